@@ -1,0 +1,183 @@
+//! The context as a value. Rendering it for a reader is a separate step.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::court::{Court, said};
+use super::history::ArtifactItem;
+use crate::clock::Time;
+use crate::error::Result;
+use crate::evidence::{Evidence, Judged, Outcome};
+use crate::memory::Resident;
+use crate::object::{ClaimSource, Id, Node, RepoPath, Skipped, Snapshot, TreeState, View};
+use crate::repo::DETACHED;
+use crate::store::Objects;
+
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Context {
+    /// The reader's name. A link has no reader to name.
+    pub actor: Option<String>,
+    pub time: Time,
+    /// The current line's open handoffs. The first is the one to act on.
+    pub handoffs: Vec<Handoff>,
+    /// The user's prompts, oldest first.
+    pub task: Vec<String>,
+    #[serde(rename = "checkout")]
+    pub fit: Option<Fit>,
+    pub commits_since: usize,
+    pub judged_against_handoff: bool,
+    pub claims: Vec<Judged>,
+    /// Checks that fail on the tree that the claims were judged against.
+    pub failing: Vec<Evidence>,
+    pub passing: Vec<Evidence>,
+    pub tried: Vec<Tried>,
+    pub files: Vec<ChangedFile>,
+    pub skipped: Vec<Skipped>,
+    pub artifacts: Vec<ArtifactItem>,
+    pub other_lines: Vec<Handoff>,
+    pub hidden_lines: usize,
+    pub memory: Resident,
+    /// What the reader should know about the context itself, such as that it may be behind.
+    pub notices: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Handoff {
+    pub snapshot: Id,
+    pub branch: Option<String>,
+    pub checkpoint: bool,
+    pub actor: String,
+    pub time: Time,
+    /// The last handoff that someone wrote, with who and when.
+    pub message: Option<String>,
+    pub written_by: Option<(String, Time)>,
+    /// What the agent said last, if it stopped after that.
+    pub last_message: Option<String>,
+}
+
+/// How the checkout stands to the first handoff.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fit {
+    Matches,
+    MovedOn,
+    NotRestored,
+}
+
+/// A command that failed earlier, and how often.
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Tried {
+    pub command: String,
+    pub times: usize,
+    pub outcome: String,
+}
+
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    pub path: RepoPath,
+    pub status: &'static str,
+}
+
+impl ChangedFile {
+    pub(crate) fn new(path: &RepoPath, status: &'static str) -> Self {
+        Self { path: path.clone(), status }
+    }
+}
+
+impl Handoff {
+    pub(crate) fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
+        let view = objects.get(snapshot.view)?;
+        let written = view.handoff.map(|claim| said(objects, claim)).transpose()?;
+        let mut last_message = None;
+        for claim in view.claims.iter().rev().filter(|_| snapshot.checkpoint) {
+            let claim = objects.get(*claim)?;
+            if claim.source == ClaimSource::LastMessage && written.as_ref().is_none_or(|written| written.author.time <= claim.author.time) {
+                last_message = Some(objects.text(claim.text)?);
+                break;
+            }
+        }
+        Ok(Self {
+            snapshot: snapshot.id,
+            branch: Some(snapshot.line.clone()).filter(|line| line != DETACHED),
+            checkpoint: snapshot.checkpoint,
+            actor: snapshot.author.actor.clone(),
+            time: snapshot.author.time,
+            written_by: written.as_ref().map(|said| (said.author.actor.clone(), said.author.time)),
+            message: written.map(|said| said.text),
+            last_message,
+        })
+    }
+}
+
+impl Context {
+    /// The context of one snapshot by itself, as a link or a page shows it.
+    pub fn of_snapshot(objects: &Objects, snapshot: &Node<Snapshot>, now: Time) -> Result<Self> {
+        let (view, tree) = (objects.get(snapshot.view)?.body, Rc::new(objects.get(snapshot.work)?.body.tree));
+        Self::compile(objects, &Court::new(objects, &view, None)?, &view, std::slice::from_ref(snapshot), &tree, now)
+    }
+
+    pub(crate) fn compile(objects: &Objects, court: &Court, view: &View, shown: &[Node<Snapshot>], tree: &Rc<TreeState>, now: Time) -> Result<Self> {
+        let work = shown.first().map(|first| objects.get(first.work)).transpose()?.map(|work| work.body);
+        let (files, skipped) = work.map(|work| (work.files, work.skipped)).unwrap_or_default();
+        let mut context = Self {
+            actor: None,
+            time: now,
+            handoffs: shown.iter().map(|snapshot| Handoff::of(objects, snapshot)).collect::<Result<_>>()?,
+            task: view.task.iter().map(|prompt| objects.text(*prompt)).collect::<Result<_>>()?,
+            fit: None,
+            commits_since: 0,
+            judged_against_handoff: true,
+            claims: court.judge_view(objects, view, &|| Some(tree.clone()))?,
+            failing: Vec::new(),
+            passing: Vec::new(),
+            tried: Vec::new(),
+            files: files.iter().map(|file| ChangedFile::new(&file.path, file.status())).collect(),
+            skipped,
+            artifacts: ArtifactItem::all(objects, view)?,
+            other_lines: Vec::new(),
+            hidden_lines: 0,
+            memory: Resident::of_view(objects, view)?,
+            notices: Vec::new(),
+        };
+        context.add_runs(court, tree);
+        for event in view.recent.iter().rev().filter(|event| !view.runs.contains(event)) {
+            if let Some((command, code)) = objects.get(*event)?.body.command.filter(|command| command.findings.is_none()).and_then(|command| Some((command.line, command.exit_code.filter(|code| *code != 0)?))) {
+                context.add_tried(objects.text(command)?, format!("exit {code}"));
+            }
+        }
+        Ok(context)
+    }
+
+    /// Each check once, by its newest run on this tree. Failures on other trees were attempts.
+    fn add_runs(&mut self, court: &Court, tree: &TreeState) {
+        let mut newer = Vec::new();
+        for run in court.runs.iter().rev() {
+            for finding in run.findings.iter().flatten() {
+                if finding.outcome != Outcome::Inconclusive && run.ran_on(tree) {
+                    if !newer.iter().any(|newer: &&crate::evidence::Finding| newer.covers(finding)) {
+                        let list = if finding.outcome == Outcome::Passed { &mut self.passing } else { &mut self.failing };
+                        list.extend(list.iter().all(|known| known.event != run.event).then(|| Evidence::of(run, finding)));
+                    }
+                    newer.push(finding);
+                } else if finding.outcome == Outcome::Failed || finding.alarming {
+                    let when = if finding.outcome == Outcome::Failed { "on an earlier tree" } else { "inconclusive" };
+                    let shown = finding.lines.first().cloned().or_else(|| Some(format!("failing: {}", finding.failing.first()?)));
+                    self.add_tried(finding.command.clone(), shown.map_or(when.into(), |line| format!("{when}: {line}")));
+                }
+            }
+        }
+    }
+
+    fn add_tried(&mut self, command: String, outcome: String) {
+        match self.tried.iter_mut().find(|tried| tried.command == command) {
+            Some(tried) => tried.times += 1,
+            None => self.tried.push(Tried { command, times: 1, outcome }),
+        }
+    }
+}

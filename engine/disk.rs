@@ -1,0 +1,135 @@
+//! Files that appear whole or not at all, and locks that die with their process.
+
+use std::fs::{self, File};
+use std::io::{self, Write as _};
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{AtPath as _, Result};
+
+const TEMP_PREFIX: &str = ".tmp-nests-";
+
+/// Turns "no such file" into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    optional(fs::read(path)).at(path)
+}
+
+/// Text as an editor saved it: a byte order mark picks the encoding and is dropped.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    optional(fs::remove_file(path)).map(drop).at(path)
+}
+
+pub(crate) fn remove_folder(path: &Path) -> Result<()> {
+    optional(fs::remove_dir_all(path)).map(drop).at(path)
+}
+
+/// The names in a folder; none if it does not exist.
+pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = optional(fs::read_dir(folder)).at(folder)?.into_iter().flatten();
+    entries.map(|entry| Ok(entry.at(folder)?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+/// Replaces `path` durably. A file that exists keeps its permissions.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+/// Like [`write`], for keys and tokens: only the owner can read the file.
+pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o600)
+}
+
+fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let folder = parent(path);
+    let mut temp = temp_in(folder, mode)?;
+    if let Ok(existing) = fs::metadata(path) {
+        temp.as_file().set_permissions(existing.permissions()).at(path)?;
+    }
+    temp.as_file_mut().write_all(bytes).at(path)?;
+    persist(temp, path)
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
+    create_folder(folder)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    #[cfg(not(unix))]
+    let _ = mode;
+    builder.prefix(TEMP_PREFIX).tempfile_in(folder).at(folder)
+}
+
+pub fn persist(temp: tempfile::NamedTempFile, path: &Path) -> Result<()> {
+    temp.as_file().sync_data().at(path)?;
+    temp.persist(path).map_err(|failure| failure.error).at(path)?;
+    sync_folder(parent(path))
+}
+
+/// Creates a folder and its parents so that they survive a power cut.
+pub(crate) fn create_folder(folder: &Path) -> Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    create_folder(parent(folder))?;
+    match fs::create_dir(folder) {
+        Err(e) if e.kind() == io::ErrorKind::AlreadyExists && folder.is_dir() => Ok(()),
+        other => other.at(folder).and_then(|()| sync_folder(parent(folder))),
+    }
+}
+
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
+    if cfg!(unix) { File::open(folder).and_then(|handle| handle.sync_all()).at(folder) } else { Ok(()) }
+}
+
+/// Deletes the temporary files that killed runs left below `folder`. Best effort: they only waste space.
+pub(crate) fn sweep(folder: &Path, older_than: Duration) {
+    for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX) && age() >= Some(older_than) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Held until dropped. The system releases it if the process dies, so it never goes stale.
+pub(crate) struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    pub(crate) fn exclusive(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock().at(path)?;
+        Ok(Self { _file: file })
+    }
+
+    pub(crate) fn shared(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock_shared().at(path)?;
+        Ok(Self { _file: file })
+    }
+
+    /// Read access is enough to lock, which keeps locks working on a read-only mount.
+    fn open(path: &Path) -> Result<File> {
+        if let Some(file) = optional(File::open(path)).at(path)? {
+            return Ok(file);
+        }
+        create_folder(parent(path))?;
+        File::options().create(true).append(true).open(path).at(path)
+    }
+}

@@ -1,0 +1,29 @@
+//! The engine of Nests: a content-addressed store, exact capture and restore of a git checkout,
+//! verdicts on claims, and memory. It blocks, prints nothing and uses no network.
+//!
+//! Start at [`Nest`], whose methods are the operations behind every command, hook and MCP tool.
+
+mod clock;
+pub mod context;
+pub mod disk;
+mod error;
+pub mod evidence;
+pub mod memory;
+pub mod nest;
+pub mod object;
+pub mod repo;
+pub mod secrets;
+pub mod store;
+pub mod sync;
+pub mod text;
+pub mod work;
+
+pub use clock::Time;
+pub use error::{AtPath, Error, ErrorKind, Result};
+pub use nest::Nest;
+
+/// How many seeds a fuzz test tries: `quick`, times `NESTS_FUZZ` if that is set.
+#[cfg(test)]
+fn fuzz_rounds(quick: u64) -> u64 {
+    quick * std::env::var("NESTS_FUZZ").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
+}

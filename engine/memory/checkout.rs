@@ -1,0 +1,136 @@
+//! The editable copy in `.nests/memory/`. It records which version of each file it was given, so an
+//! edit there can be merged with whatever the store has gained since.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::merge::merge_files;
+use super::{Files, MAX_FILE, Memory, is_valid_path};
+use crate::disk;
+use crate::error::{AtPath as _, Result};
+use crate::object::{Id, RepoPath, TextId};
+use crate::work::{Stamp, read_cache, write_cache};
+
+/// It lies in the folder, so a folder that is missing is checked out again, never read as a deletion.
+const RECORD: &str = ".checkout";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Given {
+    text: TextId,
+    /// Of the bytes on disk, which may still hold a secret that the store does not.
+    hash: Id,
+    stamp: Option<Stamp>,
+}
+
+#[derive(Default)]
+pub(super) struct CheckedOut {
+    files: BTreeMap<String, Given>,
+    recorded: BTreeMap<String, Given>,
+    /// Never overwritten.
+    pub unreadable: BTreeSet<String>,
+}
+
+impl Memory<'_> {
+    /// The files with the hand edits merged in, if there are any.
+    pub(super) fn take_in_edits(&mut self) -> Result<Option<Files>> {
+        let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir()) else { return Ok(None) };
+        let recorded: BTreeMap<String, Given> = read_cache(&folder.join(RECORD)).unwrap_or_default();
+        let mut now = BTreeMap::new();
+        for entry in walkdir::WalkDir::new(&folder).min_depth(1).max_depth(6) {
+            let entry = entry.map_err(std::io::Error::from).at(&folder)?;
+            let path = RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path())).to_string();
+            if entry.file_type().is_dir() || !is_valid_path(&path) {
+                continue;
+            }
+            match self.look_at(entry.path(), &path, recorded.get(&path))? {
+                Some(given) => drop(now.insert(path, given)),
+                None => {
+                    (self.setting.warn)(format!("memory file {path} is left out: it is not a UTF-8 text file under 8 MiB"));
+                    now.extend(recorded.get(&path).map(|given| (path.clone(), given.clone())));
+                    self.checked_out.unreadable.insert(path);
+                }
+            }
+        }
+        // A version that the store does not have cannot be merged from.
+        let texts = |given: &BTreeMap<String, Given>| -> Files {
+            given.iter().filter(|(_, given)| self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0)).map(|(path, given)| (path.clone(), given.text)).collect()
+        };
+        let (base, edited) = (texts(&recorded), texts(&now));
+        (self.checked_out.files, self.checked_out.recorded) = (now, recorded);
+        if edited == base {
+            return Ok(None);
+        }
+        let files = merge_files(&mut self.objects, &base, &edited, &self.files)?;
+        let read = |files: &Files, path: &String| super::merge::text_of(&self.objects, files.get(path).copied());
+        let is_same = |path: &String| Ok::<_, crate::Error>(files.get(path) == self.files.get(path) || read(&files, path)? == read(&self.files, path)?);
+        let unchanged = files.keys().eq(self.files.keys()) && files.keys().try_fold(true, |all, path| Ok::<_, crate::Error>(all && is_same(path)?))?;
+        Ok((!unchanged).then_some(files))
+    }
+
+    fn look_at(&mut self, place: &Path, path: &str, given: Option<&Given>) -> Result<Option<Given>> {
+        let meta = place.symlink_metadata().at(place)?;
+        let stamp = Stamp::settled(&meta);
+        let given = given.filter(|given| self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0));
+        if let Some(given) = given.filter(|given| stamp.is_some() && given.stamp == stamp) {
+            return Ok(Some(given.clone()));
+        }
+        if !meta.is_file() || meta.len() > MAX_FILE as u64 {
+            return Ok(None);
+        }
+        let bytes = std::fs::read(place).at(place)?;
+        let hash = Id::of(&bytes);
+        if let Some(given) = given.filter(|given| given.hash == hash) {
+            return Ok(Some(Given { stamp, ..given.clone() }));
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+        if malformed || text.contains('\0') {
+            return Ok(None);
+        }
+        let text = self.redacted(path, &[mark, &text].concat());
+        Ok(Some(Given { text: self.objects.draft.text(&text), hash, stamp }))
+    }
+
+    /// Brings the copy up to date. The store has everything already, so a failure only warns.
+    pub(super) fn check_out(&mut self) {
+        if let Err(error) = self.write_copy() && error.kind() != crate::ErrorKind::ReadOnly {
+            (self.setting.warn)(format!("the copy of memory could not be updated: {error}"));
+        }
+    }
+
+    fn write_copy(&mut self) -> Result<()> {
+        let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir() || !self.files.is_empty()) else { return Ok(()) };
+        if let Some(root) = folder.parent().and_then(Path::parent) {
+            crate::repo::visible_dir_in(root)?;
+        }
+        let mut given = self.checked_out.files.clone();
+        let paths: BTreeSet<String> = given.keys().chain(self.files.keys()).filter(|path| is_valid_path(path)).cloned().collect();
+        for path in paths.into_iter().filter(|path| !self.checked_out.unreadable.contains(path)) {
+            let (place, old, new) = (folder.join(&path), given.get(&path), self.files.get(&path).copied());
+            let through_link = RepoPath::new(path.as_str()).folders().any(|parent| parent.under(&folder).is_symlink());
+            // Someone may have saved it since it was read. The next command merges that.
+            let is_untouched = || Ok::<_, crate::Error>(disk::read(&place)?.map(|bytes| Id::of(&bytes)) == old.map(|old| old.hash));
+            if old.map(|old| old.text) == new || through_link || !is_untouched()? {
+                continue;
+            }
+            let Some(id) = new else {
+                disk::remove(&place)?;
+                given.remove(&path);
+                continue;
+            };
+            let text = self.read(&path)?;
+            let hash = Id::of(text.as_bytes());
+            if old.is_none_or(|old| old.hash != hash) {
+                disk::write(&place, text.as_bytes())?;
+            }
+            given.insert(path, Given { text: id, hash, stamp: None });
+        }
+        if given != self.checked_out.recorded {
+            write_cache(&folder.join(RECORD), &given);
+        }
+        (self.checked_out.files, self.checked_out.recorded) = (given.clone(), given);
+        Ok(())
+    }
+}

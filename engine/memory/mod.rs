@@ -1,0 +1,176 @@
+//! Durable memory: a tree of Markdown files, versioned in a store and checked out for editing.
+
+mod checkout;
+mod entries;
+mod history;
+mod import;
+mod markdown;
+mod merge;
+mod resident;
+mod review;
+mod search;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use entries::{Edit, Entry, NewEntry, Saved};
+pub use history::Change;
+pub use import::Imported;
+pub use resident::{Resident, ResidentFile, Topic};
+pub use review::{Distilled, Remark};
+pub use search::{Collection, Filter, search};
+
+use crate::disk::Lock;
+use crate::error::{ErrorKind, Result};
+use crate::object::{Author, Id, MachineKey, MemoryChange, TextId, Tip};
+use crate::secrets::Secrets;
+use crate::store::{Objects, Writer};
+
+const RULES: &str = "CONSTITUTION.md";
+const USER: &str = "USER.md";
+const RECENT: &str = "MEMORY.md";
+/// Notes are kept in the tree but not checked out, so that nothing edits them.
+const JOURNAL: &str = "journal/";
+const MAX_FILE: usize = 8 << 20;
+
+type Files = BTreeMap<String, TextId>;
+
+/// What [`Memory::open`] needs to know of its caller.
+pub(crate) struct Setting<'a> {
+    /// `project`, `private` or `global`.
+    pub scope: &'static str,
+    pub author: Author,
+    pub secrets: &'a Secrets,
+    pub key: Option<&'a MachineKey>,
+    /// The editable copy. Private memory has none.
+    pub folder: Option<PathBuf>,
+    /// Where `--about` paths start.
+    pub root: PathBuf,
+    pub warn: Box<dyn Fn(String) + 'a>,
+    pub _locks: Vec<Lock>,
+}
+
+/// One scope's memory, with hand edits taken in and concurrent changes merged.
+pub struct Memory<'a> {
+    setting: Setting<'a>,
+    objects: Objects,
+    files: Files,
+    checked_out: checkout::CheckedOut,
+    wrote: bool,
+}
+
+impl<'a> Memory<'a> {
+    pub(crate) fn open(mut objects: Objects, setting: Setting<'a>) -> Result<Self> {
+        let tips: Vec<Id> = objects.store.root().memory.keys().copied().collect();
+        let files = merge::merged(&mut objects, &tips, 0)?;
+        let mut memory = Self { setting, objects, files, checked_out: Default::default(), wrote: false };
+        match memory.take_in_edits()? {
+            Some(edited) => memory.commit("edit", edited)?,
+            None if tips.len() > 1 => memory.commit("merge", memory.files.clone())?,
+            None => memory.check_out(),
+        }
+        Ok(memory)
+    }
+
+    /// Whether it stored a change, which automatic push should then send.
+    pub fn wrote(&self) -> bool {
+        self.wrote
+    }
+
+    /// Records later changes under another name.
+    pub fn act_as(&mut self, actor: &str) {
+        self.setting.author.actor = crate::text::one_line(&self.setting.secrets.redact(actor), 64);
+    }
+
+    /// A file that does not exist, or was purged, is empty.
+    fn read(&self, path: &str) -> Result<String> {
+        merge::text_of(&self.objects, self.files.get(path).copied())
+    }
+
+    /// Stores new versions of files as one change; `None` deletes. A write may not take a file
+    /// past its budget, but may leave it there if a hand edit already had.
+    fn write(&mut self, action: &str, writes: Vec<(String, Option<String>)>) -> Result<()> {
+        let mut files = self.files.clone();
+        for (path, text) in writes {
+            if self.checked_out.unreadable.contains(&path) {
+                return Err(ErrorKind::Invalid.error(format!("memory file {path} cannot be read")).with_hint("Save it as UTF-8, under 8 MiB."));
+            }
+            let Some(text) = text else {
+                files.remove(&path);
+                continue;
+            };
+            let old = self.read(&path)?;
+            resident::check_budget(&path, &old, &text)?;
+            if text != old || !files.contains_key(&path) {
+                let text = self.redacted(&path, &text);
+                files.insert(path, self.objects.draft.text(&text));
+            }
+        }
+        if files == self.files { Ok(()) } else { self.commit(action, files) }
+    }
+
+    fn redacted(&self, path: &str, text: &str) -> String {
+        let clean = self.setting.secrets.redact(text);
+        if clean != text {
+            let line = 1 + text.lines().zip(clean.lines()).take_while(|(a, b)| a == b).count();
+            (self.setting.warn)(format!("a secret in memory file {path}, line {line}, was redacted and is not stored"));
+        }
+        clean
+    }
+
+    fn commit(&mut self, action: &str, files: Files) -> Result<()> {
+        let mut root = self.objects.store.root().clone();
+        let parents: Vec<Id> = root.memory.keys().copied().collect();
+        let author = self.setting.author.clone();
+        let floor = root.memory.values().map(|tip| tip.order.saturating_add(1)).max().unwrap_or_default();
+        let order = floor.max(author.time.0.try_into().unwrap_or_default());
+        let change = MemoryChange { author, order, action: action.into(), files };
+        let id = self.objects.draft.node(&parents, &change).id();
+        root.memory = [(id, Tip { closed: false, order })].into();
+        let mut writer = Writer::new(&self.objects.store, change.author.time)?;
+        writer.add_draft(&self.objects.draft, id, self.setting.key)?;
+        writer.commit(root)?;
+        // If another worktree wrote meanwhile, its change is a second tip, which the next command merges.
+        let store = self.objects.store.reopen()?;
+        let tips: Vec<Id> = store.root().memory.keys().copied().collect();
+        self.objects.store = store;
+        self.files = merge::merged(&mut self.objects, &tips, 0)?;
+        self.wrote = true;
+        self.check_out();
+        Ok(())
+    }
+
+    /// Replaces `text` in every current file, before purge drops the versions that hold it.
+    pub(crate) fn erase(&mut self, text: &str) -> Result<()> {
+        let mut files = self.files.clone();
+        for (path, id) in &mut files {
+            let old = self.read(path)?;
+            let new = old.replace(text, Objects::PURGED).replace(&markdown::as_entry_text(text), Objects::PURGED);
+            if new != old {
+                *id = self.objects.draft.text(&new);
+            }
+        }
+        if files == self.files { Ok(()) } else { self.commit("purge", files) }
+    }
+
+    /// The files that a snapshot's view keeps, for readers who get nothing but the snapshot.
+    pub(crate) fn for_view(&self) -> Files {
+        self.files.iter().filter(|(path, _)| [RULES, RECENT].contains(&path.as_str())).map(|(path, id)| (path.clone(), *id)).collect()
+    }
+}
+
+/// Whether a path from a remote, an import or a tool call may be a memory file.
+fn is_valid_path(path: &str) -> bool {
+    crate::object::RepoPath::new(path).is_safe()
+        && path.len() <= 200
+        && !path.contains(|c: char| c.is_control() || "\\:".contains(c))
+        && path.split('/').all(|part| !part.starts_with('.') && !part.ends_with('~'))
+        && !path.to_lowercase().starts_with(JOURNAL)
+}
+
+/// The letters and digits of `name`, joined by dashes, for a file's name.
+fn slug(name: &str) -> String {
+    let name = name.to_lowercase();
+    name.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").chars().take(48).collect()
+}

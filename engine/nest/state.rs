@@ -1,0 +1,279 @@
+//! The store and the journal read together, and which handoffs a line of work shows.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::Nest;
+use crate::clock::DAY;
+use crate::disk::{self, Lock};
+use crate::error::{ErrorKind, Result};
+use crate::evidence::{Entry, Journal, Mark, Record};
+use crate::object::{ChunkId, Id, Node, Ref, Snapshot, checkpoint_slot};
+use crate::repo::DETACHED;
+use crate::store::{Objects, Store};
+use crate::text::count;
+use crate::work::Trees;
+
+pub(super) const SHARED: &str = "store";
+/// Undo copies and private memory. Nothing that syncs ever opens it.
+pub(super) const PRIVATE: &str = "private";
+const IDLE: i64 = 14 * DAY;
+const OTHER_LINES: usize = 8;
+
+/// Keeps gc out for as long as it lives.
+#[non_exhaustive]
+pub struct State {
+    pub objects: Objects,
+    /// Those that no snapshot holds yet, and the marks in force.
+    pub(super) records: Vec<Record>,
+    _locks: Vec<Lock>,
+}
+
+/// Where one line stands in this worktree.
+pub(super) struct Standing {
+    pub line: String,
+    /// The snapshot last taken or restored here, and what that restore left out.
+    pub basis: Option<Node<Snapshot>>,
+    pub mark: Mark,
+    /// The basis was closed by `done`: it is still a parent, but it is no longer shown.
+    pub basis_closed: bool,
+    pub checkpoint: Option<Node<Snapshot>>,
+    pub pending: Vec<Record>,
+}
+
+/// Handoffs, the one to act on first.
+#[derive(Default)]
+pub(super) struct Shown {
+    pub here: Vec<Node<Snapshot>>,
+    pub elsewhere: Vec<Node<Snapshot>>,
+    /// Lines that are merged, idle or too many.
+    pub hidden: usize,
+}
+
+impl Snapshot {
+    pub(super) fn descends_from(&self, other: Id) -> bool {
+        self.ancestors.contains(&other)
+    }
+}
+
+impl State {
+    pub fn store(&self) -> &Store {
+        self.objects.store()
+    }
+
+    /// Reads the store again, after a write.
+    pub fn refresh(&mut self) -> Result<()> {
+        self.objects.store = self.objects.store.reopen()?;
+        Ok(())
+    }
+
+    pub fn promised(&self, chunks: impl IntoIterator<Item = ChunkId>) -> Vec<ChunkId> {
+        chunks.into_iter().filter(|chunk| self.objects.is_promised(*chunk)).collect()
+    }
+}
+
+/// Drops what snapshots have taken, and marks whose snapshot was never stored or has been followed.
+pub(super) fn in_force(records: Vec<Record>, store: &Store) -> Vec<Record> {
+    let holds = |mark: &Mark| mark.snapshot.is_none_or(|id| store.contains(id));
+    let marks = records.iter().filter_map(|record| if let Entry::Mark(mark) = &record.entry { Some(mark) } else { None });
+    let mut seen: HashSet<Id> = marks.filter(|mark| holds(mark)).flat_map(|mark| mark.consumed.clone()).collect();
+    let mut has_basis = HashSet::new();
+    let mut kept = Vec::new();
+    for mut record in records.into_iter().rev() {
+        let stays = match &mut record.entry {
+            Entry::Mark(mark) => {
+                mark.consumed.clear();
+                mark.basis && holds(mark) && has_basis.insert(record.line.clone())
+            }
+            // Taking or restoring a snapshot settles which one comes first.
+            Entry::Selected(_) => has_basis.is_empty(),
+            _ => record.subject().is_some_and(|id| seen.insert(id)),
+        };
+        kept.extend(stays.then_some(record));
+    }
+    kept.reverse();
+    kept
+}
+
+impl Nest {
+    pub fn state(&self) -> Result<State> {
+        self.load(false)
+    }
+
+    /// One writer at a time in a worktree, so that two snapshots do not take the same records.
+    pub(super) fn state_for_writing(&self) -> Result<State> {
+        self.load(true)
+    }
+
+    fn load(&self, writing: bool) -> Result<State> {
+        self.adopt_spools();
+        let mut locks = Vec::new();
+        if writing {
+            locks.push(Lock::exclusive(&self.desk()?.join("write.lock"))?);
+        }
+        locks.push(Lock::shared(&self.checkout.state_dir().join("store.lock"))?);
+        // The journal first: whatever has left it by now is in the store.
+        let mut records = Vec::new();
+        for folder in [self.checkout.worktree_state_dir()].into_iter().chain(self.spools()) {
+            let (read, damaged) = Journal::in_folder(&folder).read()?;
+            if damaged > 0 {
+                self.warn(format!("skipped {} in the journal, left by a crash", count(damaged, "damaged record")));
+            }
+            records.extend(read);
+        }
+        let mut objects = Objects::from(Store::open(self.store_place(SHARED, writing)?)?);
+        let records = in_force(records, &objects.store);
+        records.iter().for_each(|record| record.add_to(&mut objects.draft));
+        Ok(State { objects, records, _locks: locks })
+    }
+
+    /// The journals of every worktree.
+    pub(super) fn all_journals(&self) -> Result<Vec<Journal>> {
+        let folder = self.checkout.state_dir().join("worktrees");
+        Ok(disk::names_in(&folder)?.iter().map(|name| Journal::in_folder(&folder.join(name))).collect())
+    }
+
+    /// Fetches those of `chunks` that only a remote has.
+    pub fn ensure(&self, state: &mut State, chunks: impl IntoIterator<Item = ChunkId>) -> Result<()> {
+        let wanted = state.promised(chunks);
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let no_remote = || ErrorKind::NotFound.error("some content is only on a remote").with_hint("Run: nests pull --all");
+        self.fetcher.as_ref().ok_or_else(no_remote)?(self, &wanted)?;
+        state.refresh()
+    }
+
+    pub(super) fn standing(&self, state: &State, line: String) -> Result<Standing> {
+        let (objects, root) = (&state.objects, state.store().root());
+        let own = |record: &&Record| record.line == line;
+        let mark = state.records.iter().filter(own).find_map(|record| if let Entry::Mark(mark) = &record.entry { Some(mark.clone()) } else { None });
+        let mark = mark.unwrap_or_default();
+        let basis = mark.snapshot.map(|id| objects.get(Ref::<Snapshot>::new(id))).transpose()?;
+        let is_closed = |basis: &Node<Snapshot>| {
+            root.lines.get(&basis.line).is_some_and(|tips| tips.values().all(|tip| tip.closed && tip.order >= basis.order))
+                || root.slots.get(&basis.slot()).is_some_and(|slot| basis.checkpoint && slot.closed)
+        };
+        let slot = root.slots.get(&checkpoint_slot(&self.place(), &line));
+        let checkpoint = slot.filter(|slot| !slot.closed).and_then(|slot| slot.target).map(|id| objects.get(Ref::new(id))).transpose()?;
+
+        let is_entry = |record: &&Record| !matches!(record.entry, Entry::Mark(_) | Entry::Selected(_));
+        let entries = || state.records.iter().filter(is_entry);
+        let is_new = basis.is_none() && slot.is_none() && !root.lines.contains_key(&line) && entries().any(|record| !own(&record));
+        let made = if is_new { self.branch_made(&line)? } else { None };
+        let is_taken_over = |record: &Record| made.as_ref().is_some_and(|(time, from)| record.line == *from && record.time.0 / 1000 <= *time);
+        let pending = entries().filter(|record| own(record) || is_taken_over(record)).cloned().collect();
+        Ok(Standing { basis_closed: basis.as_ref().is_some_and(is_closed), line, basis, mark, checkpoint, pending })
+    }
+
+    /// When a branch was made in this clone, in seconds, and the line that was left for it.
+    fn branch_made(&self, branch: &str) -> Result<Option<(i64, String)>> {
+        let git = self.checkout.git();
+        let log = git.ask(&["reflog", "show", "--date=unix", "--format=%gd %gs", &format!("refs/heads/{branch}"), "--"])?.unwrap_or_default();
+        let Some(first) = log.lines().last().filter(|first| !first.ends_with(&format!("/{branch}")) && !first.ends_with("nests restore")) else { return Ok(None) };
+        let time = first.split_once("@{").and_then(|(_, rest)| rest.split('}').next()?.parse().ok());
+        let left = git.ask(&["rev-parse", "--abbrev-ref", "@{-1}"])?.map(|name| if name.is_empty() { DETACHED.into() } else { name });
+        Ok(time.zip(left))
+    }
+
+    pub(super) fn shown(&self, state: &State, standing: &Standing) -> Result<Shown> {
+        let (root, place, now) = (state.store().root(), self.place(), self.now());
+        let mut open: BTreeMap<&str, Vec<(u64, Id)>> = BTreeMap::new();
+        for (line, tips) in &root.lines {
+            open.entry(line).or_default().extend(tips.iter().filter(|(_, tip)| !tip.closed).map(|(id, tip)| (tip.order, *id)));
+        }
+        for (name, slot) in root.slots.iter().filter(|(_, slot)| !slot.closed) {
+            if let Some(((_, line), id)) = name.strip_prefix("checkpoint/").and_then(|rest| rest.split_once('/')).zip(slot.target) {
+                open.entry(line).or_default().push((slot.order, id));
+            }
+        }
+        let is_idle = |order: u64| now.0.saturating_sub_unsigned(order) > IDLE;
+        let load = |ids: &[(u64, Id)]| ids.iter().map(|(_, id)| state.objects.get(Ref::new(*id))).collect::<Result<Vec<Node<Snapshot>>>>();
+
+        let mut shown = Shown::default();
+        let mut own = load(&open.remove(standing.line.as_str()).unwrap_or_default())?;
+        let basis = standing.basis.as_ref().filter(|_| !standing.basis_closed);
+        own.extend(basis.filter(|basis| basis.line != standing.line).cloned());
+        // A checkpoint of this worktree from before a restore no longer describes it.
+        own.retain(|one| !one.checkpoint || one.place != place || basis.is_none_or(|basis| one.id == basis.id || one.descends_from(basis.id)));
+        own.retain(|one| !one.checkpoint || one.place == place || !is_idle(one.order));
+        let is_ours = |one: &Node<Snapshot>| one.place == place || basis.is_some_and(|basis| one.id == basis.id || one.descends_from(basis.id));
+        if standing.line == DETACHED && own.iter().any(is_ours) {
+            // Detached worktrees share a line in name only.
+            own.retain(is_ours);
+        }
+        shown.here = rank(own, &place, basis);
+
+        let mut lines: Vec<_> = open.into_values().filter_map(|ids| Some((ids.iter().max()?.0, ids))).collect();
+        lines.sort_unstable_by(|a, b| b.cmp(a));
+        let default = if lines.iter().any(|(order, _)| !is_idle(*order)) { self.checkout.default_branch()? } else { None };
+        let total = lines.len();
+        for (_, ids) in lines.into_iter().filter(|(order, _)| !is_idle(*order)).take(2 * OTHER_LINES) {
+            let first = rank(load(&ids)?, "", None).into_iter().next().filter(|first| first.worked > 0 || !first.checkpoint);
+            if let Some(first) = first.filter(|_| shown.elsewhere.len() < OTHER_LINES) && !self.is_merged(state, &first, default.as_ref())? {
+                shown.elsewhere.push(first);
+            }
+        }
+        shown.hidden = total - shown.elsewhere.len();
+
+        // A fresh clone is on the default branch, and has come for whatever was handed over last.
+        let has_own = shown.here.iter().any(|one| !one.checkpoint || one.worked > 0);
+        let on_default = default.as_ref().is_none_or(|(name, _)| *name == standing.line);
+        let is_at_work_here = |one: &Node<Snapshot>| one.checkpoint && self.is_sibling_worktree(&one.place);
+        if let Some(at) = shown.elsewhere.iter().position(|one| !is_at_work_here(one)).filter(|_| !has_own && on_default) {
+            shown.here.insert(0, shown.elsewhere.remove(at));
+        }
+        if let Some(id) = state.records.iter().rev().find_map(|record| if let Entry::Selected(id) = record.entry { Some(id) } else { None }) {
+            shown.here.retain(|one| one.id != id);
+            shown.elsewhere.retain(|one| one.id != id);
+            shown.here.splice(0..0, state.objects.find(id)?);
+        }
+        Ok(shown)
+    }
+
+    fn is_sibling_worktree(&self, place: &str) -> bool {
+        let listing = self.checkout.git().ask(&["worktree", "list", "--porcelain"]).ok().flatten().unwrap_or_default();
+        let mut others = listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(std::path::Path::new);
+        others.any(|root| root != self.checkout.root && self.place_of(root) == place)
+    }
+
+    fn is_merged(&self, state: &State, snapshot: &Snapshot, default: Option<&(String, Vec<crate::object::Oid>)>) -> Result<bool> {
+        let Some((_, tips)) = default.filter(|(name, _)| *name != snapshot.line) else { return Ok(false) };
+        let (work, git) = (state.objects.get(snapshot.work)?, self.checkout.git());
+        if work.files.is_empty() && work.on_default {
+            return Ok(false);
+        }
+        let mut trees = Trees::new(&git)?;
+        'tips: for tip in tips {
+            for file in &work.files {
+                if trees.file(Some(*tip), &file.path)? != file.disk.as_ref().map(|version| version.entry()) {
+                    continue 'tips;
+                }
+            }
+            if git.is_ancestor(work.head, Some(*tip))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Newest work first, without those that another continues.
+fn rank(mut all: Vec<Node<Snapshot>>, place: &str, basis: Option<&Node<Snapshot>>) -> Vec<Node<Snapshot>> {
+    let continued: HashSet<Id> = all.iter().flat_map(|one| one.ancestors.clone()).collect();
+    all.retain(|one| !continued.contains(&one.id));
+    // What was handed to this worktree comes before its own automatic checkpoints.
+    let is_news = |one: &&Node<Snapshot>| !one.checkpoint && one.place != place && basis.is_none_or(|basis| one.order > basis.order);
+    let news = all.iter().filter(is_news).map(|one| one.order.saturating_sub(1)).max();
+    all.sort_by_key(|one| {
+        let rank = match (one.checkpoint, one.place == place) {
+            (false, _) => one.order,
+            (true, false) => one.worked,
+            (true, true) => one.worked.min(news.unwrap_or(u64::MAX)),
+        };
+        std::cmp::Reverse((rank, one.place == place, one.order, one.id))
+    });
+    // Idle sessions that add nothing to the first are not worth a reader's time.
+    let first = all.first().map(|one| (one.id, one.worked));
+    all.retain(|one| !one.checkpoint || first.is_some_and(|(id, worked)| one.id == id || (one.worked != worked && one.worked > 0)));
+    all
+}

@@ -1,0 +1,309 @@
+//! The kinds of object. Whatever was typed or printed is held in a leaf, so that purge can drop it
+//! without changing any other id.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ChunkId, Id, Kind, Mode, Oid, Ref, RepoPath, TextId};
+use crate::clock::Time;
+
+macro_rules! kinds {
+    ($($type:ty => $name:literal),* $(,)?) => { $(impl Kind for $type { const NAME: &'static str = $name; })* };
+}
+
+kinds! {
+    Artifact => "artifact",
+    Batch => "batch",
+    Claim => "claim",
+    Commits => "commits",
+    Event => "event",
+    MemoryChange => "memory",
+    Snapshot => "snapshot",
+    TreeState => "tree",
+    View => "view",
+    Work => "work",
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+/// Who did something, and when.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Author {
+    pub actor: String,
+    pub session: Option<String>,
+    pub time: Time,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    pub author: Author,
+    /// Greater than that of every ancestor; otherwise the time.
+    pub(crate) order: u64,
+    /// The order of the last snapshot that changed the work. An idle checkpoint outranks nothing.
+    pub(crate) worked: u64,
+    /// The nearest ancestors, so that a bundle that skips some still finds the last one shared.
+    pub(crate) ancestors: Vec<Id>,
+    pub line: String,
+    /// The machine and worktree that took it.
+    pub(crate) place: String,
+    /// Taken by a hook. A checkpoint is never a parent.
+    pub checkpoint: bool,
+    pub work: Ref<Work>,
+    /// The newest batch of the events since its parents.
+    pub(crate) events: Option<Ref<Batch>>,
+    pub(crate) view: Ref<View>,
+}
+
+impl Snapshot {
+    /// The slot of the root that holds the checkpoints of its place and line.
+    pub(crate) fn slot(&self) -> String {
+        checkpoint_slot(&self.place, &self.line)
+    }
+}
+
+pub(crate) fn checkpoint_slot(place: &str, line: &str) -> String {
+    format!("checkpoint/{place}/{line}")
+}
+
+/// All that the context of a snapshot needs. Lists are bounded, and oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct View {
+    pub handoff: Option<Ref<Claim>>,
+    /// The user's prompts, if that user opted in to sharing them.
+    pub task: Vec<TextId>,
+    /// Made since the parents.
+    pub claims: Vec<Ref<Claim>>,
+    /// Older claims that were still contradicted.
+    pub lingering: Vec<Ref<Claim>>,
+    pub artifacts: BTreeMap<String, Ref<Artifact>>,
+    pub recent: Vec<Ref<Event>>,
+    pub runs: Vec<Ref<Event>>,
+    /// The resident memory files.
+    pub memory: BTreeMap<String, TextId>,
+}
+
+/// Events and claims in the order recorded. Its parent is the batch before.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Batch {
+    pub events: Vec<Ref<Event>>,
+    pub claims: Vec<Ref<Claim>>,
+}
+
+/// What an agent said. Nothing turns one into an [`Event`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    pub author: Author,
+    pub source: ClaimSource,
+    pub text: TextId,
+    /// The command that would prove it, and the folder it was named in.
+    pub check: Option<TextId>,
+    pub folder: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ClaimSource {
+    Handoff,
+    LastMessage,
+    #[serde(other)]
+    Report,
+}
+
+/// What Nests observed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Event {
+    pub author: Author,
+    pub kind: String,
+    /// `run`, or the harness whose hook saw it.
+    pub observer: String,
+    /// Keeps two equal events in one millisecond apart.
+    #[serde(with = "serde_bytes")]
+    pub nonce: [u8; 8],
+    pub command: Option<Command>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<RepoPath>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Command {
+    pub line: TextId,
+    pub folder: String,
+    pub exit_code: Option<i32>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub interrupted: bool,
+    pub output: Option<ChunkId>,
+    /// What its output said about each check in it, as JSON.
+    pub findings: Option<TextId>,
+    /// Outside the findings, so that purging a failure cannot revive an earlier pass.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub failed: bool,
+    pub before: Option<Ref<TreeState>>,
+    pub after: Option<Ref<TreeState>>,
+}
+
+/// Which tree a checkout held, without its content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TreeState {
+    pub head: Option<Oid>,
+    /// The tree id that `git add -A && git write-tree` would give.
+    pub digest: Oid,
+    /// Paths that differ from `head`, with what each holds. Only used to name differences.
+    pub(crate) changes: BTreeMap<RepoPath, String>,
+    /// What git leaves out of the digest: dirty submodules, and edits that it was told to overlook.
+    pub(crate) hidden: BTreeMap<RepoPath, String>,
+}
+
+impl TreeState {
+    pub(crate) fn same_as(&self, other: &Self) -> bool {
+        self.digest == other.digest && self.hidden == other.hidden
+    }
+}
+
+/// The bytes of a file: its chunks, joined.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Content {
+    pub size: u64,
+    pub chunks: Vec<ChunkId>,
+}
+
+/// One version of one path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub mode: Mode,
+    /// The id that git gives it, after line-end conversion and filters.
+    pub oid: Oid,
+    /// Absent for a submodule, and for a committed version that was too large to carry.
+    pub content: Option<Content>,
+    /// The content is the file as it lay on disk, rather than as git would store it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub raw: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FileChange {
+    pub path: RepoPath,
+    pub(crate) base: Option<Version>,
+    pub(crate) staged: Option<Version>,
+    pub(crate) disk: Option<Version>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) intent_to_add: bool,
+    /// It holds a secret that the commit already had.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub committed_secret: bool,
+}
+
+impl FileChange {
+    pub fn status(&self) -> &'static str {
+        status_of(self.base.is_some(), self.staged.is_some() || self.intent_to_add, self.disk.is_some())
+    }
+}
+
+pub(crate) fn status_of(in_head: bool, in_index: bool, on_disk: bool) -> &'static str {
+    match (in_head, in_index, on_disk) {
+        (_, _, false) => "deleted",
+        (false, false, _) => "untracked",
+        (false, true, _) => "added",
+        _ => "modified",
+    }
+}
+
+/// A path whose state is unknown to the snapshot. It was not deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    pub path: RepoPath,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Work {
+    pub branch: Option<String>,
+    /// The commit that `files` are changes to. It is `tree.head` unless commits were flattened.
+    pub head: Option<Oid>,
+    pub(crate) commits: Option<Ref<Commits>>,
+    /// Why unpushed commits were carried as file changes.
+    pub flattened: Option<String>,
+    /// The default branch had all its commits, so finding them there later does not mean "merged".
+    pub(crate) on_default: bool,
+    pub files: Vec<FileChange>,
+    /// The LFS objects behind staged pointers.
+    pub(crate) lfs: Vec<Content>,
+    pub skipped: Vec<Skipped>,
+    pub tree: TreeState,
+}
+
+/// Commits that no git remote had, as git's own objects.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Commits {
+    /// The commits that they build on.
+    pub bases: Vec<Oid>,
+    pub objects: Vec<GitObject>,
+    /// The LFS objects behind the pointers among them.
+    pub lfs: Vec<Content>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct GitObject {
+    pub kind: GitKind,
+    pub oid: Oid,
+    pub content: Content,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum GitKind {
+    Blob,
+    Commit,
+    Tree,
+}
+
+impl GitKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Blob => "blob",
+            Self::Commit => "commit",
+            Self::Tree => "tree",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Artifact {
+    pub author: Author,
+    pub name: String,
+    pub size: u64,
+    /// Of the file; for a folder, of its listing in the format of `sha256sum`.
+    pub sha256: String,
+    pub folder: bool,
+    pub files: Vec<ArtifactFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ArtifactFile {
+    /// Empty when the artifact is a single file.
+    pub path: RepoPath,
+    pub mode: Mode,
+    pub content: Content,
+}
+
+/// The whole of memory after one write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct MemoryChange {
+    pub author: Author,
+    pub order: u64,
+    /// The command that made it, such as `save` or `edit`.
+    pub action: String,
+    pub files: BTreeMap<String, TextId>,
+}

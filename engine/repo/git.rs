@@ -1,0 +1,206 @@
+//! Calling git. It answers for status, refs and objects, so every kind of repository works.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{BufReader, Write as _};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::object::{Oid, RepoPath};
+use crate::text::one_line;
+
+/// Variables that would point git at another repository, or change what it prints.
+const INHERITED: [&str; 13] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+];
+
+/// Git in `folder`, taking no optional lock and never prompting.
+pub fn git_command(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    for name in INHERITED {
+        command.env_remove(name);
+    }
+    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0").env("LANGUAGE", "C");
+    command
+}
+
+#[derive(Clone)]
+pub(crate) struct Git {
+    folder: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+    sheltered: bool,
+}
+
+impl Git {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), env: Vec::new(), sheltered: false }
+    }
+
+    pub(crate) fn with(&self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        let mut git = self.clone();
+        git.env.push((name, value.as_ref().into()));
+        git
+    }
+
+    /// In a process group of its own: killed along with Nests, git would leave its lock files behind.
+    pub(crate) fn sheltered(&self) -> Self {
+        Self { sheltered: true, ..self.clone() }
+    }
+
+    /// With an index of its own, which must not put a shared index into `.git`.
+    pub(crate) fn with_index(&self, file: &Path) -> Self {
+        let inherited = std::env::var("GIT_CONFIG_PARAMETERS").map(|old| old + " ").unwrap_or_default();
+        let own = "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
+        self.with("GIT_INDEX_FILE", file).with("GIT_CONFIG_PARAMETERS", inherited + own)
+    }
+
+    fn spawn<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio) -> Result<Running> {
+        let mut command = git_command(&self.folder);
+        command.args(args).envs(self.env.iter().cloned()).stdin(stdin);
+        #[cfg(unix)]
+        if self.sheltered {
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        }
+        let name = args.first().map(|name| name.as_ref().to_string_lossy().into_owned()).unwrap_or_default();
+        let child = command.spawn().map_err(|cause| {
+            ErrorKind::Git.error(format!("cannot run git: {cause}")).with_hint("Install git 2.39 or later, on PATH.")
+        })?;
+        Ok(Running { child: Some(child), name })
+    }
+
+    /// Starts git now, so that its start-up overlaps other work.
+    pub(crate) fn start<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Running> {
+        self.spawn(args, Stdio::piped())
+    }
+
+    pub(crate) fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    pub(crate) fn feed<S: AsRef<OsStr>>(&self, args: &[S], input: &[u8]) -> Result<Vec<u8>> {
+        self.start(args)?.finish(input)
+    }
+
+    pub(crate) fn feed_file(&self, args: &[&str], input: std::fs::File) -> Result<Vec<u8>> {
+        self.spawn(args, input.into())?.finish(&[])
+    }
+
+    pub(crate) fn output<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
+        self.start(args)?.output(&[])
+    }
+
+    /// The trimmed output, or `None` if git says no.
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = self.output(args)?;
+        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned()))
+    }
+
+    pub(crate) fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        let commit = format!("{revision}^{{commit}}");
+        Ok(self.ask(&["rev-parse", "-q", "--verify", "--end-of-options", &commit])?.and_then(Oid::parse))
+    }
+
+    /// No commit at all counts as the ancestor of everything. An unknown commit is nobody's.
+    pub(crate) fn is_ancestor(&self, older: Option<Oid>, newer: Option<Oid>) -> Result<bool> {
+        Ok(match (older, newer) {
+            (Some(a), Some(b)) if a != b => {
+                self.ask(&["merge-base", "--is-ancestor", &a.to_string(), &b.to_string()])?.is_some()
+            }
+            (Some(_), None) => false,
+            _ => true,
+        })
+    }
+
+    /// The paths that differ between two commits.
+    pub(crate) fn changed_between(&self, a: Option<Oid>, b: Option<Oid>) -> Result<Vec<RepoPath>> {
+        let listing = match (a.map(|oid| oid.to_string()), b.map(|oid| oid.to_string())) {
+            (a, b) if a == b => Vec::new(),
+            (Some(a), Some(b)) => {
+                self.run(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", &a, &b])?
+            }
+            (a, b) => self.run(&["ls-tree", "-r", "-z", "--name-only", &a.or(b).unwrap_or_default()])?,
+        };
+        Ok(nul_separated(&listing).map(RepoPath::new).collect())
+    }
+
+    pub(crate) fn config(&self, kind: &str, name: &str) -> Result<Option<String>> {
+        self.ask(&["config", "--type", kind, "--get", name])
+    }
+
+    pub(crate) fn pipe(&self, args: &[&str]) -> Result<Pipe> {
+        let mut running = self.start(args)?;
+        let ends = running.child.as_mut().and_then(|child| {
+            // Nobody reads it, and a full pipe would stall git.
+            child.stderr = None;
+            child.stdin.take().zip(child.stdout.take())
+        });
+        let (input, output) = ends.ok_or_else(|| running.failure("it has no pipes"))?;
+        Ok(Pipe { input, output: BufReader::new(output), _running: running })
+    }
+}
+
+pub(crate) struct Running {
+    child: Option<Child>,
+    name: String,
+}
+
+impl Running {
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        ErrorKind::Git.error(format!("git {} failed: {}", self.name, one_line(&cause.to_string(), 600)))
+    }
+
+    fn output(&mut self, input: &[u8]) -> Result<Output> {
+        const FITS_IN_A_PIPE: usize = 4096;
+        let mut child = self.child.take().ok_or_else(|| self.failure("it was already finished"))?;
+        let stdin = child.stdin.take();
+        // A write that fails means that git has quit, which its exit status explains better.
+        let send = move || drop(stdin.map(|mut stdin| stdin.write_all(input)));
+        let output = std::thread::scope(|scope| {
+            if input.len() <= FITS_IN_A_PIPE { send() } else { drop(scope.spawn(send)) }
+            child.wait_with_output()
+        });
+        output.map_err(|cause| self.failure(cause))
+    }
+
+    pub(crate) fn finish(mut self, input: &[u8]) -> Result<Vec<u8>> {
+        let output = self.output(input)?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(String::from_utf8_lossy(&output.stderr))) }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}
+
+/// A git process that answers one request after another.
+pub(crate) struct Pipe {
+    pub input: ChildStdin,
+    pub output: BufReader<ChildStdout>,
+    _running: Running,
+}
+
+pub(crate) fn nul_separated(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(&[0]).unwrap_or(field))
+}
+
+pub(crate) fn nul_terminated<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
+}

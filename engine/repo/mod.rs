@@ -1,0 +1,16 @@
+//! The user's checkout, their settings, and the git program.
+
+mod checkout;
+mod config;
+mod fingerprint;
+mod git;
+mod home;
+
+pub use checkout::{Checkout, GitRemote};
+pub(crate) use checkout::{DETACHED, visible_dir_in};
+pub use config::{Config, RemoteEntry, Settings};
+pub(crate) use config::{CustomCheck, Limits};
+pub use fingerprint::Fingerprint;
+pub use git::git_command;
+pub(crate) use git::{Git, Pipe, nul_separated, nul_terminated};
+pub use home::{Home, UserConfig};

@@ -1,0 +1,54 @@
+//! Keeping the head and tail of a command's output in constant memory.
+
+use super::{REACH, Secrets};
+use crate::text::plain;
+
+/// How much of a command's output is recorded.
+const KEPT: usize = (64 << 10) - 128;
+/// Each end is held with room to spare, so that a secret across the cut is seen whole.
+const HELD: usize = KEPT / 2 + 2 * REACH;
+
+#[derive(Default)]
+pub struct OutputBuffer {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    total: u64,
+}
+
+/// Output with escapes and secrets taken out.
+pub(crate) struct Recorded {
+    pub text: String,
+    pub cut: bool,
+}
+
+impl OutputBuffer {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.total += bytes.len() as u64;
+        let (front, rest) = bytes.split_at(bytes.len().min(HELD - self.head.len()));
+        self.head.extend_from_slice(front);
+        if rest.len() >= HELD {
+            self.tail.clear();
+        } else if self.tail.len() >= 4 * HELD {
+            self.tail.drain(..self.tail.len() - HELD);
+        }
+        self.tail.extend_from_slice(&rest[rest.len().saturating_sub(HELD)..]);
+    }
+
+    pub(crate) fn record(&self, secrets: &Secrets) -> Recorded {
+        let readable = |bytes: &[u8]| plain(&String::from_utf8_lossy(bytes));
+        let (head, tail) = if self.total == (self.head.len() + self.tail.len()) as u64 {
+            let whole = secrets.redact(&readable(&[self.head.as_slice(), &self.tail].concat()));
+            if whole.len() <= KEPT {
+                return Recorded { text: whole, cut: false };
+            }
+            (whole.clone(), whole)
+        } else {
+            let (head, tail) = (readable(&self.head), readable(&self.tail));
+            let head_end = head.floor_char_boundary(head.len().saturating_sub(REACH));
+            (secrets.redact_part(&head, 0..head_end), secrets.redact_part(&tail, tail.ceil_char_boundary(REACH)..tail.len()))
+        };
+        let head = &head[..head.floor_char_boundary(KEPT / 2)];
+        let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(KEPT / 2))..];
+        Recorded { text: format!("{head}\n[… cut: the output was {} bytes …]\n{tail}", self.total), cut: true }
+    }
+}

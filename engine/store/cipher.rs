@@ -1,0 +1,61 @@
+//! Encryption of a remote copy: XChaCha20-Poly1305 over each frame, index and head.
+
+use bytes::Bytes;
+use chacha20poly1305::aead::{Aead as _, Payload};
+use chacha20poly1305::{KeyInit as _, XChaCha20Poly1305};
+
+use crate::error::{ErrorKind, Result, damaged};
+use crate::object::random;
+
+const KEY_PREFIX: &str = "nests-key-1-";
+
+/// The secret key of an encrypted Nest.
+#[derive(Clone)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn generate() -> Self {
+        Self(random())
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut key = [0; 32];
+        let text = text.trim().to_ascii_lowercase();
+        match text.strip_prefix(KEY_PREFIX).map(|digits| hex::decode_to_slice(digits, &mut key)) {
+            Some(Ok(())) => Ok(Self(key)),
+            _ => Err(ErrorKind::Key
+                .error(format!("that is not a key: expected {KEY_PREFIX} and 64 hex digits"))
+                .with_hint("On a machine that has the key, run: nests key export")),
+        }
+    }
+
+    pub fn export(&self) -> String {
+        format!("{KEY_PREFIX}{}", hex::encode(self.0))
+    }
+
+    /// Public. It tells a wrong key from a damaged store.
+    pub fn check(&self) -> String {
+        hex::encode(&blake3::derive_key("nests v1 key check", &self.0)[..16])
+    }
+
+    fn cipher(&self) -> XChaCha20Poly1305 {
+        XChaCha20Poly1305::new(&blake3::derive_key("nests v1 encryption", &self.0).into())
+    }
+}
+
+/// `purpose` is authenticated, so a frame cannot be passed off as a head.
+pub(super) fn seal(key: Option<&Key>, purpose: &str, plain: Bytes) -> Bytes {
+    let Some(key) = key else { return plain };
+    let nonce = random::<24>();
+    let sealed = key.cipher().encrypt(&nonce.into(), Payload { msg: &plain, aad: purpose.as_bytes() });
+    [nonce.as_slice(), &sealed.expect("a pack is far below the cipher's length limit")].concat().into()
+}
+
+pub(super) fn unseal(key: Option<&Key>, purpose: &str, stored: Bytes) -> Result<Bytes> {
+    let Some(key) = key else { return Ok(stored) };
+    let open = |(nonce, msg): (&[u8; 24], _)| {
+        key.cipher().decrypt(&(*nonce).into(), Payload { msg, aad: purpose.as_bytes() }).ok()
+    };
+    let plain = stored.split_first_chunk().and_then(open);
+    plain.map(Bytes::from).ok_or_else(|| damaged(format!("its {purpose} is not sealed with this Nest's key")))
+}

@@ -1,0 +1,82 @@
+//! Making other people's text safe and short enough to show.
+
+/// Drops terminal escapes, control characters and the invisible marks that reorder or hide text.
+/// Every kind of line break becomes `\n`.
+pub fn plain(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let mut kept = String::with_capacity(text.len());
+    // Line by line, so that an unterminated escape cannot swallow the rest.
+    for (index, line) in text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']).enumerate() {
+        if index > 0 {
+            kept.push('\n');
+        }
+        let visible = |c: &char| {
+            (*c == '\t' || !c.is_control())
+                && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        };
+        kept.extend(anstream::adapter::strip_str(line).flat_map(str::chars).filter(visible));
+    }
+    kept
+}
+
+/// [`plain`] on one line of at most `max` characters.
+pub fn one_line(text: &str, max: usize) -> String {
+    let start = &text[..text.floor_char_boundary(max.saturating_mul(16))];
+    let line = plain(start).split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= max && start.len() == text.len() {
+        return line;
+    }
+    line.chars().take(max.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// "1 file", "2 files".
+pub fn count(n: usize, noun: &str) -> String {
+    match (n, noun.strip_suffix("ry")) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{n} {stem}ries"),
+        _ => format!("{n} {noun}s"),
+    }
+}
+
+/// "a, b and 3 more".
+pub fn some_of<T: ToString>(items: &[T], shown: usize) -> String {
+    let names: Vec<_> = items.iter().take(shown).map(|item| one_line(&item.to_string(), 120)).collect();
+    match items.len().saturating_sub(shown) {
+        0 => names.join(", "),
+        rest => format!("{} and {rest} more", names.join(", ")),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} B"),
+        ..0x10_0000 => format!("{:.1} KiB", bytes as f64 / 1024.0),
+        ..0x4000_0000 => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+        _ => format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30)),
+    }
+}
+
+/// One word of a shell command that is offered for copying.
+pub fn shell_word(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@%+,".contains(c)) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_hidden_marks_are_dropped() {
+        assert_eq!(plain("\x1b[31mred\x1b[0m\r\n\u{202e}a\rb\x07\x1b]0;title\nc"), "red\na\nb\nc");
+    }
+
+    #[test]
+    fn a_cut_never_splits_a_character() {
+        for max in 0..8 {
+            assert!(one_line(&"🦀ж".repeat(100), max).chars().count() <= max.max(1));
+        }
+    }
+}

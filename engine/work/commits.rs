@@ -1,0 +1,147 @@
+//! Commits that no git remote has: carrying them with their ids, and giving them back to git.
+
+use std::fs;
+use std::io::{BufWriter, Seek as _, Write as _};
+
+use bstr::ByteSlice as _;
+
+use super::capture::Capture;
+use super::convert::{lfs_object, lfs_path};
+use super::hashing::Algorithm;
+use super::scan::Scan;
+use crate::disk;
+use crate::error::{AtPath as _, Result};
+use crate::object::{Commits, Content, GitKind, GitObject, Oid, RepoPath};
+use crate::repo::{Checkout, Git};
+use crate::secrets::is_secret_file;
+use crate::store::{Objects, Writer};
+
+pub(crate) struct Unpushed {
+    pub count: usize,
+    /// The pushed commits that they build on.
+    pub bases: Vec<Oid>,
+}
+
+impl Unpushed {
+    /// With no git remote every commit is unpushed, so none is carried unless `always`.
+    pub(crate) fn find(checkout: &Checkout, always: bool, limit: usize) -> Result<Option<Self>> {
+        let git = checkout.git();
+        let most = format!("--max-count={}", limit.saturating_add(1).min(1 << 30));
+        let walk = git.start(&["rev-list", "--boundary", &most, "--ignore-missing", "HEAD", "--not", "--remotes", "--"])?;
+        if !always && git.run(&["remote"])?.is_empty() {
+            return Ok(None);
+        }
+        let listing = walk.finish(&[])?;
+        let bases: Vec<_> = listing.lines().filter_map(|line| Oid::parse(line.strip_prefix(b"-")?)).collect();
+        let count = listing.lines().count() - bases.len();
+        Ok((count > 0).then_some(Self { count, bases }))
+    }
+}
+
+/// Stores the commits, or says why they cannot travel as they are.
+pub(super) fn carry(scan: &mut Scan, writer: &mut Writer, unpushed: &Unpushed, rules: &Capture) -> Result<Result<Commits, String>> {
+    let too_large = || Ok(Err("they are over the size limit".to_owned()));
+    if unpushed.count > rules.limits.work_files {
+        return too_large();
+    }
+    let mut args = ["rev-list", "--objects", "--missing=allow-promisor"].map(String::from).to_vec();
+    args.extend(scan.head.iter().map(Oid::to_string).chain(unpushed.bases.iter().map(|base| format!("^{base}"))));
+    let listing = scan.checkout.git().run(&args)?;
+    let named = |line: &[u8]| {
+        let (oid, path) = line.split_once_str(" ").unwrap_or((line, b""));
+        Some((Oid::parse(oid)?, RepoPath::new(path)))
+    };
+    let objects: Vec<_> = listing.lines().filter_map(named).collect();
+    let mut total = 0;
+    for (oid, _) in &objects {
+        let size = scan.trees.size(*oid)?.unwrap_or_default();
+        total += size;
+        if size > rules.limits.file_bytes || total > rules.limits.work_bytes || objects.len() > rules.limits.work_files {
+            return too_large();
+        }
+    }
+    // All are cleared before any is stored.
+    for (oid, path) in objects.iter().filter(|(_, path)| !rules.allowed.covers(path)) {
+        let (kind, bytes) = scan.trees.object(*oid)?;
+        let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
+        if crate::store::chunks_of(&bytes).iter().any(|chunk| writer.store.is_purged(crate::object::Id::of(chunk))) {
+            return Ok(Err("they hold content that was purged".into()));
+        }
+        let found = rules.secrets.first_in(&bytes);
+        match kind {
+            GitKind::Commit if found.is_some() => return Ok(Err(format!("the message of {} holds a secret", oid.short()))),
+            GitKind::Blob if found.is_some() || is_secret_file(path) => {
+                let mut pushed = Vec::new();
+                for base in &unpushed.bases {
+                    if let Some(entry) = scan.trees.file(Some(*base), path)? {
+                        pushed.push(scan.trees.blob(entry.oid)?);
+                    }
+                }
+                if pushed.is_empty() || rules.secrets.added_by(&bytes, &pushed.join(&b'\n')).is_some() {
+                    return Ok(Err(format!("one adds a secret to {path}")));
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut commits = Commits { bases: unpushed.bases.clone(), objects: Vec::new(), lfs: Vec::new() };
+    for (oid, _) in objects {
+        let (kind, bytes) = scan.trees.object(oid)?;
+        commits.lfs.extend(lfs_content(scan, &bytes, rules)?.map(|object| writer.add_content(&object)).transpose()?);
+        commits.objects.push(GitObject { kind, oid, content: writer.add_content(&bytes)? });
+    }
+    Ok(Ok(commits))
+}
+
+/// What an LFS pointer stands for, if it is here and within the size limit.
+pub(super) fn lfs_content(scan: &Scan, blob: &[u8], rules: &Capture) -> Result<Option<Vec<u8>>> {
+    let path = lfs_object(blob).map(|name| scan.checkout.common_dir.join(name));
+    let path = path.filter(|path| path.metadata().is_ok_and(|meta| meta.len() <= rules.limits.file_bytes));
+    path.map(|path| fs::read(&path).at(path)).transpose()
+}
+
+pub(crate) fn import_commits(git: &Git, objects: &Objects, commits: &Commits, algorithm: Algorithm) -> Result<()> {
+    let contents: Vec<_> = commits.objects.iter().map(|object| (object.kind, &object.content)).collect();
+    import(git, objects, &contents, algorithm)
+}
+
+/// Writes objects into git's database as one pack. Git computes their ids itself.
+pub(super) fn import(git: &Git, objects: &Objects, contents: &[(GitKind, &Content)], algorithm: Algorithm) -> Result<()> {
+    if contents.is_empty() {
+        return Ok(());
+    }
+    let temp = std::env::temp_dir();
+    let (mut pack, mut hasher) = (BufWriter::new(tempfile::tempfile().at(&temp)?), algorithm.hasher());
+    let mut write = |bytes: &[u8]| {
+        hasher.update(bytes);
+        pack.write_all(bytes).at(&temp)
+    };
+    write(&[*b"PACK", 2u32.to_be_bytes(), (contents.len() as u32).to_be_bytes()].concat())?;
+    for (kind, content) in contents {
+        let bytes = objects.content(content)?;
+        let number = match kind {
+            GitKind::Commit => 1,
+            GitKind::Tree => 2,
+            GitKind::Blob => 3,
+        };
+        let (mut byte, mut size) = ((number << 4) | (bytes.len() & 15) as u8, bytes.len() >> 4);
+        while size > 0 {
+            write(&[byte | 128])?;
+            (byte, size) = ((size & 127) as u8, size >> 7);
+        }
+        write(&[byte])?;
+        write(&miniz_oxide::deflate::compress_to_vec_zlib(&bytes, 0))?;
+    }
+    pack.write_all(hasher.finish().as_bytes()).at(&temp)?;
+    let mut pack = pack.into_inner().map_err(|failure| failure.into_error()).at(&temp)?;
+    pack.rewind().at(&temp)?;
+    git.feed_file(&["unpack-objects", "-q"], pack).map(drop)
+}
+
+pub(super) fn import_lfs(checkout: &Checkout, objects: &Objects, content: &Content) -> Result<()> {
+    let bytes = objects.content(content)?;
+    let mut hasher = Algorithm::Sha256.hasher();
+    hasher.update(&bytes);
+    let path = checkout.common_dir.join(lfs_path(hasher.finish()));
+    if path.exists() { Ok(()) } else { disk::write(&path, &bytes) }
+}

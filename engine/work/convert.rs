@@ -1,0 +1,99 @@
+//! Files that git changes on their way in: line ends, encodings, clean filters and LFS.
+//! Git does the converting, in a scratch index or object folder, so nothing in `.git` changes.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use bstr::ByteSlice as _;
+
+use super::trees::Entry;
+use crate::error::{AtPath as _, ErrorKind, Result};
+use crate::object::{Oid, RepoPath};
+use crate::repo::{Git, nul_separated, nul_terminated};
+
+pub(super) const ASK_ATTRIBUTES: [&str; 6] = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Conversion {
+    /// At most its line ends change.
+    #[default]
+    None,
+    /// Git stores something else, and the file on disk is what the next person needs.
+    Lossless,
+    /// A clean filter may be hiding the content, so only its output may leave the machine.
+    Filter,
+}
+
+/// Reads the answer to [`ASK_ATTRIBUTES`].
+pub(super) fn conversions(answer: &[u8]) -> BTreeMap<RepoPath, Conversion> {
+    let mut found = BTreeMap::new();
+    for [path, name, value] in nul_separated(answer).collect::<Vec<_>>().as_chunks().0 {
+        let conversion = match (*name, *value) {
+            (_, b"unspecified" | b"unset") => continue,
+            (b"filter", driver) if driver != b"lfs" => Conversion::Filter,
+            _ => Conversion::Lossless,
+        };
+        let known = found.entry(RepoPath::new(*path)).or_insert(conversion);
+        *known = conversion.max(*known);
+    }
+    found
+}
+
+pub(crate) fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("nests-").tempdir().at(std::env::temp_dir())
+}
+
+/// Input for `git update-index -z --index-info`. An entry of `None` is removed.
+pub(super) fn index_info<'a>(entries: impl IntoIterator<Item = (&'a RepoPath, Option<Entry>)>, zero: Oid) -> Vec<u8> {
+    let removal = format!("0 {}\t", "00".repeat(zero.as_bytes().len()));
+    let line = |(path, entry): (&RepoPath, Option<Entry>)| {
+        let front = entry.map_or_else(|| removal.clone(), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
+        [front.as_bytes(), path.as_bytes(), b"\0"].concat()
+    };
+    entries.into_iter().flat_map(line).collect()
+}
+
+/// The ids that `git add` would give. What is staged matters: git leaves the line ends of a file
+/// alone once its index has it with CRLF.
+pub(super) fn ids_as_added(git: &Git, files: &[(&RepoPath, Option<Entry>)]) -> Result<BTreeMap<RepoPath, Oid>> {
+    if files.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let scratch = scratch()?;
+    let git = git.with_index(&scratch.path().join("index"));
+    let staged = files.iter().copied().filter(|(_, entry)| entry.is_some());
+    if let Some((_, Some(any))) = staged.clone().next() {
+        git.feed(&["update-index", "-z", "--index-info"], &index_info(staged, any.oid))?;
+    }
+    let add = ["update-index", "-z", "--add", "--replace", "--info-only", "--stdin"];
+    git.feed(&add, &nul_terminated(files.iter().map(|(path, _)| *path)))?;
+    let listing = git.run(&["ls-files", "-z", "--stage"])?;
+    let parse = |line: &[u8]| {
+        let (fields, path) = line.split_once_str("\t")?;
+        Some((RepoPath::new(path), Oid::parse(fields.split_str(" ").nth(1)?)?))
+    };
+    Ok(nul_separated(&listing).filter_map(parse).collect())
+}
+
+/// `bytes` as git would store them at `path`.
+pub(super) fn as_stored(git: &Git, path: &RepoPath, bytes: &[u8]) -> Result<Vec<u8>> {
+    let scratch = scratch()?;
+    let git = git.with("GIT_OBJECT_DIRECTORY", scratch.path());
+    let name = path.under(Path::new(""));
+    let args = ["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", "--path"].map(OsStr::new);
+    let oid = Oid::parse(git.feed(&[&args[..], &[name.as_os_str()]].concat(), bytes)?);
+    let oid = oid.ok_or_else(|| ErrorKind::Git.error(format!("git gave no id for {path}")))?;
+    git.run(&["cat-file", "blob", &oid.to_string()])
+}
+
+/// Where the object behind an LFS pointer is kept, below the git common directory.
+pub(super) fn lfs_object(pointer: &[u8]) -> Option<String> {
+    let fields = pointer.strip_prefix(b"version https://git-lfs.github.com/spec/").filter(|rest| rest.len() < 1024)?;
+    fields.lines().find_map(|line| Oid::parse(line.strip_prefix(b"oid sha256:")?)).map(lfs_path)
+}
+
+pub(super) fn lfs_path(sha256: Oid) -> String {
+    let name = sha256.to_string();
+    format!("lfs/objects/{}/{}/{name}", &name[..2], &name[2..4])
+}

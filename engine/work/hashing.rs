@@ -1,0 +1,144 @@
+//! Computing git's object ids without writing any object.
+
+use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
+use std::io::{self, Read as _};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use sha2::Digest as _;
+
+use crate::disk;
+use crate::object::{GitKind, Oid, RepoPath, from_cbor, to_cbor};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Algorithm {
+    Sha1,
+    Sha256,
+}
+
+pub(super) enum Hasher {
+    Sha1(sha1::Sha1),
+    Sha256(sha2::Sha256),
+}
+
+impl Hasher {
+    pub(super) fn update(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Sha1(hasher) => hasher.update(bytes),
+            Self::Sha256(hasher) => hasher.update(bytes),
+        }
+    }
+
+    pub(super) fn finish(self) -> Oid {
+        let oid = match self {
+            Self::Sha1(hasher) => Oid::from_bytes(&hasher.finalize()),
+            Self::Sha256(hasher) => Oid::from_bytes(&hasher.finalize()),
+        };
+        oid.expect("both digests have the length of an id")
+    }
+}
+
+impl Algorithm {
+    pub(crate) fn of(oid: Oid) -> Self {
+        if oid.as_bytes().len() == 32 { Self::Sha256 } else { Self::Sha1 }
+    }
+
+    pub(super) fn hasher(self) -> Hasher {
+        match self {
+            Self::Sha1 => Hasher::Sha1(sha1::Sha1::new()),
+            Self::Sha256 => Hasher::Sha256(sha2::Sha256::new()),
+        }
+    }
+
+    fn start(self, kind: GitKind, size: u64) -> Hasher {
+        let mut hasher = self.hasher();
+        hasher.update(format!("{} {size}\0", kind.name()).as_bytes());
+        hasher
+    }
+
+    pub(super) fn hash(self, kind: GitKind, bytes: &[u8]) -> Oid {
+        let mut hasher = self.start(kind, bytes.len() as u64);
+        hasher.update(bytes);
+        hasher.finish()
+    }
+
+    pub(super) fn hash_file(self, path: &Path, size: u64) -> io::Result<Hashed> {
+        let (mut hasher, mut has_cr) = (self.start(GitKind::Blob, size), false);
+        let mut file = File::open(path)?.take(size);
+        let mut buffer = vec![0; size.min(256 << 10) as usize];
+        while let read @ 1.. = file.read(&mut buffer)? {
+            hasher.update(&buffer[..read]);
+            has_cr |= memchr::memchr(b'\r', &buffer[..read]).is_some();
+        }
+        Ok(Hashed { oid: hasher.finish(), has_cr })
+    }
+}
+
+/// The id of a file's bytes as they are.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Hashed {
+    pub oid: Oid,
+    /// Without a carriage return, no line-end setting can change the id.
+    pub has_cr: bool,
+}
+
+/// Changes whenever the file does, provided that it had been left alone for a moment when stamped.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stamp(u64, u64, Duration, Duration);
+
+impl Stamp {
+    pub(super) fn of(meta: &Metadata) -> Option<Self> {
+        let modified = meta.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        #[cfg(unix)]
+        let (inode, changed) = {
+            use std::os::unix::fs::MetadataExt as _;
+            (meta.ino(), Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec() as u32))
+        };
+        #[cfg(not(unix))]
+        let (inode, changed) = (0, modified);
+        Some(Self(meta.len(), inode, modified, changed))
+    }
+
+    /// An edit within the clock's resolution would leave the stamp as it is.
+    pub(crate) fn settled(meta: &Metadata) -> Option<Self> {
+        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        Self::of(meta).filter(|Self(_, _, modified, changed)| *modified.max(changed) + Duration::from_secs(2) < now)
+    }
+}
+
+/// Spares hashing the same large untracked files at every scan.
+pub(super) struct HashCache {
+    file: PathBuf,
+    old: BTreeMap<RepoPath, (Stamp, Hashed)>,
+}
+
+impl HashCache {
+    pub(super) fn open(file: PathBuf) -> Self {
+        Self { old: read_cache(&file).unwrap_or_default(), file }
+    }
+
+    pub(super) fn get(&self, path: &RepoPath, stamp: Option<Stamp>) -> Option<Hashed> {
+        self.old.get(path).filter(|(old, _)| Some(*old) == stamp).map(|(_, hashed)| *hashed)
+    }
+
+    pub(super) fn save(self, new: BTreeMap<RepoPath, (Stamp, Hashed)>) {
+        let worth_it = new.len() > 200 || new.values().map(|(stamp, _)| stamp.0).sum::<u64>() > 4 << 20;
+        if worth_it && new != self.old {
+            write_cache(&self.file, &new);
+        }
+    }
+}
+
+/// A cache that cannot be read or written only costs time.
+pub(crate) fn read_cache<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
+    let bytes = disk::read(file).ok()??;
+    let (checksum, body) = bytes.split_first_chunk::<32>()?;
+    (blake3::hash(body) == *checksum).then(|| from_cbor(body).ok())?
+}
+
+pub(crate) fn write_cache(file: &Path, value: &impl Serialize) {
+    let body = to_cbor(value);
+    let _ = std::fs::write(file, [blake3::hash(&body).as_bytes().as_slice(), &body].concat());
+}

@@ -1,0 +1,26 @@
+//! The work itself: looking at a checkout, capturing it, comparing it and putting it back.
+
+mod apply;
+mod capture;
+mod commits;
+mod convert;
+mod diff;
+mod hashing;
+mod held;
+mod plan;
+mod scan;
+mod trees;
+mod undo;
+
+pub(crate) use apply::{apply, write_content};
+pub(crate) use capture::{Capture, capture};
+pub(crate) use commits::{Unpushed, import_commits};
+pub(crate) use convert::scratch;
+pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of};
+pub(crate) use diff::{between as diff_between, write_hunks};
+pub(crate) use hashing::{Stamp, read_cache, write_cache};
+pub use held::OwnConfig;
+pub(crate) use plan::{Plan, Planner};
+pub(crate) use scan::{Scan, is_executable};
+pub(crate) use trees::Trees;
+pub(crate) use undo::Undo;
