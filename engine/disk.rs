@@ -107,12 +107,12 @@ pub(crate) fn sweep(folder: &Path, older_than: Duration) {
 }
 
 /// Held until dropped. The system releases it if the process dies, so it never goes stale.
-pub(crate) struct Lock {
+pub struct Lock {
     _file: File,
 }
 
 impl Lock {
-    pub(crate) fn exclusive(path: &Path) -> Result<Self> {
+    pub fn exclusive(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock().at(path)?;
         Ok(Self { _file: file })

@@ -1,1 +1,14 @@
+//! Everything in Nests that crosses a network: the git, S3 and HTTP backends, discovery and sync,
+//! the server, and the pages that the server and `share` both render.
 
+mod backend;
+pub mod client;
+mod link;
+mod location;
+mod pages;
+mod protocol;
+pub mod server;
+
+pub use client::Client;
+pub use location::Location;
+pub use protocol::{LinkInfo, NewToken, Role, TokenInfo};

@@ -71,10 +71,15 @@ impl Nest {
         diff_between(&quarantine.git, &state.objects, &first, &second)
     }
 
+    /// Whether the journal has events, claims or artifacts of this line that no snapshot holds.
+    pub fn has_pending(&self, state: &State) -> Result<bool> {
+        Ok(self.standing(state, self.checkout.line()?)?.has_news())
+    }
+
     /// Whether the checkout has changes, events or claims that no snapshot holds.
     pub fn has_unsaved_work(&self, state: &State) -> Result<bool> {
         let standing = self.standing(state, self.checkout.line()?)?;
-        if standing.pending.iter().any(|record| !matches!(record.entry, Entry::Prompt(_))) {
+        if standing.has_news() {
             return Ok(true);
         }
         let tree = Scan::new(&self.checkout)?.state()?;

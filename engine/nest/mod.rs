@@ -105,7 +105,7 @@ impl Nest {
         let mut settings = self.settings.clone();
         settings.nest = Some(self.config.nest.clone());
         settings.name = Some(self.config.name.clone());
-        settings.encrypted = self.config.key_check.is_some();
+        settings.key_check.clone_from(&self.config.key_check);
         settings.remote = self.config.remotes.first().map(|remote| remote.location.clone());
         if Settings::read(&self.checkout)?.as_ref() != Some(&settings) {
             settings.write(&self.checkout)?;

@@ -96,7 +96,7 @@ impl Nest {
         match words {
             Words::Handoff(text) => handoff = Some(self.draft_claim(&mut objects.draft, ClaimSource::Handoff, text, None)),
             Words::LastMessage(text) => {
-                let is_news = has_worked || pending.iter().any(|record| !matches!(record.entry, Entry::Prompt(_)));
+                let is_news = has_worked || standing.has_news();
                 // An idle session's last words would only push a real one's out of sight.
                 if !is_news && !text.is_some_and(is_checkable) {
                     return Ok(None);
@@ -260,7 +260,7 @@ impl Nest {
     /// Closes a line's handoffs, by default the current line's. Returns the line and how many.
     pub fn done(&self, line: Option<&str>) -> Result<(String, usize)> {
         let line = line.map_or_else(|| self.checkout.line(), |line| Ok(line.to_owned()))?;
-        if line == self.checkout.line()? && !self.standing(&self.state()?, line.clone())?.pending.is_empty() {
+        if line == self.checkout.line()? && self.has_pending(&self.state()?)? {
             self.checkpoint(None)?;
         }
         let state = self.state_for_writing()?;

@@ -49,6 +49,12 @@ pub(super) struct Shown {
     pub hidden: usize,
 }
 
+impl Standing {
+    pub(super) fn has_news(&self) -> bool {
+        self.pending.iter().any(|record| !matches!(record.entry, Entry::Prompt(_)))
+    }
+}
+
 impl Snapshot {
     pub(super) fn descends_from(&self, other: Id) -> bool {
         self.ancestors.contains(&other)

@@ -82,6 +82,12 @@ pub struct TextId(#[serde(serialize_with = "tagged::<TEXT_TAG, _>")] pub(crate) 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ChunkId(#[serde(serialize_with = "tagged::<CHUNK_TAG, _>")] pub(crate) Id);
 
+impl ChunkId {
+    pub fn id(self) -> Id {
+        self.0
+    }
+}
+
 /// A reference to a structured object of kind `T`.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent, bound = "")]

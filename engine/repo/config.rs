@@ -23,7 +23,8 @@ pub struct Settings {
     pub nest: Option<NestId>,
     pub name: Option<Slug>,
     pub remote: Option<String>,
-    pub encrypted: bool,
+    /// Says that the Nest is encrypted, and with which key, without giving the key away.
+    pub key_check: Option<String>,
     pub(crate) limits: Limits,
     pub(crate) checks: Vec<CustomCheck>,
     /// Files and folders that are carried even if they look like they hold a secret.

@@ -13,6 +13,8 @@ pub struct OutputBuffer {
     head: Vec<u8>,
     tail: Vec<u8>,
     total: u64,
+    /// Someone else had already cut a part out.
+    pub has_gap: bool,
 }
 
 /// Output with escapes and secrets taken out.
@@ -34,12 +36,18 @@ impl OutputBuffer {
         self.tail.extend_from_slice(&rest[rest.len().saturating_sub(HELD)..]);
     }
 
+    pub fn of(text: &str) -> Self {
+        let mut buffer = Self::default();
+        buffer.push(text.as_bytes());
+        buffer
+    }
+
     pub(crate) fn record(&self, secrets: &Secrets) -> Recorded {
         let readable = |bytes: &[u8]| plain(&String::from_utf8_lossy(bytes));
         let (head, tail) = if self.total == (self.head.len() + self.tail.len()) as u64 {
             let whole = secrets.redact(&readable(&[self.head.as_slice(), &self.tail].concat()));
             if whole.len() <= KEPT {
-                return Recorded { text: whole, cut: false };
+                return Recorded { text: whole, cut: self.has_gap };
             }
             (whole.clone(), whole)
         } else {

@@ -75,7 +75,7 @@ impl TryFrom<String> for Slug {
             return Ok(Self(slug));
         }
         Err(ErrorKind::Invalid
-            .error(format!("{text:?} cannot name a Nest"))
+            .error("that cannot name a Nest")
             .with_hint("Use up to 64 letters, digits, dots, dashes and underscores, as in: my-project"))
     }
 }

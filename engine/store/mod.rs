@@ -122,7 +122,7 @@ impl Store {
     }
 
     /// Why something that should be here may not be.
-    pub(crate) fn damage(&self) -> Option<&Error> {
+    pub fn damage(&self) -> Option<&Error> {
         self.broken.first().map(|(_, error)| error)
     }
 

@@ -55,6 +55,10 @@ impl Place {
         Self { nearby: Nearby::Cache(folder), ..self }
     }
 
+    pub fn without_cache(self) -> Self {
+        Self { nearby: Nearby::None, ..self }
+    }
+
     pub(crate) fn with_backend(self, backend: Arc<dyn Backend>) -> Self {
         Self { backend, ..self }
     }

@@ -57,8 +57,10 @@ pub(crate) struct Scope<'a> {
 }
 
 impl Transfer {
-    pub fn plan(source: &Store, target: &Store, deep: bool) -> Self {
-        Self::plan_root(source, source.root().clone(), target, Scope { deep, ..Scope::default() })
+    /// With `deep`, it also looks below what the target has. `also` are sent although the root may
+    /// not reach them.
+    pub fn plan(source: &Store, target: &Store, deep: bool, also: &[Id]) -> Self {
+        Self::plan_root(source, source.root().clone(), target, Scope { deep, also, ..Scope::default() })
     }
 
     pub(crate) fn plan_root(source: &Store, root: Root, target: &Store, scope: Scope) -> Self {

@@ -1,0 +1,80 @@
+//! Running git against a remote that may hang or ask for a password. It does neither to us.
+
+use std::io::{Read, Write as _};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+
+use nests_engine::{ErrorKind, Result};
+
+use super::{Patience, unknown};
+
+/// Ends the command and all that it started if it falls silent for too long.
+pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> Result<Output> {
+    command.stdin(Stdio::piped()).env("SSH_ASKPASS_REQUIRE", "never").env("GCM_INTERACTIVE", "never");
+    isolate(&mut command);
+    let mut child = command.spawn().map_err(|cause| ErrorKind::Git.error(format!("cannot run git: {cause}")))?;
+    let (sender, pieces) = channel();
+    let mut stdin = child.stdin.take();
+    std::thread::spawn(move || stdin.as_mut().map(|stdin| stdin.write_all(&input)));
+    forward(child.stdout.take(), 0, sender.clone());
+    forward(child.stderr.take(), 1, sender);
+
+    let (mut streams, mut open) = ([Vec::new(), Vec::new()], [true, true]);
+    let mut silent_until = std::time::Instant::now() + patience.allowance(0);
+    while open.contains(&true) {
+        match pieces.recv_timeout(std::time::Duration::from_millis(25)) {
+            Ok((stream, bytes)) => {
+                open[stream] = !bytes.is_empty();
+                streams[stream].extend(bytes);
+                silent_until = std::time::Instant::now() + patience.allowance(0);
+            }
+            // An SSH master that git started may hold stderr open long after git has finished.
+            Err(RecvTimeoutError::Timeout) if !open[0] && child.try_wait().is_ok_and(|status| status.is_some()) => break,
+            Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if std::time::Instant::now() >= silent_until {
+            kill_all(&mut child);
+            return Err(unknown("it did not answer in time"));
+        }
+    }
+    let status = child.wait().map_err(|cause| ErrorKind::Git.error(format!("cannot wait for git: {cause}")))?;
+    let [stdout, stderr] = streams;
+    Ok(Output { status, stdout, stderr })
+}
+
+/// An empty piece marks the end.
+fn forward(stream: Option<impl Read + Send + 'static>, number: usize, sender: Sender<(usize, Vec<u8>)>) {
+    let Some(mut stream) = stream else { return };
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(read @ 1..) = stream.read(&mut buffer) {
+            let _ = sender.send((number, buffer[..read].to_vec()));
+        }
+        let _ = sender.send((number, Vec::new()));
+    });
+}
+
+/// In a session of its own there is no terminal for SSH to prompt on, and one signal ends it all.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn isolate(command: &mut Command) {
+    let start_session = || {
+        rustix::process::setsid()?;
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
+        Ok(())
+    };
+    // SAFETY: between fork and exec it makes plain system calls, and neither allocates nor locks.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, start_session) };
+}
+
+#[cfg(not(unix))]
+fn isolate(_: &mut Command) {}
+
+fn kill_all(child: &mut Child) {
+    #[cfg(unix)]
+    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
+    let _ = child.kill();
+    let _ = child.wait();
+}

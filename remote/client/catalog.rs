@@ -1,0 +1,154 @@
+//! The markers that say which Nests a remote holds, and discovery by them. It never downloads a pack.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use nests_engine::repo::{Config, GitRemote};
+use nests_engine::store::{Descriptor, NestId, Publish, Slug};
+use nests_engine::{Error, ErrorKind, Result};
+
+use super::{Client, Remote};
+use crate::Location;
+use crate::backend::unknown;
+use crate::link::{as_id, nest_link};
+
+/// Leaves time to answer within five seconds.
+pub(super) const DEADLINE: Duration = Duration::from_millis(3800);
+
+#[derive(Clone)]
+pub(super) struct Found {
+    pub remote: Remote,
+    pub id: NestId,
+    pub name: Slug,
+}
+
+pub(super) struct Discovery {
+    /// Each Nest once, where it was found first.
+    pub found: Vec<Found>,
+    /// Why some place could not be asked.
+    pub failure: Option<Error>,
+}
+
+impl Remote {
+    fn found(&self, id: &str, name: &str) -> Option<Found> {
+        Some(Found { remote: self.clone(), id: id.to_owned().try_into().ok()?, name: name.to_owned().try_into().ok()? })
+    }
+
+    fn listed_under(&self, prefix: &str) -> Result<Vec<Found>> {
+        let read = |marker: &String| marker.strip_prefix("slugs/")?.split_once('/').and_then(|(name, id)| self.found(id, name));
+        Ok(self.backend.list(prefix)?.iter().filter_map(read).collect())
+    }
+
+    pub(super) fn named(&self, name: &Slug) -> Result<Vec<Found>> {
+        match as_id(name) {
+            Some(id) => Ok(self.listed_under("slugs/")?.into_iter().filter(|found| found.id == id).take(1).collect()),
+            None => self.listed_under(&format!("slugs/{name}/")),
+        }
+    }
+
+    pub(super) fn all(&self) -> Result<Vec<Found>> {
+        self.listed_under("slugs/")
+    }
+
+    /// The Nests of the first git remote that has any here.
+    pub(super) fn of_repository(&self, git_remotes: &[GitRemote]) -> Result<Vec<Found>> {
+        for git_remote in git_remotes {
+            let prefix = format!("fingerprints/{}/", git_remote.fingerprint);
+            let read = |marker: &String| marker.strip_prefix(&prefix)?.split_once('-').and_then(|(id, name)| self.found(id, name));
+            let found: Vec<_> = self.backend.list(&prefix)?.iter().filter_map(read).collect();
+            if !found.is_empty() {
+                return Ok(found);
+            }
+        }
+        match self.location {
+            // A Nest inside the repository itself is its own, whatever it has been renamed to.
+            Location::GitRemote(_) => self.all(),
+            // "None" needs an answer, so the remote is asked even with nothing to look for.
+            _ if git_remotes.is_empty() => self.backend.list("fingerprints/none/").map(|_| Vec::new()),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The Nest that another clone of this repository made, not knowing of ours.
+    pub(super) fn twin_of(&self, config: &Config, git_remotes: &[GitRemote]) -> Result<Option<Found>> {
+        let found = if config.standalone { Vec::new() } else { self.of_repository(git_remotes)? };
+        let found = distinct(found.into_iter().filter(|found| found.id != config.nest));
+        let namesake = found.iter().filter(|found| found.name == config.name).min_by_key(|found| &found.id);
+        Ok(namesake.or(found.first().filter(|_| found.len() == 1)).cloned())
+    }
+
+    /// Makes a Nest findable. It comes after the first head, so a Nest that is found is never empty.
+    pub(super) fn announce(&self, descriptor: &Descriptor, has_descriptor: bool, git_remotes: &[GitRemote]) -> Result<()> {
+        let Descriptor { id, name, .. } = descriptor;
+        let mut markers = vec![(format!("slugs/{name}/"), id.to_string())];
+        // A fork's Nest must not answer for the project that it was forked from.
+        markers.extend(git_remotes.first().map(|remote| (format!("fingerprints/{}/", remote.fingerprint), format!("{id}-{name}"))));
+        let mut stages = Vec::new();
+        stages.extend((!has_descriptor).then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]));
+        for (folder, marker) in markers {
+            if !self.backend.list(&folder)?.contains(&format!("{folder}{marker}")) {
+                stages.push(vec![(folder + &marker, Bytes::new())]);
+            }
+        }
+        if stages.is_empty() { Ok(()) } else { self.backend.publish(&Publish::new(stages, Vec::new())) }
+    }
+}
+
+fn distinct(found: impl IntoIterator<Item = Found>) -> Vec<Found> {
+    let mut seen = BTreeSet::new();
+    found.into_iter().filter(|found| seen.insert(found.id.clone())).collect()
+}
+
+/// The only one, or an error that lists the choices.
+pub(super) fn choose(found: Vec<Found>) -> Result<Option<Found>> {
+    let mut found = distinct(found);
+    if found.len() > 1 {
+        return Err(ErrorKind::Ambiguous.error(format!("several Nests match: {}", choices(&found))).with_hint("Pull one by its link. Pulling another after it joins their histories."));
+    }
+    Ok(found.pop())
+}
+
+pub(super) fn choices(found: &[Found]) -> String {
+    let choice = |found: &Found| format!("{} ({})", found.name, nest_link(&found.id.to_string(), None, &found.remote.location));
+    found.iter().take(10).map(choice).collect::<Vec<_>>().join(", ")
+}
+
+impl Client {
+    /// The user's own remotes. Credentials and data may go to these without further approval.
+    pub(super) fn user_remotes(&self) -> Result<Vec<Location>> {
+        let from_environment = std::env::var("NESTS_SERVER").ok().filter(|url| !url.is_empty());
+        from_environment.into_iter().chain(self.home.config()?.remotes.into_values()).map(|text| self.stored(&text)).collect()
+    }
+
+    /// Asks `first`, the user's remotes and the git remotes, side by side and under one deadline.
+    /// With `name`, for that Nest; otherwise for this repository's.
+    pub(super) fn discover(&self, name: Option<&Slug>, first: &[Location]) -> Result<Discovery> {
+        let git_remotes = self.checkout.remotes()?;
+        let mut places: Vec<Location> = Vec::new();
+        let own = git_remotes.iter().map(|remote| Location::GitRemote(remote.name.clone()));
+        for place in first.iter().cloned().chain(self.user_remotes()?).chain(own) {
+            places.extend((!places.contains(&place)).then_some(place));
+        }
+        let deadline = self.until(Instant::now() + DEADLINE);
+        let ask = |place: &Location| {
+            let (client, place, name, git_remotes) = (deadline.clone(), place.clone(), name.cloned(), git_remotes.clone());
+            let (sender, answer) = std::sync::mpsc::channel();
+            std::thread::spawn(move || sender.send(client.connect(place).and_then(|remote| name.map_or_else(|| remote.of_repository(&git_remotes), |name| remote.named(&name)))));
+            answer
+        };
+        let answers: Vec<_> = places.iter().map(ask).collect();
+        let given_up = deadline.patience.until.unwrap_or_else(Instant::now) + Duration::from_millis(200);
+        let (mut found, mut failure) = (Vec::new(), None);
+        for (place, answer) in places.iter().zip(answers) {
+            let late = || Err(unknown(format!("{place}: it did not answer in time")));
+            match answer.recv_timeout(given_up.saturating_duration_since(Instant::now())).unwrap_or_else(|_| late()) {
+                Ok(more) => found.extend(more),
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        // What follows discovery is not bound by its deadline.
+        let unhurried = |found: Found| Ok(Found { remote: self.connect(found.remote.location)?, ..found });
+        Ok(Discovery { found: distinct(found).into_iter().map(unhurried).collect::<Result<_>>()?, failure })
+    }
+}

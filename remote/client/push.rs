@@ -1,0 +1,117 @@
+//! Pushing, and deciding whether a remote may be sent anything.
+
+use std::time::Duration;
+
+use nests_engine::nest::Scope;
+use nests_engine::repo::RemoteEntry;
+use nests_engine::store::Store;
+use nests_engine::sync::Transfer;
+use nests_engine::{ErrorKind, Nest, Result};
+use serde::Serialize;
+
+use super::{Client, Remote, no_remote, with_sandbox_advice};
+use crate::Location;
+use crate::backend::{GitBackend, unknown};
+
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Pushed {
+    pub remote: String,
+    /// How many snapshots were new there.
+    pub snapshots: usize,
+    pub changed: bool,
+}
+
+impl Client {
+    /// To the Nest's remote, or to the one called `name`. `public` allows a plain push to a
+    /// repository that anyone can read, now and from now on.
+    pub fn push(&self, nest: &mut Nest, name: Option<&str>, public: bool) -> Result<Pushed> {
+        let remotes = &nest.config().remotes;
+        let index = match name {
+            Some(name) => remotes.iter().position(|entry| entry.name == name).ok_or_else(|| super::init::no_such_remote(name))?,
+            None => remotes.first().map(|_| 0).ok_or_else(no_remote)?,
+        };
+        let mut entry = remotes[index].clone();
+        entry.public |= public;
+        let pushed = self.push_to(nest, &entry, index == 0, false).map_err(|error| with_sandbox_advice(nest, error))?;
+        if !nest.is_sandboxed() {
+            nest.update_config(|config| {
+                for own in config.remotes.iter_mut().filter(|own| own.location == entry.location) {
+                    (own.synced, own.public) = (true, entry.public);
+                }
+            })?;
+            nest.set_note("push-failure", None)?;
+        }
+        Ok(pushed)
+    }
+
+    /// Connects to a remote that the user has approved for this Nest's data.
+    pub(super) fn connect_for_writing(&self, nest: &Nest, entry: &RemoteEntry) -> Result<Remote> {
+        let location = self.stored(&entry.location)?;
+        if !entry.approved && !self.user_remotes()?.contains(&location) {
+            let error = ErrorKind::Refused.error(format!("{location} is named only by this repository's .nests/config.json, so nothing is sent to it yet"));
+            return Err(error.with_hint(format!("If you trust it, run: nests init --remote {}", nests_engine::text::shell_word(&entry.location))));
+        }
+        if let (Location::GitRemote(remote) | Location::Git(remote), None, false) = (&location, &nest.config().key_check, entry.public)
+            && GitBackend::new(&self.checkout.root, remote, self.patience).is_public()?
+        {
+            let error = ErrorKind::Refused.error(format!("{location} is public: anyone could read this Nest's files, commands and notes"));
+            return Err(error.with_hint("Encrypt it with: nests init --encrypt, or accept that with: nests push --public"));
+        }
+        self.connect(location)
+    }
+
+    pub(super) fn warn_of_audience(&self, nest: &Nest, location: &Location) {
+        if location.is_git() && nest.config().key_check.is_none() {
+            (self.notify)(&format!("everyone who can read {location} can read this Nest: its files, commands and notes. To prevent that, run `nests init --encrypt` before the first push."));
+        }
+    }
+
+    pub(super) fn push_to(&self, nest: &mut Nest, entry: &RemoteEntry, may_join: bool, deep: bool) -> Result<Pushed> {
+        let remote = self.connect_for_writing(nest, entry)?;
+        let git_remotes = self.checkout.remotes()?;
+        nest.memory(Scope::Project)?;
+        let mut target = Store::open(self.place(&remote, &nest.config().nest, nest.key()?))?;
+        if target.heads().is_empty() {
+            remote.check_mounted(entry.synced)?;
+            if let Some(twin) = remote.twin_of(nest.config(), &git_remotes)?.filter(|_| may_join) {
+                let descriptor;
+                (descriptor, target) = self.open_found(Some(nest.config()), &twin)?;
+                (self.notify)(&format!("{} already has a Nest for this repository, {}; this one joins it", remote.location, twin.name));
+                nest.update_config(|config| (config.nest, config.name, config.key_check) = (descriptor.id, descriptor.name, descriptor.key_check))?;
+                nest.write_settings()?;
+            }
+        }
+        if !entry.synced {
+            self.warn_of_audience(nest, &remote.location);
+        }
+
+        let mut pushed = Pushed { remote: remote.location.to_string(), snapshots: 0, changed: false };
+        let has_descriptor = target.heads().has_descriptor();
+        // Once more if gc on the remote took away something that this push relied on.
+        for _ in 0..3 {
+            let mut state = nest.state()?;
+            let plan = Transfer::plan(state.store(), &target, deep, &[]);
+            plan.shortfall().map_or(Ok(()), Err)?;
+            nest.ensure(&mut state, plan.chunks())?;
+            let plan = if plan.chunks().iter().all(|chunk| state.store().contains(chunk.id())) { plan } else { Transfer::plan(state.store(), &target, deep, &[]) };
+            pushed.snapshots += plan.snapshots();
+            if !plan.apply(state.store(), &target, nest.now())? {
+                break;
+            }
+            pushed.changed = true;
+            target = target.reopen()?;
+            if !target.may_have_holes() {
+                break;
+            }
+        }
+        remote.announce(&nest.descriptor(), has_descriptor, &git_remotes)?;
+        if target.holds_purged() {
+            target.collect_garbage(&[], Duration::ZERO, nest.now())?;
+        }
+        if target.heads().is_empty() {
+            return Err(unknown(format!("{}: it accepted the push, but does not list it", remote.location)));
+        }
+        Ok(pushed)
+    }
+}

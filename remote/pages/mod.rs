@@ -1,0 +1,139 @@
+//! The pages that a server and the offline file share. They use no script and load nothing.
+//!
+//! All that they show is untrusted. Maud escapes it, and `markdown` is the only other way in.
+
+pub(crate) mod admin;
+mod artifacts;
+mod diff;
+mod handoff;
+mod highlight;
+mod markdown;
+mod timeline;
+
+use base64::Engine as _;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use nests_engine::context::{Context, artifact_in};
+use nests_engine::object::{ChunkId, Node, Snapshot};
+use nests_engine::store::Objects;
+use nests_engine::text::{one_line, shell_word};
+use nests_engine::{Result, Time};
+use sha2::{Digest as _, Sha256};
+
+const STYLE: &str = include_str!("style.css");
+
+pub(crate) fn content_policy() -> String {
+    let style = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(STYLE));
+    format!("default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'")
+}
+
+fn document(title: &str, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(content_policy());
+                meta name="referrer" content="no-referrer";
+                meta name="robots" content="noindex";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · Nests" }
+                link rel="icon" href="data:,";
+                style { (PreEscaped(STYLE)) }
+            }
+            body { (body) }
+        }
+    };
+    page.into_string()
+}
+
+pub(crate) fn message_page(message: &str, hint: &str) -> String {
+    document(message, &html! { main.narrow { h1 { (message) } p { (hint) } } })
+}
+
+/// Below a snapshot's pages or its agent link.
+pub(crate) fn artifact_path(name: &str) -> String {
+    const KEPT: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    format!("/artifact/{}", percent_encoding::utf8_percent_encode(name, KEPT))
+}
+
+/// The chunks that the pages of a snapshot read.
+pub(crate) fn chunks_shown(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Vec<ChunkId>> {
+    let mut chunks = nests_engine::work::chunks_for_diff(&objects.get(snapshot.work)?.body);
+    for item in Context::of_snapshot(objects, snapshot, snapshot.author.time)?.artifacts.iter().filter(|item| item.size <= artifacts::PREVIEW) {
+        chunks.extend(artifact_in(objects, snapshot, &item.name)?.into_iter().flat_map(|artifact| artifact.files).flat_map(|file| file.content.chunks));
+    }
+    Ok(chunks)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tab {
+    Handoff,
+    Timeline,
+    Diff,
+    Artifacts,
+}
+
+const TABS: [(Tab, &str, &str); 4] =
+    [(Tab::Handoff, "Handoff", ""), (Tab::Timeline, "Timeline", "/timeline"), (Tab::Diff, "Diff", "/diff"), (Tab::Artifacts, "Artifacts", "/artifacts")];
+
+/// The pages of one snapshot.
+pub(crate) struct Site<'a> {
+    pub objects: &'a Objects,
+    pub snapshot: &'a Node<Snapshot>,
+    pub name: &'a str,
+    /// The path that they are served under. `None` for the offline file, which holds them all.
+    pub base: Option<String>,
+    pub resume: String,
+    /// The path that other snapshots' pages lie under, if the reader may see those.
+    pub history: Option<String>,
+    pub now: Time,
+}
+
+impl<'a> Site<'a> {
+    pub(crate) fn offline(objects: &'a Objects, snapshot: &'a Node<Snapshot>, name: &'a str, agent_link: &str, now: Time) -> Self {
+        // The bundle will lie elsewhere by the time the page is read.
+        let source = agent_link.strip_prefix("file://").and_then(|path| path.rsplit('/').next()).unwrap_or(agent_link);
+        Self { objects, snapshot, name, base: None, resume: format!("nests resume {}", shell_word(source)), history: None, now }
+    }
+
+    pub(crate) fn whole_page(&self) -> Result<String> {
+        self.frame(None, &TABS.iter().map(|(tab, ..)| self.section(*tab, 1)).collect::<Result<Vec<_>>>()?)
+    }
+
+    pub(crate) fn page(&self, tab: Tab, number: usize) -> Result<String> {
+        self.frame(Some(tab), &[self.section(tab, number.clamp(1, 1000))?])
+    }
+
+    fn section(&self, tab: Tab, page: usize) -> Result<Markup> {
+        let (id, content) = match tab {
+            Tab::Handoff => ("handoff", self.handoff()?),
+            Tab::Timeline => ("timeline", self.timeline(page)?),
+            Tab::Diff => ("diff", self.diff()?),
+            Tab::Artifacts => ("artifacts", self.artifacts()?),
+        };
+        Ok(html! { section id=(id) { (content) } })
+    }
+
+    fn frame(&self, current: Option<Tab>, sections: &[Markup]) -> Result<String> {
+        let Snapshot { author, line, checkpoint, .. } = &self.snapshot.body;
+        let title = format!("{} · {}", self.name, one_line(line, 80));
+        let body = html! {
+            header {
+                p.brand { "Nests" }
+                h1 { (self.name) " " span.branch { (one_line(line, 80)) } }
+                p.muted {
+                    @if *checkpoint { "Checkpoint " } @else { "Snapshot " }
+                    code { (self.snapshot.id.short()) } " by " (one_line(&author.actor, 64)) ", " (author.time)
+                }
+                nav aria-label="Views" {
+                    @for (tab, label, path) in TABS {
+                        @let href = self.base.as_ref().map_or(format!("#{}", label.to_lowercase()), |base| format!("{base}{path}"));
+                        a href=(href) aria-current=[(current == Some(tab)).then_some("page")] { (label) }
+                    }
+                }
+            }
+            main { @for section in sections { (section) } }
+        };
+        Ok(document(&title, &body))
+    }
+}
