@@ -1,1 +1,102 @@
-fn main(){}
+//! The `nests` command. A command, a hook and an MCP tool are thin doors onto the same operations.
+
+mod commands;
+mod harness;
+mod input;
+mod mcp;
+mod relay;
+mod session;
+mod ui;
+mod views;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+use nests_engine::{AtPath as _, ErrorKind};
+
+use crate::ui::Ui;
+
+/// Hands a coding agent's exact work, evidence and memory to the next agent.
+#[derive(Parser)]
+#[command(name = "nests", bin_name = "nests", version)]
+#[command(
+    after_help = "Example:\n  nests init\n  nests run -- cargo test\n  nests snapshot -m \"Parser done; test_dates still fails\"\n  nests share"
+)]
+struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    directory: Option<PathBuf>,
+    /// How to print the result
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value = "text",
+        value_name = "FORMAT",
+        help_heading = "Global options"
+    )]
+    output: Format,
+    /// Short for --output json
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    // A hook runs on every tool call, so it skips the argument parser. Nor can it then fail on usage.
+    if args.get(1).is_some_and(|command| command == "hook")
+        && !args.iter().any(|arg| arg == "--help" || arg == "-h")
+        && !args.iter().any(|arg| arg == "-C")
+    {
+        return harness::hook(args.get(2).and_then(|name| name.to_str()).unwrap_or_default());
+    }
+    let cli = match Cli::try_parse_from(&args) {
+        Ok(cli) => cli,
+        Err(error) => return usage(&args, &error),
+    };
+    let ui = Ui::new(cli.json || cli.output == Format::Json);
+    let is_hook = matches!(cli.command, commands::Command::Hook { .. });
+    let moved = cli.directory.map_or(Ok(()), |folder| std::env::set_current_dir(&folder).at(folder));
+    match moved.and_then(|()| cli.command.run(&ui)) {
+        Ok(code) => code,
+        Err(_) if is_hook => ExitCode::SUCCESS,
+        Err(error) => ui.fail(&error),
+    }
+}
+
+fn usage(args: &[OsString], error: &clap::Error) -> ExitCode {
+    let own: Vec<_> =
+        args.iter().skip(1).map(|arg| arg.to_string_lossy()).take_while(|arg| arg != "--").collect();
+    let is_value = |at: usize| at > 0 && ["-C", "--output"].contains(&&*own[at - 1]);
+    if error.use_stderr()
+        && own
+            .iter()
+            .enumerate()
+            .find(|(at, arg)| !arg.starts_with('-') && !is_value(*at))
+            .is_some_and(|(_, command)| command == "hook")
+    {
+        return ExitCode::SUCCESS;
+    }
+    if error.use_stderr()
+        && own
+            .iter()
+            .enumerate()
+            .any(|(at, arg)| arg == "--json" || arg == "--output=json" || (arg == "json" && is_value(at)))
+    {
+        let text = error.render().to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        return Ui::new(true).fail(&ErrorKind::Usage.error(nests_engine::text::one_line(message, 400)));
+    }
+    let _ = error.print();
+    ExitCode::from(if error.use_stderr() { 2 } else { 0 })
+}

@@ -31,7 +31,10 @@ impl Time {
     }
 
     pub(crate) fn from_date(date: &str) -> Option<Self> {
-        format!("{}T00:00:00Z", date.trim()).parse().ok().map(|time: jiff::Timestamp| Self(time.as_millisecond()))
+        format!("{}T00:00:00Z", date.trim())
+            .parse()
+            .ok()
+            .map(|time: jiff::Timestamp| Self(time.as_millisecond()))
     }
 
     /// "3 hours ago".

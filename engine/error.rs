@@ -61,7 +61,9 @@ impl ErrorKind {
         match self {
             Self::Damaged => "Run: nests fsck --repair",
             Self::Git => "Check that `git status` works here, with git 2.39 or later.",
-            Self::Io | Self::ReadOnly => "Check the path, its permissions and the free space, then try again.",
+            Self::Io | Self::ReadOnly => {
+                "Check the path, its permissions and the free space, then try again."
+            }
             Self::NoNest => "Run: nests init (or nests status, to look for one that exists)",
             Self::NotARepository => "Change to a git checkout, or name one with -C DIR.",
             Self::Unknown => "Local work is safe. Try again when the remote can be reached.",

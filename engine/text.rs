@@ -6,7 +6,9 @@ pub fn plain(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let mut kept = String::with_capacity(text.len());
     // Line by line, so that an unterminated escape cannot swallow the rest.
-    for (index, line) in text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']).enumerate() {
+    for (index, line) in
+        text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']).enumerate()
+    {
         if index > 0 {
             kept.push('\n');
         }

@@ -11,12 +11,17 @@ use url::Url;
 
 use crate::Location;
 
-pub(crate) const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'.').remove(b'-').remove(b'_').remove(b'@');
+pub(crate) const IN_QUERY: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'.').remove(b'-').remove(b'_').remove(b'@');
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Source {
     /// `nests://NAME[/SNAPSHOT][?remote=REMOTE]`. The name is a slug or a Nest's id.
-    Nest { name: Slug, snapshot: Option<String>, remote: Option<Location> },
+    Nest {
+        name: Slug,
+        snapshot: Option<String>,
+        remote: Option<Location>,
+    },
     Bundle(PathBuf),
     /// An agent link of a server.
     Granted(String),
@@ -36,35 +41,67 @@ pub(crate) fn as_id(name: &Slug) -> Option<NestId> {
 pub(crate) fn split_granted(url: &str) -> Option<(&str, &str)> {
     let (server, rest) = url.rsplit_once("/a/").or_else(|| url.rsplit_once("/h/"))?;
     let secret = rest.split(['/', '?', '#']).next()?;
-    (server.starts_with("http") && secret.len() >= 16 && secret.bytes().all(|byte| byte.is_ascii_alphanumeric())).then_some((server, secret))
+    (server.starts_with("http")
+        && secret.len() >= 16
+        && secret.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    .then_some((server, secret))
 }
 
 impl Source {
     pub(crate) fn parse(text: &str, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Self> {
         let text = text.trim();
-        let invalid = |why: &str| ErrorKind::Invalid.error(format!("that link {why}")).with_hint("Copy the whole agent link, in quotes.");
+        let invalid = |why: &str| {
+            ErrorKind::Invalid
+                .error(format!("that link {why}"))
+                .with_hint("Copy the whole agent link, in quotes.")
+        };
         if text.starts_with("nests://") {
             let url = Url::parse(text).map_err(|_| invalid("is not a valid URL"))?;
             let snapshot = Some(url.path().trim_matches('/').to_owned()).filter(|id| !id.is_empty());
-            if snapshot.as_ref().is_some_and(|id| id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            if snapshot
+                .as_ref()
+                .is_some_and(|id| id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            {
                 return Err(invalid("does not name a snapshot by its id"));
             }
-            let remote = url.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("remote=")));
-            let remote = remote.map(|remote| Location::parse(&percent_encoding::percent_decode_str(remote).decode_utf8_lossy(), cwd, git_remotes)).transpose()?;
+            let remote =
+                url.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("remote=")));
+            let remote = remote
+                .map(|remote| {
+                    Location::parse(
+                        &percent_encoding::percent_decode_str(remote).decode_utf8_lossy(),
+                        cwd,
+                        git_remotes,
+                    )
+                })
+                .transpose()?;
             // The checkout's own remote for that repository has the user's way of reaching it.
-            let own = |url: &str| git_remotes.iter().find(|remote| remote.fingerprint == Fingerprint::of_remote(url, cwd));
+            let own = |url: &str| {
+                git_remotes.iter().find(|remote| remote.fingerprint == Fingerprint::of_remote(url, cwd))
+            };
             let remote = remote.map(|remote| match &remote {
                 Location::Git(url) if let Some(own) = own(url) => Location::GitRemote(own.name.clone()),
                 _ => remote,
             });
-            return Ok(Self::Nest { name: url.host_str().unwrap_or_default().to_owned().try_into()?, snapshot, remote });
+            return Ok(Self::Nest {
+                name: url.host_str().unwrap_or_default().to_owned().try_into()?,
+                snapshot,
+                remote,
+            });
         }
         if let Some((server, secret)) = split_granted(text) {
             return Ok(Self::Granted(format!("{}/a/{secret}", Location::parse(server, cwd, &[])?)));
         }
         Ok(match Location::parse(text, cwd, git_remotes)? {
-            Location::Directory(path) if path.extension().is_some_and(|end| end == "html") => return Err(invalid("is the human link")),
-            Location::Directory(path) if path.is_file() || (!path.is_dir() && path.extension().is_some_and(|end| end == "nest")) => Self::Bundle(path),
+            Location::Directory(path) if path.extension().is_some_and(|end| end == "html") => {
+                return Err(invalid("is the human link"));
+            }
+            Location::Directory(path)
+                if path.is_file()
+                    || (!path.is_dir() && path.extension().is_some_and(|end| end == "nest")) =>
+            {
+                Self::Bundle(path)
+            }
             remote => Self::Remote(remote),
         })
     }
@@ -76,17 +113,48 @@ mod tests {
 
     #[test]
     fn a_link_gives_back_its_remote_whatever_that_holds() {
-        for remote in ["/no/such/a&b =c?#%41+é", "git+git@example.com:team/a+b.git", "s3://bucket/a/b", "https://example.com:8443/nests"] {
+        for remote in [
+            "/no/such/a&b =c?#%41+é",
+            "git+git@example.com:team/a+b.git",
+            "s3://bucket/a/b",
+            "https://example.com:8443/nests",
+        ] {
             let remote = Location::parse(remote, Path::new("/"), &[]).unwrap();
             let link = nest_link("demo", Some(Id::of(b"")), &remote);
-            let expected = Source::Nest { name: Slug::suggest("demo"), snapshot: Some(Id::of(b"").to_string()), remote: Some(remote) };
+            let expected = Source::Nest {
+                name: Slug::suggest("demo"),
+                snapshot: Some(Id::of(b"").to_string()),
+                remote: Some(remote),
+            };
             assert_eq!(Source::parse(&link, Path::new("/"), &[]).unwrap(), expected);
         }
     }
 
     #[test]
     fn fuzzed_links_and_urls_are_refused_or_hold_no_credential_and_no_command() {
-        let pieces = ["nests://", "git+", "https://", "ssh://", "s3://", "file://", "u:hunter2@", "h", ":", "/", "?remote=", "%", "%3A", "ext::", "-", "[", "]", "/a/", "é", "..", "@"];
+        let pieces = [
+            "nests://",
+            "git+",
+            "https://",
+            "ssh://",
+            "s3://",
+            "file://",
+            "u:hunter2@",
+            "h",
+            ":",
+            "/",
+            "?remote=",
+            "%",
+            "%3A",
+            "ext::",
+            "-",
+            "[",
+            "]",
+            "/a/",
+            "é",
+            "..",
+            "@",
+        ];
         let rounds = 5000 * std::env::var("NESTS_FUZZ").map_or(1, |factor| factor.parse().unwrap());
         for seed in 0..rounds {
             let mut rng = fastrand::Rng::with_seed(seed);

@@ -14,17 +14,24 @@ pub enum Location {
     /// One of the checkout's git remotes, by name.
     GitRemote(String),
     Git(String),
-    S3 { bucket: String, prefix: String },
+    S3 {
+        bucket: String,
+        prefix: String,
+    },
     /// Without a trailing slash.
     Server(String),
 }
 
-const FORMS: &str = "A remote is a folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's http(s):// URL.";
+const FORMS: &str =
+    "A remote is a folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's http(s):// URL.";
 
 /// A git URL without its password or token. An SSH user's name stays.
 pub(crate) fn without_credentials(url: &str) -> String {
     match Url::parse(url) {
-        Ok(mut parsed) if parsed.password().is_some() || (parsed.scheme().starts_with("http") && !parsed.username().is_empty()) => {
+        Ok(mut parsed)
+            if parsed.password().is_some()
+                || (parsed.scheme().starts_with("http") && !parsed.username().is_empty()) =>
+        {
             let _ = parsed.set_password(None);
             if parsed.scheme().starts_with("http") {
                 let _ = parsed.set_username("");
@@ -40,7 +47,11 @@ impl Location {
     pub fn parse(text: &str, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Self> {
         let text = text.trim();
         let invalid = |why: &str| ErrorKind::Invalid.error(format!("that remote {why}")).with_hint(FORMS);
-        let has_credentials = |hint| ErrorKind::Secret.error("that remote's URL holds a credential, which Nests would have to store").with_hint(hint);
+        let has_credentials = |hint| {
+            ErrorKind::Secret
+                .error("that remote's URL holds a credential, which Nests would have to store")
+                .with_hint(hint)
+        };
         if text.is_empty() || text.len() > 2048 || text.contains(char::is_control) {
             return Err(invalid("is empty, too long, or holds a control character"));
         }
@@ -54,21 +65,40 @@ impl Location {
             if url.is_empty() || url.starts_with('-') || url.starts_with("ext::") || url.starts_with("fd::") {
                 return Err(invalid("is not a git URL"));
             }
-            return Ok(Self::Git(if url.contains(':') { url.into() } else { absolute(cwd, url).to_string_lossy().into_owned() }));
+            return Ok(Self::Git(if url.contains(':') {
+                url.into()
+            } else {
+                absolute(cwd, url).to_string_lossy().into_owned()
+            }));
         }
         if !text.contains("://") {
-            let is_scp_like = text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'));
-            return if is_scp_like { Err(invalid("looks like a git URL; write it as git+URL")) } else { Ok(Self::Directory(absolute(cwd, text))) };
+            let is_scp_like =
+                text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'));
+            return if is_scp_like {
+                Err(invalid("looks like a git URL; write it as git+URL"))
+            } else {
+                Ok(Self::Directory(absolute(cwd, text)))
+            };
         }
         let url = Url::parse(text).map_err(|cause| invalid(&format!("is not a valid URL ({cause})")))?;
-        if url.scheme() != "ssh" && (url.password().is_some() || !url.username().is_empty() || url.query().is_some()) {
+        if url.scheme() != "ssh"
+            && (url.password().is_some() || !url.username().is_empty() || url.query().is_some())
+        {
             return Err(has_credentials("Leave it out. For a server, run: nests login URL"));
         }
         match (url.scheme(), url.host_str()) {
-            ("s3", Some(bucket)) => Ok(Self::S3 { bucket: bucket.into(), prefix: url.path().trim_matches('/').into() }),
-            ("http" | "https", Some(_)) if !url.path().ends_with(".git") => Ok(Self::Server(url.as_str().trim_end_matches('/').into())),
-            ("http" | "https" | "ssh" | "git", _) => Err(invalid("looks like a git URL; write it as git+URL")),
-            ("file", _) => url.to_file_path().map(Self::Directory).map_err(|()| invalid("is not a local path")),
+            ("s3", Some(bucket)) => {
+                Ok(Self::S3 { bucket: bucket.into(), prefix: url.path().trim_matches('/').into() })
+            }
+            ("http" | "https", Some(_)) if !url.path().ends_with(".git") => {
+                Ok(Self::Server(url.as_str().trim_end_matches('/').into()))
+            }
+            ("http" | "https" | "ssh" | "git", _) => {
+                Err(invalid("looks like a git URL; write it as git+URL"))
+            }
+            ("file", _) => {
+                url.to_file_path().map(Self::Directory).map_err(|()| invalid("is not a local path"))
+            }
             _ => Err(invalid("is of an unknown kind")),
         }
     }
@@ -82,7 +112,8 @@ impl Location {
         let named = |name: &String| git_remotes.iter().find(|remote| remote.name == *name);
         match self {
             Self::GitRemote(name) if let Some(remote) = named(name) => {
-                Self::parse(&format!("git+{}", without_credentials(&remote.url)), root, &[]).unwrap_or_else(|_| self.clone())
+                Self::parse(&format!("git+{}", without_credentials(&remote.url)), root, &[])
+                    .unwrap_or_else(|_| self.clone())
             }
             _ => self.clone(),
         }
@@ -91,7 +122,9 @@ impl Location {
 
 fn absolute(cwd: &Path, path: &str) -> PathBuf {
     let path = cwd.join(path);
-    let resolved = path.ancestors().find_map(|existing| Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?)));
+    let resolved = path
+        .ancestors()
+        .find_map(|existing| Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?)));
     resolved.unwrap_or(path).components().collect()
 }
 

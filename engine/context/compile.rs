@@ -97,7 +97,9 @@ impl Handoff {
         let mut last_message = None;
         for claim in view.claims.iter().rev().filter(|_| snapshot.checkpoint) {
             let claim = objects.get(*claim)?;
-            if claim.source == ClaimSource::LastMessage && written.as_ref().is_none_or(|written| written.author.time <= claim.author.time) {
+            if claim.source == ClaimSource::LastMessage
+                && written.as_ref().is_none_or(|written| written.author.time <= claim.author.time)
+            {
                 last_message = Some(objects.text(claim.text)?);
                 break;
             }
@@ -119,10 +121,24 @@ impl Context {
     /// The context of one snapshot by itself, as a link or a page shows it.
     pub fn of_snapshot(objects: &Objects, snapshot: &Node<Snapshot>, now: Time) -> Result<Self> {
         let (view, tree) = (objects.get(snapshot.view)?.body, Rc::new(objects.get(snapshot.work)?.body.tree));
-        Self::compile(objects, &Court::new(objects, &view, None)?, &view, std::slice::from_ref(snapshot), &tree, now)
+        Self::compile(
+            objects,
+            &Court::new(objects, &view, None)?,
+            &view,
+            std::slice::from_ref(snapshot),
+            &tree,
+            now,
+        )
     }
 
-    pub(crate) fn compile(objects: &Objects, court: &Court, view: &View, shown: &[Node<Snapshot>], tree: &Rc<TreeState>, now: Time) -> Result<Self> {
+    pub(crate) fn compile(
+        objects: &Objects,
+        court: &Court,
+        view: &View,
+        shown: &[Node<Snapshot>],
+        tree: &Rc<TreeState>,
+        now: Time,
+    ) -> Result<Self> {
         let work = shown.first().map(|first| objects.get(first.work)).transpose()?.map(|work| work.body);
         let (files, skipped) = work.map(|work| (work.files, work.skipped)).unwrap_or_default();
         let mut context = Self {
@@ -147,7 +163,13 @@ impl Context {
         };
         context.add_runs(court, tree);
         for event in view.recent.iter().rev().filter(|event| !view.runs.contains(event)) {
-            if let Some((command, code)) = objects.get(*event)?.body.command.filter(|command| command.findings.is_none()).and_then(|command| Some((command.line, command.exit_code.filter(|code| *code != 0)?))) {
+            if let Some((command, code)) = objects
+                .get(*event)?
+                .body
+                .command
+                .filter(|command| command.findings.is_none())
+                .and_then(|command| Some((command.line, command.exit_code.filter(|code| *code != 0)?)))
+            {
                 context.add_tried(objects.text(command)?, format!("exit {code}"));
             }
         }
@@ -161,14 +183,33 @@ impl Context {
             for finding in run.findings.iter().flatten() {
                 if finding.outcome != Outcome::Inconclusive && run.ran_on(tree) {
                     if !newer.iter().any(|newer: &&crate::evidence::Finding| newer.covers(finding)) {
-                        let list = if finding.outcome == Outcome::Passed { &mut self.passing } else { &mut self.failing };
-                        list.extend(list.iter().all(|known| known.event != run.event).then(|| Evidence::of(run, finding)));
+                        let list = if finding.outcome == Outcome::Passed {
+                            &mut self.passing
+                        } else {
+                            &mut self.failing
+                        };
+                        list.extend(
+                            list.iter()
+                                .all(|known| known.event != run.event)
+                                .then(|| Evidence::of(run, finding)),
+                        );
                     }
                     newer.push(finding);
                 } else if finding.outcome == Outcome::Failed || finding.alarming {
-                    let when = if finding.outcome == Outcome::Failed { "on an earlier tree" } else { "inconclusive" };
-                    let shown = finding.lines.first().cloned().or_else(|| Some(format!("failing: {}", finding.failing.first()?)));
-                    self.add_tried(finding.command.clone(), shown.map_or(when.into(), |line| format!("{when}: {line}")));
+                    let when = if finding.outcome == Outcome::Failed {
+                        "on an earlier tree"
+                    } else {
+                        "inconclusive"
+                    };
+                    let shown = finding
+                        .lines
+                        .first()
+                        .cloned()
+                        .or_else(|| Some(format!("failing: {}", finding.failing.first()?)));
+                    self.add_tried(
+                        finding.command.clone(),
+                        shown.map_or(when.into(), |line| format!("{when}: {line}")),
+                    );
                 }
             }
         }

@@ -41,7 +41,8 @@ impl Court {
                 }
                 ran_on.extend(trees.get(&tree.id()).cloned());
             }
-            let findings = command.findings.map(|findings| objects.unpurged_text(findings)).transpose()?.flatten();
+            let findings =
+                command.findings.map(|findings| objects.unpurged_text(findings)).transpose()?.flatten();
             court.runs.push(Run {
                 event: event.id,
                 time: event.author.time,
@@ -61,15 +62,28 @@ impl Court {
 
     pub(crate) fn judge(&self, said: &Said, tree: &dyn Fn() -> Option<Rc<TreeState>>) -> Vec<Judged> {
         let differences = |a: &TreeState, b: &TreeState| differences(self.git.as_ref(), a, b);
-        Judge { runs: &self.runs, tree, differences: &differences, root: &self.root, custom: &self.custom }.judge(said)
+        Judge { runs: &self.runs, tree, differences: &differences, root: &self.root, custom: &self.custom }
+            .judge(said)
     }
 
     /// Newest first. A retired claim shows only while it is contradicted.
-    pub(crate) fn judge_view(&self, objects: &Objects, view: &View, tree: &dyn Fn() -> Option<Rc<TreeState>>) -> Result<Vec<Judged>> {
+    pub(crate) fn judge_view(
+        &self,
+        objects: &Objects,
+        view: &View,
+        tree: &dyn Fn() -> Option<Rc<TreeState>>,
+    ) -> Result<Vec<Judged>> {
         let (mut all, mut seen) = (Vec::new(), HashSet::new());
         let open = view.handoff.iter().chain(view.claims.iter().rev()).map(|claim| (claim, false));
-        for (claim, retired) in open.chain(view.lingering.iter().rev().map(|claim| (claim, true))).filter(|(claim, _)| seen.insert(claim.id())) {
-            all.extend(self.judge(&said(objects, *claim)?, tree).into_iter().filter(|judged| !retired || judged.verdict == Verdict::Contradicted));
+        for (claim, retired) in open
+            .chain(view.lingering.iter().rev().map(|claim| (claim, true)))
+            .filter(|(claim, _)| seen.insert(claim.id()))
+        {
+            all.extend(
+                self.judge(&said(objects, *claim)?, tree)
+                    .into_iter()
+                    .filter(|judged| !retired || judged.verdict == Verdict::Contradicted),
+            );
         }
         all.sort_by_key(|judged| std::cmp::Reverse(judged.time));
         Ok(all)
@@ -78,14 +92,17 @@ impl Court {
 
 /// The paths at which two trees differ, as far as they can be named.
 pub(crate) fn differences(git: Option<&Git>, a: &TreeState, b: &TreeState) -> Vec<RepoPath> {
-    let hidden = a.hidden.keys().chain(b.hidden.keys()).filter(|path| a.hidden.get(path) != b.hidden.get(path));
+    let hidden =
+        a.hidden.keys().chain(b.hidden.keys()).filter(|path| a.hidden.get(path) != b.hidden.get(path));
     let mut found: BTreeSet<RepoPath> = hidden.cloned().collect();
     let changed = || a.changes.keys().chain(b.changes.keys());
     let across_commits = |git: &Git| {
         let (moved, mut trees) = (git.changed_between(a.head, b.head)?, Trees::new(git)?);
         let mut label = |tree: &TreeState, path: &RepoPath| match tree.changes.get(path) {
             Some(label) => Ok(label.clone()),
-            None => trees.file(tree.head, path).map(|entry| entry.map(|entry| entry.label()).unwrap_or_default()),
+            None => {
+                trees.file(tree.head, path).map(|entry| entry.map(|entry| entry.label()).unwrap_or_default())
+            }
         };
         let mut paths = Vec::new();
         for path in moved.iter().chain(changed()) {

@@ -10,6 +10,8 @@ mod view;
 pub use compile::{ChangedFile, Context, Fit, Handoff, Tried};
 pub(crate) use court::{Court, differences, said};
 pub(crate) use history::events;
-pub use history::{ArtifactItem, Details, EventItem, LogItem, Moment, WorkItem, artifact_in, find_snapshot, log, timeline};
+pub use history::{
+    ArtifactItem, Details, EventItem, LogItem, Moment, WorkItem, artifact_in, find_snapshot, log, timeline,
+};
 pub use render::Reader;
 pub(crate) use render::without_context;

@@ -43,7 +43,9 @@ impl View {
                 }
                 Entry::Event(id) => {
                     let event = Ref::<Event>::new(id);
-                    self.runs.extend(objects.get(event)?.body.command.and_then(|command| command.findings).map(|_| event));
+                    self.runs.extend(
+                        objects.get(event)?.body.command.and_then(|command| command.findings).map(|_| event),
+                    );
                     self.recent.push(event);
                 }
                 _ => {}
@@ -59,7 +61,11 @@ impl View {
         for claim in self.claims.drain(..).rev() {
             let is_message = objects.get(claim)?.source == ClaimSource::LastMessage;
             messages += usize::from(is_message);
-            if kept.len() < CLAIMS && (!is_message || messages <= LAST_MESSAGES) { kept.push(claim) } else { dropped.push(claim) }
+            if kept.len() < CLAIMS && (!is_message || messages <= LAST_MESSAGES) {
+                kept.push(claim)
+            } else {
+                dropped.push(claim)
+            }
         }
         self.claims = kept.into_iter().rev().collect();
         Ok(dropped.into_iter().rev().collect())
@@ -77,16 +83,26 @@ impl View {
         let mut trees: Vec<&TreeState> = vec![current];
         let mut kept: Vec<usize> = Vec::new();
         for (index, run) in runs.iter().enumerate().rev() {
-            if let Some(tree) = run.trees.last().filter(|tree| trees.len() < TREES && !trees.iter().any(|known| known.same_as(tree))) {
+            if let Some(tree) = run
+                .trees
+                .last()
+                .filter(|tree| trees.len() < TREES && !trees.iter().any(|known| known.same_as(tree)))
+            {
                 trees.push(tree);
             }
             let is_recent = run.trees.is_empty() || trees.iter().any(|tree| run.ran_on(tree));
-            let has_room = kept.len() < RUNS || (run.failed && !run.trees.is_empty() && kept.len() < 4 * RUNS);
+            let has_room =
+                kept.len() < RUNS || (run.failed && !run.trees.is_empty() && kept.len() < 4 * RUNS);
             if is_recent && has_room && !kept.iter().any(|later| repeats(&runs[*later], run)) {
                 kept.push(index);
             }
         }
-        court.runs = runs.into_iter().enumerate().filter(|(index, _)| kept.contains(index)).map(|(_, run)| run).collect();
+        court.runs = runs
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| kept.contains(index))
+            .map(|(_, run)| run)
+            .collect();
         self.runs = court.runs.iter().map(|run| Ref::new(run.event)).collect();
     }
 }
@@ -97,7 +113,8 @@ fn repeats(later: &Run, earlier: &Run) -> bool {
     earlier.trees.iter().all(|tree| later.ran_on(tree))
         && old.iter().all(|old| {
             new.iter().any(|new| {
-                let says_as_much = new.outcome != Outcome::Inconclusive && !new.unseen || old.outcome == Outcome::Inconclusive && !old.alarming;
+                let says_as_much = new.outcome != Outcome::Inconclusive && !new.unseen
+                    || old.outcome == Outcome::Inconclusive && !old.alarming;
                 new.command == old.command && new.folder == old.folder && says_as_much
             })
         })

@@ -17,8 +17,11 @@ impl Sight {
     pub(super) fn through(filters: &[Vec<String>], lines: usize) -> Self {
         let mut sight = Self::default();
         for (at, filter) in filters.iter().enumerate() {
-            let (program, args) = filter.split_first().map_or(("", &[][..]), |(program, args)| (program.as_str(), args));
-            let is_last = filters[at + 1..].iter().all(|later| later.first().is_some_and(|program| program == "tee" || program == "cat"));
+            let (program, args) =
+                filter.split_first().map_or(("", &[][..]), |(program, args)| (program.as_str(), args));
+            let is_last = filters[at + 1..]
+                .iter()
+                .all(|later| later.first().is_some_and(|program| program == "tee" || program == "cat"));
             let cuts = || !is_last || line_limit(args).is_none_or(|limit| lines >= limit);
             match program {
                 "tee" => {}
@@ -86,8 +89,19 @@ fn grep(args: &[String], mut extended: bool) -> Option<(regex::Regex, bool)> {
     let translate = |pattern: &&String| match (fixed, extended) {
         (true, _) => regex::escape(pattern),
         (_, true) => pattern.to_string(),
-        _ => pattern.split(r"\|").map(|part| part.chars().map(|c| if "|(){}+?".contains(c) { format!("[{c}]") } else { c.into() }).collect::<String>()).collect::<Vec<_>>().join("|"),
+        _ => pattern
+            .split(r"\|")
+            .map(|part| {
+                part.chars()
+                    .map(|c| if "|(){}+?".contains(c) { format!("[{c}]") } else { c.into() })
+                    .collect::<String>()
+            })
+            .collect::<Vec<_>>()
+            .join("|"),
     };
     let source = patterns.iter().map(translate).collect::<Vec<_>>().join("|");
-    Some((RegexBuilder::new(&source).case_insensitive(ignore_case).size_limit(1 << 20).build().ok()?, inverted))
+    Some((
+        RegexBuilder::new(&source).case_insensitive(ignore_case).size_limit(1 << 20).build().ok()?,
+        inverted,
+    ))
 }

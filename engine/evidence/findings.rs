@@ -87,7 +87,8 @@ pub(crate) fn shape_of(line: &str, custom: &[CustomCheck]) -> Shape {
     Shape {
         has_check: steps.iter().any(|step| recognise(step, custom).is_some()),
         calls_nests,
-        only_nests: calls_nests && steps.iter().all(|step| is_read_only(step) && (is_trivial(step) || step.piped_from)),
+        only_nests: calls_nests
+            && steps.iter().all(|step| is_read_only(step) && (is_trivial(step) || step.piped_from)),
     }
 }
 
@@ -95,9 +96,17 @@ pub(crate) fn shape_of(line: &str, custom: &[CustomCheck]) -> Shape {
 const COSMETIC_VARIABLES: &str = "CI NO_COLOR FORCE_COLOR TERM RUST_BACKTRACE RUST_LOG CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE";
 
 fn command_of(step: &Step) -> String {
-    let env = step.env.iter().filter(|variable| !has(COSMETIC_VARIABLES, variable.split('=').next().unwrap_or_default()));
-    let assignment = |variable: &String| variable.split_once('=').map(|(name, value)| format!("{name}={}", shell_word(value)));
-    env.filter_map(assignment).chain(step.words.iter().map(|word| shell_word(word))).collect::<Vec<_>>().join(" ")
+    let env = step
+        .env
+        .iter()
+        .filter(|variable| !has(COSMETIC_VARIABLES, variable.split('=').next().unwrap_or_default()));
+    let assignment = |variable: &String| {
+        variable.split_once('=').map(|(name, value)| format!("{name}={}", shell_word(value)))
+    };
+    env.filter_map(assignment)
+        .chain(step.words.iter().map(|word| shell_word(word)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Joins without touching the disk. `None` if it depends on the shell's state.
@@ -120,14 +129,25 @@ fn resolve(start: &Path, moves: &[String]) -> Option<PathBuf> {
 
 /// The steps whose result is worth a finding, and whether the line only has a result as a whole.
 fn subjects<'a>(steps: &'a [Step], custom: &[CustomCheck]) -> (Vec<(&'a Step, Option<Check>)>, bool) {
-    let all: Vec<_> = steps.iter().map(|step| (step, recognise(step, custom))).filter(|(step, check)| check.is_some() || !is_trivial(step)).collect();
+    let all: Vec<_> = steps
+        .iter()
+        .map(|step| (step, recognise(step, custom)))
+        .filter(|(step, check)| check.is_some() || !is_trivial(step))
+        .collect();
     let has_known = all.iter().any(|(_, check)| check.is_some());
-    let as_a_whole = !has_known && !matches!(&all[..], [(only, _)] if only.implied && !only.piped_from && !only.words.is_empty());
-    (all.into_iter().filter(|(step, check)| check.is_some() || !(step.piped_from || step.words.is_empty())).collect(), as_a_whole)
+    let as_a_whole = !has_known
+        && !matches!(&all[..], [(only, _)] if only.implied && !only.piped_from && !only.words.is_empty());
+    (
+        all.into_iter()
+            .filter(|(step, check)| check.is_some() || !(step.piped_from || step.words.is_empty()))
+            .collect(),
+        as_a_whole,
+    )
 }
 
 fn can_fail(line: &str, steps: &[Step]) -> bool {
-    let is_negation = line.trim_start().starts_with("! ") && steps.iter().all(|step| step.piped_from || std::ptr::eq(step, &steps[0]));
+    let is_negation = line.trim_start().starts_with("! ")
+        && steps.iter().all(|step| step.piped_from || std::ptr::eq(step, &steps[0]));
     steps.iter().any(|step| !is_trivial(step) && (step.implied || is_negation))
 }
 
@@ -136,7 +156,12 @@ fn whole_line(line: &str) -> String {
 }
 
 /// The findings that a run of `line` in `folder` would have to show as passed, without outcomes.
-pub(super) fn required_by(line: &str, root: &Path, folder: &str, custom: &[CustomCheck]) -> Result<Vec<Finding>, &'static str> {
+pub(super) fn required_by(
+    line: &str,
+    root: &Path,
+    folder: &str,
+    custom: &[CustomCheck],
+) -> Result<Vec<Finding>, &'static str> {
     const CANNOT_FAIL: &str = "its check cannot fail, so passing proves nothing";
     let steps = parse(line).ok_or("its check is not a shell line that Nests can follow")?;
     let (subjects, as_a_whole) = subjects(&steps, custom);
@@ -150,8 +175,13 @@ pub(super) fn required_by(line: &str, root: &Path, folder: &str, custom: &[Custo
         if !(step.implied || has_summary) || check.as_ref().is_some_and(|check| check.inert) {
             return Err(CANNOT_FAIL);
         }
-        let place = resolve(&root.join(folder), &step.moves).and_then(|place| Some(RepoPath::from_relative(place.strip_prefix(root).ok()?)));
-        required.push(describe(step, check.as_ref(), place.ok_or("its check runs outside this checkout")?.to_string()));
+        let place = resolve(&root.join(folder), &step.moves)
+            .and_then(|place| Some(RepoPath::from_relative(place.strip_prefix(root).ok()?)));
+        required.push(describe(
+            step,
+            check.as_ref(),
+            place.ok_or("its check runs outside this checkout")?.to_string(),
+        ));
     }
     Ok(required)
 }
@@ -174,11 +204,20 @@ pub(crate) fn findings(seen: &Observation) -> Vec<Finding> {
     let (subjects, as_a_whole) = subjects(&steps, seen.custom);
     let run = Run { seen, steps: &steps, subjects: &subjects };
     let scanned = seen.changed.is_ok();
-    let mut found: Vec<_> = subjects.iter().filter(|(_, check)| scanned || check.is_some()).map(|(step, check)| run.examine(step, check.as_ref())).collect();
+    let mut found: Vec<_> = subjects
+        .iter()
+        .filter(|(_, check)| scanned || check.is_some())
+        .map(|(step, check)| run.examine(step, check.as_ref()))
+        .collect();
     if as_a_whole && scanned && can_fail(seen.line, &steps) {
-        let mut whole = Finding { command: whole_line(seen.line), folder: seen.checkout.folder(), ..Finding::default() };
+        let mut whole =
+            Finding { command: whole_line(seen.line), folder: seen.checkout.folder(), ..Finding::default() };
         let elsewhere = steps.iter().any(|step| run.folder_of(step).is_none());
-        let outcome = if elsewhere { Err("it ran outside this checkout".into()) } else { run.tree_held().and_then(|()| run.by_exit_code()) };
+        let outcome = if elsewhere {
+            Err("it ran outside this checkout".into())
+        } else {
+            run.tree_held().and_then(|()| run.by_exit_code())
+        };
         run.conclude(&mut whole, outcome);
         found.retain(|finding| finding.command != whole.command);
         found.push(whole);
@@ -196,7 +235,9 @@ impl Run<'_> {
     fn examine(&self, step: &Step, check: Option<&Check>) -> Finding {
         let folder = self.folder_of(step).filter(|folder| !self.reaches_outside(step, check, folder));
         let mut finding = describe(step, check, folder.as_ref().map(RepoPath::to_string).unwrap_or_default());
-        let Some(folder) = folder else { return Finding { doubt: "it ran outside this checkout".into(), ..finding } };
+        let Some(folder) = folder else {
+            return Finding { doubt: "it ran outside this checkout".into(), ..finding };
+        };
         if check.is_some_and(|check| check.inert) {
             return Finding { doubt: "with those flags it checks nothing".into(), ..finding };
         }
@@ -222,7 +263,8 @@ impl Run<'_> {
             Err(doubt) => finding.doubt = doubt,
         }
         if finding.outcome == Outcome::Failed && finding.lines.is_empty() {
-            let last: Vec<_> = self.seen.output.text.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
+            let last: Vec<_> =
+                self.seen.output.text.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
             finding.lines = last.into_iter().rev().map(|line| one_line(line, 200)).collect();
         }
     }
@@ -241,7 +283,9 @@ impl Run<'_> {
     fn owns_failure(&self, step: &Step) -> bool {
         let could_fail = |other: &&Step| !is_trivial(other) || has("source .", other.program());
         let before = self.steps.iter().take_while(|other| !std::ptr::eq(*other, step));
-        let only_prints_after = step.implied && step.filters.is_empty() && self.after(step).all(|other| has("echo printf true", other.program()));
+        let only_prints_after = step.implied
+            && step.filters.is_empty()
+            && self.after(step).all(|other| has("echo printf true", other.program()));
         (step.decides || only_prints_after) && !before.filter(could_fail).any(|other| other.implied)
     }
 
@@ -260,22 +304,40 @@ impl Run<'_> {
         let is_outside = |arg: &String| {
             let path = arg.rsplit('=').next().unwrap_or(arg);
             let place = resolve(&folder.under(root), &[path.to_owned()]);
-            let elsewhere = |place: PathBuf| place.ancestors().find_map(|folder| Checkout::find(folder).ok()).is_none_or(|there| there.root != *root);
-            path.starts_with(['~', '$']) || (path.contains('/') || path == "..") && place.is_some_and(elsewhere)
+            let elsewhere = |place: PathBuf| {
+                place
+                    .ancestors()
+                    .find_map(|folder| Checkout::find(folder).ok())
+                    .is_none_or(|there| there.root != *root)
+            };
+            path.starts_with(['~', '$'])
+                || (path.contains('/') || path == "..") && place.is_some_and(elsewhere)
         };
-        let program_elsewhere = step.words.first().is_some_and(|program| program.starts_with("../") && is_outside(program));
+        let program_elsewhere =
+            step.words.first().is_some_and(|program| program.starts_with("../") && is_outside(program));
         program_elsewhere || check.is_some_and(|check| check.unexplained.iter().any(is_outside))
     }
 
     /// The run counts for the trees before and after it if only the runners' own files differ.
     fn tree_held(&self) -> Result<(), String> {
         let changed = self.seen.changed.as_ref().map_err(|why| (*why).to_owned())?;
-        let runners = || self.subjects.iter().map(|(_, check)| check.as_ref().map_or(&SCRIPT, |check| check.runner));
-        let tee_targets = self.steps.iter().filter(|step| step.program() == "tee").flat_map(|step| &step.words[1..]);
-        let logs: Vec<_> = self.steps.iter().flat_map(|step| &step.writes).chain(tee_targets).filter(|file| [".log", ".out", "log.txt", "out.txt", "output.txt"].iter().any(|end| file.ends_with(end))).collect();
+        let runners =
+            || self.subjects.iter().map(|(_, check)| check.as_ref().map_or(&SCRIPT, |check| check.runner));
+        let tee_targets =
+            self.steps.iter().filter(|step| step.program() == "tee").flat_map(|step| &step.words[1..]);
+        let logs: Vec<_> = self
+            .steps
+            .iter()
+            .flat_map(|step| &step.writes)
+            .chain(tee_targets)
+            .filter(|file| {
+                [".log", ".out", "log.txt", "out.txt", "output.txt"].iter().any(|end| file.ends_with(end))
+            })
+            .collect();
         let is_own = |path: &&RepoPath| {
             let path = path.to_string();
-            runners().any(|runner| path.split('/').any(|part| has(runner.own, part))) || logs.iter().any(|log| Path::new(&path).file_name() == Path::new(log).file_name())
+            runners().any(|runner| path.split('/').any(|part| has(runner.own, part)))
+                || logs.iter().any(|log| Path::new(&path).file_name() == Path::new(log).file_name())
         };
         match changed.iter().filter(|path| !is_own(path)).collect::<Vec<_>>() {
             edited if edited.is_empty() => Ok(()),
@@ -285,10 +347,16 @@ impl Run<'_> {
 
     /// `git stash && test && git stash pop` leaves the tree as it found it, and tests another.
     fn tree_not_swapped(&self, step: &Step) -> Result<(), String> {
-        let may_edit = |other: &&Step| !is_read_only(other) && !other.piped_from && recognise(other, self.seen.custom).is_none();
+        let may_edit = |other: &&Step| {
+            !is_read_only(other) && !other.piped_from && recognise(other, self.seen.custom).is_none()
+        };
         let before = self.steps.iter().take_while(|other| !std::ptr::eq(*other, step)).find(may_edit);
         match before.zip(self.after(step).find(may_edit)) {
-            Some((first, _)) if first.program() == "git" || recognise(step, self.seen.custom).is_some() || step.program() != first.program() => {
+            Some((first, _))
+                if first.program() == "git"
+                    || recognise(step, self.seen.custom).is_some()
+                    || step.program() != first.program() =>
+            {
                 Err("commands around it may have swapped the tree".into())
             }
             _ => Ok(()),
@@ -298,31 +366,59 @@ impl Run<'_> {
     fn measure_scope(&self, check: &Check, folder: &RepoPath, finding: &mut Finding) {
         let checkout = self.seen.checkout;
         let files = |patterns: &str| -> Vec<RepoPath> {
-            let mut args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"].map(String::from).to_vec();
+            let mut args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]
+                .map(String::from)
+                .to_vec();
             args.extend(patterns.split_ascii_whitespace().map(|pattern| format!(":(glob)**/{pattern}")));
-            let listing = if patterns.is_empty() { Vec::new() } else { checkout.git().run(&args).unwrap_or_default() };
-            let is_vendored = |path: &RepoPath| path.parts().any(|part| has("node_modules vendor third_party fixtures testdata .venv", &String::from_utf8_lossy(part)));
+            let listing =
+                if patterns.is_empty() { Vec::new() } else { checkout.git().run(&args).unwrap_or_default() };
+            let is_vendored = |path: &RepoPath| {
+                path.parts().any(|part| {
+                    has(
+                        "node_modules vendor third_party fixtures testdata .venv",
+                        &String::from_utf8_lossy(part),
+                    )
+                })
+            };
             nul_separated(&listing).map(RepoPath::new).filter(|path| !is_vendored(path)).collect()
         };
         let (place, at_root) = (folder.under(&checkout.root), folder.as_bytes().is_empty());
         let inside = |path: &RepoPath| at_root || path.is_within(folder);
-        let chosen: Vec<_> = check.selection.iter().filter(|arg| place.join(arg).is_dir()).filter_map(|arg| checkout.relative(&place.join(arg))).collect();
+        let chosen: Vec<_> = check
+            .selection
+            .iter()
+            .filter(|arg| place.join(arg).is_dir())
+            .filter_map(|arg| checkout.relative(&place.join(arg)))
+            .collect();
         if !check.narrowed && !chosen.is_empty() && chosen.len() == check.selection.len() {
             let sources = files(check.runner.sources);
-            finding.full = !sources.is_empty() && sources.iter().filter(|path| inside(path)).all(|path| chosen.iter().any(|folder| path.is_within(folder)));
+            finding.full = !sources.is_empty()
+                && sources
+                    .iter()
+                    .filter(|path| inside(path))
+                    .all(|path| chosen.iter().any(|folder| path.is_within(folder)));
         }
-        if check.runner.ecosystem == "rust" && !check.stricter.iter().any(|flag| flag == "--workspace") && check.name != "cargo fmt" {
+        if check.runner.ecosystem == "rust"
+            && !check.stricter.iter().any(|flag| flag == "--workspace")
+            && check.name != "cargo fmt"
+        {
             // In a workspace whose root is a package, cargo checks that package alone.
             let manifest = std::fs::read_to_string(place.join("Cargo.toml")).unwrap_or_default();
-            finding.full &= !(manifest.contains("[package]") && manifest.contains("\nmembers")) && !manifest.contains("default-members");
+            finding.full &= !(manifest.contains("[package]") && manifest.contains("\nmembers"))
+                && !manifest.contains("default-members");
         }
         let own = ECOSYSTEMS.iter().find(|(name, ..)| *name == check.runner.ecosystem);
         let projects = LazyCell::new(|| files(own.map_or("", |(.., projects)| projects)));
         finding.covers_repository = at_root || (!projects.is_empty() && projects.iter().all(inside));
         if finding.full && own.is_some() && check.kinds.contains(&CheckKind::Test) {
-            let others: Vec<_> = ECOSYSTEMS.iter().filter(|(name, ..)| *name != check.runner.ecosystem).collect();
+            let others: Vec<_> =
+                ECOSYSTEMS.iter().filter(|(name, ..)| *name != check.runner.ecosystem).collect();
             if !files(&others.iter().map(|(_, tests, _)| *tests).collect::<Vec<_>>().join(" ")).is_empty() {
-                finding.other_ecosystems = others.iter().filter(|(_, tests, _)| !files(tests).is_empty()).map(|(name, ..)| (*name).into()).collect();
+                finding.other_ecosystems = others
+                    .iter()
+                    .filter(|(_, tests, _)| !files(tests).is_empty())
+                    .map(|(name, ..)| (*name).into())
+                    .collect();
             }
         }
     }
@@ -336,7 +432,11 @@ impl Run<'_> {
         let script_failed = is_script && !matching(SCRIPT_FAILED, &output.text).is_empty();
         let sight = Sight::through(&step.filters, output.text.lines().count());
         let hidden = step.stdout_hidden || step.stderr_hidden;
-        let rivals = self.subjects.iter().filter(|(_, other)| other.as_ref().is_some_and(|other| may_print_alike(check, other))).count();
+        let rivals = self
+            .subjects
+            .iter()
+            .filter(|(_, other)| other.as_ref().is_some_and(|other| may_print_alike(check, other)))
+            .count();
         let whole = sight.is_whole() && !output.cut && !self.seen.lost_end && !step.stdout_hidden;
         let in_parts = summary.is_some_and(|summary| summary.in_parts);
 
@@ -346,31 +446,56 @@ impl Run<'_> {
             finding.full &= reading.counts.is_none_or(|counts| counts.filtered == 0);
             (finding.passing, finding.failing) = (reading.passing.clone(), reading.failing.clone());
         }
-        let denies_warnings = check.stricter.iter().any(|flag| has("-Dwarnings --denywarnings --max-warnings0 -warnaserror", flag));
-        let totals_warnings = summary.is_some_and(|summary| has("eslint ruff mypy prettier", summary.name)) && !sight.is_grepped();
+        let denies_warnings = check
+            .stricter
+            .iter()
+            .any(|flag| has("-Dwarnings --denywarnings --max-warnings0 -warnaserror", flag));
+        let totals_warnings = summary.is_some_and(|summary| has("eslint ruff mypy prettier", summary.name))
+            && !sight.is_grepped();
         let quiet = (whole && !hidden) || denies_warnings || totals_warnings;
         finding.warned = if reading.warned { (rivals == 1).then_some(true) } else { quiet.then_some(false) };
 
-        let nothing_ran = reading.void || (is_script && reading.passes == 0 && !reading.failed && !matching(SCRIPT_VOID, &output.text).is_empty());
+        let nothing_ran = reading.void
+            || (is_script
+                && reading.passes == 0
+                && !reading.failed
+                && !matching(SCRIPT_VOID, &output.text).is_empty());
         let no_tests = reading.counts.is_some_and(|counts| counts.passed == 0);
         let passed = |finding: &mut Finding| {
-            if check.kinds.contains(&CheckKind::Test) && !is_test && (reading.void || no_tests || (reading.counts.is_none() && check.runner.summary == "maven")) {
+            if check.kinds.contains(&CheckKind::Test)
+                && !is_test
+                && (reading.void || no_tests || (reading.counts.is_none() && check.runner.summary == "maven"))
+            {
                 // The build stands although it ran no test.
                 finding.kinds.retain(|kind| *kind != CheckKind::Test);
             } else if nothing_ran || (is_test && no_tests) {
                 return Err("no test or check was seen to run".to_owned());
-            } else if is_test && !is_script && reading.counts.is_none() && (reading.passes == 0 || check.runner.summary == "maven") {
+            } else if is_test
+                && !is_script
+                && reading.counts.is_none()
+                && (reading.passes == 0 || check.runner.summary == "maven")
+            {
                 finding.unseen = true;
             }
-            finding.lines.extend(finding.counts.filter(|_| in_parts).map(|counts| format!("{} passed", counts.passed)).or(reading.closing_line.clone()));
+            finding.lines.extend(
+                finding
+                    .counts
+                    .filter(|_| in_parts)
+                    .map(|counts| format!("{} passed", counts.passed))
+                    .or(reading.closing_line.clone()),
+            );
             Ok(Outcome::Passed)
         };
         let failed = |finding: &mut Finding| {
-            finding.lines.extend((!finding.failing.is_empty()).then(|| format!("failing: {}", some_of(&finding.failing, 5))));
+            finding.lines.extend(
+                (!finding.failing.is_empty()).then(|| format!("failing: {}", some_of(&finding.failing, 5))),
+            );
             finding.lines.extend(reading.failure_lines.iter().cloned());
             if !reading.failing.is_empty() {
                 // The tests failed, which says nothing against the build.
-                finding.kinds.retain(|kind| *kind == CheckKind::Test || !check.kinds.contains(&CheckKind::Test));
+                finding
+                    .kinds
+                    .retain(|kind| *kind == CheckKind::Test || !check.kinds.contains(&CheckKind::Test));
             }
             Ok(Outcome::Failed)
         };
@@ -380,12 +505,18 @@ impl Run<'_> {
         }
         let always_exits_zero = check.runner.summary == "gofmt";
         if step.implied && *exit_code == Some(0) && !(always_exits_zero && (reading.failed || !whole)) {
-            return if finding.alarming { Err("it exited with 0, yet its output shows a failure".into()) } else { passed(finding) };
+            return if finding.alarming {
+                Err("it exited with 0, yet its output shows a failure".into())
+            } else {
+                passed(finding)
+            };
         }
         if self.owns_failure(step) && exit_code.is_some_and(|code| code != 0) {
             self.by_exit_code()?;
             let output_lost = hidden || self.seen.lost_end;
-            return match reading.failed || (!nothing_ran && (is_script || (output_lost && *exit_code != Some(5)))) {
+            return match reading.failed
+                || (!nothing_ran && (is_script || (output_lost && *exit_code != Some(5))))
+            {
                 true => failed(finding),
                 false => Err("it stopped without checking anything".into()),
             };
@@ -393,25 +524,42 @@ impl Run<'_> {
 
         // The exit status is another command's, or unknown, so the runner's own summary decides.
         let passes_on_failure = step.implied && exit_code.is_some_and(|code| code != 0);
-        if step.filters.is_empty() && !passes_on_failure && !(always_exits_zero && step.decides) && !(exit_code.is_none() && step.implied) {
+        if step.filters.is_empty()
+            && !passes_on_failure
+            && !(always_exits_zero && step.decides)
+            && !(exit_code.is_none() && step.implied)
+        {
             return Err("the exit status was another command's".into());
         }
         if self.steps.iter().any(|other| self.may_forge(other, summary)) || step.stdout_hidden {
             return Err("its output cannot be told from that of the other commands".into());
         }
         if finding.alarming {
-            return if rivals == 1 && !reading.void { failed(finding) } else { Err("the failure may be another command's".into()) };
+            return if rivals == 1 && !reading.void {
+                failed(finding)
+            } else {
+                Err("the failure may be another command's".into())
+            };
         }
-        let Some(summary) = summary.filter(|_| !sight.lost_end && !self.seen.lost_end && !step.stderr_hidden) else {
+        let Some(summary) = summary.filter(|_| !sight.lost_end && !self.seen.lost_end && !step.stderr_hidden)
+        else {
             return Err("its closing summary was not seen".into());
         };
         let is_banner = |line: &str| line.trim().is_empty() || line.starts_with(['>', '$']);
-        let said_nothing = summary.silent && !sight.is_grepped() && !step.has_timeout && exit_code.is_some() && (reading.warned || output.text.lines().all(is_banner));
+        let said_nothing = summary.silent
+            && !sight.is_grepped()
+            && !step.has_timeout
+            && exit_code.is_some()
+            && (reading.warned || output.text.lines().all(is_banner));
         let cut_off = reading.unfinished || (step.has_timeout && summary.name == "go test");
-        let shows_alarms = summary.alarms.iter().all(|alarm| sight.would_show(alarm)) && !(is_script && sight.is_grepped());
-        let too_short = sight.lost_start && output.text.lines().count() < 5 && has("jest vitest", summary.name);
+        let shows_alarms =
+            summary.alarms.iter().all(|alarm| sight.would_show(alarm)) && !(is_script && sight.is_grepped());
+        let too_short =
+            sight.lost_start && output.text.lines().count() < 5 && has("jest vitest", summary.name);
         let later_failure = passes_on_failure && !self.after(step).any(|other| !is_trivial(other));
-        if said_nothing || (reading.passes >= rivals && !cut_off && shows_alarms && !too_short && !later_failure) {
+        if said_nothing
+            || (reading.passes >= rivals && !cut_off && shows_alarms && !too_short && !later_failure)
+        {
             return passed(finding);
         }
         Err("its closing summary was not seen".into())
@@ -425,11 +573,18 @@ impl Run<'_> {
         match step.program() {
             "echo" | "printf" => {
                 let text = step.words[1..].join(" ").replace("\\n", "\n");
-                text.contains("$(") || summary.is_some_and(|summary| summary.read(&text).passes > 0 || summary.read(&text).failed)
+                text.contains("$(")
+                    || summary
+                        .is_some_and(|summary| summary.read(&text).passes > 0 || summary.read(&text).failed)
             }
-            "git" => !step.words.get(1).is_some_and(|verb| has("status add commit", verb)) && !step.words.contains(&"--stat".into()),
+            "git" => {
+                !step.words.get(1).is_some_and(|verb| has("status add commit", verb))
+                    && !step.words.contains(&"--stat".into())
+            }
             "cargo" => step.words.get(1).is_none_or(|verb| verb != "fmt"),
-            program => !has(": true cd pushd popd export set unset source . pwd date sleep ls clear", program),
+            program => {
+                !has(": true cd pushd popd export set unset source . pwd date sleep ls clear", program)
+            }
         }
     }
 }
@@ -445,8 +600,12 @@ fn read_output(check: &Check, output: &str) -> (Option<&'static Summary>, Readin
         return (Some(summary), summary.read(output));
     }
     let wants_tests = check.kinds.contains(&CheckKind::Test);
-    let candidates = SUMMARIES.iter().filter(|summary| summary.may_be_in(output) && summary.is_for_tests() == wants_tests && summary.name != "gofmt");
-    let mut readings = candidates.map(|summary| (summary, summary.read(output))).filter(|(_, reading)| reading.passes > 0 || reading.failed || reading.warned);
+    let candidates = SUMMARIES.iter().filter(|summary| {
+        summary.may_be_in(output) && summary.is_for_tests() == wants_tests && summary.name != "gofmt"
+    });
+    let mut readings = candidates
+        .map(|summary| (summary, summary.read(output)))
+        .filter(|(_, reading)| reading.passes > 0 || reading.failed || reading.warned);
     let Some((summary, mut joined)) = readings.next() else { return (None, Reading::default()) };
     for (_, reading) in readings {
         joined.failed |= reading.failed;

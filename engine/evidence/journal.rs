@@ -59,12 +59,21 @@ pub(crate) struct Mark {
 
 impl Record {
     pub(crate) fn new(line: String, time: Time, entry: Entry, draft: &Draft) -> Self {
-        Self { line, time, entry, objects: draft.0.values().map(|bytes| ByteBuf::from(bytes.to_vec())).collect() }
+        Self {
+            line,
+            time,
+            entry,
+            objects: draft.0.values().map(|bytes| ByteBuf::from(bytes.to_vec())).collect(),
+        }
     }
 
     pub(crate) fn subject(&self) -> Option<Id> {
         match self.entry {
-            Entry::Event(id) | Entry::Claim(id) | Entry::Artifact(id) | Entry::Prompt(id) | Entry::Selected(id) => Some(id),
+            Entry::Event(id)
+            | Entry::Claim(id)
+            | Entry::Artifact(id)
+            | Entry::Prompt(id)
+            | Entry::Selected(id) => Some(id),
             Entry::Mark(_) => None,
         }
     }

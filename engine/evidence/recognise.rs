@@ -30,8 +30,14 @@ fn canonical_words(step: &Step) -> Vec<&str> {
         "mvnw" => "mvn",
         other => other,
     };
-    let is_noise = |word: &&str| (program == "cargo" && word.starts_with('+')) || (matches!(program, "mvn" | "gradle") && *word == "clean");
-    [program].into_iter().chain(step.words.iter().skip(1).map(String::as_str).filter(|word| !is_noise(word))).collect()
+    let is_noise = |word: &&str| {
+        (program == "cargo" && word.starts_with('+'))
+            || (matches!(program, "mvn" | "gradle") && *word == "clean")
+    };
+    [program]
+        .into_iter()
+        .chain(step.words.iter().skip(1).map(String::as_str).filter(|word| !is_noise(word)))
+        .collect()
 }
 
 /// The arguments left once `command` is taken from `words`. Flags may stand between its words.
@@ -63,40 +69,66 @@ pub(super) fn arguments<'a>(command: &str, words: &[&'a str]) -> Option<Vec<&'a 
 }
 
 pub(super) fn recognise(step: &Step, custom: &[CustomCheck]) -> Option<Check> {
-    let tidy = |words: &[String]| words.iter().map(|word| word.trim_start_matches("./").to_owned()).collect::<Vec<_>>();
+    let tidy = |words: &[String]| {
+        words.iter().map(|word| word.trim_start_matches("./").to_owned()).collect::<Vec<_>>()
+    };
     let words = tidy(&step.words);
-    let declared = |check: &CustomCheck| Some(tidy(&parse(&check.command)?.pop()?.words)).filter(|own| !own.is_empty() && words.starts_with(own));
+    let declared = |check: &CustomCheck| {
+        Some(tidy(&parse(&check.command)?.pop()?.words))
+            .filter(|own| !own.is_empty() && words.starts_with(own))
+    };
     let own: Vec<_> = custom.iter().filter_map(|check| Some((declared(check)?, check.kind))).collect();
     let (mut check, args) = match own.iter().map(|(command, _)| command).max_by_key(|command| command.len()) {
         Some(command) => {
-            let mut kinds: Vec<_> = own.iter().filter(|(other, _)| other == command).map(|(_, kind)| *kind).collect();
+            let mut kinds: Vec<_> =
+                own.iter().filter(|(other, _)| other == command).map(|(_, kind)| *kind).collect();
             kinds.extend(kinds.contains(&CheckKind::Build).then_some(CheckKind::Compile));
-            (Check::new(&SCRIPT, command.join(" "), kinds), step.words[command.len()..].iter().map(String::as_str).collect())
+            (
+                Check::new(&SCRIPT, command.join(" "), kinds),
+                step.words[command.len()..].iter().map(String::as_str).collect(),
+            )
         }
         None => {
             let words = canonical_words(step);
-            let matching = |runner: &'static Runner| Some((runner, runner.commands.split(", ").find_map(|command| arguments(command, &words))?));
+            let matching = |runner: &'static Runner| {
+                Some((runner, runner.commands.split(", ").find_map(|command| arguments(command, &words))?))
+            };
             let (runner, args) = RUNNERS.iter().find_map(matching)?;
-            let is_other_target = runner.name() == "make build" && args.iter().any(|arg| arg.starts_with(char::is_alphabetic));
-            if is_other_target || !(runner.needs.is_empty() || args.iter().any(|arg| has(runner.needs, arg))) {
+            let is_other_target =
+                runner.name() == "make build" && args.iter().any(|arg| arg.starts_with(char::is_alphabetic));
+            if is_other_target || !(runner.needs.is_empty() || args.iter().any(|arg| has(runner.needs, arg)))
+            {
                 return None;
             }
             (Check::new(runner, runner.name().into(), runner.kinds.into()), args)
         }
     };
     check.read_arguments(&args);
-    check.narrowed |= step.env.iter().any(|variable| NARROWING_VARIABLES.split_ascii_whitespace().any(|name| variable.starts_with(name)));
+    check.narrowed |= step
+        .env
+        .iter()
+        .any(|variable| NARROWING_VARIABLES.split_ascii_whitespace().any(|name| variable.starts_with(name)));
     Some(check)
 }
 
 impl Check {
     fn new(runner: &'static Runner, name: String, kinds: Vec<CheckKind>) -> Self {
-        Self { runner, name, kinds, inert: false, narrowed: false, selection: Vec::new(), stricter: Vec::new(), unexplained: Vec::new() }
+        Self {
+            runner,
+            name,
+            kinds,
+            inert: false,
+            narrowed: false,
+            selection: Vec::new(),
+            stricter: Vec::new(),
+            unexplained: Vec::new(),
+        }
     }
 
     fn read_arguments(&mut self, args: &[&str]) {
         let runner = self.runner;
-        let (mut args, mut said_everything) = (args.iter().copied().filter(|arg| *arg != "--").peekable(), false);
+        let (mut args, mut said_everything) =
+            (args.iter().copied().filter(|arg| *arg != "--").peekable(), false);
         while let Some(arg) = args.next() {
             if !arg.starts_with('-') {
                 said_everything |= has(runner.everything, arg);
@@ -107,17 +139,26 @@ impl Check {
             let name = arg.split('=').next().unwrap_or(arg);
             let short = arg.get(..2).filter(|_| !arg.starts_with("--")).unwrap_or(name);
             let takes_value = |list: &str, flag: &str| has(list, &format!("{flag}="));
-            let is_cluster = || !arg.starts_with("--") && arg.chars().skip(1).all(|letter| has(runner.harmless, &format!("-{letter}")));
-            let skips_tests = matches!(name, "-DskipTests" | "-Dmaven.test.skip") || (runner.summary == "gradle" && name == "-x" && args.next_if_eq(&"test").is_some());
+            let is_cluster = || {
+                !arg.starts_with("--")
+                    && arg.chars().skip(1).all(|letter| has(runner.harmless, &format!("-{letter}")))
+            };
+            let skips_tests = matches!(name, "-DskipTests" | "-Dmaven.test.skip")
+                || (runner.summary == "gradle" && name == "-x" && args.next_if_eq(&"test").is_some());
             if has(runner.harmless, arg) {
                 continue;
             }
             if skips_tests {
                 self.kinds.retain(|kind| *kind != CheckKind::Test);
                 self.inert |= self.kinds.is_empty();
-            } else if [ALWAYS_INERT, runner.inert].iter().any(|list| has(list, name)) || (short == "-A" && has(runner.inert, short)) {
+            } else if [ALWAYS_INERT, runner.inert].iter().any(|list| has(list, name))
+                || (short == "-A" && has(runner.inert, short))
+            {
                 self.inert = true;
-            } else if let Some(list) = [runner.harmless, runner.stricter].into_iter().find(|list| has(list, arg) || takes_value(list, name) || takes_value(list, short)) {
+            } else if let Some(list) = [runner.harmless, runner.stricter]
+                .into_iter()
+                .find(|list| has(list, arg) || takes_value(list, name) || takes_value(list, short))
+            {
                 let value = args.next_if(|next| takes_value(list, arg) && !next.starts_with('-'));
                 if list == runner.stricter {
                     let flag = format!("{arg}{}", value.unwrap_or_default()).replace('=', "");
@@ -142,12 +183,23 @@ pub(super) fn is_trivial(step: &Step) -> bool {
     let args = step.words.get(1..).unwrap_or_default();
     match step.program() {
         "ls" => args.iter().all(|arg| arg.starts_with('-') || arg == "."),
-        "git" => args.first().is_some_and(|verb| has("status log show branch rev-parse", verb)) || (args.first().is_some_and(|verb| verb == "diff") && !args.iter().any(|arg| has("--exit-code --quiet --check", arg))),
-        "test" | "[" => !args.iter().any(|arg| arg.contains(['$', '`']) || has("-e -f -d -s -x -r -w -L -h -nt -ot", arg)),
+        "git" => {
+            args.first().is_some_and(|verb| has("status log show branch rev-parse", verb))
+                || (args.first().is_some_and(|verb| verb == "diff")
+                    && !args.iter().any(|arg| has("--exit-code --quiet --check", arg)))
+        }
+        "test" | "[" => {
+            !args.iter().any(|arg| arg.contains(['$', '`']) || has("-e -f -d -s -x -r -w -L -h -nt -ot", arg))
+        }
         // An inline program that only prints or exits.
-        "python" | "python3" | "node" | "ruby" | "perl" if args.first().is_some_and(|flag| has("-c -e", flag)) => {
-            !args.iter().any(|code| ["assert", "raise", "throw", "import", "require", "open", "if "].iter().any(|word| code.contains(word)))
-                || args.iter().any(|code| code.contains("exit(0)") && !code.contains("if "))
+        "python" | "python3" | "node" | "ruby" | "perl"
+            if args.first().is_some_and(|flag| has("-c -e", flag)) =>
+        {
+            !args.iter().any(|code| {
+                ["assert", "raise", "throw", "import", "require", "open", "if "]
+                    .iter()
+                    .any(|word| code.contains(word))
+            }) || args.iter().any(|code| code.contains("exit(0)") && !code.contains("if "))
         }
         program => has(ALWAYS, program) || args.iter().any(|arg| has("--version --help", arg)),
     }
@@ -155,7 +207,8 @@ pub(super) fn is_trivial(step: &Step) -> bool {
 
 /// Whether it is known to leave the working tree alone.
 pub(super) fn is_read_only(step: &Step) -> bool {
-    let stages = step.program() == "git" && step.words.get(1).is_some_and(|verb| has("add commit diff push fetch", verb));
+    let stages = step.program() == "git"
+        && step.words.get(1).is_some_and(|verb| has("add commit diff push fetch", verb));
     let only_looks = is_trivial(step) || stages || has("grep rg ls test [ diff cmp", step.program());
     only_looks && step.writes.iter().all(|file| file.starts_with("/dev/") || file.starts_with("/tmp/"))
 }

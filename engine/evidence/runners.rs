@@ -178,11 +178,24 @@ const DOTNET: Runner = Runner {
 /// `PM` stands for each package manager, with or without `run`, and `MAKE` for make and just.
 pub(super) static RUNNERS: &[Runner] = &[
     Runner { commands: "cargo test, cargo t", kinds: &[Test], summary: "libtest", ..CARGO },
-    Runner { commands: "cargo nextest run", called: "nextest, cargo nextest", kinds: &[Test], summary: "nextest", ..CARGO },
+    Runner {
+        commands: "cargo nextest run",
+        called: "nextest, cargo nextest",
+        kinds: &[Test],
+        summary: "nextest",
+        ..CARGO
+    },
     Runner { commands: "cargo build, cargo b", kinds: &[Build, Compile], ..CARGO },
     Runner { commands: "cargo check, cargo c", kinds: &[Compile, Types], ..CARGO },
     Runner { commands: "cargo clippy", called: "clippy", kinds: &[Lint], ..CARGO },
-    Runner { commands: "cargo fmt", called: "rustfmt", kinds: &[Format], summary: "rustfmt", needs: "--check", ..CARGO },
+    Runner {
+        commands: "cargo fmt",
+        called: "rustfmt",
+        kinds: &[Format],
+        summary: "rustfmt",
+        needs: "--check",
+        ..CARGO
+    },
     Runner {
         commands: "pytest, py.test",
         kinds: &[Test],
@@ -204,7 +217,14 @@ pub(super) static RUNNERS: &[Runner] = &[
         sources: "test*.py",
         ..PYTHON
     },
-    Runner { commands: "ruff format", kinds: &[Format], summary: "ruff", needs: "--check --diff", harmless: "--check --diff -q", ..PYTHON },
+    Runner {
+        commands: "ruff format",
+        kinds: &[Format],
+        summary: "ruff",
+        needs: "--check --diff",
+        harmless: "--check --diff -q",
+        ..PYTHON
+    },
     Runner {
         commands: "ruff check",
         called: "ruff",
@@ -214,7 +234,14 @@ pub(super) static RUNNERS: &[Runner] = &[
         inert: "--exit-zero -e --fix-only --show-files --show-settings --add-noqa",
         ..PYTHON
     },
-    Runner { commands: "black", kinds: &[Format], summary: "ruff", needs: "--check", harmless: "--check --diff -q", ..PYTHON },
+    Runner {
+        commands: "black",
+        kinds: &[Format],
+        summary: "ruff",
+        needs: "--check",
+        harmless: "--check --diff -q",
+        ..PYTHON
+    },
     Runner {
         commands: "mypy",
         kinds: &[Types],
@@ -226,9 +253,24 @@ pub(super) static RUNNERS: &[Runner] = &[
     Runner { commands: "go test", kinds: &[Test], summary: "go test", ..GO },
     Runner { commands: "go build", kinds: &[Build, Compile], ..GO },
     Runner { commands: "go vet", called: "vet", kinds: &[Lint], ..GO },
-    Runner { commands: "gofmt", kinds: &[Format], summary: "gofmt", needs: "-l -d", harmless: "-l -d -s", inert: "-w", everything: "! . ./", ..GO },
+    Runner {
+        commands: "gofmt",
+        kinds: &[Format],
+        summary: "gofmt",
+        needs: "-l -d",
+        harmless: "-l -d -s",
+        inert: "-w",
+        everything: "! . ./",
+        ..GO
+    },
     Runner { commands: "jest, PM jest", kinds: &[Test], summary: "jest", ..NODE },
-    Runner { commands: "vitest run, vitest, PM vitest run, PM vitest", called: "vitest", kinds: &[Test], summary: "vitest", ..NODE },
+    Runner {
+        commands: "vitest run, vitest, PM vitest run, PM vitest",
+        called: "vitest",
+        kinds: &[Test],
+        summary: "vitest",
+        ..NODE
+    },
     Runner { commands: "node --test", kinds: &[Test], summary: "node", ..NODE },
     Runner { commands: "bun test", kinds: &[Test], summary: "bun", ..NODE },
     Runner {
@@ -252,11 +294,28 @@ pub(super) static RUNNERS: &[Runner] = &[
         sources: JS_SOURCES,
         ..NODE
     },
-    Runner { commands: "prettier, PM prettier", kinds: &[Format], summary: "prettier", needs: "--check -c", harmless: "--check -c", sources: JS_SOURCES, ..NODE },
+    Runner {
+        commands: "prettier, PM prettier",
+        kinds: &[Format],
+        summary: "prettier",
+        needs: "--check -c",
+        harmless: "--check -c",
+        sources: JS_SOURCES,
+        ..NODE
+    },
     Runner { commands: "npm test, PM test, npm t, PM test:ci", kinds: &[Test], ..NODE },
-    Runner { commands: "npm run build, PM build", kinds: &[Build, Compile], own: "dist build node_modules tsconfig.tsbuildinfo", ..NODE },
+    Runner {
+        commands: "npm run build, PM build",
+        kinds: &[Build, Compile],
+        own: "dist build node_modules tsconfig.tsbuildinfo",
+        ..NODE
+    },
     Runner { commands: "npm run lint, PM lint", kinds: &[Lint], ..NODE },
-    Runner { commands: "npm run typecheck, PM typecheck, PM type-check, PM check-types", kinds: &[Types], ..NODE },
+    Runner {
+        commands: "npm run typecheck, PM typecheck, PM type-check, PM check-types",
+        kinds: &[Types],
+        ..NODE
+    },
     Runner { commands: "npm run format:check, PM format:check, PM fmt:check", kinds: &[Format], ..NODE },
     Runner { commands: "make test, MAKE test, MAKE tests, make check", kinds: &[Test], ..MAKE },
     Runner { commands: "make lint, MAKE lint", kinds: &[Lint], ..MAKE },
@@ -291,5 +350,13 @@ pub(super) static RUNNERS: &[Runner] = &[
         own: "Testing",
         ..SCRIPT
     },
-    Runner { commands: "cmake --build", kinds: &[Build, Compile], ecosystem: "cmake", harmless: "-j= --parallel", everything: "build .", own: "build", ..SCRIPT },
+    Runner {
+        commands: "cmake --build",
+        kinds: &[Build, Compile],
+        ecosystem: "cmake",
+        harmless: "-j= --parallel",
+        everything: "build .",
+        own: "build",
+        ..SCRIPT
+    },
 ];

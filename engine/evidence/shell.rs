@@ -66,29 +66,43 @@ fn is_tame(line: &str) -> bool {
         };
         Some(*depth)
     });
-    let keywords = line.split(|c: char| c.is_whitespace() || c == ';').filter(|word| matches!(*word, "then" | "do" | "case" | "!" | "coproc"));
+    let keywords = line
+        .split(|c: char| c.is_whitespace() || c == ';')
+        .filter(|word| matches!(*word, "then" | "do" | "case" | "!" | "coproc"));
     line.len() <= MAX_LINE && depths.max().unwrap_or(0) <= MAX_NESTING && keywords.count() <= 2 * MAX_NESTING
 }
 
 impl Shell {
     fn line(&mut self, line: &str, outer: &Step, steps: &mut Vec<Step>) -> Option<()> {
-        let program = Parser::new(is_tame(line).then_some(line.as_bytes())?, &ParserOptions::default()).parse_program().ok()?;
-        self.list(&CompoundList(program.complete_commands.into_iter().flat_map(|list| list.0).collect()), outer, steps)
+        let program = Parser::new(is_tame(line).then_some(line.as_bytes())?, &ParserOptions::default())
+            .parse_program()
+            .ok()?;
+        self.list(
+            &CompoundList(program.complete_commands.into_iter().flat_map(|list| list.0).collect()),
+            outer,
+            steps,
+        )
     }
 
     fn list(&mut self, list: &CompoundList, outer: &Step, steps: &mut Vec<Step>) -> Option<()> {
         for (index, item) in list.0.iter().enumerate() {
-            let (is_last, background) = (index + 1 == list.0.len(), matches!(item.1, SeparatorOperator::Async));
+            let (is_last, background) =
+                (index + 1 == list.0.len(), matches!(item.1, SeparatorOperator::Async));
             let links = item.0.additional.iter().map(|link| match link {
                 AndOr::And(pipeline) => (false, pipeline),
                 AndOr::Or(pipeline) => (true, pipeline),
             });
-            let mut chain: Vec<(bool, &Pipeline)> = [(false, &item.0.first)].into_iter().chain(links).collect();
+            let mut chain: Vec<(bool, &Pipeline)> =
+                [(false, &item.0.first)].into_iter().chain(links).collect();
             // `|| exit 1` keeps a failure a failure.
             let bails_out = chain.last().is_some_and(|(or, pipeline)| *or && is_failing_exit(pipeline));
             chain.truncate(chain.len() - usize::from(bails_out));
             for (at, (_, pipeline)) in chain.iter().enumerate() {
-                let masked = outer.masked || self.opaque || background || pipeline.bang || chain[at..].iter().any(|(or, _)| *or);
+                let masked = outer.masked
+                    || self.opaque
+                    || background
+                    || pipeline.bang
+                    || chain[at..].iter().any(|(or, _)| *or);
                 let ends_chain = at + 1 == chain.len();
                 let reaches_exit = is_last || bails_out || (self.errexit && chain.len() == 1);
                 let step = Step {
@@ -110,7 +124,13 @@ impl Shell {
             step.piped_from |= at > 0;
             step.implied &= later.is_empty() || self.pipefail;
             step.decides &= later.is_empty();
-            let words = |command: &Command| if let Command::Simple(simple) = command { read(simple, &mut Step::default()) } else { Vec::new() };
+            let words = |command: &Command| {
+                if let Command::Simple(simple) = command {
+                    read(simple, &mut Step::default())
+                } else {
+                    Vec::new()
+                }
+            };
             step.filters = later.iter().map(words).chain(outer.filters.iter().cloned()).collect();
             if let Some(Command::Simple(last)) = later.last() {
                 let mut end = Step::default();
@@ -120,7 +140,10 @@ impl Shell {
             match command {
                 Command::Simple(simple) => self.simple(simple, step, steps)?,
                 Command::Compound(compound, redirects) => {
-                    redirects.iter().flat_map(|list| &list.0).for_each(|redirect| read_redirect(redirect, &mut step));
+                    redirects
+                        .iter()
+                        .flat_map(|list| &list.0)
+                        .for_each(|redirect| read_redirect(redirect, &mut step));
                     match compound {
                         CompoundCommand::Subshell(inner) => self.clone().list(&inner.list, &step, steps)?,
                         CompoundCommand::BraceGroup(inner) => self.list(&inner.list, &step, steps)?,
@@ -128,7 +151,10 @@ impl Shell {
                     }
                 }
                 Command::ExtendedTest(test, _) => {
-                    let words = ["test".to_owned()].into_iter().chain(test.to_string().split_whitespace().map(Into::into)).collect();
+                    let words = ["test".to_owned()]
+                        .into_iter()
+                        .chain(test.to_string().split_whitespace().map(Into::into))
+                        .collect();
                     steps.push(Step { words, moves: self.moves.clone(), ..step });
                 }
                 Command::Function(_) => self.unknown(step, steps),
@@ -150,17 +176,26 @@ impl Shell {
         match step.program() {
             "" => self.exported.append(&mut step.env.clone()),
             "export" => self.exported.extend(args.iter().cloned()),
-            "cd" | "pushd" => self.moves.push(args.iter().find(|arg| *arg != "--").cloned().unwrap_or("~".into())),
+            "cd" | "pushd" => {
+                self.moves.push(args.iter().find(|arg| *arg != "--").cloned().unwrap_or("~".into()))
+            }
             "popd" => self.moves.push("-".into()),
             "exit" | "return" | "trap" | "alias" | "eval" => self.opaque = true,
             "set" => self.set_options(args),
             "bash" | "sh" | "zsh" | "dash" if self.depth < 3 => {
-                let is_script_flag = |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.ends_with('c');
+                let is_script_flag =
+                    |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.ends_with('c');
                 let is_option = |arg: &&String| arg.starts_with('-') || *arg == "pipefail";
                 let options = args.iter().take_while(is_option).count();
-                if let Some(script) = args.get(options).filter(|_| args[..options].iter().any(is_script_flag)) {
+                if let Some(script) = args.get(options).filter(|_| args[..options].iter().any(is_script_flag))
+                {
                     let exported = [&self.exported[..], &step.env].concat();
-                    let mut inner = Self { moves: step.moves.clone(), exported, depth: self.depth + 1, ..Self::default() };
+                    let mut inner = Self {
+                        moves: step.moves.clone(),
+                        exported,
+                        depth: self.depth + 1,
+                        ..Self::default()
+                    };
                     inner.set_options(&args[..options]);
                     return inner.line(script, &Step { env: Vec::new(), ..step.clone() }, steps);
                 }
@@ -193,14 +228,19 @@ fn is_failing_exit(pipeline: &Pipeline) -> bool {
 }
 
 fn unquote(word: &str) -> String {
-    shlex::split(word).filter(|words| words.len() == 1).and_then(|mut words| words.pop()).unwrap_or_else(|| word.into())
+    shlex::split(word)
+        .filter(|words| words.len() == 1)
+        .and_then(|mut words| words.pop())
+        .unwrap_or_else(|| word.into())
 }
 
 /// Returns the words, and notes the assignments and redirections in `step`.
 fn read(simple: &SimpleCommand, step: &mut Step) -> Vec<String> {
     let mut words: Vec<String> = simple.word_or_name.iter().map(|word| unquote(&word.value)).collect();
     let before = simple.prefix.iter().flat_map(|prefix| &prefix.0).map(|item| (true, item));
-    for (is_prefix, item) in before.chain(simple.suffix.iter().flat_map(|suffix| &suffix.0).map(|item| (false, item))) {
+    for (is_prefix, item) in
+        before.chain(simple.suffix.iter().flat_map(|suffix| &suffix.0).map(|item| (false, item)))
+    {
         match item {
             Item::AssignmentWord(_, word) if is_prefix => step.env.push(unquote(&word.value)),
             Item::AssignmentWord(_, word) | Item::Word(word) => words.push(unquote(&word.value)),
@@ -214,7 +254,9 @@ fn read(simple: &SimpleCommand, step: &mut Step) -> Vec<String> {
 fn read_redirect(redirect: &IoRedirect, step: &mut Step) {
     use IoFileRedirectKind::{Append, Clobber, DuplicateOutput, Write};
     match redirect {
-        IoRedirect::File(Some(2), DuplicateOutput, target) => step.stderr_hidden = step.stdout_hidden || target.to_string() == "-",
+        IoRedirect::File(Some(2), DuplicateOutput, target) => {
+            step.stderr_hidden = step.stdout_hidden || target.to_string() == "-"
+        }
         IoRedirect::File(fd, Write | Append | Clobber, target) => {
             *(if *fd == Some(2) { &mut step.stderr_hidden } else { &mut step.stdout_hidden }) = true;
             if let IoFileRedirectTarget::Filename(file) = target {
@@ -264,7 +306,11 @@ const WRAPPERS: [(&str, &str); 28] = [
 fn unwrap(step: &mut Step) {
     loop {
         let program = step.program();
-        let program = if program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python" { "python" } else { program };
+        let program = if program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python" {
+            "python"
+        } else {
+            program
+        };
         let begins = |(name, _): &&(&str, &str)| {
             let words = [program].into_iter().chain(step.words.iter().skip(1).map(String::as_str));
             words.take(name.split(' ').count()).eq(name.split(' '))
@@ -281,8 +327,15 @@ fn unwrap(step: &mut Step) {
                     moves.extend(step.words.get(at + 1).cloned());
                     at += 2;
                 }
-                flag if flag.starts_with("--chdir=") || flag.starts_with("--directory=") || flag.starts_with("--project=") => return,
-                flag if flag.starts_with('-') => at += 1 + usize::from(valued.split(' ').any(|valued| valued == flag)),
+                flag if flag.starts_with("--chdir=")
+                    || flag.starts_with("--directory=")
+                    || flag.starts_with("--project=") =>
+                {
+                    return;
+                }
+                flag if flag.starts_with('-') => {
+                    at += 1 + usize::from(valued.split(' ').any(|valued| valued == flag))
+                }
                 assignment if assignment.contains('=') => {
                     env.push(assignment.to_owned());
                     at += 1;

@@ -53,7 +53,8 @@ const HEDGES: &str = "should would could will shall might may must hope hopefull
     before earlier previously initially yesterday originally was were used except excluding besides sometimes intermittently \
     mostly almost otherwise provided let's lets going try trying aim criteria or";
 /// A clause that starts with one of these limits where the rest of its sentence holds.
-const QUALIFIERS: &str = "on in under without for at apart aside other only as so make get check run given using by upstream ci";
+const QUALIFIERS: &str =
+    "on in under without for at apart aside other only as so make get check run given using by upstream ci";
 const NEGATIONS: &str = "not never cannot nor neither";
 const FILLERS: &str = "the a is are now still again currently full whole entire our my of run runs locally too also both \
     status result results has have i we ran then here completely fully fine does do successfully just there reports finds \
@@ -70,27 +71,45 @@ pub(super) fn sentences(message: &str) -> Vec<String> {
     let mut open = false;
     for line in message.lines().map(str::trim) {
         fenced ^= line.starts_with("```") || line.starts_with("~~~");
-        let item = line.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['.', ')']).or(line.strip_prefix(['-', '*', '+', '•']));
+        let item = line
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .strip_prefix(['.', ')'])
+            .or(line.strip_prefix(['-', '*', '+', '•']));
         let item = item.filter(|rest| rest.starts_with(' '));
         let bare = line.trim_matches(['*', '_']);
-        let is_heading = line.starts_with('#') || bare.ends_with(':') || (line.starts_with("**") && line.ends_with("**") && !bare.contains(' '));
+        let is_heading = line.starts_with('#')
+            || bare.ends_with(':')
+            || (line.starts_with("**") && line.ends_with("**") && !bare.contains(' '));
         if is_heading && !fenced {
             let aims = "remaining left steps goals acceptance definition objective task requirements to tried plan wanted";
-            goals = words(line).iter().any(|word| has(HEDGES, &word.to_lowercase()) || has(aims, &word.to_lowercase()));
+            goals = words(line)
+                .iter()
+                .any(|word| has(HEDGES, &word.to_lowercase()) || has(aims, &word.to_lowercase()));
         }
-        if fenced || line.is_empty() || line.starts_with(['>', '|']) || line.starts_with("```") || (goals && (item.is_some() || is_heading || open)) {
+        if fenced
+            || line.is_empty()
+            || line.starts_with(['>', '|'])
+            || line.starts_with("```")
+            || (goals && (item.is_some() || is_heading || open))
+        {
             open = goals && is_heading;
             paragraphs.push(String::new());
             continue;
         }
         // A sentence that was wrapped goes on in lower case.
-        match paragraphs.last_mut().filter(|last| item.is_none() && !last.is_empty() && line.starts_with(char::is_lowercase) && last.len() > 50) {
+        match paragraphs.last_mut().filter(|last| {
+            item.is_none() && !last.is_empty() && line.starts_with(char::is_lowercase) && last.len() > 50
+        }) {
             Some(last) => *last += &format!(" {line}"),
             None => paragraphs.push(item.unwrap_or(line).trim_start_matches('#').trim().to_owned()),
         }
     }
     for paragraph in paragraphs {
-        let ends = |rest: &str, at: usize| rest[at..].starts_with(['.', '!', '?']) && rest[at + 1..].starts_with(' ') && !rest[..at].ends_with(['.', '/', ' ']);
+        let ends = |rest: &str, at: usize| {
+            rest[at..].starts_with(['.', '!', '?'])
+                && rest[at + 1..].starts_with(' ')
+                && !rest[..at].ends_with(['.', '/', ' '])
+        };
         found.extend(split_outside_code(&paragraph, |text, at| ends(text, at).then_some((1, 1))));
     }
     found
@@ -118,18 +137,27 @@ fn words(text: &str) -> Vec<String> {
             found.push(format!("`{span}`"));
             continue;
         }
-        let trimmed = span.split_whitespace().map(|word| word.trim_matches(|c| ".,:;!*#()✅✓✔🎉\u{fe0f}".contains(c)));
-        found.extend(trimmed.filter(|word| !word.is_empty() && !has("[x] [X] -", word)).map(|word| word.replace('’', "'")));
+        let trimmed =
+            span.split_whitespace().map(|word| word.trim_matches(|c| ".,:;!*#()✅✓✔🎉\u{fe0f}".contains(c)));
+        found.extend(
+            trimmed
+                .filter(|word| !word.is_empty() && !has("[x] [X] -", word))
+                .map(|word| word.replace('’', "'")),
+        );
     }
     found
 }
 
 pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
-    let joints = [", ", "; ", " and ", " but ", " & ", " + ", " — ", " – ", " - ", " (", ")", ": ", " because "];
-    let joint_at = |text: &str, at: usize| joints.iter().find(|joint| text[at..].starts_with(**joint)).map(|joint| (0, joint.len()));
+    let joints =
+        [", ", "; ", " and ", " but ", " & ", " + ", " — ", " – ", " - ", " (", ")", ": ", " because "];
+    let joint_at = |text: &str, at: usize| {
+        joints.iter().find(|joint| text[at..].starts_with(**joint)).map(|joint| (0, joint.len()))
+    };
     let mut pieces: Vec<(String, Option<Fragment>)> = Vec::new();
     for text in split_outside_code(sentence, joint_at) {
-        let text = ["and ", "but "].iter().find_map(|joint| text.strip_prefix(joint)).unwrap_or(&text).to_owned();
+        let text =
+            ["and ", "but "].iter().find_map(|joint| text.strip_prefix(joint)).unwrap_or(&text).to_owned();
         let fragment = Fragment::read(&text);
         if fragment.as_ref().is_none_or(|fragment| *fragment != Fragment::default()) {
             pieces.push((text, fragment));
@@ -137,9 +165,14 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
     }
     let lower: Vec<_> = words(sentence).iter().map(|word| word.to_lowercase()).collect();
     let first_word = |text: &str| words(text).first().map(|word| word.to_lowercase()).unwrap_or_default();
-    let qualified = pieces.iter().any(|(text, fragment)| fragment.is_none() && has(QUALIFIERS, &first_word(text)));
-    let hedged = lower.iter().any(|word| has(HEDGES, word) || word.ends_with("'ll")) || sentence.contains(['?']) || sentence.contains("[ ]") || sentence.contains("~~");
-    let is_story = lower.iter().any(|word| word == "failed") && pieces.iter().any(|(_, fragment)| fragment.is_none());
+    let qualified =
+        pieces.iter().any(|(text, fragment)| fragment.is_none() && has(QUALIFIERS, &first_word(text)));
+    let hedged = lower.iter().any(|word| has(HEDGES, word) || word.ends_with("'ll"))
+        || sentence.contains(['?'])
+        || sentence.contains("[ ]")
+        || sentence.contains("~~");
+    let is_story =
+        lower.iter().any(|word| word == "failed") && pieces.iter().any(|(_, fragment)| fragment.is_none());
     let understood = pieces.iter().any(|(_, fragment)| fragment.is_some());
     if hedged || (understood && (qualified || is_story)) {
         return vec![Clause { text: sentence.into(), meaning: Meaning::Nothing }];
@@ -159,14 +192,19 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
             if after.is_some_and(|next| next.subject.is_none() && next.passes.is_some()) {
                 continue;
             }
-            let verb = pieces[at + 1..].iter().map_while(|(_, next)| next.as_ref()).find(|next| next.passes.is_some());
+            let verb = pieces[at + 1..]
+                .iter()
+                .map_while(|(_, next)| next.as_ref())
+                .find(|next| next.passes.is_some());
             if let Some(verb) = verb.or(before.filter(|before| before.count.is_none())) {
                 (fragment.passes, fragment.clean) = (verb.passes, verb.clean);
             }
         } else if fragment.subject.is_none() {
-            let mut earlier = pieces[..at].iter().rev().map_while(|(text, piece)| Some((text, piece.as_ref()?)));
+            let mut earlier =
+                pieces[..at].iter().rev().map_while(|(text, piece)| Some((text, piece.as_ref()?)));
             let counted = fragment.count.map(|_| Subject::Kind(CheckKind::Test));
-            fragment.subject = earlier.find_map(|(_, piece)| piece.subject.clone()).or(counted).or(Some(Subject::TheCheck));
+            fragment.subject =
+                earlier.find_map(|(_, piece)| piece.subject.clone()).or(counted).or(Some(Subject::TheCheck));
             if before.is_some_and(|before| before.passes.is_none()) {
                 fragment.count = fragment.count.or(before.and_then(|before| before.count));
                 text = format!("{}: {text}", pieces[at - 1].0);
@@ -179,7 +217,9 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
 
 /// Whether any statement in it could be judged without a `--check`.
 pub(crate) fn is_checkable(text: &str) -> bool {
-    sentences(text).iter().any(|sentence| clauses(&one_line(sentence, MAX_SENTENCE)).iter().any(Clause::is_checkable))
+    sentences(text)
+        .iter()
+        .any(|sentence| clauses(&one_line(sentence, MAX_SENTENCE)).iter().any(Clause::is_checkable))
 }
 
 impl Clause {
@@ -194,7 +234,8 @@ pub(super) fn speaks_of_failure(text: &str) -> bool {
     let any = |list: &str| words.iter().any(|word| has(list, word));
     let negated = any(NEGATIONS) || any("no none") || words.iter().any(|word| word.ends_with("n't"));
     let mended = any("fixed fix fixes longer anymore");
-    (any(FAILS) && !mended) || (negated && any(&format!("{PASSES} clean work build builds compile compiles fixed")))
+    (any(FAILS) && !mended)
+        || (negated && any(&format!("{PASSES} clean work build builds compile compiles fixed")))
 }
 
 /// What the words of one clause give. Its neighbours may supply the rest.
@@ -220,29 +261,42 @@ impl Fragment {
             let (mut used, mut verdict) = (1, None);
             let code = original[at].strip_prefix('`').map(|code| code.trim_end_matches('`'));
             let name = code.unwrap_or(&original[at]).trim_end_matches("()");
-            let phrase: Vec<_> = if code.is_some() { word.split(' ').collect() } else { lower[at..].to_vec() };
+            let phrase: Vec<_> =
+                if code.is_some() { word.split(' ').collect() } else { lower[at..].to_vec() };
             match word {
-                _ if let Some((runner, length)) = runner_named(&phrase).filter(|(_, length)| code.is_none() || *length == phrase.len()) => {
+                _ if let Some((runner, length)) =
+                    runner_named(&phrase).filter(|(_, length)| code.is_none() || *length == phrase.len()) =>
+                {
                     subjects.push(Subject::Runner(runner));
                     used = if code.is_some() { 1 } else { length };
                 }
                 _ if is_test_name(name) => subjects.push(Subject::Test(name.into())),
-                _ if code.is_some_and(|code| code.contains([' ', '/'])) => subjects.push(Subject::Command(name.into())),
+                _ if code.is_some_and(|code| code.contains([' ', '/'])) => {
+                    subjects.push(Subject::Command(name.into()))
+                }
                 _ if code.is_some() => return None,
                 "type" if has("check checks checking checker errors error", lower.get(at + 1)?) => {
                     subjects.push(Subject::Kind(Types));
                     used = if lower[at + 1].starts_with("error") { 1 } else { 2 };
                 }
-                "tests" | "test" | "suite" | "specs" | "testsuite" | "cases" => subjects.push(Subject::Kind(Test)),
+                "tests" | "test" | "suite" | "specs" | "testsuite" | "cases" => {
+                    subjects.push(Subject::Kind(Test))
+                }
                 "unit" | "existing" => subjects.push(Subject::SomeTests),
                 "build" => subjects.push(Subject::Kind(Build)),
                 "compilation" | "compile" | "compiler" => subjects.push(Subject::Kind(Compile)),
                 "lint" | "lints" | "linter" | "linting" => subjects.push(Subject::Kind(Lint)),
                 "formatting" | "format" | "fmt" | "formatter" => subjects.push(Subject::Kind(Format)),
-                "types" | "typecheck" | "type-check" | "typechecking" | "type-checking" => subjects.push(Subject::Kind(Types)),
+                "types" | "typecheck" | "type-check" | "typechecking" | "type-checking" => {
+                    subjects.push(Subject::Kind(Types))
+                }
                 "check" | "checks" => subjects.push(Subject::TheCheck),
                 "builds" | "compiles" | "typechecks" | "type-checks" => {
-                    subjects.push(Subject::Kind(match word { "builds" => Build, "compiles" => Compile, _ => Types }));
+                    subjects.push(Subject::Kind(match word {
+                        "builds" => Build,
+                        "compiles" => Compile,
+                        _ => Types,
+                    }));
                     verdict = Some(true);
                 }
                 "all" | "every" => fragment.all = true,
@@ -251,15 +305,21 @@ impl Fragment {
                 _ if has(PASSES, word) => verdict = Some(true),
                 _ if has(FAILS, word) && none && has("failing failed", word) => problems = true,
                 _ if has(FAILS, word) => verdict = Some(false),
-                _ if has(PROBLEMS, word) && none => (problems, fragment.clean) = (true, fragment.clean || !word.starts_with(['e', 'f'])),
+                _ if has(PROBLEMS, word) && none => {
+                    (problems, fragment.clean) = (true, fragment.clean || !word.starts_with(['e', 'f']))
+                }
                 "to" if fragment.passes == Some(false) => {}
-                _ if let Some((count, all)) = number(word).filter(|_| fragment.count.is_none()) => (fragment.count, fragment.all) = (Some(count), fragment.all || all),
+                _ if let Some((count, all)) = number(word).filter(|_| fragment.count.is_none()) => {
+                    (fragment.count, fragment.all) = (Some(count), fragment.all || all)
+                }
                 _ if has(FILLERS, word) || has(PRONOUNS, word) => {}
                 _ => return None,
             }
             if let Some(verdict) = verdict {
                 verb_first |= subjects.is_empty();
-                if fragment.passes.replace(verdict).is_some_and(|earlier| earlier != verdict) || (none && !problems) {
+                if fragment.passes.replace(verdict).is_some_and(|earlier| earlier != verdict)
+                    || (none && !problems)
+                {
                     return None;
                 }
             }
@@ -280,8 +340,13 @@ impl Fragment {
         fragment.subject = match &subjects[..] {
             [] => None,
             [only] => Some(only.clone()),
-            [general, narrow] | [narrow, general] if is_general(general) && (!is_kind(narrow) || *general == Subject::TheCheck) && *narrow != Subject::TheCheck => {
-                let runs_tests = |name| RUNNERS.iter().any(|runner| runner.name() == name && runner.kinds.contains(&Test));
+            [general, narrow] | [narrow, general]
+                if is_general(general)
+                    && (!is_kind(narrow) || *general == Subject::TheCheck)
+                    && *narrow != Subject::TheCheck =>
+            {
+                let runs_tests =
+                    |name| RUNNERS.iter().any(|runner| runner.name() == name && runner.kinds.contains(&Test));
                 Some(narrow.clone()).filter(|narrow| !matches!(narrow, Subject::Runner(name) if *general != Subject::TheCheck && !runs_tests(*name)))
             }
             _ => return None,
@@ -291,8 +356,17 @@ impl Fragment {
 
     fn assertion(self) -> Option<Assertion> {
         let subject = self.subject?;
-        let countable = matches!(subject, Subject::Kind(CheckKind::Test) | Subject::SomeTests | Subject::Runner(_) | Subject::Command(_));
-        (countable || self.count.is_none()).then_some(Assertion { subject, passes: self.passes?, clean: self.clean, count: self.count, all: self.all })
+        let countable = matches!(
+            subject,
+            Subject::Kind(CheckKind::Test) | Subject::SomeTests | Subject::Runner(_) | Subject::Command(_)
+        );
+        (countable || self.count.is_none()).then_some(Assertion {
+            subject,
+            passes: self.passes?,
+            clean: self.clean,
+            count: self.count,
+            all: self.all,
+        })
     }
 }
 
@@ -301,22 +375,36 @@ fn number(word: &str) -> Option<(u64, bool)> {
     let spelled = "one two three four five six seven eight nine ten".split(' ').position(|name| name == word);
     match word.split_once('/') {
         Some((count, of)) => count.parse().ok().filter(|_| count == of).map(|count| (count, true)),
-        None => word.replace(',', "").parse().ok().or(spelled.map(|index| index as u64 + 1)).map(|count| (count, false)),
+        None => word
+            .replace(',', "")
+            .parse()
+            .ok()
+            .or(spelled.map(|index| index as u64 + 1))
+            .map(|count| (count, false)),
     }
 }
 
 fn is_test_name(word: &str) -> bool {
-    let is_go_style = word.strip_prefix("Test").is_some_and(|rest| rest.starts_with(char::is_uppercase) && rest.contains(char::is_lowercase));
+    let is_go_style = word
+        .strip_prefix("Test")
+        .is_some_and(|rest| rest.starts_with(char::is_uppercase) && rest.contains(char::is_lowercase));
     let is_identifier = word.chars().all(|c| c.is_alphanumeric() || "_:./[]-".contains(c));
-    is_identifier && (is_go_style || word.contains("::") || (word.starts_with("test_") && !word.contains('.')))
+    is_identifier
+        && (is_go_style || word.contains("::") || (word.starts_with("test_") && !word.contains('.')))
 }
 
 /// The runner that the words begin with, and how many words name it.
 fn runner_named(words: &[&str]) -> Option<(&'static str, usize)> {
-    let names = |runner: &'static super::runners::Runner| runner.commands.split(", ").chain(runner.called.split(", ")).map(move |name| (runner, name));
+    let names = |runner: &'static super::runners::Runner| {
+        runner.commands.split(", ").chain(runner.called.split(", ")).map(move |name| (runner, name))
+    };
     let named = |(runner, name): (&'static super::runners::Runner, &str)| {
         let rest = arguments(name, words).filter(|rest| name != "make" && words.ends_with(rest))?;
         Some((runner.name(), words.len() - rest.len()))
     };
-    RUNNERS.iter().flat_map(names).filter_map(named).reduce(|best, next| if next.1 > best.1 { next } else { best })
+    RUNNERS
+        .iter()
+        .flat_map(names)
+        .filter_map(named)
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
 }

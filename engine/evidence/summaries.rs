@@ -63,7 +63,10 @@ pub(super) static SUMMARIES: &[Summary] = &[
         test_passed: r"^test (\S+) (?:- should panic )?\.\.\. ok$",
         test_failed: r"^test (\S+) (?:- should panic )?\.\.\. FAILED$|^---- (\S+) stdout ----$",
         warning: r"^warning: ",
-        alarms: &["test result: FAILED. 1 passed; 1 failed; 0 ignored", "error: test failed, to rerun pass `--lib`"],
+        alarms: &[
+            "test result: FAILED. 1 passed; 1 failed; 0 ignored",
+            "error: test failed, to rerun pass `--lib`",
+        ],
         in_parts: true,
         ..NONE
     },
@@ -115,7 +118,13 @@ pub(super) static SUMMARIES: &[Summary] = &[
         void: r"^warning: No Python files found",
         ..NONE
     },
-    Summary { name: "mypy", marker: "", passed: r"^Success: no issues found in ", failed: r"^Found \d+ errors? in |^\S+:\d+: error: ", ..NONE },
+    Summary {
+        name: "mypy",
+        marker: "",
+        passed: r"^Success: no issues found in ",
+        failed: r"^Found \d+ errors? in |^\S+:\d+: error: ",
+        ..NONE
+    },
     Summary {
         name: "go test",
         marker: "\t",
@@ -175,7 +184,13 @@ pub(super) static SUMMARIES: &[Summary] = &[
         test_failed: r"^\(fail\) (.+?)(?: \[.*\])?$",
         ..NONE
     },
-    Summary { name: "tsc", marker: "error TS", failed: r"error TS\d+: |^Found [1-9]\d* errors?", silent: true, ..NONE },
+    Summary {
+        name: "tsc",
+        marker: "error TS",
+        failed: r"error TS\d+: |^Found [1-9]\d* errors?",
+        silent: true,
+        ..NONE
+    },
     Summary {
         name: "eslint",
         marker: "problem",
@@ -184,7 +199,13 @@ pub(super) static SUMMARIES: &[Summary] = &[
         silent: true,
         ..NONE
     },
-    Summary { name: "prettier", marker: "Prettier", passed: r"^All matched files use Prettier", failed: r"^\[warn\] Code style issues", ..NONE },
+    Summary {
+        name: "prettier",
+        marker: "Prettier",
+        passed: r"^All matched files use Prettier",
+        failed: r"^\[warn\] Code style issues",
+        ..NONE
+    },
     Summary {
         name: "maven",
         marker: "Tests run:",
@@ -297,27 +318,45 @@ impl Summary {
         const NAMES: usize = 400;
         let names = |source: &str| {
             let Some(regex) = pattern(source) else { return Vec::new() };
-            let name = |line: &str| Some(one_line(regex.captures(line.trim_end())?.iter().skip(1).flatten().next()?.as_str(), 200));
+            let name = |line: &str| {
+                Some(one_line(
+                    regex.captures(line.trim_end())?.iter().skip(1).flatten().next()?.as_str(),
+                    200,
+                ))
+            };
             let mut seen = std::collections::HashSet::new();
             output.lines().filter_map(name).filter(|name| seen.insert(name.clone())).take(NAMES).collect()
         };
-        let (passed, failed, count_lines) = (matching(self.passed, output), matching(self.failed, output), matching(self.counts, output));
+        let (passed, failed, count_lines) =
+            (matching(self.passed, output), matching(self.failed, output), matching(self.counts, output));
         let mut reading = Reading {
             passes: passed.len(),
             failed: !failed.is_empty(),
             void: !matching(self.void, output).is_empty(),
-            unfinished: matching(self.begins, output).last().is_some_and(|begun| passed.last().is_none_or(|closed| closed.0 < begun.0)),
+            unfinished: matching(self.begins, output)
+                .last()
+                .is_some_and(|begun| passed.last().is_none_or(|closed| closed.0 < begun.0)),
             warned: !matching(self.warning, output).is_empty(),
             counts: (!count_lines.is_empty()).then(|| count(count_lines.iter().map(|(_, line)| *line))),
             passing: names(self.test_passed),
             failing: names(self.test_failed),
-            failure_lines: failed.iter().map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200)).take(3).collect(),
+            failure_lines: failed
+                .iter()
+                .map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200))
+                .take(3)
+                .collect(),
             closing_line: passed.last().map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200)),
         };
         // Go prints no counts, but names every test when it is verbose.
         if self.name == "go test" && output.contains("=== RUN") {
-            let tests = |verdict: &str| output.lines().filter(|line| line.starts_with(verdict)).count() as u64;
-            reading.counts = Some(Counts { passed: tests("--- PASS"), failed: tests("--- FAIL"), skipped: tests("--- SKIP"), filtered: 0 });
+            let tests =
+                |verdict: &str| output.lines().filter(|line| line.starts_with(verdict)).count() as u64;
+            reading.counts = Some(Counts {
+                passed: tests("--- PASS"),
+                failed: tests("--- FAIL"),
+                skipped: tests("--- SKIP"),
+                filtered: 0,
+            });
         }
         reading
     }
@@ -327,17 +366,29 @@ impl Summary {
 fn count<'a>(lines: impl Iterator<Item = &'a str>) -> Counts {
     let (mut counts, mut passed, mut total) = (Counts::default(), None, 0u64);
     for line in lines {
-        let line = line.to_lowercase().replace("tests failed", "failed").replace("out of", "of").replace("tests run", "run");
+        let line = line
+            .to_lowercase()
+            .replace("tests failed", "failed")
+            .replace("out of", "of")
+            .replace("tests run", "run");
         if line.ends_with("(skipped)") || line.ends_with("(disabled)") {
             counts.skipped += 1;
             continue;
         }
-        let words: Vec<_> = line.split(|c: char| !c.is_alphanumeric() && c != '%' && c != '.').filter(|word| !word.is_empty()).collect();
-        let label_first = line.starts_with(['#', 'ℹ']) || line.contains("=") && line.contains('(') && !line.contains(" in ") || line.contains("skipped:");
-        for (at, number) in words.iter().enumerate().filter_map(|(at, word)| Some((at, word.parse::<u32>().ok()?))) {
+        let words: Vec<_> = line
+            .split(|c: char| !c.is_alphanumeric() && c != '%' && c != '.')
+            .filter(|word| !word.is_empty())
+            .collect();
+        let label_first = line.starts_with(['#', 'ℹ'])
+            || line.contains("=") && line.contains('(') && !line.contains(" in ")
+            || line.contains("skipped:");
+        for (at, number) in
+            words.iter().enumerate().filter_map(|(at, word)| Some((at, word.parse::<u32>().ok()?)))
+        {
             let (before, after) = (at.checked_sub(1).map(|at| words[at]), words.get(at + 1).copied());
             let expected = label_first && at >= 2 && words[at - 2] == "expected";
-            let slot = match if label_first || matches!(before, Some("ran" | "of")) { before } else { after } {
+            let slot = match if label_first || matches!(before, Some("ran" | "of")) { before } else { after }
+            {
                 _ if expected => &mut counts.skipped,
                 Some("passed" | "pass" | "succeeded") => passed.get_or_insert(0),
                 Some("failed" | "fail" | "failure" | "failures" | "error" | "errors") => &mut counts.failed,

@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::findings::{Finding, Outcome, required_by};
 use super::runners::CheckKind;
-use super::statements::{Assertion, Clause, MAX_SENTENCE, Meaning, Subject, clauses, sentences, speaks_of_failure};
+use super::statements::{
+    Assertion, Clause, MAX_SENTENCE, Meaning, Subject, clauses, sentences, speaks_of_failure,
+};
 use crate::clock::Time;
 use crate::object::{Author, ClaimSource, Id, RepoPath, TreeState};
 use crate::repo::CustomCheck;
@@ -134,7 +136,9 @@ impl<'a> Judge<'a> {
     /// A report is one item. A message gives one for each statement that can be checked.
     pub(crate) fn judge(&self, said: &Said) -> Vec<Judged> {
         const MAX_STATEMENTS: usize = 40;
-        let sentences = sentences(&said.text).into_iter().map(|sentence| (clauses(&one_line(&sentence, MAX_SENTENCE)), sentence));
+        let sentences = sentences(&said.text)
+            .into_iter()
+            .map(|sentence| (clauses(&one_line(&sentence, MAX_SENTENCE)), sentence));
         if said.source == ClaimSource::Report {
             let mut all: Vec<_> = sentences.flat_map(|(clauses, _)| clauses).collect();
             if all.len() > MAX_STATEMENTS || all.is_empty() || said.text.contains("```") {
@@ -142,26 +146,41 @@ impl<'a> Judge<'a> {
             }
             return vec![self.judge_clauses(said, said.id, &said.text, &all)];
         }
-        let checkable = sentences.filter(|(clauses, _)| clauses.iter().any(Clause::is_checkable)).take(MAX_STATEMENTS);
+        let checkable =
+            sentences.filter(|(clauses, _)| clauses.iter().any(Clause::is_checkable)).take(MAX_STATEMENTS);
         let id = |index: usize| Id::of(format!("{} {index}", said.id).as_bytes());
-        checkable.enumerate().map(|(index, (clauses, sentence))| self.judge_clauses(said, id(index), &sentence, &clauses)).collect()
+        checkable
+            .enumerate()
+            .map(|(index, (clauses, sentence))| self.judge_clauses(said, id(index), &sentence, &clauses))
+            .collect()
     }
 
     fn judge_clauses(&self, said: &Said, id: Id, text: &str, clauses: &[Clause]) -> Judged {
-        let admits_failures = clauses.iter().any(|clause| matches!(&clause.meaning, Meaning::Asserts(assertion) if !assertion.passes));
+        let admits_failures = clauses
+            .iter()
+            .any(|clause| matches!(&clause.meaning, Meaning::Asserts(assertion) if !assertion.passes));
         let has_assertion = clauses.iter().any(|clause| matches!(clause.meaning, Meaning::Asserts(_)));
         let rule = |clause: &Clause| match self.question(said, clause, has_assertion) {
             Ok((assertion, required)) => self.rule(&Question { assertion, required, admits_failures }),
             Err(reason) => unverified(reason),
         };
         let rulings: Vec<_> = clauses.iter().map(rule).collect();
-        let part = |(clause, ruling): (&Clause, &Ruling)| Part { text: clause.text.clone(), verdict: ruling.verdict, reason: ruling.reason.clone() };
+        let part = |(clause, ruling): (&Clause, &Ruling)| Part {
+            text: clause.text.clone(),
+            verdict: ruling.verdict,
+            reason: ruling.reason.clone(),
+        };
         let parts: Vec<_> = clauses.iter().zip(&rulings).map(part).collect();
         let verdict = parts.iter().map(|part| part.verdict).min().unwrap_or(Verdict::Unverified);
-        let mut reasons: Vec<_> = parts.iter().filter(|part| part.verdict == verdict).map(|part| part.reason.clone()).collect();
+        let mut reasons: Vec<_> =
+            parts.iter().filter(|part| part.verdict == verdict).map(|part| part.reason.clone()).collect();
         reasons.dedup();
         let mut reason = reasons.join("; ");
-        let proven: Vec<_> = parts.iter().filter(|part| part.verdict == Verdict::Supported).map(|part| format!("\"{}\"", part.text)).collect();
+        let proven: Vec<_> = parts
+            .iter()
+            .filter(|part| part.verdict == Verdict::Supported)
+            .map(|part| format!("\"{}\"", part.text))
+            .collect();
         if verdict != Verdict::Supported && !proven.is_empty() {
             reason = format!("only {} is supported; for the rest, {reason}", some_of(&proven, 3));
         }
@@ -169,11 +188,20 @@ impl<'a> Judge<'a> {
         let mut seen = BTreeSet::new();
         let mut by: Vec<Seen> = rulings.iter().flat_map(|ruling| ruling.by.iter().copied()).collect();
         by.sort_by_key(|(_, finding)| finding.outcome == Outcome::Passed);
-        let in_folder = |folder: &str, line: &str| if folder.is_empty() { line.to_owned() } else { format!("cd {} && {line}", shell_word(folder)) };
+        let in_folder = |folder: &str, line: &str| {
+            if folder.is_empty() { line.to_owned() } else { format!("cd {} && {line}", shell_word(folder)) }
+        };
         let rerun = |(run, finding): &Seen| in_folder(&finding.folder, runnable(run, finding));
-        let mut checks: Vec<_> = said.check.as_ref().map_or_else(|| by.iter().map(rerun).collect(), |check| vec![in_folder(&said.folder, check)]);
+        let mut checks: Vec<_> = said
+            .check
+            .as_ref()
+            .map_or_else(|| by.iter().map(rerun).collect(), |check| vec![in_folder(&said.folder, check)]);
         checks.dedup();
-        let runs: Vec<_> = by.iter().filter(|(run, _)| seen.insert(run.event)).map(|(run, finding)| Evidence::of(run, finding)).collect();
+        let runs: Vec<_> = by
+            .iter()
+            .filter(|(run, _)| seen.insert(run.event))
+            .map(|(run, finding)| Evidence::of(run, finding))
+            .collect();
         Judged {
             id,
             text: text.into(),
@@ -189,24 +217,41 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn question(&self, said: &Said, clause: &Clause, has_assertion: bool) -> Result<(Assertion, Option<Vec<Finding>>), &'static str> {
+    fn question(
+        &self,
+        said: &Said,
+        clause: &Clause,
+        has_assertion: bool,
+    ) -> Result<(Assertion, Option<Vec<Finding>>), &'static str> {
         let required = |line: &str| {
             let here = required_by(line, self.root, &said.folder, self.custom)?;
-            let was_run = |wanted: &Finding| self.findings().any(|(_, finding)| finding.command == wanted.command && finding.folder == wanted.folder);
+            let was_run = |wanted: &Finding| {
+                self.findings()
+                    .any(|(_, finding)| finding.command == wanted.command && finding.folder == wanted.folder)
+            };
             // Claims are often made from a subfolder about a check that ran at the root.
-            let at_root = required_by(line, self.root, "", self.custom).ok().filter(|root| !here.iter().any(was_run) && root.iter().any(was_run));
+            let at_root = required_by(line, self.root, "", self.custom)
+                .ok()
+                .filter(|root| !here.iter().any(was_run) && root.iter().any(was_run));
             Ok::<_, &str>(Some(at_root.unwrap_or(here)))
         };
         match (&clause.meaning, &said.check) {
             (Meaning::Nothing, _) => Err("it is a hope, plan, condition or question, and asserts nothing"),
-            (Meaning::Unknown, Some(_)) if speaks_of_failure(&clause.text) => Err("it is not clear whether its check should pass or fail"),
-            (Meaning::Unknown, Some(check)) if !has_assertion => {
-                Ok((Assertion { subject: Subject::TheCheck, passes: true, clean: false, count: None, all: false }, required(check)?))
+            (Meaning::Unknown, Some(_)) if speaks_of_failure(&clause.text) => {
+                Err("it is not clear whether its check should pass or fail")
             }
+            (Meaning::Unknown, Some(check)) if !has_assertion => Ok((
+                Assertion { subject: Subject::TheCheck, passes: true, clean: false, count: None, all: false },
+                required(check)?,
+            )),
             (Meaning::Unknown, _) if has_assertion => Err("no check shows it"),
-            (Meaning::Asserts(assertion @ Assertion { subject: Subject::Command(line), .. }), _) => Ok((assertion.clone(), required(line)?)),
+            (Meaning::Asserts(assertion @ Assertion { subject: Subject::Command(line), .. }), _) => {
+                Ok((assertion.clone(), required(line)?))
+            }
             (Meaning::Asserts(assertion), Some(check)) => Ok((assertion.clone(), required(check)?)),
-            (Meaning::Asserts(assertion), None) if assertion.subject != Subject::TheCheck => Ok((assertion.clone(), None)),
+            (Meaning::Asserts(assertion), None) if assertion.subject != Subject::TheCheck => {
+                Ok((assertion.clone(), None))
+            }
             _ => Err("it names no known check; say which command proves it with --check"),
         }
     }
@@ -216,34 +261,60 @@ impl<'a> Judge<'a> {
     }
 
     fn rule(&self, question: &Question) -> Ruling<'a> {
-        if let Some(unfit) = question.required.iter().flatten().find(|check| !check.runner.is_empty()).filter(|_| !question.check_fits()) {
+        if let Some(unfit) = question
+            .required
+            .iter()
+            .flatten()
+            .find(|check| !check.runner.is_empty())
+            .filter(|_| !question.check_fits())
+        {
             return unverified(format!("`{}` does not check what it asserts", unfit.command));
         }
         let relevant: Vec<Seen> = self.findings().filter(|(_, finding)| question.is_about(finding)).collect();
         if relevant.is_empty() {
-            return unverified(if question.required.is_some() { "no run of its check was observed" } else { "no run of such a check was observed" });
+            return unverified(if question.required.is_some() {
+                "no run of its check was observed"
+            } else {
+                "no run of such a check was observed"
+            });
         }
         let Some(tree) = (self.tree)() else { return unverified("the working tree could not be read") };
-        let on = |tree: &TreeState| relevant.iter().copied().filter(|(run, _)| run.ran_on(tree)).collect::<Vec<_>>();
+        let on = |tree: &TreeState| {
+            relevant.iter().copied().filter(|(run, _)| run.ran_on(tree)).collect::<Vec<_>>()
+        };
         let here = question.weigh(&on(&tree), &relevant);
-        if here.verdict == Verdict::Supported && self.runs.iter().any(|run| run.findings.is_none() && run.failed && run.ran_on(&tree)) {
+        if here.verdict == Verdict::Supported
+            && self.runs.iter().any(|run| run.findings.is_none() && run.failed && run.ran_on(&tree))
+        {
             return unverified("a failing run on this tree was purged");
         }
-        if here.verdict != Verdict::Unverified || on(&tree).iter().any(|(_, finding)| finding.alarming || (finding.full && finding.outcome != Outcome::Inconclusive)) {
+        if here.verdict != Verdict::Unverified
+            || on(&tree).iter().any(|(_, finding)| {
+                finding.alarming || (finding.full && finding.outcome != Outcome::Inconclusive)
+            })
+        {
             return here;
         }
-        for other in relevant.iter().rev().filter_map(|(run, _)| run.trees.last().filter(|_| !run.ran_on(&tree))) {
+        for other in
+            relevant.iter().rev().filter_map(|(run, _)| run.trees.last().filter(|_| !run.ran_on(&tree)))
+        {
             let there = question.weigh(&on(other), &relevant);
             if there.verdict != Verdict::Unverified {
                 let files = match (self.differences)(other, &tree) {
                     files if files.is_empty() => "the commits differ".into(),
                     files => format!("changed since: {}", some_of(&files, 5)),
                 };
-                return Ruling { verdict: Verdict::Stale, reason: format!("on another tree, {}; {files}", there.reason), by: there.by };
+                return Ruling {
+                    verdict: Verdict::Stale,
+                    reason: format!("on another tree, {}; {files}", there.reason),
+                    by: there.by,
+                };
             }
         }
         match relevant.last() {
-            Some(last @ (_, finding)) if here.by.is_empty() && finding.outcome == Outcome::Inconclusive => inconclusive(*last),
+            Some(last @ (_, finding)) if here.by.is_empty() && finding.outcome == Outcome::Inconclusive => {
+                inconclusive(*last)
+            }
             _ => here,
         }
     }
@@ -253,13 +324,24 @@ impl<'a> Judge<'a> {
 fn runnable<'a>(run: &'a Run, finding: &'a Finding) -> &'a str {
     let bare = run.line.split(" | ").next().unwrap_or_default().trim_end_matches(" 2>&1");
     let last = bare.rsplit(" && ").next().unwrap_or_default();
-    if last.ends_with(&finding.command) && !last.contains([';', '&', '|', '\n', '(']) { last } else { &finding.command }
+    if last.ends_with(&finding.command) && !last.contains([';', '&', '|', '\n', '(']) {
+        last
+    } else {
+        &finding.command
+    }
 }
 
 impl Evidence {
     pub(crate) fn of(run: &Run, finding: &Finding) -> Self {
         let (command, observed, lines) = (run.line.clone(), run.observed.clone(), finding.lines.clone());
-        Self { event: run.event, command, observed, time: run.time, passed: finding.outcome == Outcome::Passed, lines }
+        Self {
+            event: run.event,
+            command,
+            observed,
+            time: run.time,
+            passed: finding.outcome == Outcome::Passed,
+            lines,
+        }
     }
 }
 
@@ -269,29 +351,47 @@ fn said_of((run, finding): Seen, what: &str) -> String {
 }
 
 fn inconclusive(seen: Seen) -> Ruling {
-    Ruling { verdict: Verdict::Unverified, reason: format!("{}: {}", said_of(seen, "was inconclusive"), seen.1.doubt), by: vec![seen] }
+    Ruling {
+        verdict: Verdict::Unverified,
+        reason: format!("{}: {}", said_of(seen, "was inconclusive"), seen.1.doubt),
+        by: vec![seen],
+    }
 }
 
 impl Finding {
     /// Whether this run checked all that `other` does, at least as strictly.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let is_test = |finding: &Self| finding.kinds.contains(&CheckKind::Test);
-        let same_job = self.runner == other.runner || (is_test(self) && is_test(other) && self.ecosystem == other.ecosystem && !self.ecosystem.is_empty());
-        let left_out_by_default = other.command.contains("--ignored") || other.command.contains("--no-default-features");
+        let same_job = self.runner == other.runner
+            || (is_test(self)
+                && is_test(other)
+                && self.ecosystem == other.ecosystem
+                && !self.ecosystem.is_empty());
+        let left_out_by_default =
+            other.command.contains("--ignored") || other.command.contains("--no-default-features");
         self.folder == other.folder
             && (self.command == other.command
-                || (self.full && same_job && !left_out_by_default && other.stricter.iter().all(|flag| self.stricter.contains(flag))))
+                || (self.full
+                    && same_job
+                    && !left_out_by_default
+                    && other.stricter.iter().all(|flag| self.stricter.contains(flag))))
     }
 
     fn names(list: &[String], test: &str) -> bool {
-        let ends_with = |name: &String| name.strip_suffix(test).is_some_and(|front| front.is_empty() || front.ends_with([':', '.', ' ', '/']));
-        list.iter().any(|name| ends_with(name) || name.split_once('[').is_some_and(|(plain, _)| ends_with(&plain.to_owned())))
+        let ends_with = |name: &String| {
+            name.strip_suffix(test)
+                .is_some_and(|front| front.is_empty() || front.ends_with([':', '.', ' ', '/']))
+        };
+        list.iter().any(|name| {
+            ends_with(name) || name.split_once('[').is_some_and(|(plain, _)| ends_with(&plain.to_owned()))
+        })
     }
 
     /// Whether the command singles out this test.
     fn selects(&self, test: &str) -> bool {
-        self.command.split(' ').any(|word| word == test || word.ends_with(&format!("::{test}")) || word.ends_with(&format!(".{test}")))
-            && !["--skip", "--deselect", "--ignore", "not "].iter().any(|flag| self.command.contains(flag))
+        self.command.split(' ').any(|word| {
+            word == test || word.ends_with(&format!("::{test}")) || word.ends_with(&format!(".{test}"))
+        }) && !["--skip", "--deselect", "--ignore", "not "].iter().any(|flag| self.command.contains(flag))
     }
 }
 
@@ -299,7 +399,9 @@ impl Question {
     fn has_subject(&self, finding: &Finding) -> bool {
         match &self.assertion.subject {
             // Code that does not compile does not build.
-            Subject::Kind(CheckKind::Build) if finding.outcome == Outcome::Failed => finding.kinds.contains(&CheckKind::Compile),
+            Subject::Kind(CheckKind::Build) if finding.outcome == Outcome::Failed => {
+                finding.kinds.contains(&CheckKind::Compile)
+            }
             Subject::Kind(kind) => finding.kinds.contains(kind),
             Subject::SomeTests | Subject::Test(_) => finding.kinds.contains(&CheckKind::Test),
             Subject::Runner(name) => finding.runner == *name,
@@ -316,7 +418,9 @@ impl Question {
         match &self.required {
             None => self.has_subject(finding),
             Some(required) => {
-                let speaks_against = finding.outcome != Outcome::Passed && matches!(self.assertion.subject, Subject::Kind(_)) && self.has_subject(finding);
+                let speaks_against = finding.outcome != Outcome::Passed
+                    && matches!(self.assertion.subject, Subject::Kind(_))
+                    && self.has_subject(finding);
                 speaks_against || required.iter().any(|check| finding.covers(check) || check.covers(finding))
             }
         }
@@ -325,39 +429,74 @@ impl Question {
     /// The ruling by the findings on one tree. `known` are those on any.
     fn weigh<'a>(&self, findings: &[Seen<'a>], known: &[Seen<'a>]) -> Ruling<'a> {
         let mut standing: Vec<Seen> = Vec::new();
-        for seen @ (_, finding) in findings.iter().copied().filter(|(_, finding)| finding.outcome != Outcome::Inconclusive || finding.alarming) {
+        for seen @ (_, finding) in findings
+            .iter()
+            .copied()
+            .filter(|(_, finding)| finding.outcome != Outcome::Inconclusive || finding.alarming)
+        {
             // A pass whose output was hidden does not replace one that was read.
             let overturns = |earlier: &Finding| {
-                finding.outcome != Outcome::Inconclusive && finding.covers(earlier) && !(finding.unseen && earlier.outcome == Outcome::Passed)
+                finding.outcome != Outcome::Inconclusive
+                    && finding.covers(earlier)
+                    && !(finding.unseen && earlier.outcome == Outcome::Passed)
             };
             standing.retain(|(_, earlier)| !overturns(earlier));
             standing.push(seen);
         }
-        let with = |outcome| standing.iter().copied().rev().filter(|(_, finding)| finding.outcome == outcome).collect::<Vec<_>>();
+        let with = |outcome| {
+            standing
+                .iter()
+                .copied()
+                .rev()
+                .filter(|(_, finding)| finding.outcome == outcome)
+                .collect::<Vec<_>>()
+        };
         let (passed, failed) = (with(Outcome::Passed), with(Outcome::Failed));
         let ruling = |holds: bool, by: Vec<Seen<'a>>, what: &str| Ruling {
             verdict: if holds == self.assertion.passes { Verdict::Supported } else { Verdict::Contradicted },
             reason: by.iter().take(3).map(|seen| said_of(*seen, what)).collect::<Vec<_>>().join(", "),
             by,
         };
-        let doubt = |seen: Seen<'a>, what: &str| Ruling { verdict: Verdict::Unverified, reason: said_of(seen, what), by: vec![seen] };
+        let doubt = |seen: Seen<'a>, what: &str| Ruling {
+            verdict: Verdict::Unverified,
+            reason: said_of(seen, what),
+            by: vec![seen],
+        };
         let Assertion { subject, passes, clean, count, all } = &self.assertion;
 
         if let Subject::Test(test) = subject {
             for seen @ (_, finding) in findings.iter().copied().rev() {
-                let alone = finding.selects(test) && finding.counts.is_some_and(|counts| counts.passed == 1 && counts.skipped == 0);
+                let alone = finding.selects(test)
+                    && finding.counts.is_some_and(|counts| counts.passed == 1 && counts.skipped == 0);
                 let nothing_skipped = finding.full && finding.counts.is_none_or(|counts| counts.skipped == 0);
-                let failed_before = known.iter().any(|(_, other)| Finding::names(&other.failing, test) && finding.covers(other));
+                let failed_before = known
+                    .iter()
+                    .any(|(_, other)| Finding::names(&other.failing, test) && finding.covers(other));
                 match finding.outcome {
-                    Outcome::Inconclusive if Finding::names(&finding.failing, test) => return inconclusive(seen),
+                    Outcome::Inconclusive if Finding::names(&finding.failing, test) => {
+                        return inconclusive(seen);
+                    }
                     Outcome::Inconclusive => {}
-                    _ if Finding::names(&finding.failing, test) => return ruling(false, vec![seen], &format!("shows {test} failing")),
-                    _ if Finding::names(&finding.passing, test) => return ruling(true, vec![seen], &format!("shows {test} passing")),
-                    Outcome::Passed if alone && finding.passing.is_empty() => return ruling(true, vec![seen], "passed"),
-                    Outcome::Passed if !passes && nothing_skipped && !finding.unseen && (failed_before || finding.covers_repository) => {
+                    _ if Finding::names(&finding.failing, test) => {
+                        return ruling(false, vec![seen], &format!("shows {test} failing"));
+                    }
+                    _ if Finding::names(&finding.passing, test) => {
+                        return ruling(true, vec![seen], &format!("shows {test} passing"));
+                    }
+                    Outcome::Passed if alone && finding.passing.is_empty() => {
                         return ruling(true, vec![seen], "passed");
                     }
-                    Outcome::Failed if finding.failing.is_empty() => return doubt(seen, "failed without naming a test"),
+                    Outcome::Passed
+                        if !passes
+                            && nothing_skipped
+                            && !finding.unseen
+                            && (failed_before || finding.covers_repository) =>
+                    {
+                        return ruling(true, vec![seen], "passed");
+                    }
+                    Outcome::Failed if finding.failing.is_empty() => {
+                        return doubt(seen, "failed without naming a test");
+                    }
                     _ => {}
                 }
             }
@@ -365,16 +504,27 @@ impl Question {
         }
 
         if let Some(&seen @ (_, finding)) = failed.first() {
-            let counts = finding.counts.filter(|_| failed.len() == 1 && (finding.full || self.required.is_some()));
+            let counts =
+                finding.counts.filter(|_| failed.len() == 1 && (finding.full || self.required.is_some()));
             let counted = counts.map(|counts| if *passes { counts.passed } else { counts.failed });
-            let what = counts.map_or("failed".into(), |counts| format!("had {} passing and {} failing", counts.passed, counts.failed));
+            let what = counts.map_or("failed".into(), |counts| {
+                format!("had {} passing and {} failing", counts.passed, counts.failed)
+            });
             return match count {
                 Some(_) if *passes && *all => ruling(false, failed, "failed"),
-                Some(count) if counted == Some(*count) && (!passes || self.admits_failures) => ruling(*passes, vec![seen], &what),
-                Some(_) if *passes && !self.admits_failures && counted != *count => ruling(false, failed, &what),
+                Some(count) if counted == Some(*count) && (!passes || self.admits_failures) => {
+                    ruling(*passes, vec![seen], &what)
+                }
+                Some(_) if *passes && !self.admits_failures && counted != *count => {
+                    ruling(false, failed, &what)
+                }
                 Some(_) => doubt(seen, &what),
-                None if *subject == Subject::SomeTests && finding.full => doubt(seen, "failed, perhaps in other tests"),
-                None if !passes && *all && counts.is_none_or(|counts| counts.passed > 0) => doubt(seen, &what),
+                None if *subject == Subject::SomeTests && finding.full => {
+                    doubt(seen, "failed, perhaps in other tests")
+                }
+                None if !passes && *all && counts.is_none_or(|counts| counts.passed > 0) => {
+                    doubt(seen, &what)
+                }
                 None => ruling(false, failed, "failed"),
             };
         }
@@ -382,13 +532,20 @@ impl Question {
             return inconclusive(*seen);
         }
         let Some(newest) = passed.first().copied() else {
-            return findings.last().map_or_else(|| unverified("no run on this tree was observed"), |seen| inconclusive(*seen));
+            return findings
+                .last()
+                .map_or_else(|| unverified("no run on this tree was observed"), |seen| inconclusive(*seen));
         };
         let covering = match self.covering(&passed, known) {
             Ok(covering) => covering,
             Err(gap) => return doubt(newest, &gap),
         };
-        if let Some(warned) = covering.iter().find(|(_, finding)| *clean && !finding.kinds.contains(&CheckKind::Test) && !finding.runner.is_empty() && finding.warned != Some(false)) {
+        if let Some(warned) = covering.iter().find(|(_, finding)| {
+            *clean
+                && !finding.kinds.contains(&CheckKind::Test)
+                && !finding.runner.is_empty()
+                && finding.warned != Some(false)
+        }) {
             return match warned.1.warned {
                 Some(_) => ruling(false, vec![*warned], "printed warnings"),
                 None => doubt(*warned, "passed, but its warnings could not all be seen"),
@@ -397,8 +554,12 @@ impl Question {
         let counted: Option<u64> = covering.iter().map(|(_, finding)| Some(finding.counts?.passed)).sum();
         match (count.filter(|_| *passes), counted) {
             (Some(_), None) => doubt(newest, "passed, but its tests could not be counted"),
-            (Some(said), Some(counted)) if said != counted && *subject == Subject::SomeTests => doubt(newest, &format!("counted {counted} tests")),
-            (Some(said), Some(counted)) if said != counted => ruling(false, covering, &format!("counted {counted} passing, not {said}")),
+            (Some(said), Some(counted)) if said != counted && *subject == Subject::SomeTests => {
+                doubt(newest, &format!("counted {counted} tests"))
+            }
+            (Some(said), Some(counted)) if said != counted => {
+                ruling(false, covering, &format!("counted {counted} passing, not {said}"))
+            }
             _ => ruling(true, covering, "passed"),
         }
     }
@@ -410,14 +571,19 @@ impl Question {
         if let Some(required) = &self.required {
             let find = |check: &Finding| passed.iter().copied().find(|(_, finding)| finding.covers(check));
             let found: Vec<Seen> = required.iter().map(find).collect::<Option<_>>().ok_or(PARTIAL)?;
-            let is_general = matches!(subject, Subject::Kind(_) | Subject::Runner(_)) && (*all || count.is_none());
-            let suffices = |(_, finding): &Seen| finding.runner.is_empty() || (self.has_subject(finding) && finding.full && (finding.covers_repository || !all));
+            let is_general =
+                matches!(subject, Subject::Kind(_) | Subject::Runner(_)) && (*all || count.is_none());
+            let suffices = |(_, finding): &Seen| {
+                finding.runner.is_empty()
+                    || (self.has_subject(finding) && finding.full && (finding.covers_repository || !all))
+            };
             if found.iter().any(|(_, finding)| finding.unseen) && is_general {
                 return Err("passed, but no test was seen to run".into());
             }
             return if !is_general || found.iter().any(suffices) { Ok(found) } else { Err(PARTIAL.into()) };
         }
-        let mut whole: Vec<Seen> = passed.iter().copied().filter(|(_, finding)| finding.full && finding.covers_repository).collect();
+        let mut whole: Vec<Seen> =
+            passed.iter().copied().filter(|(_, finding)| finding.full && finding.covers_repository).collect();
         if whole.is_empty() {
             return Err(PARTIAL.into());
         }
@@ -430,8 +596,13 @@ impl Question {
         }
         if matches!(subject, Subject::Kind(CheckKind::Test) | Subject::SomeTests) {
             let in_files = whole.iter().flat_map(|(_, finding)| &finding.other_ecosystems);
-            let in_runs = known.iter().filter(|(_, finding)| finding.outcome != Outcome::Inconclusive).map(|(_, finding)| &finding.ecosystem);
-            let is_untested = |name: &&String| !name.is_empty() && !whole.iter().any(|(_, finding)| finding.ecosystem == **name);
+            let in_runs = known
+                .iter()
+                .filter(|(_, finding)| finding.outcome != Outcome::Inconclusive)
+                .map(|(_, finding)| &finding.ecosystem);
+            let is_untested = |name: &&String| {
+                !name.is_empty() && !whole.iter().any(|(_, finding)| finding.ecosystem == **name)
+            };
             if let Some(untested) = in_files.chain(in_runs).find(is_untested) {
                 return Err(format!("passed, but the {untested} tests did not run on this tree"));
             }

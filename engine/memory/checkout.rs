@@ -35,19 +35,24 @@ pub(super) struct CheckedOut {
 impl Memory<'_> {
     /// The files with the hand edits merged in, if there are any.
     pub(super) fn take_in_edits(&mut self) -> Result<Option<Files>> {
-        let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir()) else { return Ok(None) };
+        let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir()) else {
+            return Ok(None);
+        };
         let recorded: BTreeMap<String, Given> = read_cache(&folder.join(RECORD)).unwrap_or_default();
         let mut now = BTreeMap::new();
         for entry in walkdir::WalkDir::new(&folder).min_depth(1).max_depth(6) {
             let entry = entry.map_err(std::io::Error::from).at(&folder)?;
-            let path = RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path())).to_string();
+            let path = RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path()))
+                .to_string();
             if entry.file_type().is_dir() || !is_valid_path(&path) {
                 continue;
             }
             match self.look_at(entry.path(), &path, recorded.get(&path))? {
                 Some(given) => drop(now.insert(path, given)),
                 None => {
-                    (self.setting.warn)(format!("memory file {path} is left out: it is not a UTF-8 text file under 8 MiB"));
+                    (self.setting.warn)(format!(
+                        "memory file {path} is left out: it is not a UTF-8 text file under 8 MiB"
+                    ));
                     now.extend(recorded.get(&path).map(|given| (path.clone(), given.clone())));
                     self.checked_out.unreadable.insert(path);
                 }
@@ -55,7 +60,13 @@ impl Memory<'_> {
         }
         // A version that the store does not have cannot be merged from.
         let texts = |given: &BTreeMap<String, Given>| -> Files {
-            given.iter().filter(|(_, given)| self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0)).map(|(path, given)| (path.clone(), given.text)).collect()
+            given
+                .iter()
+                .filter(|(_, given)| {
+                    self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0)
+                })
+                .map(|(path, given)| (path.clone(), given.text))
+                .collect()
         };
         let (base, edited) = (texts(&recorded), texts(&now));
         (self.checked_out.files, self.checked_out.recorded) = (now, recorded);
@@ -63,16 +74,23 @@ impl Memory<'_> {
             return Ok(None);
         }
         let files = merge_files(&mut self.objects, &base, &edited, &self.files)?;
-        let read = |files: &Files, path: &String| super::merge::text_of(&self.objects, files.get(path).copied());
-        let is_same = |path: &String| Ok::<_, crate::Error>(files.get(path) == self.files.get(path) || read(&files, path)? == read(&self.files, path)?);
-        let unchanged = files.keys().eq(self.files.keys()) && files.keys().try_fold(true, |all, path| Ok::<_, crate::Error>(all && is_same(path)?))?;
+        let read =
+            |files: &Files, path: &String| super::merge::text_of(&self.objects, files.get(path).copied());
+        let is_same = |path: &String| {
+            Ok::<_, crate::Error>(
+                files.get(path) == self.files.get(path) || read(&files, path)? == read(&self.files, path)?,
+            )
+        };
+        let unchanged = files.keys().eq(self.files.keys())
+            && files.keys().try_fold(true, |all, path| Ok::<_, crate::Error>(all && is_same(path)?))?;
         Ok((!unchanged).then_some(files))
     }
 
     fn look_at(&mut self, place: &Path, path: &str, given: Option<&Given>) -> Result<Option<Given>> {
         let meta = place.symlink_metadata().at(place)?;
         let stamp = Stamp::settled(&meta);
-        let given = given.filter(|given| self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0));
+        let given = given
+            .filter(|given| self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0));
         if let Some(given) = given.filter(|given| stamp.is_some() && given.stamp == stamp) {
             return Ok(Some(given.clone()));
         }
@@ -95,23 +113,35 @@ impl Memory<'_> {
 
     /// Brings the copy up to date. The store has everything already, so a failure only warns.
     pub(super) fn check_out(&mut self) {
-        if let Err(error) = self.write_copy() && error.kind() != crate::ErrorKind::ReadOnly {
+        if let Err(error) = self.write_copy()
+            && error.kind() != crate::ErrorKind::ReadOnly
+        {
             (self.setting.warn)(format!("the copy of memory could not be updated: {error}"));
         }
     }
 
     fn write_copy(&mut self) -> Result<()> {
-        let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir() || !self.files.is_empty()) else { return Ok(()) };
+        let Some(folder) =
+            self.setting.folder.clone().filter(|folder| folder.is_dir() || !self.files.is_empty())
+        else {
+            return Ok(());
+        };
         if let Some(root) = folder.parent().and_then(Path::parent) {
             crate::repo::visible_dir_in(root)?;
         }
         let mut given = self.checked_out.files.clone();
-        let paths: BTreeSet<String> = given.keys().chain(self.files.keys()).filter(|path| is_valid_path(path)).cloned().collect();
+        let paths: BTreeSet<String> =
+            given.keys().chain(self.files.keys()).filter(|path| is_valid_path(path)).cloned().collect();
         for path in paths.into_iter().filter(|path| !self.checked_out.unreadable.contains(path)) {
             let (place, old, new) = (folder.join(&path), given.get(&path), self.files.get(&path).copied());
-            let through_link = RepoPath::new(path.as_str()).folders().any(|parent| parent.under(&folder).is_symlink());
+            let through_link =
+                RepoPath::new(path.as_str()).folders().any(|parent| parent.under(&folder).is_symlink());
             // Someone may have saved it since it was read. The next command merges that.
-            let is_untouched = || Ok::<_, crate::Error>(disk::read(&place)?.map(|bytes| Id::of(&bytes)) == old.map(|old| old.hash));
+            let is_untouched = || {
+                Ok::<_, crate::Error>(
+                    disk::read(&place)?.map(|bytes| Id::of(&bytes)) == old.map(|old| old.hash),
+                )
+            };
             if old.map(|old| old.text) == new || through_link || !is_untouched()? {
                 continue;
             }

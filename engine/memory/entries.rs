@@ -73,15 +73,22 @@ pub struct Saved {
 
 pub(super) fn label(name: &str) -> Result<String> {
     let label = name.trim().to_lowercase();
-    if (1..=40).contains(&label.len()) && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
+    if (1..=40).contains(&label.len())
+        && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    {
         return Ok(label);
     }
-    Err(ErrorKind::Invalid.error(format!("{name:?} cannot be a type or tag")).with_hint("Use 1 to 40 letters, digits and dashes."))
+    Err(ErrorKind::Invalid
+        .error(format!("{name:?} cannot be a type or tag"))
+        .with_hint("Use 1 to 40 letters, digits and dashes."))
 }
 
 fn time_field(fields: &Fields, name: &str) -> Option<Time> {
     let text = fields.get(name)?;
-    text.parse::<jiff::Timestamp>().ok().map(|time| Time(time.as_millisecond())).or_else(|| Time::from_date(text))
+    text.parse::<jiff::Timestamp>()
+        .ok()
+        .map(|time| Time(time.as_millisecond()))
+        .or_else(|| Time::from_date(text))
 }
 
 fn timestamp(time: Time) -> String {
@@ -91,12 +98,30 @@ fn timestamp(time: Time) -> String {
 /// A short hash of a file or folder, blind to line ends so that it holds on every machine.
 fn state_of(root: &Path, path: &RepoPath) -> String {
     let mut hasher = blake3::Hasher::new();
-    let files = walkdir::WalkDir::new(path.under(root)).follow_root_links(false).sort_by_file_name().into_iter();
-    let is_source = |entry: &walkdir::DirEntry| entry.depth() == 0 || !["target", "node_modules", "__pycache__"].iter().any(|name| entry.file_name() == *name) && !entry.file_name().as_encoded_bytes().starts_with(b".");
-    for file in files.filter_entry(is_source).flatten().filter(|file| path.is_safe() && file.file_type().is_file()).take(2000) {
+    let files =
+        walkdir::WalkDir::new(path.under(root)).follow_root_links(false).sort_by_file_name().into_iter();
+    let is_source = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0
+            || !["target", "node_modules", "__pycache__"].iter().any(|name| entry.file_name() == *name)
+                && !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    for file in files
+        .filter_entry(is_source)
+        .flatten()
+        .filter(|file| path.is_safe() && file.file_type().is_file())
+        .take(2000)
+    {
         let size = file.metadata().map_or(0, |meta| meta.len());
-        let bytes = if size > 16 << 20 { size.to_be_bytes().into() } else { std::fs::read(file.path()).unwrap_or_default() };
-        hasher.update(file.file_name().as_encoded_bytes()).update(&bstr::ByteSlice::replace(&bytes[..], "\r\n", "\n"));
+        let bytes = if size > 16 << 20 {
+            size.to_be_bytes().into()
+        } else {
+            std::fs::read(file.path()).unwrap_or_default()
+        };
+        hasher.update(file.file_name().as_encoded_bytes()).update(&bstr::ByteSlice::replace(
+            &bytes[..],
+            "\r\n",
+            "\n",
+        ));
     }
     hex::encode(&hasher.finalize().as_bytes()[..4])
 }
@@ -105,7 +130,8 @@ impl Memory<'_> {
     pub(super) fn entry(&self, file: &str, block: &Block) -> Entry {
         let fields = block.fields();
         let about: Vec<_> = fields.all("about").iter().filter_map(|about| about.rsplit_once('@')).collect();
-        let unnamed = if block.kind == Kind::Paragraph || file.starts_with(JOURNAL) { "note" } else { "fact" };
+        let unnamed =
+            if block.kind == Kind::Paragraph || file.starts_with(JOURNAL) { "note" } else { "fact" };
         Entry {
             id: block.id(),
             text: block.text().into_owned(),
@@ -114,7 +140,9 @@ impl Memory<'_> {
             actor: fields.get("by").unwrap_or("hand-edit").into(),
             time: time_field(&fields, "date"),
             verified: time_field(&fields, "verified"),
-            stale: about.iter().any(|(path, state)| state_of(&self.setting.root, &RepoPath::new(*path)) != *state),
+            stale: about
+                .iter()
+                .any(|(path, state)| state_of(&self.setting.root, &RepoPath::new(*path)) != *state),
             about: about.iter().map(|(path, _)| (*path).into()).collect(),
             conflict: fields.get("conflict").map(Into::into),
             promoted_from: fields.get("from").map(Into::into),
@@ -124,11 +152,20 @@ impl Memory<'_> {
     }
 
     /// The entries of the files that `in_file` accepts whose block `wanted` accepts. Newest first.
-    pub(super) fn select(&self, in_file: impl Fn(&str) -> bool, mut wanted: impl FnMut(&Block) -> bool) -> Result<Vec<Entry>> {
+    pub(super) fn select(
+        &self,
+        in_file: impl Fn(&str) -> bool,
+        mut wanted: impl FnMut(&Block) -> bool,
+    ) -> Result<Vec<Entry>> {
         let mut found = Vec::new();
         for path in self.files.keys().filter(|path| in_file(path)) {
             let file = self.read(path)?;
-            found.extend(blocks(&file).iter().filter(|block| block.is_entry() && wanted(block)).map(|block| self.entry(path, block)));
+            found.extend(
+                blocks(&file)
+                    .iter()
+                    .filter(|block| block.is_entry() && wanted(block))
+                    .map(|block| self.entry(path, block)),
+            );
         }
         found.reverse();
         found.sort_by_key(|entry| std::cmp::Reverse(entry.time));
@@ -142,24 +179,30 @@ impl Memory<'_> {
 
     /// Journal notes that no entry was promoted from.
     pub fn unpromoted(&self) -> Result<Vec<Entry>> {
-        let promoted: BTreeSet<_> = self.entries()?.into_iter().filter_map(|entry| entry.promoted_from).collect();
+        let promoted: BTreeSet<_> =
+            self.entries()?.into_iter().filter_map(|entry| entry.promoted_from).collect();
         self.select(|path| path.starts_with(JOURNAL), |block| !promoted.contains(&block.id()))
     }
 
     /// `None` if no id begins with `prefix`.
     pub fn find(&self, prefix: &str) -> Result<Option<Entry>> {
         let prefix = prefix.trim().to_lowercase();
-        let mut found = self.select(|_| true, |block| !prefix.is_empty() && block.id().starts_with(&prefix))?;
+        let mut found =
+            self.select(|_| true, |block| !prefix.is_empty() && block.id().starts_with(&prefix))?;
         let ids: Vec<_> = found.iter().map(|entry| &entry.id).collect::<BTreeSet<_>>().into_iter().collect();
         if ids.len() > 1 {
-            return Err(ErrorKind::Ambiguous.error(format!("{prefix} could be {}", some_of(&ids, 5))).with_hint("Give more of the id."));
+            return Err(ErrorKind::Ambiguous
+                .error(format!("{prefix} could be {}", some_of(&ids, 5)))
+                .with_hint("Give more of the id."));
         }
         Ok(found.pop())
     }
 
     fn checked_text(&self, text: &str) -> Result<String> {
         if text.len() > crate::nest::MAX_TEXT {
-            return Err(ErrorKind::TooLarge.error("the entry is over the limit of 64 KiB").with_hint("Split it, or attach it with: nests artifact add"));
+            return Err(ErrorKind::TooLarge
+                .error("the entry is over the limit of 64 KiB")
+                .with_hint("Split it, or attach it with: nests artifact add"));
         }
         let text = plain(text).trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
         if text.is_empty() {
@@ -180,9 +223,15 @@ impl Memory<'_> {
         fields.set("by", [&self.setting.author.actor]);
         fields.set("date", [timestamp(self.setting.author.time)]);
         for path in &new.about {
-            path.under(&self.setting.root).symlink_metadata().at(path.to_string()).map_err(|error| error.into_kind(ErrorKind::NotFound))?;
+            path.under(&self.setting.root)
+                .symlink_metadata()
+                .at(path.to_string())
+                .map_err(|error| error.into_kind(ErrorKind::NotFound))?;
         }
-        fields.set("about", new.about.iter().map(|path| format!("{path}@{}", state_of(&self.setting.root, path))));
+        fields.set(
+            "about",
+            new.about.iter().map(|path| format!("{path}@{}", state_of(&self.setting.root, path))),
+        );
         Ok(fields)
     }
 
@@ -190,22 +239,40 @@ impl Memory<'_> {
     pub(super) fn topic_file(&self, topic: Option<&str>, kind: &str) -> Result<(String, String)> {
         let name = topic.map_or_else(|| kind.to_owned(), |topic| slug(topic.trim_end_matches(".md")));
         if name.is_empty() {
-            return Err(ErrorKind::Invalid.error("the topic has no letters").with_hint("Name it as you would a file: --topic build-system"));
+            return Err(ErrorKind::Invalid
+                .error("the topic has no letters")
+                .with_hint("Name it as you would a file: --topic build-system"));
         }
-        let numbered = |n: usize| if n == 1 { format!("knowledge/{name}.md") } else { format!("knowledge/{name}-{n}.md") };
-        let mut last = if topic.is_some() { 1 } else { (2..).take_while(|n| self.files.contains_key(&numbered(*n))).last().unwrap_or(1) };
+        let numbered = |n: usize| {
+            if n == 1 { format!("knowledge/{name}.md") } else { format!("knowledge/{name}-{n}.md") }
+        };
+        let mut last = if topic.is_some() {
+            1
+        } else {
+            (2..).take_while(|n| self.files.contains_key(&numbered(*n))).last().unwrap_or(1)
+        };
         let mut file = self.read(&numbered(last))?;
         if topic.is_none() && file.lines().count() >= TOPIC_LINES {
             (last, file) = (last + 1, String::new());
         }
         if file.is_empty() {
-            let about = if topic.is_some() { format!("Notes on {}", name.replace('-', " ")) } else { format!("Entries of type {name}") };
+            let about = if topic.is_some() {
+                format!("Notes on {}", name.replace('-', " "))
+            } else {
+                format!("Entries of type {name}")
+            };
             file = format!("---\ndescription: {about}\n---\n\n");
         }
         Ok((numbered(last), file))
     }
 
-    fn add(&mut self, action: &str, (path, mut file): (String, String), text: &str, fields: &Fields) -> Result<Entry> {
+    fn add(
+        &mut self,
+        action: &str,
+        (path, mut file): (String, String),
+        text: &str,
+        fields: &Fields,
+    ) -> Result<Entry> {
         let line = item("- ", text, fields, line_end(&file));
         append(&mut file, &line);
         self.write(action, vec![(path.clone(), Some(file))])?;
@@ -215,8 +282,11 @@ impl Memory<'_> {
     fn add_unless_known(&mut self, action: &str, target: (String, String), new: &NewEntry) -> Result<Saved> {
         let (text, fields) = (self.checked_text(&new.text)?, self.new_fields(new)?);
         let likeness = Likeness::of(&text);
-        let mut similar = self.select(|path| !path.starts_with(JOURNAL), |block| likeness.is_near(&block.text()))?;
-        if let Some(at) = similar.iter().position(|entry| entry.text.split_whitespace().eq(text.split_whitespace())) {
+        let mut similar =
+            self.select(|path| !path.starts_with(JOURNAL), |block| likeness.is_near(&block.text()))?;
+        if let Some(at) =
+            similar.iter().position(|entry| entry.text.split_whitespace().eq(text.split_whitespace()))
+        {
             return Ok(Saved { entry: similar.swap_remove(at), created: false, similar: Vec::new() });
         }
         similar.truncate(3);
@@ -242,10 +312,18 @@ impl Memory<'_> {
     /// Copies a note into an entry. `new` gives all but the text.
     pub fn promote(&mut self, note: &Entry, new: &NewEntry) -> Result<Entry> {
         if !note.file.starts_with(JOURNAL) {
-            return Err(ErrorKind::Invalid.error(format!("{} is already an entry", note.id)).with_hint("See the notes with: nests memory promote"));
+            return Err(ErrorKind::Invalid
+                .error(format!("{} is already an entry", note.id))
+                .with_hint("See the notes with: nests memory promote"));
         }
         let mut fields = self.new_fields(new)?;
-        if let Some(earlier) = self.select(|_| true, |block| block.raw.contains(&note.id) && block.fields().get("from") == Some(&note.id))?.pop() {
+        if let Some(earlier) = self
+            .select(
+                |_| true,
+                |block| block.raw.contains(&note.id) && block.fields().get("from") == Some(&note.id),
+            )?
+            .pop()
+        {
             return Ok(earlier);
         }
         // Two machines that promote one note make one entry.
@@ -257,7 +335,9 @@ impl Memory<'_> {
     /// The entry's file with its block replaced, and its twin in a conflict no longer flagged.
     fn replace(&self, entry: &Entry, new: impl Fn(&Block) -> String) -> Result<String> {
         if entry.file.starts_with(JOURNAL) {
-            return Err(ErrorKind::Refused.error("a journal note cannot be changed").with_hint(format!("Run: nests memory promote {} --type fact", entry.id)));
+            return Err(ErrorKind::Refused
+                .error("a journal note cannot be changed")
+                .with_hint(format!("Run: nests memory promote {} --type fact", entry.id)));
         }
         let rewrite = |block: &Block| match block.is_entry().then(|| (block.id(), block.fields())) {
             Some((id, _)) if id == entry.id => new(block),
@@ -271,11 +351,13 @@ impl Memory<'_> {
     }
 
     pub fn update(&mut self, entry: &Entry, edit: &Edit) -> Result<Entry> {
-        let text = edit.text.as_deref().map_or_else(|| Ok(entry.text.clone()), |text| self.checked_text(text))?;
+        let text =
+            edit.text.as_deref().map_or_else(|| Ok(entry.text.clone()), |text| self.checked_text(text))?;
         let kind = edit.kind.as_deref().map_or_else(|| Ok(entry.kind.clone()), label)?;
         let labels = |tags: &[String]| tags.iter().map(|tag| label(tag)).collect::<Result<BTreeSet<_>>>();
         let (added, removed) = (labels(&edit.add_tags)?, labels(&edit.remove_tags)?);
-        let tags: BTreeSet<_> = entry.tags.iter().chain(&added).filter(|tag| !removed.contains(*tag)).collect();
+        let tags: BTreeSet<_> =
+            entry.tags.iter().chain(&added).filter(|tag| !removed.contains(*tag)).collect();
         let updated = std::cell::RefCell::new(String::new());
         let file = self.replace(entry, |block| {
             let mut fields = block.fields();
@@ -288,7 +370,12 @@ impl Memory<'_> {
             }
             if edit.verified || text != entry.text {
                 fields.set("verified", [timestamp(self.setting.author.time)]);
-                fields.set("about", entry.about.iter().map(|path| format!("{path}@{}", state_of(&self.setting.root, &RepoPath::new(path.as_str())))));
+                fields.set(
+                    "about",
+                    entry.about.iter().map(|path| {
+                        format!("{path}@{}", state_of(&self.setting.root, &RepoPath::new(path.as_str())))
+                    }),
+                );
             }
             updated.replace(block.rewritten(&text, &fields));
             if edit.topic.is_some() { String::new() } else { updated.borrow().clone() }

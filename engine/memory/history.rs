@@ -34,7 +34,8 @@ pub struct EntryChange {
 impl Memory<'_> {
     /// Newest first. With `entry`, only the changes to the entry whose id begins so.
     pub fn history(&mut self, entry: Option<&str>, limit: usize) -> Result<Vec<Change>> {
-        let mut next: BinaryHeap<_> = self.objects.store.root().memory.iter().map(|(id, tip)| (tip.order, *id)).collect();
+        let mut next: BinaryHeap<_> =
+            self.objects.store.root().memory.iter().map(|(id, tip)| (tip.order, *id)).collect();
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         while let Some((_, id)) = next.pop().filter(|_| found.len() < limit) {
             let node = self.objects.get(Ref::<MemoryChange>::new(id))?;
@@ -43,7 +44,9 @@ impl Memory<'_> {
             }
             let before = merged(&mut self.objects, &node.parents, 0)?;
             let change = self.describe(&node, &before)?;
-            let is_wanted = entry.is_none_or(|prefix| change.entries.iter().any(|entry| entry.id.starts_with(&prefix.to_lowercase())));
+            let is_wanted = entry.is_none_or(|prefix| {
+                change.entries.iter().any(|entry| entry.id.starts_with(&prefix.to_lowercase()))
+            });
             found.extend((is_wanted && !change.files.is_empty()).then_some(change));
         }
         Ok(found)
@@ -53,10 +56,17 @@ impl Memory<'_> {
         let paths = before.keys().chain(node.files.keys()).collect::<BTreeSet<_>>();
         let (mut files, mut sides) = (Vec::new(), [BTreeMap::new(), BTreeMap::new()]);
         for path in paths.into_iter().filter(|path| before.get(*path) != node.files.get(*path)) {
-            let texts = [text_of(&self.objects, before.get(path).copied())?, text_of(&self.objects, node.files.get(path).copied())?];
+            let texts = [
+                text_of(&self.objects, before.get(path).copied())?,
+                text_of(&self.objects, node.files.get(path).copied())?,
+            ];
             files.extend((texts[0] != texts[1] || texts[0].is_empty()).then(|| path.clone()));
             for (side, text) in sides.iter_mut().zip(&texts) {
-                side.extend(blocks(text).iter().filter(|block| block.is_entry()).map(|block| (block.id(), (block.text().into_owned(), block.raw.trim_end().to_owned()))));
+                side.extend(
+                    blocks(text).iter().filter(|block| block.is_entry()).map(|block| {
+                        (block.id(), (block.text().into_owned(), block.raw.trim_end().to_owned()))
+                    }),
+                );
             }
         }
         let [old, new] = &sides;
@@ -68,21 +78,40 @@ impl Memory<'_> {
             };
             Some(EntryChange { id: id.clone(), change, text: text.clone() })
         };
-        let entries = old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(describe).collect();
-        Ok(Change { id: node.id, actor: node.author.actor.clone(), time: node.author.time, action: node.action.clone(), files, entries })
+        let entries =
+            old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(describe).collect();
+        Ok(Change {
+            id: node.id,
+            actor: node.author.actor.clone(),
+            time: node.author.time,
+            action: node.action.clone(),
+            files,
+            entries,
+        })
     }
 
     /// Takes one change back and keeps all later ones. `None` if no change's id begins with `prefix`.
     pub fn revert(&mut self, prefix: &str) -> Result<Option<Change>> {
-        let ids = if prefix.trim().is_empty() { BTreeSet::new() } else { self.objects.store.ids_with_prefix(prefix.trim()) };
+        let ids = if prefix.trim().is_empty() {
+            BTreeSet::new()
+        } else {
+            self.objects.store.ids_with_prefix(prefix.trim())
+        };
         let mut found = ids.into_iter().filter_map(|id| self.objects.get(Ref::<MemoryChange>::new(id)).ok());
         let Some(node) = found.next() else { return Ok(None) };
         if found.next().is_some() {
-            return Err(ErrorKind::Ambiguous.error(format!("{prefix} begins the id of several changes")).with_hint("Give more of the id."));
+            return Err(ErrorKind::Ambiguous
+                .error(format!("{prefix} begins the id of several changes"))
+                .with_hint("Give more of the id."));
         }
         let before = merged(&mut self.objects, &node.parents, 0)?;
-        if before.iter().any(|(path, text)| self.objects.store.is_purged(text.0) && node.files.get(path) != Some(text)) {
-            return Err(ErrorKind::Refused.error("the version before that change was purged").with_hint("Edit the entry instead."));
+        if before
+            .iter()
+            .any(|(path, text)| self.objects.store.is_purged(text.0) && node.files.get(path) != Some(text))
+        {
+            return Err(ErrorKind::Refused
+                .error("the version before that change was purged")
+                .with_hint("Edit the entry instead."));
         }
         let files = merge_files(&mut self.objects, &node.files, &self.files, &before)?;
         if files != self.files {

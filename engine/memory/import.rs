@@ -38,7 +38,10 @@ pub struct Passed {
 
 fn topic_for(path: &str) -> String {
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem).trim_start_matches("knowledge/");
-    format!("knowledge/{}.md", stem.split('/').map(slug).filter(|part| !part.is_empty()).take(4).collect::<Vec<_>>().join("-"))
+    format!(
+        "knowledge/{}.md",
+        stem.split('/').map(slug).filter(|part| !part.is_empty()).take(4).collect::<Vec<_>>().join("-")
+    )
 }
 
 fn nestwork_target(path: &str, text: &str, has_agents: bool) -> Result<String, &'static str> {
@@ -46,10 +49,16 @@ fn nestwork_target(path: &str, text: &str, has_agents: bool) -> Result<String, &
     if parts.iter().any(|part| ["outbox", "inbox", "comms", "local", "archive"].contains(part)) {
         return Err("mail or generated, not memory");
     }
-    let is_template = parts.len() == 1 || ["scripts", "docs", "tests", "schemas"].contains(&parts[0]) || parts.iter().any(|part| part.starts_with('_'));
+    let is_template = parts.len() == 1
+        || ["scripts", "docs", "tests", "schemas"].contains(&parts[0])
+        || parts.iter().any(|part| part.starts_with('_'));
     match path {
-        _ if is_template || ["projects/nestwork.md", "queen/limits.md"].contains(&path) => Err("part of nestwork's own template"),
-        "shared/memory.md" if has_agents && text.contains("> Last compiled:") => Err("compiled from the agents' files, which are taken instead"),
+        _ if is_template || ["projects/nestwork.md", "queen/limits.md"].contains(&path) => {
+            Err("part of nestwork's own template")
+        }
+        "shared/memory.md" if has_agents && text.contains("> Last compiled:") => {
+            Err("compiled from the agents' files, which are taken instead")
+        }
         "queen/agent-rules.md" => Ok(RULES.into()),
         "shared/resident.md" => Ok(RECENT.into()),
         _ => Ok(topic_for(path)),
@@ -59,58 +68,101 @@ fn nestwork_target(path: &str, text: &str, has_agents: bool) -> Result<String, &
 /// The text without what its tool generated.
 fn without_generated(text: &str) -> String {
     let (begin, end) = ("<!-- nestwork:topic-index:begin -->", "<!-- nestwork:topic-index:end -->");
-    let text = text.split_once(begin).and_then(|(before, rest)| Some([before, rest.split_once(end)?.1].concat())).unwrap_or(text.into());
+    let text = text
+        .split_once(begin)
+        .and_then(|(before, rest)| Some([before, rest.split_once(end)?.1].concat()))
+        .unwrap_or(text.into());
     text.replace("\r\n", "\n")
 }
 
 impl Memory<'_> {
     pub fn import(&mut self, source: &Path) -> Result<Imported> {
-        let source = source.canonicalize().at(source).map_err(|error| error.into_kind(ErrorKind::NotFound))?;
-        let is_index = source.is_file() && source.file_name().is_some_and(|name| name.eq_ignore_ascii_case(RECENT));
+        let source =
+            source.canonicalize().at(source).map_err(|error| error.into_kind(ErrorKind::NotFound))?;
+        let is_index =
+            source.is_file() && source.file_name().is_some_and(|name| name.eq_ignore_ascii_case(RECENT));
         let folder = if source.is_file() { crate::disk::parent(&source) } else { &source };
         let marker = crate::disk::read(&folder.join("AGENTS.md"))?.map(|bytes| crate::disk::decode(&bytes));
-        let is_nestwork = source.is_dir() && marker.is_some_and(|text| text.contains("<!-- protocol-version:"));
-        let mut report = Imported { layout: if is_nestwork { "nestwork" } else { "markdown" }, ..Imported::default() };
+        let is_nestwork =
+            source.is_dir() && marker.is_some_and(|text| text.contains("<!-- protocol-version:"));
+        let mut report =
+            Imported { layout: if is_nestwork { "nestwork" } else { "markdown" }, ..Imported::default() };
 
         let is_wanted = |entry: &walkdir::DirEntry| {
-            let chosen = source.is_dir() || entry.path() == source || (is_index && entry.path().starts_with(folder.join("knowledge")));
+            let chosen = source.is_dir()
+                || entry.path() == source
+                || (is_index && entry.path().starts_with(folder.join("knowledge")));
             entry.depth() == 0 || (chosen && !entry.file_name().as_encoded_bytes().starts_with(b"."))
         };
         let mut sources = Vec::new();
-        for entry in walkdir::WalkDir::new(folder).max_depth(8).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        for entry in
+            walkdir::WalkDir::new(folder).max_depth(8).sort_by_file_name().into_iter().filter_entry(is_wanted)
+        {
             let entry = entry.map_err(std::io::Error::from).at(folder)?;
-            let path = RepoPath::from_relative(entry.path().strip_prefix(folder).unwrap_or(entry.path())).to_string();
-            if entry.file_type().is_dir() || !(path.to_lowercase().ends_with(".md") || entry.path() == source) {
+            let path = RepoPath::from_relative(entry.path().strip_prefix(folder).unwrap_or(entry.path()))
+                .to_string();
+            if entry.file_type().is_dir() || !(path.to_lowercase().ends_with(".md") || entry.path() == source)
+            {
                 continue;
             }
-            let is_readable = entry.file_type().is_file() && entry.metadata().is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
+            let is_readable = entry.file_type().is_file()
+                && entry.metadata().is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
             let bytes = if is_readable { std::fs::read(entry.path()).at(entry.path())? } else { Vec::new() };
             let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
             match () {
                 () if !is_readable => report.skipped.push(Passed { path, reason: "a link, or over 8 MiB" }),
-                () if bytes.starts_with(b"\0GITCRYPT") => report.skipped.push(Passed { path, reason: "locked by git-crypt; unlock it and import again" }),
-                () if malformed || text.contains('\0') => report.skipped.push(Passed { path, reason: "not UTF-8 text; save it as UTF-8 and import again" }),
+                () if bytes.starts_with(b"\0GITCRYPT") => report
+                    .skipped
+                    .push(Passed { path, reason: "locked by git-crypt; unlock it and import again" }),
+                () if malformed || text.contains('\0') => report
+                    .skipped
+                    .push(Passed { path, reason: "not UTF-8 text; save it as UTF-8 and import again" }),
                 () => sources.push((path, without_generated(&text))),
             }
         }
         if sources.is_empty() {
-            let why = report.skipped.first().map(|file| format!(" ({}: {})", file.path, file.reason)).unwrap_or_default();
-            let error = ErrorKind::NotFound.error(format!("{} holds no Markdown to import{why}", source.display()));
-            return Err(error.with_hint("Name a nestwork repository, a Claude Code memory folder, or a MEMORY.md."));
+            let why = report
+                .skipped
+                .first()
+                .map(|file| format!(" ({}: {})", file.path, file.reason))
+                .unwrap_or_default();
+            let error =
+                ErrorKind::NotFound.error(format!("{} holds no Markdown to import{why}", source.display()));
+            return Err(
+                error.with_hint("Name a nestwork repository, a Claude Code memory folder, or a MEMORY.md.")
+            );
         }
 
-        let has_agents = sources.iter().any(|(path, text)| path.starts_with("agents/") && !text.contains("_No memory yet._"));
+        let has_agents = sources
+            .iter()
+            .any(|(path, text)| path.starts_with("agents/") && !text.contains("_No memory yet._"));
         let mut files = BTreeMap::new();
         for (path, text) in sources {
             let resident = [RECENT, RULES, USER].into_iter().find(|name| path.eq_ignore_ascii_case(name));
-            let target = if is_nestwork { nestwork_target(&path, &text, has_agents) } else { Ok(resident.map_or_else(|| topic_for(&path), Into::into)) };
-            let says_something = |block: &super::markdown::Block| block.is_entry() && !block.raw.starts_with("_No ") && !(is_nestwork && block.raw.starts_with('>'));
-            match target.and_then(|target| if blocks(&text).iter().any(says_something) { Ok(target) } else { Err("empty") }) {
+            let target = if is_nestwork {
+                nestwork_target(&path, &text, has_agents)
+            } else {
+                Ok(resident.map_or_else(|| topic_for(&path), Into::into))
+            };
+            let says_something = |block: &super::markdown::Block| {
+                block.is_entry()
+                    && !block.raw.starts_with("_No ")
+                    && !(is_nestwork && block.raw.starts_with('>'))
+            };
+            match target.and_then(|target| {
+                if blocks(&text).iter().any(says_something) { Ok(target) } else { Err("empty") }
+            }) {
                 Ok(target) => {
                     let text = self.redacted(&path, &text);
                     match self.take(&mut files, &path, &target, &text)? {
-                        taken if taken.is_empty() => report.skipped.push(Passed { path, reason: "already imported" }),
-                        taken => report.taken.extend(taken.into_iter().map(|(into, entries)| Taken { path: path.clone(), into, entries })),
+                        taken if taken.is_empty() => {
+                            report.skipped.push(Passed { path, reason: "already imported" })
+                        }
+                        taken => report.taken.extend(taken.into_iter().map(|(into, entries)| Taken {
+                            path: path.clone(),
+                            into,
+                            entries,
+                        })),
                     }
                 }
                 Err(reason) => report.skipped.push(Passed { path, reason }),
@@ -121,12 +173,19 @@ impl Memory<'_> {
     }
 
     /// Appends the blocks that are new. Returns how many entries went to each file.
-    fn take(&self, files: &mut BTreeMap<String, String>, source: &str, target: &str, text: &str) -> Result<BTreeMap<String, usize>> {
+    fn take(
+        &self,
+        files: &mut BTreeMap<String, String>,
+        source: &str,
+        target: &str,
+        text: &str,
+    ) -> Result<BTreeMap<String, usize>> {
         let overflow = format!("knowledge/imported-{}.md", slug(target.trim_end_matches(".md")));
         let current = |path: &str| files.get(path).map_or_else(|| self.read(path), |text| Ok(text.clone()));
         let mut places = [(target.to_owned(), current(target)?), (overflow.clone(), current(&overflow)?)];
         let same = |block: &super::markdown::Block| block.without_comment().trim().replace('\r', "");
-        let known: HashSet<String> = places.iter().flat_map(|(_, file)| blocks(file).iter().map(same).collect::<Vec<_>>()).collect();
+        let known: HashSet<String> =
+            places.iter().flat_map(|(_, file)| blocks(file).iter().map(same).collect::<Vec<_>>()).collect();
         let is_first_time = places[0].1.is_empty();
         let (mut taken, mut place) = (BTreeMap::new(), 0);
         for block in blocks(text).iter().filter(|block| block.kind != Kind::FrontMatter) {
@@ -140,9 +199,13 @@ impl Memory<'_> {
             }
             let (path, file) = &mut places[place];
             if file.is_empty() && path.starts_with("knowledge/") {
-                let description = front_matter(text, "description").unwrap_or_else(|| format!("Imported from {source}"));
-                let updated = front_matter(text, "updated").map(|date| format!("updated: {date}\n")).unwrap_or_default();
-                *file = format!("---\ndescription: {}\n{updated}---\n", crate::text::one_line(&description, 300));
+                let description =
+                    front_matter(text, "description").unwrap_or_else(|| format!("Imported from {source}"));
+                let updated = front_matter(text, "updated")
+                    .map(|date| format!("updated: {date}\n"))
+                    .unwrap_or_default();
+                *file =
+                    format!("---\ndescription: {}\n{updated}---\n", crate::text::one_line(&description, 300));
             }
             append(file, &raw);
             *taken.entry(path.clone()).or_default() += usize::from(block.is_entry());

@@ -39,7 +39,11 @@ fn marker(line: &str) -> Option<usize> {
 }
 
 fn indent(line: &str) -> usize {
-    line.bytes().map_while(|byte| [(b' ', 1), (b'\t', 4)].iter().find(|(blank, _)| *blank == byte).map(|(_, width)| width)).sum()
+    line.bytes()
+        .map_while(|byte| {
+            [(b' ', 1), (b'\t', 4)].iter().find(|(blank, _)| *blank == byte).map(|(_, width)| width)
+        })
+        .sum()
 }
 
 pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {
@@ -48,26 +52,44 @@ pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let is_blank = |line: &str| line.trim().is_empty();
     let is_fence = |line: &str| line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
-    let stands_alone = |line: &str| is_blank(line) || line.starts_with('#') || line.trim().chars().all(|c| "-*_= ".contains(c)) || line.starts_with("<!--");
+    let stands_alone = |line: &str| {
+        is_blank(line)
+            || line.starts_with('#')
+            || line.trim().chars().all(|c| "-*_= ".contains(c))
+            || line.starts_with("<!--")
+    };
     let first = lines.iter().position(|line| !is_blank(line));
     let (mut at, mut offset) = (0, 0);
     while let Some(line) = lines.get(at) {
         let rest = &lines[at + 1..];
-        let through = |ends: &dyn Fn(&str) -> bool| rest.iter().position(|line| ends(line)).map(|end| end + 1);
-        let opens_front = Some(at) == first && line.trim() == "---" && rest.iter().find(|line| !is_blank(line)).is_some_and(|next| next.contains(':') && marker(next).is_none());
-        let (kind, more) = if let Some(more) = opens_front.then(|| through(&|line| line.trim() == "---")).flatten() {
-            (Kind::FrontMatter, more)
-        } else if is_fence(line) {
-            // An unclosed fence must not swallow the entries after it.
-            (Kind::Other, through(&is_fence).unwrap_or(0))
-        } else if marker(line).is_some() {
-            let inside = rest.iter().take_while(|next| is_blank(next) || indent(next) > indent(line) + 1).count();
-            (Kind::Item, inside - rest[..inside].iter().rev().take_while(|next| is_blank(next)).count())
-        } else if stands_alone(line) {
-            (Kind::Other, 0)
-        } else {
-            (Kind::Paragraph, rest.iter().take_while(|next| !stands_alone(next) && !is_fence(next) && marker(next).is_none()).count())
-        };
+        let through =
+            |ends: &dyn Fn(&str) -> bool| rest.iter().position(|line| ends(line)).map(|end| end + 1);
+        let opens_front = Some(at) == first
+            && line.trim() == "---"
+            && rest
+                .iter()
+                .find(|line| !is_blank(line))
+                .is_some_and(|next| next.contains(':') && marker(next).is_none());
+        let (kind, more) =
+            if let Some(more) = opens_front.then(|| through(&|line| line.trim() == "---")).flatten() {
+                (Kind::FrontMatter, more)
+            } else if is_fence(line) {
+                // An unclosed fence must not swallow the entries after it.
+                (Kind::Other, through(&is_fence).unwrap_or(0))
+            } else if marker(line).is_some() {
+                let inside =
+                    rest.iter().take_while(|next| is_blank(next) || indent(next) > indent(line) + 1).count();
+                (Kind::Item, inside - rest[..inside].iter().rev().take_while(|next| is_blank(next)).count())
+            } else if stands_alone(line) {
+                (Kind::Other, 0)
+            } else {
+                (
+                    Kind::Paragraph,
+                    rest.iter()
+                        .take_while(|next| !stands_alone(next) && !is_fence(next) && marker(next).is_none())
+                        .count(),
+                )
+            };
         let length: usize = lines[at..=at + more].iter().map(|line| line.len()).sum();
         blocks.push(Block { kind, raw: &text[offset..offset + length] });
         (at, offset) = (at + 1 + more, offset + length);
@@ -84,7 +106,9 @@ impl<'a> Block<'a> {
     fn split(&self) -> (&'a str, &'a str, &'a str) {
         let found = memchr::memmem::rfind(self.raw.as_bytes(), COMMENT.as_bytes());
         let comment = found.and_then(|start| Some((start, self.raw[start..].split_once("-->")?)));
-        comment.map_or((self.raw, "", ""), |(start, (inside, after))| (self.raw[..start].trim_end_matches(' '), &inside[4..], after))
+        comment.map_or((self.raw, "", ""), |(start, (inside, after))| {
+            (self.raw[..start].trim_end_matches(' '), &inside[4..], after)
+        })
     }
 
     pub(super) fn without_comment(&self) -> String {
@@ -100,21 +124,31 @@ impl<'a> Block<'a> {
             return body.into();
         }
         let whole = [&before[width..], after].concat();
-        let lines = whole.trim().lines().map(|line| line[line.bytes().take(width).take_while(|byte| *byte == b' ').count()..].trim_end());
+        let lines = whole
+            .trim()
+            .lines()
+            .map(|line| line[line.bytes().take(width).take_while(|byte| *byte == b' ').count()..].trim_end());
         lines.collect::<Vec<_>>().join("\n").replace("&lt;!--", "<!--").into()
     }
 
     pub(super) fn fields(&self) -> Fields {
         let field = |pair: &str| {
             let (name, values) = pair.split_once('=')?;
-            Some((name.to_lowercase(), values.split(',').map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned()).collect()))
+            Some((
+                name.to_lowercase(),
+                values
+                    .split(',')
+                    .map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned())
+                    .collect(),
+            ))
         };
         Fields(self.split().1.split_whitespace().filter_map(field).collect())
     }
 
     /// An item typed by hand has the hash of its text as its id.
     pub(super) fn id(&self) -> String {
-        let named = self.split().1.trim_start().strip_prefix("id=").and_then(|rest| rest.split_whitespace().next());
+        let named =
+            self.split().1.trim_start().strip_prefix("id=").and_then(|rest| rest.split_whitespace().next());
         named.map_or_else(|| Id::of(self.text().as_bytes()).short(), str::to_lowercase)
     }
 
@@ -157,9 +191,17 @@ pub(super) fn as_entry_text(text: &str) -> String {
 }
 
 pub(super) fn item(marker: &str, text: &str, fields: &Fields, line_end: &str) -> String {
-    let encode = |values: &[String]| values.iter().map(|value| utf8_percent_encode(value, IN_VALUE).to_string()).collect::<Vec<_>>().join(",");
-    let comment: Vec<_> = fields.0.iter().map(|(name, values)| format!("{name}={}", encode(values))).collect();
-    let text = text.replace("<!--", "&lt;!--").replace('\n', &format!("{line_end}{}", " ".repeat(marker.len())));
+    let encode = |values: &[String]| {
+        values
+            .iter()
+            .map(|value| utf8_percent_encode(value, IN_VALUE).to_string())
+            .collect::<Vec<_>>()
+            .join(",")
+    };
+    let comment: Vec<_> =
+        fields.0.iter().map(|(name, values)| format!("{name}={}", encode(values))).collect();
+    let text =
+        text.replace("<!--", "&lt;!--").replace('\n', &format!("{line_end}{}", " ".repeat(marker.len())));
     format!("{marker}{text} <!-- {} -->{line_end}", comment.join(" "))
 }
 
@@ -177,9 +219,17 @@ pub(super) fn front_matter(file: &str, name: &str) -> Option<String> {
     let start = &file[..file.floor_char_boundary(4096)];
     let front = blocks(start).into_iter().skip(1).find(|block| block.kind == Kind::FrontMatter)?;
     let mut lines = front.raw.lines();
-    let value = lines.find_map(|line| line.split_once(':').filter(|(key, _)| key.trim_end().eq_ignore_ascii_case(name)))?.1.trim();
+    let value = lines
+        .find_map(|line| line.split_once(':').filter(|(key, _)| key.trim_end().eq_ignore_ascii_case(name)))?
+        .1
+        .trim();
     let folded = lines.take_while(|line| line.starts_with(' ')).map(str::trim);
-    let value = [value].into_iter().filter(|value| !matches!(*value, ">" | "|" | ">-" | "|-")).chain(folded).collect::<Vec<_>>().join(" ");
+    let value = [value]
+        .into_iter()
+        .filter(|value| !matches!(*value, ">" | "|" | ">-" | "|-"))
+        .chain(folded)
+        .collect::<Vec<_>>()
+        .join(" ");
     Some(value.trim().trim_matches(['"', '\'']).to_owned()).filter(|value| !value.is_empty())
 }
 
@@ -189,7 +239,24 @@ mod tests {
 
     #[test]
     fn blocks_join_to_the_file_whatever_it_holds() {
-        let pieces = ["- a", "* b", "12. c", "\n", "\r\n", "  ", "# h", "---", "k: v", "```", "\u{feff}", "é", "<!-- id=x -->", "<!-- id=", "\t", "-"];
+        let pieces = [
+            "- a",
+            "* b",
+            "12. c",
+            "\n",
+            "\r\n",
+            "  ",
+            "# h",
+            "---",
+            "k: v",
+            "```",
+            "\u{feff}",
+            "é",
+            "<!-- id=x -->",
+            "<!-- id=",
+            "\t",
+            "-",
+        ];
         for seed in 0..crate::fuzz_rounds(3000) {
             let mut rng = fastrand::Rng::with_seed(seed);
             let file: String = (0..rng.usize(..20)).map(|_| pieces[rng.usize(..pieces.len())]).collect();

@@ -57,7 +57,12 @@ fn merge_bases(objects: &Objects, ours: &[Id], theirs: Id) -> Result<Vec<Id>> {
     }
 }
 
-pub(super) fn merge_files(objects: &mut Objects, base: &Files, ours: &Files, theirs: &Files) -> Result<Files> {
+pub(super) fn merge_files(
+    objects: &mut Objects,
+    base: &Files,
+    ours: &Files,
+    theirs: &Files,
+) -> Result<Files> {
     let mut files = Files::new();
     for path in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
         let [old, mine, other] = [base, ours, theirs].map(|files| files.get(path).copied());
@@ -66,7 +71,8 @@ pub(super) fn merge_files(objects: &mut Objects, base: &Files, ours: &Files, the
         } else if mine == old {
             other
         } else {
-            let [old, mine_text, other_text] = [text_of(objects, old)?, text_of(objects, mine)?, text_of(objects, other)?];
+            let [old, mine_text, other_text] =
+                [text_of(objects, old)?, text_of(objects, mine)?, text_of(objects, other)?];
             match merge_text(&old, &mine_text, &other_text) {
                 text if text == mine_text => mine,
                 text if text == other_text => other,
@@ -100,7 +106,8 @@ fn keyed(file: &str) -> Vec<(Key, Block<'_>)> {
 /// A block removed on either side is gone. One edited on both is kept twice, flagged.
 pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
     let (base, ours, theirs) = (keyed(base), keyed(ours), keyed(theirs));
-    let [in_base, in_ours, in_theirs] = [&base, &ours, &theirs].map(|blocks| blocks.iter().map(|(key, block)| (key, *block)).collect::<HashMap<_, _>>());
+    let [in_base, in_ours, in_theirs] = [&base, &ours, &theirs]
+        .map(|blocks| blocks.iter().map(|(key, block)| (key, *block)).collect::<HashMap<_, _>>());
     // Their new blocks follow the last block before them that we have too.
     let mut added = HashMap::<Option<&Key>, Vec<Block>>::new();
     let mut anchor = None;
@@ -111,18 +118,22 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
             added.entry(anchor).or_default().push(*block);
         }
     }
-    let same = |a: &Block, b: &Block| a.raw.trim_end().replace('\r', "") == b.raw.trim_end().replace('\r', "");
+    let same =
+        |a: &Block, b: &Block| a.raw.trim_end().replace('\r', "") == b.raw.trim_end().replace('\r', "");
     let (mut file, mut waiting) = (String::new(), added.remove(&None).unwrap_or_default());
     for (key, mine) in &ours {
         let (old, other) = (in_base.get(key), in_theirs.get(key));
-        let front_first = waiting.first().is_some_and(|block| block.kind == Kind::FrontMatter) && mine.kind != Kind::FrontMatter;
+        let front_first = waiting.first().is_some_and(|block| block.kind == Kind::FrontMatter)
+            && mine.kind != Kind::FrontMatter;
         if old.is_some() || other.is_some() || front_first {
             waiting.drain(..).for_each(|block| append(&mut file, block.raw));
         }
         match (old, other) {
             (Some(_), None) => {}
             (Some(old), Some(other)) if same(old, mine) && !same(old, other) => append(&mut file, other.raw),
-            (old, Some(other)) if mine.is_entry() && old.is_none_or(|old| !same(old, other)) && !same(mine, other) => {
+            (old, Some(other))
+                if mine.is_entry() && old.is_none_or(|old| !same(old, other)) && !same(mine, other) =>
+            {
                 append(&mut file, &reconcile(old, mine, other));
             }
             _ => append(&mut file, mine.raw),
@@ -140,8 +151,12 @@ fn reconcile(old: Option<&Block>, mine: &Block, other: &Block) -> String {
     let unchanged = |block: &Block| old.is_some_and(|old| old.text() == block.text());
     if mine.text() == other.text() || unchanged(mine) || unchanged(other) {
         let had = old.map(Block::fields).unwrap_or_default();
-        let stays = |tag: &&String| !had.all("tags").contains(tag) || (fields.all("tags").contains(tag) && their_fields.all("tags").contains(tag));
-        let tags: BTreeSet<String> = fields.all("tags").iter().chain(their_fields.all("tags")).filter(stays).cloned().collect();
+        let stays = |tag: &&String| {
+            !had.all("tags").contains(tag)
+                || (fields.all("tags").contains(tag) && their_fields.all("tags").contains(tag))
+        };
+        let tags: BTreeSet<String> =
+            fields.all("tags").iter().chain(their_fields.all("tags")).filter(stays).cloned().collect();
         fields.set("tags", tags);
         for name in ["type", "verified", "about", "by", "conflict"] {
             if fields.all(name) == had.all(name) {

@@ -78,11 +78,6 @@ impl<'a> Memory<'a> {
         self.wrote
     }
 
-    /// Records later changes under another name.
-    pub fn act_as(&mut self, actor: &str) {
-        self.setting.author.actor = crate::text::one_line(&self.setting.secrets.redact(actor), 64);
-    }
-
     /// A file that does not exist, or was purged, is empty.
     fn read(&self, path: &str) -> Result<String> {
         merge::text_of(&self.objects, self.files.get(path).copied())
@@ -94,7 +89,9 @@ impl<'a> Memory<'a> {
         let mut files = self.files.clone();
         for (path, text) in writes {
             if self.checked_out.unreadable.contains(&path) {
-                return Err(ErrorKind::Invalid.error(format!("memory file {path} cannot be read")).with_hint("Save it as UTF-8, under 8 MiB."));
+                return Err(ErrorKind::Invalid
+                    .error(format!("memory file {path} cannot be read"))
+                    .with_hint("Save it as UTF-8, under 8 MiB."));
             }
             let Some(text) = text else {
                 files.remove(&path);
@@ -114,7 +111,9 @@ impl<'a> Memory<'a> {
         let clean = self.setting.secrets.redact(text);
         if clean != text {
             let line = 1 + text.lines().zip(clean.lines()).take_while(|(a, b)| a == b).count();
-            (self.setting.warn)(format!("a secret in memory file {path}, line {line}, was redacted and is not stored"));
+            (self.setting.warn)(format!(
+                "a secret in memory file {path}, line {line}, was redacted and is not stored"
+            ));
         }
         clean
     }
@@ -146,7 +145,8 @@ impl<'a> Memory<'a> {
         let mut files = self.files.clone();
         for (path, id) in &mut files {
             let old = self.read(path)?;
-            let new = old.replace(text, Objects::PURGED).replace(&markdown::as_entry_text(text), Objects::PURGED);
+            let new =
+                old.replace(text, Objects::PURGED).replace(&markdown::as_entry_text(text), Objects::PURGED);
             if new != old {
                 *id = self.objects.draft.text(&new);
             }
@@ -156,7 +156,11 @@ impl<'a> Memory<'a> {
 
     /// The files that a snapshot's view keeps, for readers who get nothing but the snapshot.
     pub(crate) fn for_view(&self) -> Files {
-        self.files.iter().filter(|(path, _)| [RULES, RECENT].contains(&path.as_str())).map(|(path, id)| (path.clone(), *id)).collect()
+        self.files
+            .iter()
+            .filter(|(path, _)| [RULES, RECENT].contains(&path.as_str()))
+            .map(|(path, id)| (path.clone(), *id))
+            .collect()
     }
 }
 
@@ -172,5 +176,11 @@ fn is_valid_path(path: &str) -> bool {
 /// The letters and digits of `name`, joined by dashes, for a file's name.
 fn slug(name: &str) -> String {
     let name = name.to_lowercase();
-    name.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").chars().take(48).collect()
+    name.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+        .chars()
+        .take(48)
+        .collect()
 }

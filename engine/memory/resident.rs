@@ -47,7 +47,11 @@ pub(super) fn budget(path: &str) -> Option<(usize, usize)> {
 }
 
 pub(super) fn usage(file: &str) -> (usize, usize) {
-    let text: String = blocks(file).iter().filter(|block| block.kind != Kind::FrontMatter).map(Block::without_comment).collect();
+    let text: String = blocks(file)
+        .iter()
+        .filter(|block| block.kind != Kind::FrontMatter)
+        .map(Block::without_comment)
+        .collect();
     (text.replace('\r', "").len(), text.lines().count())
 }
 
@@ -57,12 +61,23 @@ pub(super) fn is_over_budget(path: &str, file: &str) -> bool {
 
 pub(super) fn check_budget(path: &str, old: &str, new: &str) -> Result<()> {
     if new.len() > MAX_FILE {
-        return Err(ErrorKind::TooLarge.error(format!("{path} would be over 8 MiB")).with_hint("Split it into topics."));
+        return Err(ErrorKind::TooLarge
+            .error(format!("{path} would be over 8 MiB"))
+            .with_hint("Split it into topics."));
     }
-    let Some((bytes, lines)) = budget(path).filter(|_| is_over_budget(path, new) && usage(new).0 > usage(old).0) else { return Ok(()) };
+    let Some((bytes, lines)) =
+        budget(path).filter(|_| is_over_budget(path, new) && usage(new).0 > usage(old).0)
+    else {
+        return Ok(());
+    };
     let entries = blocks(old).into_iter().filter(Block::is_entry).take(3);
-    let oldest: Vec<_> = entries.map(|block| format!("{} ({:?})", block.id(), one_line(&block.text(), 40))).collect();
-    let limit = if lines == usize::MAX { format!("{bytes} bytes") } else { format!("{lines} lines and {bytes} bytes") };
+    let oldest: Vec<_> =
+        entries.map(|block| format!("{} ({:?})", block.id(), one_line(&block.text(), 40))).collect();
+    let limit = if lines == usize::MAX {
+        format!("{bytes} bytes")
+    } else {
+        format!("{lines} lines and {bytes} bytes")
+    };
     let error = ErrorKind::TooLarge.error(format!("{path} would be over its budget of {limit}"));
     Err(error.with_hint(match oldest.is_empty() {
         true => "Put it in knowledge/ instead: nests memory save TEXT --type fact".into(),
@@ -86,18 +101,30 @@ impl Entry {
 }
 
 /// A hand edit past the budget is kept, but no more than the budget is loaded.
-fn load(path: &str, title: String, file: &str, annotate: &dyn Fn(&Block) -> Option<String>) -> Option<ResidentFile> {
+fn load(
+    path: &str,
+    title: String,
+    file: &str,
+    annotate: &dyn Fn(&Block) -> Option<String>,
+) -> Option<ResidentFile> {
     let (mut room, mut lines) = (budget(path).map_or(0, |(bytes, _)| bytes), Vec::new());
     let all = blocks(file);
-    let mut shown = all.iter().filter(|block| block.kind != Kind::FrontMatter && !block.raw.trim().is_empty() && !block.raw.starts_with("<!--"));
+    let mut shown = all.iter().filter(|block| {
+        block.kind != Kind::FrontMatter && !block.raw.trim().is_empty() && !block.raw.starts_with("<!--")
+    });
     while let Some(block) = shown.next() {
         let text = block.without_comment().trim_end().replace('\r', "");
         let Some(left) = room.checked_sub(text.len()) else {
-            lines.push(format!("({} over the budget: nests memory review)", count(1 + shown.count(), "item")));
+            lines
+                .push(format!("({} over the budget: nests memory review)", count(1 + shown.count(), "item")));
             break;
         };
         room = left;
-        lines.push(annotate(block).filter(|_| block.raw.contains("<!-- id=")).map_or(text.clone(), |note| format!("{text} ({note})")));
+        lines.push(
+            annotate(block)
+                .filter(|_| block.raw.contains("<!-- id="))
+                .map_or(text.clone(), |note| format!("{text} ({note})")),
+        );
     }
     (!lines.is_empty()).then_some(ResidentFile { title, lines })
 }
@@ -106,9 +133,17 @@ impl Resident {
     pub(crate) fn of_view(objects: &Objects, view: &View) -> Result<Self> {
         let file = |path: &str, title: &str| {
             let text = super::merge::text_of(objects, view.memory.get(path).copied())?;
-            Ok::<_, crate::Error>(load(path, title.into(), &text, &|block| block.fields().get("by").map(Into::into)).into_iter().collect())
+            Ok::<_, crate::Error>(
+                load(path, title.into(), &text, &|block| block.fields().get("by").map(Into::into))
+                    .into_iter()
+                    .collect(),
+            )
         };
-        Ok(Self { rules: file(RULES, "Rules, as written in the project's memory")?, files: file(RECENT, "What was noted in the project's memory")?, topics: Vec::new() })
+        Ok(Self {
+            rules: file(RULES, "Rules, as written in the project's memory")?,
+            files: file(RECENT, "What was noted in the project's memory")?,
+            topics: Vec::new(),
+        })
     }
 
     /// This machine's memory takes the place of a snapshot's, if it has any of the project's.
@@ -137,44 +172,77 @@ impl Memory<'_> {
         let file = |path: &str, title: &str| {
             let text = named(path).map(|path| self.read(path)).transpose()?.unwrap_or_default();
             let title = format!("{title} ({scope} memory, {path})");
-            Ok::<_, crate::Error>(load(path, title, &text, &|block| Some(self.entry(path, block).provenance(now))))
+            Ok::<_, crate::Error>(load(path, title, &text, &|block| {
+                Some(self.entry(path, block).provenance(now))
+            }))
         };
         let own = format!("agents/{}.md", slug(&self.setting.author.actor));
-        let files = [file(USER, "What was noted of the user")?, file(RECENT, "What was noted")?, file(&own, "Your own notes")?];
-        let is_loaded = |path: &str| [RULES, USER, RECENT].iter().any(|name| path.eq_ignore_ascii_case(name)) || path.starts_with("agents/") || path.starts_with(JOURNAL);
+        let files = [
+            file(USER, "What was noted of the user")?,
+            file(RECENT, "What was noted")?,
+            file(&own, "Your own notes")?,
+        ];
+        let is_loaded = |path: &str| {
+            [RULES, USER, RECENT].iter().any(|name| path.eq_ignore_ascii_case(name))
+                || path.starts_with("agents/")
+                || path.starts_with(JOURNAL)
+        };
 
         // `fact-2.md` continues `fact.md`, so they are one topic, described by the last.
         let mut topics = std::collections::BTreeMap::<&str, Vec<(usize, &String)>>::new();
         for path in self.files.keys().filter(|path| !is_loaded(path)) {
             let stem = path.trim_end_matches(".md");
             let numbered = stem.rsplit_once('-').and_then(|(name, n)| Some((name, n.parse().ok()?)));
-            let (name, number) = numbered.filter(|(name, _)| self.files.contains_key(&format!("{name}.md"))).unwrap_or((stem, 1));
+            let (name, number) = numbered
+                .filter(|(name, _)| self.files.contains_key(&format!("{name}.md")))
+                .unwrap_or((stem, 1));
             topics.entry(name).or_default().push((number, path));
         }
         let mut index = Vec::new();
         for (_, path) in topics.values().take(TOPICS).filter_map(|parts| parts.iter().max()) {
-            index.push(Topic { path: if scope == "project" { (*path).clone() } else { format!("{scope}: {path}") }, summary: self.summary(path)? });
+            index.push(Topic {
+                path: if scope == "project" { (*path).clone() } else { format!("{scope}: {path}") },
+                summary: self.summary(path)?,
+            });
         }
         if topics.len() > TOPICS {
-            let rest: Vec<_> = topics.keys().skip(TOPICS).map(|name| name.trim_start_matches("knowledge/")).collect();
+            let rest: Vec<_> =
+                topics.keys().skip(TOPICS).map(|name| name.trim_start_matches("knowledge/")).collect();
             index.push(Topic { path: "more".into(), summary: crate::text::some_of(&rest, 12) });
         }
-        Ok(Resident { rules: file(RULES, "Rules, as written")?.into_iter().collect(), files: files.into_iter().flatten().collect(), topics: index })
+        Ok(Resident {
+            rules: file(RULES, "Rules, as written")?.into_iter().collect(),
+            files: files.into_iter().flatten().collect(),
+            topics: index,
+        })
     }
 
     /// A topic's description, what in it is stale, and its newest entry.
     fn summary(&self, path: &str) -> Result<String> {
         const END: usize = 8 << 10;
         let file = self.read(path)?;
-        let first_line = || file.lines().map(|line| line.trim_start_matches(['\u{feff}', '#', ' '])).find(|line| !line.trim().is_empty() && !line.contains("<!--")).map(Into::into);
-        let mut summary = one_line(&front_matter(&file, "description").or_else(first_line).unwrap_or_default(), 120);
+        let first_line = || {
+            file.lines()
+                .map(|line| line.trim_start_matches(['\u{feff}', '#', ' ']))
+                .find(|line| !line.trim().is_empty() && !line.contains("<!--"))
+                .map(Into::into)
+        };
+        let mut summary =
+            one_line(&front_matter(&file, "description").or_else(first_line).unwrap_or_default(), 120);
         let about_files = if file.contains(" about=") { blocks(&file) } else { Vec::new() };
-        let stale = about_files.iter().filter(|block| block.raw.contains(" about=")).rev().take(50).filter(|block| self.entry(path, block).stale).count();
+        let stale = about_files
+            .iter()
+            .filter(|block| block.raw.contains(" about="))
+            .rev()
+            .take(50)
+            .filter(|block| self.entry(path, block).stale)
+            .count();
         if stale > 0 {
             summary += &format!(" ({stale} stale)");
         }
         let end = &file[file.ceil_char_boundary(file.len().saturating_sub(END))..];
         let last = blocks(end).into_iter().rfind(|block| block.kind == Kind::Item);
-        Ok(summary + &last.map(|block| format!("; last: {}", one_line(&block.text(), 90))).unwrap_or_default())
+        Ok(summary
+            + &last.map(|block| format!("; last: {}", one_line(&block.text(), 90))).unwrap_or_default())
     }
 }

@@ -43,17 +43,30 @@ impl Memory<'_> {
             let own: Vec<_> = entries.iter().filter(|entry| entry.file == *path).collect();
             let oldest = own.last().map_or("ID", |entry| &entry.id);
             let mut remark = |kind, message, what: &str| {
-                remarks.push(Remark { kind, file: path.clone(), id: None, message, command: format!("nests memory update {oldest} {what}{flag}") });
+                remarks.push(Remark {
+                    kind,
+                    file: path.clone(),
+                    id: None,
+                    message,
+                    command: format!("nests memory update {oldest} {what}{flag}"),
+                });
             };
             let (bytes, lines) = usage(&file);
             if is_over_budget(path, &file) {
-                remark("over_budget", format!("{path} is over its budget, with {lines} lines and {bytes} bytes"), "--topic NAME");
+                remark(
+                    "over_budget",
+                    format!("{path} is over its budget, with {lines} lines and {bytes} bytes"),
+                    "--topic NAME",
+                );
             } else if budget(path).is_none() && lines > TOPIC_LINES {
                 remark("long", format!("{path} has {lines} lines, over {TOPIC_LINES}"), "--topic NAME");
             }
-            let dated = ["reviewed", "updated"].iter().filter_map(|name| Time::from_date(&front_matter(&file, name)?));
+            let dated = ["reviewed", "updated"]
+                .iter()
+                .filter_map(|name| Time::from_date(&front_matter(&file, name)?));
             let reviewed = own.iter().filter_map(|entry| last_seen(entry)).chain(dated).max();
-            if let Some(time) = reviewed.filter(|time| budget(path).is_none() && now.since(*time) > 91 * DAY) {
+            if let Some(time) = reviewed.filter(|time| budget(path).is_none() && now.since(*time) > 91 * DAY)
+            {
                 remark("unreviewed", format!("{path} was last reviewed {}", time.ago(now)), "--verified");
             }
         }
@@ -61,18 +74,42 @@ impl Memory<'_> {
         for (index, entry) in entries.iter().enumerate() {
             let (id, text) = (&entry.id, one_line(&entry.text, 60));
             let mut remark = |kind, message: String, command: String| {
-                remarks.push(Remark { kind, file: entry.file.clone(), id: Some(id.clone()), message: format!("{text:?} {message}"), command: command + flag });
+                remarks.push(Remark {
+                    kind,
+                    file: entry.file.clone(),
+                    id: Some(id.clone()),
+                    message: format!("{text:?} {message}"),
+                    command: command + flag,
+                });
             };
             if entry.stale {
-                remark("stale", format!("is stale: {} changed", entry.about.join(", ")), format!("nests memory update {id} --verified"));
+                remark(
+                    "stale",
+                    format!("is stale: {} changed", entry.about.join(", ")),
+                    format!("nests memory update {id} --verified"),
+                );
             }
-            if let Some(time) = last_seen(entry).filter(|time| entry.file == RECENT && now.since(*time) > 14 * DAY) {
-                remark("old", format!("is from {}", time.ago(now)), format!("nests memory update {id} --topic {}", entry.kind));
+            if let Some(time) =
+                last_seen(entry).filter(|time| entry.file == RECENT && now.since(*time) > 14 * DAY)
+            {
+                remark(
+                    "old",
+                    format!("is from {}", time.ago(now)),
+                    format!("nests memory update {id} --topic {}", entry.kind),
+                );
             }
             if let Some(other) = &entry.conflict {
-                remark("conflict", format!("is in conflict with {other}"), format!("nests memory forget {id} --force"));
+                remark(
+                    "conflict",
+                    format!("is in conflict with {other}"),
+                    format!("nests memory forget {id} --force"),
+                );
             } else if let Some(other) = doubles.get(&index) {
-                remark("duplicate", format!("nearly duplicates {}", entries[*other].id), format!("nests memory forget {id} --force"));
+                remark(
+                    "duplicate",
+                    format!("nearly duplicates {}", entries[*other].id),
+                    format!("nests memory forget {id} --force"),
+                );
             }
         }
         Ok(remarks)
@@ -82,20 +119,34 @@ impl Memory<'_> {
     pub fn distill(&mut self, apply: bool) -> Result<Distilled> {
         let (path, old) = (String::from("knowledge/distilled.md"), self.read("knowledge/distilled.md")?);
         let words = |text: &str| Likeness::of(text).words().clone();
-        let known: Vec<_> = self.select(|path| path.starts_with("knowledge/"), |_| true)?.iter().map(|entry| words(&entry.text)).collect();
+        let known: Vec<_> = self
+            .select(|path| path.starts_with("knowledge/"), |_| true)?
+            .iter()
+            .map(|entry| words(&entry.text))
+            .collect();
         let mut notes: Vec<(String, Vec<String>)> = Vec::new();
         for source in self.files.keys().filter(|path| path.starts_with("agents/")) {
             let agent = source.trim_start_matches("agents/").trim_end_matches(".md");
-            for text in blocks(&self.read(source)?).iter().filter(|block| matches!(block.kind, Kind::Item | Kind::Paragraph)).map(|block| block.text()) {
+            for text in blocks(&self.read(source)?)
+                .iter()
+                .filter(|block| matches!(block.kind, Kind::Item | Kind::Paragraph))
+                .map(|block| block.text())
+            {
                 // Only the same words are the same note: a near match may differ in just what matters.
                 match notes.iter_mut().find(|(other, _)| words(other) == words(&text)) {
                     Some((_, agents)) => agents.push(agent.into()),
-                    None if !known.contains(&words(&text)) => notes.push((text.into_owned(), vec![agent.into()])),
+                    None if !known.contains(&words(&text)) => {
+                        notes.push((text.into_owned(), vec![agent.into()]))
+                    }
                     None => {}
                 }
             }
         }
-        let mut new = if old.is_empty() && !notes.is_empty() { "---\ndescription: What the agents noted, united\n---\n\n".into() } else { old.clone() };
+        let mut new = if old.is_empty() && !notes.is_empty() {
+            "---\ndescription: What the agents noted, united\n---\n\n".into()
+        } else {
+            old.clone()
+        };
         for (text, agents) in &notes {
             let mut fields = super::markdown::Fields::default();
             fields.set("id", [crate::object::Id::of(format!("distilled {text}").as_bytes()).short()]);
@@ -112,7 +163,11 @@ impl Memory<'_> {
                 self.write("distill", vec![(path, Some(new))])?;
             }
         }
-        Ok(Distilled { applied: apply, entries: notes.len(), diff: String::from_utf8_lossy(&diff).into_owned() })
+        Ok(Distilled {
+            applied: apply,
+            entries: notes.len(),
+            diff: String::from_utf8_lossy(&diff).into_owned(),
+        })
     }
 }
 
@@ -127,7 +182,10 @@ fn near_duplicates(entries: &[Entry]) -> BTreeMap<usize, usize> {
     let twin = |(index, likeness): (usize, &Likeness)| {
         let mut lists: Vec<_> = likeness.words().iter().map(|word| &holders[word.as_str()]).collect();
         lists.sort_by_key(|list| list.len());
-        let older = lists.iter().take(lists.len() * 3 / 10 + 1).flat_map(|list| list[list.partition_point(|other| *other <= index)..].iter().take(20));
+        let older = lists
+            .iter()
+            .take(lists.len() * 3 / 10 + 1)
+            .flat_map(|list| list[list.partition_point(|other| *other <= index)..].iter().take(20));
         older.copied().find(|other| likeness.is_near(&entries[*other].text)).map(|other| (index, other))
     };
     all.iter().enumerate().filter_map(twin).collect()

@@ -29,8 +29,14 @@ pub struct Filter {
 
 impl Filter {
     pub fn apply(&self, entries: &mut Vec<Entry>) -> Result<()> {
-        let (kind, tags) = (self.kind.as_deref().map(label).transpose()?, self.tags.iter().map(|tag| label(tag)).collect::<Result<Vec<_>>>()?);
-        entries.retain(|entry| kind.as_ref().is_none_or(|kind| *kind == entry.kind) && tags.iter().all(|tag| entry.tags.contains(tag)));
+        let (kind, tags) = (
+            self.kind.as_deref().map(label).transpose()?,
+            self.tags.iter().map(|tag| label(tag)).collect::<Result<Vec<_>>>()?,
+        );
+        entries.retain(|entry| {
+            kind.as_ref().is_none_or(|kind| *kind == entry.kind)
+                && tags.iter().all(|tag| entry.tags.contains(tag))
+        });
         Ok(())
     }
 }
@@ -41,7 +47,12 @@ fn fold(text: &str) -> String {
     }
     // Only accents go: other combining marks are letters in their scripts.
     let bare = text.nfkd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc().collect::<String>();
-    bare.to_lowercase().replace('ß', "ss").replace('ς', "σ").replace('ø', "o").replace('ł', "l").replace('đ', "d")
+    bare.to_lowercase()
+        .replace('ß', "ss")
+        .replace('ς', "σ")
+        .replace('ø', "o")
+        .replace('ł', "l")
+        .replace('đ', "d")
 }
 
 /// Each Han character and each kana is a word, so that a query finds them anywhere in a sentence.
@@ -72,13 +83,20 @@ impl Term<'_> {
 }
 
 /// Best match first.
-pub fn search(memories: &[Memory], query: &str, filter: &Filter) -> Result<Vec<Entry>> {
+pub fn search(memories: &[Memory], query: &str, filter: &Filter, limit: usize) -> Result<Vec<Entry>> {
     const K1: f64 = 1.2;
     const B: f64 = 0.75;
     let query = fold(query);
-    let term = |word| Term { words: words(word), literal: Some(str::trim_matches(word, ['"', '\''])).filter(|word| word.ends_with(['+', '#'])) };
-    let terms: Vec<_> = query.split_whitespace().map(term).filter(|term| !term.words.is_empty()).take(64).collect();
-    let in_collection = |path: &str| filter.collection == Collection::All || path.starts_with(JOURNAL) == (filter.collection == Collection::Journal);
+    let term = |word| Term {
+        words: words(word),
+        literal: Some(str::trim_matches(word, ['"', '\''])).filter(|word| word.ends_with(['+', '#'])),
+    };
+    let terms: Vec<_> =
+        query.split_whitespace().map(term).filter(|term| !term.words.is_empty()).take(64).collect();
+    let in_collection = |path: &str| {
+        filter.collection == Collection::All
+            || path.starts_with(JOURNAL) == (filter.collection == Collection::Journal)
+    };
     let (mut documents, mut total_length, mut with_term) = (0.0, 0.0, vec![0.0; terms.len()]);
     let frequencies = |text: &str| {
         let folded = fold(text);
@@ -99,11 +117,14 @@ pub fn search(memories: &[Memory], query: &str, filter: &Filter) -> Result<Vec<E
     filter.apply(&mut found)?;
     let score = |entry: &Entry| {
         let length = 1.0 - B + B * entry.text.len() as f64 * documents / total_length;
-        let weigh = |(count, with): (f64, &f64)| (1.0 + (documents - with + 0.5) / (with + 0.5)).ln() * count * (K1 + 1.0) / (count + K1 * length);
+        let weigh = |(count, with): (f64, &f64)| {
+            (1.0 + (documents - with + 0.5) / (with + 0.5)).ln() * count * (K1 + 1.0) / (count + K1 * length)
+        };
         frequencies(&entry.text).into_iter().zip(&with_term).map(weigh).sum::<f64>()
     };
     // The bits of positive floats sort as the numbers do.
     found.sort_by_cached_key(|entry| std::cmp::Reverse(score(entry).to_bits()));
+    found.truncate(limit);
     Ok(found)
 }
 

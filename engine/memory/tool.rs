@@ -13,12 +13,32 @@ const ROOT: &str = "/memories";
 #[derive(Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 enum Call {
-    View { path: String, view_range: Option<[i64; 2]> },
-    Create { path: String, file_text: String },
-    StrReplace { path: String, old_str: String, #[serde(default)] new_str: String },
-    Insert { path: String, insert_line: i64, insert_text: String },
-    Delete { path: String },
-    Rename { old_path: String, new_path: String },
+    View {
+        path: String,
+        view_range: Option<[i64; 2]>,
+    },
+    Create {
+        path: String,
+        file_text: String,
+    },
+    StrReplace {
+        path: String,
+        old_str: String,
+        #[serde(default)]
+        new_str: String,
+    },
+    Insert {
+        path: String,
+        insert_line: i64,
+        insert_text: String,
+    },
+    Delete {
+        path: String,
+    },
+    Rename {
+        old_path: String,
+        new_path: String,
+    },
 }
 
 fn failure(message: String) -> Error {
@@ -47,7 +67,9 @@ fn numbered(text: &str, first: usize, last: usize) -> String {
 impl Memory<'_> {
     /// Runs one call, given as JSON, and returns the tool's result.
     pub fn tool(&mut self, call: &str) -> Result<String> {
-        match serde_json::from_str(call).map_err(|cause| failure(format!("That is not a memory tool call: {cause}")))? {
+        match serde_json::from_str(call)
+            .map_err(|cause| failure(format!("That is not a memory tool call: {cause}")))?
+        {
             Call::View { path, view_range } => self.view(&path, view_range),
             Call::Create { path, file_text } => {
                 self.require_free(&path, format!("File {path} already exists"))?;
@@ -58,10 +80,26 @@ impl Memory<'_> {
             Call::Insert { path, insert_line, insert_text } => {
                 let file = self.file(&path)?;
                 let lines: Vec<_> = file.split_inclusive('\n').collect();
-                let out_of_range = || failure(format!("Invalid `insert_line` parameter: {insert_line}. It should be within the range of lines of the file: [0, {}]", lines.len()));
-                let (before, after) = usize::try_from(insert_line).ok().and_then(|at| lines.split_at_checked(at)).ok_or_else(out_of_range)?;
+                let out_of_range = || {
+                    failure(format!(
+                        "Invalid `insert_line` parameter: {insert_line}. It should be within the range of lines of the file: [0, {}]",
+                        lines.len()
+                    ))
+                };
+                let (before, after) = usize::try_from(insert_line)
+                    .ok()
+                    .and_then(|at| lines.split_at_checked(at))
+                    .ok_or_else(out_of_range)?;
                 let mut text = before.concat();
-                super::markdown::append(&mut text, &[insert_text.strip_suffix('\n').unwrap_or(&insert_text), line_end(&file), &after.concat()].concat());
+                super::markdown::append(
+                    &mut text,
+                    &[
+                        insert_text.strip_suffix('\n').unwrap_or(&insert_text),
+                        line_end(&file),
+                        &after.concat(),
+                    ]
+                    .concat(),
+                );
                 self.write("tool", vec![(inner(&path)?.into(), Some(text))])?;
                 Ok(format!("The file {path} has been edited."))
             }
@@ -74,7 +112,10 @@ impl Memory<'_> {
                 self.require_free(&new_path, format!("The destination {new_path} already exists"))?;
                 let mut writes = Vec::new();
                 for file in files {
-                    writes.extend([(format!("{to}{}", &file[from.len()..]), Some(self.read(&file)?)), (file, None)]);
+                    writes.extend([
+                        (format!("{to}{}", &file[from.len()..]), Some(self.read(&file)?)),
+                        (file, None),
+                    ]);
                 }
                 self.write("tool", writes)?;
                 Ok(format!("Successfully renamed {old_path} to {new_path}"))
@@ -83,7 +124,10 @@ impl Memory<'_> {
     }
 
     fn below(&self, inner: &str) -> Vec<String> {
-        let is_below = |file: &&String| inner.is_empty() || file.strip_prefix(inner).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let is_below = |file: &&String| {
+            inner.is_empty()
+                || file.strip_prefix(inner).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
         self.files.keys().filter(|file| is_valid_path(file)).filter(is_below).cloned().collect()
     }
 
@@ -97,7 +141,11 @@ impl Memory<'_> {
     fn require_free(&self, path: &str, problem: String) -> Result<()> {
         let inner = inner(path)?;
         let under_a_file = inner.match_indices('/').any(|(at, _)| self.files.contains_key(&inner[..at]));
-        if inner.is_empty() || under_a_file || !self.below(inner).is_empty() { Err(failure(problem)) } else { Ok(()) }
+        if inner.is_empty() || under_a_file || !self.below(inner).is_empty() {
+            Err(failure(problem))
+        } else {
+            Ok(())
+        }
     }
 
     fn file(&self, path: &str) -> Result<String> {
@@ -108,8 +156,12 @@ impl Memory<'_> {
     fn view(&self, path: &str, range: Option<[i64; 2]>) -> Result<String> {
         let inner = inner(path)?;
         if self.files.contains_key(inner) {
-            let [first, last] = range.unwrap_or([1, -1]).map(|line| usize::try_from(line).unwrap_or(usize::MAX));
-            return Ok(format!("Here's the content of {path} with line numbers:\n{}", numbered(&self.read(inner)?, first, last)));
+            let [first, last] =
+                range.unwrap_or([1, -1]).map(|line| usize::try_from(line).unwrap_or(usize::MAX));
+            return Ok(format!(
+                "Here's the content of {path} with line numbers:\n{}",
+                numbered(&self.read(inner)?, first, last)
+            ));
         }
         let (files, folder) = (self.below(inner), path.trim_end_matches('/'));
         if files.is_empty() && !inner.is_empty() {
@@ -117,13 +169,22 @@ impl Memory<'_> {
         }
         let mut sizes = std::collections::BTreeMap::from([(folder.to_owned(), 0)]);
         for file in files {
-            let (parts, bytes): (Vec<_>, _) = (file[inner.len()..].trim_start_matches('/').split('/').collect(), self.read(&file)?.len() as u64);
+            let (parts, bytes): (Vec<_>, _) = (
+                file[inner.len()..].trim_start_matches('/').split('/').collect(),
+                self.read(&file)?.len() as u64,
+            );
             for depth in 0..=parts.len().min(2) {
                 *sizes.entry([&[folder], &parts[..depth]].concat().join("/")).or_default() += bytes;
             }
         }
-        let listing: Vec<_> = sizes.iter().map(|(path, bytes)| format!("{}\t{path}", size(*bytes).replace(' ', "").replace("iB", ""))).collect();
-        Ok(format!("Here're the files and directories up to 2 levels deep in {path}, excluding hidden items and node_modules:\n{}", listing.join("\n")))
+        let listing: Vec<_> = sizes
+            .iter()
+            .map(|(path, bytes)| format!("{}\t{path}", size(*bytes).replace(' ', "").replace("iB", "")))
+            .collect();
+        Ok(format!(
+            "Here're the files and directories up to 2 levels deep in {path}, excluding hidden items and node_modules:\n{}",
+            listing.join("\n")
+        ))
     }
 
     fn str_replace(&mut self, path: &str, old: &str, new: &str) -> Result<String> {
@@ -134,11 +195,18 @@ impl Memory<'_> {
         let lines: Vec<_> = places.map(|(at, _)| 1 + file[..at].matches('\n').count()).collect();
         let [line] = lines[..] else {
             return Err(failure(match lines.iter().map(usize::to_string).collect::<Vec<_>>().join(", ") {
-                none if none.is_empty() => format!("No replacement was performed, old_str `{old}` did not appear verbatim in {path}."),
-                lines => format!("No replacement was performed. Multiple occurrences of old_str `{old}` in lines: {lines}. Please ensure it is unique"),
+                none if none.is_empty() => format!(
+                    "No replacement was performed, old_str `{old}` did not appear verbatim in {path}."
+                ),
+                lines => format!(
+                    "No replacement was performed. Multiple occurrences of old_str `{old}` in lines: {lines}. Please ensure it is unique"
+                ),
             }));
         };
         self.write("tool", vec![(inner(path)?.into(), Some(file.replacen(&old_text, &new, 1)))])?;
-        Ok(format!("The memory file has been edited.\n{}", numbered(&self.file(path)?, line.saturating_sub(2), line + new.lines().count() + 1)))
+        Ok(format!(
+            "The memory file has been edited.\n{}",
+            numbered(&self.file(path)?, line.saturating_sub(2), line + new.lines().count() + 1)
+        ))
     }
 }

@@ -27,20 +27,35 @@ fn refuse_secret(path: &Path, what: &str) -> Error {
 }
 
 impl Nest {
-    pub fn add_artifact(&self, path: &Path, name: Option<&str>, allow_secrets: &[RepoPath]) -> Result<ArtifactItem> {
+    pub fn add_artifact(
+        &self,
+        path: &Path,
+        name: Option<&str>,
+        allow_secrets: &[RepoPath],
+    ) -> Result<ArtifactItem> {
         let place = self.checkout.cwd.join(path);
         let meta = disk::optional(fs::symlink_metadata(&place)).at(&place)?;
-        let meta = meta.ok_or_else(|| ErrorKind::NotFound.error(format!("{} does not exist", path.display())).with_hint("Name a file or a folder."))?;
+        let meta = meta.ok_or_else(|| {
+            ErrorKind::NotFound
+                .error(format!("{} does not exist", path.display()))
+                .with_hint("Name a file or a folder.")
+        })?;
         let inside = self.checkout.relative(&place);
-        let known_as = inside.filter(|path| !path.as_bytes().is_empty()).unwrap_or_else(|| RepoPath::new(place.file_name().unwrap_or_default().as_encoded_bytes()));
+        let known_as = inside
+            .filter(|path| !path.as_bytes().is_empty())
+            .unwrap_or_else(|| RepoPath::new(place.file_name().unwrap_or_default().as_encoded_bytes()));
         let name = one_line(&self.secrets().redact(name.unwrap_or(&known_as.to_string())), 255);
         if name.is_empty() {
-            return Err(ErrorKind::Invalid.error("the artifact has no name").with_hint("Give one with: --name NAME"));
+            return Err(ErrorKind::Invalid
+                .error("the artifact has no name")
+                .with_hint("Give one with: --name NAME"));
         }
 
         let (mut files, mut total, limit) = (Vec::new(), 0, self.settings.limits.artifact_bytes);
         let walk = walkdir::WalkDir::new(&place).follow_root_links(false).sort_by_file_name().into_iter();
-        let relative = |entry: &walkdir::DirEntry| RepoPath::from_relative(entry.path().strip_prefix(&place).unwrap_or(entry.path()));
+        let relative = |entry: &walkdir::DirEntry| {
+            RepoPath::from_relative(entry.path().strip_prefix(&place).unwrap_or(entry.path()))
+        };
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || relative(entry).is_safe()) {
             let entry = entry.map_err(std::io::Error::from).at(&place)?;
             let meta = entry.metadata().map_err(std::io::Error::from).at(entry.path())?;
@@ -48,21 +63,39 @@ impl Nest {
                 total += meta.len();
                 files.push((relative(&entry), entry.into_path(), meta));
             } else if !meta.is_dir() {
-                return Err(ErrorKind::Invalid.error(format!("{} is not a regular file", entry.path().display())).with_hint("Save it to a file first."));
+                return Err(ErrorKind::Invalid
+                    .error(format!("{} is not a regular file", entry.path().display()))
+                    .with_hint("Save it to a file first."));
             }
             if total > limit || files.len() > MAX_FILES {
-                let error = ErrorKind::TooLarge.error(format!("{} is over the limit of {} and {MAX_FILES} files", path.display(), size(limit)));
-                return Err(error.with_hint("Add a part of it, or raise limits.artifact_bytes in .nests/config.json."));
+                let error = ErrorKind::TooLarge.error(format!(
+                    "{} is over the limit of {} and {MAX_FILES} files",
+                    path.display(),
+                    size(limit)
+                ));
+                return Err(error
+                    .with_hint("Add a part of it, or raise limits.artifact_bytes in .nests/config.json."));
             }
         }
 
         let state = self.state_for_writing()?;
         let mut writer = Writer::new(state.store(), self.now())?;
         let allowed = Allowed::new(&self.settings.allow_secrets, allow_secrets);
-        let mut artifact = Artifact { author: self.author(), name, size: 0, sha256: String::new(), folder: meta.is_dir(), files: Vec::new() };
+        let mut artifact = Artifact {
+            author: self.author(),
+            name,
+            size: 0,
+            sha256: String::new(),
+            folder: meta.is_dir(),
+            files: Vec::new(),
+        };
         let mut listing = Sha256::new();
         for (path, file, meta) in files {
-            let full = if artifact.folder { RepoPath::new([known_as.as_bytes(), b"/", path.as_bytes()].concat()) } else { known_as.clone() };
+            let full = if artifact.folder {
+                RepoPath::new([known_as.as_bytes(), b"/", path.as_bytes()].concat())
+            } else {
+                known_as.clone()
+            };
             let secrets = Some(self.secrets()).filter(|_| !allowed.covers(&full));
             if secrets.is_some() && is_secret_file(&full) {
                 return Err(refuse_secret(&file, "by its name"));
@@ -71,7 +104,10 @@ impl Nest {
                 let target = fs::read_link(&file).at(&file)?.into_os_string().into_encoded_bytes();
                 (Mode::Symlink, (writer.add_content(&target)?, hex::encode(Sha256::digest(&target))))
             } else {
-                (if is_executable(&meta) { Mode::Executable } else { Mode::File }, store_file(&mut writer, &file, meta.len(), secrets)?)
+                (
+                    if is_executable(&meta) { Mode::Executable } else { Mode::File },
+                    store_file(&mut writer, &file, meta.len(), secrets)?,
+                )
             };
             listing.update([sha256.as_bytes(), b"  ", path.as_bytes(), b"\n"].concat());
             (artifact.size, artifact.sha256) = (artifact.size + content.size, sha256);
@@ -91,19 +127,31 @@ impl Nest {
     /// Those of the current line, or of the snapshot `at`. Newest first.
     pub fn artifacts(&self, at: Option<&str>) -> Result<Vec<ArtifactItem>> {
         let state = self.state()?;
-        let view = if at.is_some() { state.objects.get(self.resolve(&state, at)?.view)?.body } else { self.whole_view(&state)? };
+        let view = if at.is_some() {
+            state.objects.get(self.resolve(&state, at)?.view)?.body
+        } else {
+            self.whole_view(&state)?
+        };
         ArtifactItem::all(&state.objects, &view)
     }
 
     fn find_artifact(&self, state: &super::State, name: &str, at: Option<&str>) -> Result<Node<Artifact>> {
         let objects = &state.objects;
-        let view = if at.is_some() { objects.get(self.resolve(state, at)?.view)?.body } else { self.whole_view(state)? };
+        let view = if at.is_some() {
+            objects.get(self.resolve(state, at)?.view)?.body
+        } else {
+            self.whole_view(state)?
+        };
         let mut found = view.artifacts.get(name).copied();
         let mut elsewhere = log(objects).filter(|_| at.is_none()).take(200);
         while let (None, Some(snapshot)) = (found, elsewhere.next()) {
             found = objects.get(snapshot?.view)?.artifacts.get(name).copied();
         }
-        objects.get(found.ok_or_else(|| ErrorKind::NotFound.error(format!("there is no artifact named {name:?}")).with_hint("Run: nests artifact list"))?)
+        objects.get(found.ok_or_else(|| {
+            ErrorKind::NotFound
+                .error(format!("there is no artifact named {name:?}"))
+                .with_hint("Run: nests artifact list")
+        })?)
     }
 
     /// Writes an artifact to `target`, whole or not at all. A folder never replaces what is there.
@@ -111,12 +159,17 @@ impl Nest {
         let mut state = self.state()?;
         let artifact = self.find_artifact(&state, name, at)?;
         let target = self.checkout.cwd.join(target);
-        if artifact.folder && target.exists() && !disk::names_in(&target)?.is_empty() || target.is_dir() && !artifact.folder {
-            return Err(ErrorKind::Refused.error(format!("{} already exists", target.display())).with_hint("Name a new path with -o."));
+        if artifact.folder && target.exists() && !disk::names_in(&target)?.is_empty()
+            || target.is_dir() && !artifact.folder
+        {
+            return Err(ErrorKind::Refused
+                .error(format!("{} already exists", target.display()))
+                .with_hint("Name a new path with -o."));
         }
         self.ensure(&mut state, artifact.files.iter().flat_map(|file| file.content.chunks.clone()))?;
         disk::create_folder(disk::parent(&target))?;
-        let staging = tempfile::Builder::new().prefix(".tmp-nests-").tempdir_in(disk::parent(&target)).at(&target)?;
+        let staging =
+            tempfile::Builder::new().prefix(".tmp-nests-").tempdir_in(disk::parent(&target)).at(&target)?;
         let ready = staging.path().join("artifact");
         if artifact.folder {
             fs::create_dir(&ready).at(&target)?;
@@ -126,11 +179,16 @@ impl Nest {
         files.sort_by_key(|file| file.mode == Mode::Symlink);
         for file in files {
             let place = if artifact.folder { file.path.under(&ready) } else { ready.clone() };
-            if artifact.folder && (!file.path.is_safe() || file.path.folders().any(|folder| folder.under(&ready).is_symlink())) {
-                return Err(damaged(format!("the artifact names the unsafe path {:?}", file.path)).with_hint("Do not trust whoever sent it."));
+            if artifact.folder
+                && (!file.path.is_safe()
+                    || file.path.folders().any(|folder| folder.under(&ready).is_symlink()))
+            {
+                return Err(damaged(format!("the artifact names the unsafe path {:?}", file.path))
+                    .with_hint("Do not trust whoever sent it."));
             }
             fs::create_dir_all(disk::parent(&place)).at(&target)?;
-            write_content(&state.objects, &file.content, file.mode, &place).map_err(|error| error.about(name))?;
+            write_content(&state.objects, &file.content, file.mode, &place)
+                .map_err(|error| error.about(name))?;
         }
         fs::rename(&ready, &target).at(&target)?;
         Ok(ArtifactItem::of(&state.objects, &artifact))
@@ -138,7 +196,12 @@ impl Nest {
 }
 
 /// Reads the file once. A block is stored only after it was searched for secrets.
-fn store_file(writer: &mut Writer, path: &Path, size: u64, secrets: Option<&Secrets>) -> Result<(Content, String)> {
+fn store_file(
+    writer: &mut Writer,
+    path: &Path,
+    size: u64,
+    secrets: Option<&Secrets>,
+) -> Result<(Content, String)> {
     let mut file = File::open(path).at(path)?.take(size);
     let (mut content, mut sha256) = (Content::default(), Sha256::new());
     let mut buffer = Vec::new();
@@ -149,10 +212,15 @@ fn store_file(writer: &mut Writer, path: &Path, size: u64, secrets: Option<&Secr
         let at_end = file.by_ref().take(BLOCK as u64).read_to_end(&mut buffer).at(path)? < BLOCK;
         let search = || {
             let starts: Vec<_> = (fresh..buffer.len()).step_by(1 << 20).collect();
-            let window = |start: &usize| &buffer[start.saturating_sub(REACH)..buffer.len().min(start + (1 << 20))];
-            secrets.and_then(|secrets| starts.par_iter().find_map_any(|start| secrets.first_in(window(start))))
+            let window =
+                |start: &usize| &buffer[start.saturating_sub(REACH)..buffer.len().min(start + (1 << 20))];
+            secrets
+                .and_then(|secrets| starts.par_iter().find_map_any(|start| secrets.first_in(window(start))))
         };
-        let (mut chunks, ((), secret)) = rayon::join(|| chunks_of(&buffer[stored..]), || rayon::join(|| sha256.update(&buffer[fresh..]), search));
+        let (mut chunks, ((), secret)) = rayon::join(
+            || chunks_of(&buffer[stored..]),
+            || rayon::join(|| sha256.update(&buffer[fresh..]), search),
+        );
         if let Some(secret) = secret {
             return Err(refuse_secret(path, secret));
         }

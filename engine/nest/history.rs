@@ -15,9 +15,15 @@ impl Nest {
             return find_snapshot(&state.objects, prefix);
         }
         let shown = self.shown(state, &self.standing(state, self.checkout.line()?)?)?;
-        shown.here.into_iter().next().ok_or_else(|| match state.store().root().lines.is_empty() && shown.elsewhere.is_empty() {
-            true => ErrorKind::NotFound.error("there is no snapshot yet").with_hint("Take one with: nests snapshot -m MESSAGE, or fetch one with: nests pull"),
-            false => ErrorKind::NotFound.error("this branch has no open handoff").with_hint("Name a snapshot from: nests log"),
+        shown.here.into_iter().next().ok_or_else(|| {
+            match state.store().root().lines.is_empty() && shown.elsewhere.is_empty() {
+                true => ErrorKind::NotFound
+                    .error("there is no snapshot yet")
+                    .with_hint("Take one with: nests snapshot -m MESSAGE, or fetch one with: nests pull"),
+                false => ErrorKind::NotFound
+                    .error("this branch has no open handoff")
+                    .with_hint("Name a snapshot from: nests log"),
+            }
         })
     }
 

@@ -24,11 +24,18 @@ impl Nest {
         self.adopt_spools();
         let (store, name, folder) = match scope {
             Scope::Private => (PRIVATE, "private", None),
-            Scope::Project => (SHARED, if self.is_personal() { "global" } else { "project" }, Some(self.checkout.root.join(".nests/memory"))),
+            Scope::Project => (
+                SHARED,
+                if self.is_personal() { "global" } else { "project" },
+                Some(self.checkout.root.join(".nests/memory")),
+            ),
         };
         // The personal Nest is read-only in a sandbox, and has no spool.
         let desk = self.desk().ok();
-        let mut locks = desk.iter().map(|desk| Lock::exclusive(&desk.join(format!("{name}.lock")))).collect::<Result<Vec<_>>>()?;
+        let mut locks = desk
+            .iter()
+            .map(|desk| Lock::exclusive(&desk.join(format!("{name}.lock"))))
+            .collect::<Result<Vec<_>>>()?;
         locks.push(Lock::shared(&self.checkout.state_dir().join("store.lock"))?);
         let setting = Setting {
             scope: name,
@@ -44,7 +51,8 @@ impl Nest {
     }
 
     pub fn is_personal(&self) -> bool {
-        self.checkout.root.ends_with("personal") && self.home.path("personal").canonicalize().is_ok_and(|root| root == self.checkout.root)
+        self.checkout.root.ends_with("personal")
+            && self.home.path("personal").canonicalize().is_ok_and(|root| root == self.checkout.root)
     }
 
     /// The personal Nest is an ordinary one, in an empty repository in the user-level folder.
@@ -78,7 +86,11 @@ impl Nest {
         if self.checkout.state_dir().join(PRIVATE).exists() || self.is_sandboxed() {
             resident.extend(self.memory(Scope::Private)?.resident()?);
         }
-        let personal = || Self::personal(&self.home, &self.caller, false)?.map(|nest| nest.memory(Scope::Project)?.resident()).transpose();
+        let personal = || {
+            Self::personal(&self.home, &self.caller, false)?
+                .map(|nest| nest.memory(Scope::Project)?.resident())
+                .transpose()
+        };
         match personal() {
             Ok(global) => resident.extend(global.filter(|_| !self.is_personal()).unwrap_or_default()),
             Err(error) => self.warn(format!("the personal Nest is left out: {error}")),
@@ -88,6 +100,9 @@ impl Nest {
 
     /// Trouble with memory must not stop a snapshot.
     pub(super) fn resident_for_view(&self) -> BTreeMap<String, TextId> {
-        self.memory(Scope::Project).map(|memory| memory.for_view()).map_err(|error| self.warn(error)).unwrap_or_default()
+        self.memory(Scope::Project)
+            .map(|memory| memory.for_view())
+            .map_err(|error| self.warn(error))
+            .unwrap_or_default()
     }
 }

@@ -65,7 +65,8 @@ pub struct Nest {
 impl Nest {
     /// `None` if the repository has no Nest. It reads one small file and touches nothing else.
     pub fn find(checkout: Checkout, home: Home, caller: Caller) -> Result<Option<Self>> {
-        Ok(Config::read(&checkout.state_dir())?.map(|config| Self::with_config(checkout, home, caller, config)))
+        Ok(Config::read(&checkout.state_dir())?
+            .map(|config| Self::with_config(checkout, home, caller, config)))
     }
 
     fn with_config(checkout: Checkout, home: Home, caller: Caller, config: Config) -> Self {
@@ -91,7 +92,8 @@ impl Nest {
 
     /// Takes in `.nests/config.json`. Until then, and if it fails, the settings last seen apply.
     pub fn read_settings(&mut self) -> Result<()> {
-        if let Some(settings) = Settings::read(&self.checkout)?.filter(|settings| *settings != self.settings) {
+        if let Some(settings) = Settings::read(&self.checkout)?.filter(|settings| *settings != self.settings)
+        {
             match self.update_config(|config| config.settings = settings.clone()) {
                 Err(error) if error.kind() != ErrorKind::ReadOnly => return Err(error),
                 _ => self.settings = settings,
@@ -176,7 +178,10 @@ impl Nest {
 
     pub fn set_note(&self, name: &str, text: Option<&str>) -> Result<()> {
         let path = self.note_path(name);
-        text.map_or_else(|| disk::remove(&path), |text| disk::write(&path, self.secrets().redact(text).as_bytes()))
+        text.map_or_else(
+            || disk::remove(&path),
+            |text| disk::write(&path, self.secrets().redact(text).as_bytes()),
+        )
     }
 
     pub fn note_path(&self, name: &str) -> PathBuf {
@@ -213,7 +218,9 @@ impl Nest {
         }
         let text = crate::text::plain(text);
         if text.trim().is_empty() {
-            return Err(ErrorKind::Invalid.error(format!("the {what} is empty")).with_hint("Give some text."));
+            return Err(ErrorKind::Invalid
+                .error(format!("the {what} is empty"))
+                .with_hint("Give some text."));
         }
         let redacted = self.secrets().redact(text.trim());
         if redacted != text.trim() {

@@ -43,7 +43,10 @@ pub struct CommandSeen {
 
 impl Nest {
     pub fn before_command(&self) -> Result<Before> {
-        Ok(Before { tree: Scan::new(&self.checkout)?.state()?, folder: RepoPath::new(self.checkout.folder()) })
+        Ok(Before {
+            tree: Scan::new(&self.checkout)?.state()?,
+            folder: RepoPath::new(self.checkout.folder()),
+        })
     }
 
     fn parked(&self, call: &str) -> PathBuf {
@@ -73,7 +76,11 @@ impl Nest {
     pub(super) fn sweep_parked(&self) {
         let folder = self.checkout.worktree_state_dir().join("started");
         for path in disk::names_in(&folder).unwrap_or_default().iter().map(|name| folder.join(name)) {
-            if path.metadata().and_then(|meta| meta.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() > Duration::from_secs(86_400)) {
+            if path
+                .metadata()
+                .and_then(|meta| meta.modified())
+                .is_ok_and(|time| time.elapsed().unwrap_or_default() > Duration::from_secs(86_400))
+            {
                 let _ = disk::remove(&path);
             }
         }
@@ -95,13 +102,20 @@ impl Nest {
         let failed = seen.exit_code.is_some_and(|code| code != 0);
         // Agents print private files all day, so other output is not even looked at.
         let keeps_output = !by_hook || shape.has_check || failed;
-        let output = if keeps_output { seen.output.record(&secrets) } else { Recorded { text: String::new(), cut: false } };
+        let output = if keeps_output {
+            seen.output.record(&secrets)
+        } else {
+            Recorded { text: String::new(), cut: false }
+        };
 
         let after = seen.before.as_ref().filter(|_| !seen.detached).and_then(|_| self.before_command().ok());
         let trees = seen.before.zip(after).map(|(before, after)| [before.tree, after.tree]);
         let changed = match &trees {
             Some([before, after]) => match differences(Some(&checkout.git()), before, after) {
-                paths if paths.is_empty() != before.same_as(after) || before.changes.len().max(after.changes.len()) >= 1000 && !paths.is_empty() => {
+                paths
+                    if paths.is_empty() != before.same_as(after)
+                        || before.changes.len().max(after.changes.len()) >= 1000 && !paths.is_empty() =>
+                {
                     Err("the tree changed while it ran")
                 }
                 paths => Ok(paths),
@@ -111,8 +125,18 @@ impl Nest {
         };
         let mut found = Vec::new();
         if shape.has_check || trees.is_some() {
-            let (exit_code, interrupted, lost_end, custom) = (seen.exit_code, seen.interrupted, seen.lost_end, &self.settings.checks);
-            found = findings(&Observation { checkout: &checkout, line: &line, exit_code, interrupted, output: &output, lost_end, changed, custom });
+            let (exit_code, interrupted, lost_end, custom) =
+                (seen.exit_code, seen.interrupted, seen.lost_end, &self.settings.checks);
+            found = findings(&Observation {
+                checkout: &checkout,
+                line: &line,
+                exit_code,
+                interrupted,
+                output: &output,
+                lost_end,
+                changed,
+                custom,
+            });
         }
 
         let mut draft = Draft::default();
@@ -123,7 +147,10 @@ impl Nest {
             exit_code: seen.exit_code,
             interrupted: seen.interrupted,
             output: (keeps_output && !(by_hook && shape.calls_nests)).then(|| draft.lazy_text(&text)),
-            findings: serde_json::to_string(&found).ok().filter(|_| !found.is_empty()).map(|json| draft.text(&json)),
+            findings: serde_json::to_string(&found)
+                .ok()
+                .filter(|_| !found.is_empty())
+                .map(|json| draft.text(&json)),
             failed: found.iter().any(|finding| finding.outcome == Outcome::Failed || finding.alarming),
             before: trees.as_ref().map(|[before, _]| draft.node(&[], before)),
             after: trees.as_ref().map(|[_, after]| draft.node(&[], after)),
@@ -133,12 +160,35 @@ impl Nest {
 
     /// Paths outside the checkout are not recorded.
     pub fn record_edit(&self, observer: &str, paths: &[PathBuf]) -> Result<()> {
-        let paths: Vec<_> = paths.iter().filter_map(|path| self.checkout.relative(Path::new(path))).filter(RepoPath::is_safe).take(200).collect();
-        if paths.is_empty() { Ok(()) } else { self.record_event(Draft::default(), "edit", observer, None, paths).map(drop) }
+        let paths: Vec<_> = paths
+            .iter()
+            .filter_map(|path| self.checkout.relative(Path::new(path)))
+            .filter(RepoPath::is_safe)
+            .take(200)
+            .collect();
+        if paths.is_empty() {
+            Ok(())
+        } else {
+            self.record_event(Draft::default(), "edit", observer, None, paths).map(drop)
+        }
     }
 
-    fn record_event(&self, mut draft: Draft, kind: &str, observer: &str, command: Option<Command>, paths: Vec<RepoPath>) -> Result<Id> {
-        let event = Event { author: self.author(), kind: kind.into(), observer: observer.into(), nonce: random(), command, paths };
+    fn record_event(
+        &self,
+        mut draft: Draft,
+        kind: &str,
+        observer: &str,
+        command: Option<Command>,
+        paths: Vec<RepoPath>,
+    ) -> Result<Id> {
+        let event = Event {
+            author: self.author(),
+            kind: kind.into(),
+            observer: observer.into(),
+            nonce: random(),
+            command,
+            paths,
+        };
         let id = draft.node(&[], &event).id();
         self.record(Entry::Event(id), &draft).map(|()| id)
     }

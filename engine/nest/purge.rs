@@ -43,7 +43,9 @@ impl Nest {
     pub fn purge(&self, target: &Purge) -> Result<Purged> {
         if let Purge::Text(text) = target {
             if text.trim_ascii().len() < 4 {
-                return Err(ErrorKind::Invalid.error("the text to purge is shorter than 4 characters").with_hint("Put the whole secret in the file."));
+                return Err(ErrorKind::Invalid
+                    .error("the text to purge is shorter than 4 characters")
+                    .with_hint("Put the whole secret in the file."));
             }
             for scope in [Scope::Project, Scope::Private] {
                 self.memory(scope)?.erase(&String::from_utf8_lossy(text))?;
@@ -68,10 +70,18 @@ impl Nest {
             }
             from.retain(|id| objects.has(*id));
             found.search(&objects, from, target)?;
-            (purged.files, purged.texts) = (purged.files + found.files.len(), purged.texts + found.texts.len());
+            (purged.files, purged.texts) =
+                (purged.files + found.files.len(), purged.texts + found.texts.len());
             root.purged.extend(&found.texts);
             if name == SHARED {
-                root.purged.extend(found.files.iter().flat_map(|file| &file.chunks).map(|chunk| chunk.0).filter(|id| !found.shared.contains(id)));
+                root.purged.extend(
+                    found
+                        .files
+                        .iter()
+                        .flat_map(|file| &file.chunks)
+                        .map(|chunk| chunk.0)
+                        .filter(|id| !found.shared.contains(id)),
+                );
             } else if !found.files.is_empty() {
                 // Listing these as purged would stop later restores from saving the user's own file.
                 root.slots.clear();
@@ -82,7 +92,9 @@ impl Nest {
             }
         }
         if let (Purge::Artifact(name), 0) = (target, purged.files) {
-            return Err(ErrorKind::NotFound.error(format!("there is no artifact named {name:?}")).with_hint("Run: nests artifact list"));
+            return Err(ErrorKind::NotFound
+                .error(format!("there is no artifact named {name:?}"))
+                .with_hint("Run: nests artifact list"));
         }
         self.forget_copies()?;
         self.collect(Duration::ZERO)?;
@@ -114,8 +126,12 @@ impl Found {
             }
             Ok(Some(bytes))
         })?;
-        self.shared = seen.difference(&self.files).flat_map(|content| &content.chunks).map(|chunk| chunk.0).collect();
-        leaves.into_iter().filter(|id| !in_files.contains(id)).try_for_each(|id| self.consider_text(objects, id, target))
+        self.shared =
+            seen.difference(&self.files).flat_map(|content| &content.chunks).map(|chunk| chunk.0).collect();
+        leaves
+            .into_iter()
+            .filter(|id| !in_files.contains(id))
+            .try_for_each(|id| self.consider_text(objects, id, target))
     }
 
     fn consider_text(&mut self, objects: &Objects, id: Id, target: &Purge) -> Result<()> {
@@ -135,7 +151,9 @@ impl Found {
 /// Every file's content in an object, whatever its kind.
 fn contents_in(value: &Value, found: &mut Vec<Content>) {
     match value {
-        Value::Map(fields) if fields.iter().any(|(key, _)| key.as_text() == Some("chunks")) => found.extend(from_cbor(&crate::object::to_cbor(value)).ok()),
+        Value::Map(fields) if fields.iter().any(|(key, _)| key.as_text() == Some("chunks")) => {
+            found.extend(from_cbor(&crate::object::to_cbor(value)).ok())
+        }
         Value::Map(fields) => fields.iter().for_each(|(_, value)| contents_in(value, found)),
         Value::Array(items) => items.iter().for_each(|item| contents_in(item, found)),
         _ => {}

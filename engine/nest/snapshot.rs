@@ -12,7 +12,9 @@ use crate::context::{Details, said};
 use crate::disk;
 use crate::error::{ErrorKind, Result};
 use crate::evidence::{Entry, Journal, Judged, Mark, Record, Verdict, is_checkable};
-use crate::object::{Batch, Claim, ClaimSource, Id, Node, Ref, RepoPath, Snapshot, Tip, View, Work, checkpoint_slot};
+use crate::object::{
+    Batch, Claim, ClaimSource, Id, Node, Ref, RepoPath, Snapshot, Tip, View, Work, checkpoint_slot,
+};
 use crate::secrets::Allowed;
 use crate::store::{Draft, Objects, Writer};
 use crate::work::{Capture, Scan, Unpushed, capture};
@@ -51,7 +53,12 @@ impl Nest {
 
     /// Takes a checkpoint if anything has changed. Returns whether it did.
     pub fn checkpoint(&self, last_message: Option<&str>) -> Result<bool> {
-        let start = |text: &str| self.secrets().redact_start(crate::context::without_context(&crate::text::plain(text)).trim(), super::MAX_TEXT - 16);
+        let start = |text: &str| {
+            self.secrets().redact_start(
+                crate::context::without_context(&crate::text::plain(text)).trim(),
+                super::MAX_TEXT - 16,
+            )
+        };
         let message = last_message.map(start).filter(|text| !text.is_empty());
         self.sweep_parked();
         Ok(self.take(&Words::LastMessage(message.as_deref()), &SnapshotOptions::default())?.is_some())
@@ -68,8 +75,10 @@ impl Nest {
         let (mut scan, unpushed) = (scan?, unpushed?);
         let standing = self.standing(&state, checkout.line()?)?;
         let parents = self.parents(&state, &standing, &mut scan)?;
-        let is_current = |own: &&Node<Snapshot>| standing.basis.as_ref().is_none_or(|basis| own.descends_from(basis.id));
-        let previous = standing.checkpoint.as_ref().filter(is_current).or(standing.basis.as_ref()).or(parents.last());
+        let is_current =
+            |own: &&Node<Snapshot>| standing.basis.as_ref().is_none_or(|basis| own.descends_from(basis.id));
+        let previous =
+            standing.checkpoint.as_ref().filter(is_current).or(standing.basis.as_ref()).or(parents.last());
         let previous_work = previous.map(|previous| state.objects.get(previous.work)).transpose()?;
 
         let mut stored_commits = None;
@@ -79,7 +88,14 @@ impl Nest {
             stored_commits = is_whole.then_some((head, stored.body.bases, commits));
         }
         let allowed = Allowed::new(&self.settings.allow_secrets, &options.allow_secrets);
-        let rules = Capture { limits, secrets: self.secrets().clone(), allowed, unpushed, stored_commits, unknown: standing.mark.unknown.clone() };
+        let rules = Capture {
+            limits,
+            secrets: self.secrets().clone(),
+            allowed,
+            unpushed,
+            stored_commits,
+            unknown: standing.mark.unknown.clone(),
+        };
         // The writer borrows the store while the draft grows, so it has a handle of its own.
         let store = state.objects.store.clone();
         let mut writer = Writer::new(&store, self.now())?;
@@ -87,40 +103,68 @@ impl Nest {
         work.on_default = work.files.is_empty() && self.is_on_default(&work)?;
 
         let has_worked = match &previous_work {
-            Some(before) => !before.tree.same_as(&work.tree) || before.head != work.head || staged(before) != staged(&work),
+            Some(before) => {
+                !before.tree.same_as(&work.tree)
+                    || before.head != work.head
+                    || staged(before) != staged(&work)
+            }
             None => !work.files.is_empty() || work.commits.is_some(),
         };
         let mut pending = standing.pending.clone();
         let objects = &mut state.objects;
         let mut handoff = None;
         match words {
-            Words::Handoff(text) => handoff = Some(self.draft_claim(&mut objects.draft, ClaimSource::Handoff, text, None)),
+            Words::Handoff(text) => {
+                handoff = Some(self.draft_claim(&mut objects.draft, ClaimSource::Handoff, text, None))
+            }
             Words::LastMessage(text) => {
                 let is_news = has_worked || standing.has_news();
                 // An idle session's last words would only push a real one's out of sight.
                 if !is_news && !text.is_some_and(is_checkable) {
                     return Ok(None);
                 }
-                let claim = text.map(|text| self.draft_claim(&mut objects.draft, ClaimSource::LastMessage, text, None));
-                pending.extend(claim.map(|claim| Record::new(standing.line.clone(), self.now(), Entry::Claim(claim.id()), &Draft::default())));
+                let claim = text
+                    .map(|text| self.draft_claim(&mut objects.draft, ClaimSource::LastMessage, text, None));
+                pending.extend(claim.map(|claim| {
+                    Record::new(
+                        standing.line.clone(),
+                        self.now(),
+                        Entry::Claim(claim.id()),
+                        &Draft::default(),
+                    )
+                }));
             }
         }
 
         let (mut view, claims) = self.compile_view(objects, &standing, &parents, &pending, handoff, &work)?;
         view.memory = resident.iter().map(|(name, text)| (name.clone(), *text)).collect();
         let earlier = || standing.basis.iter().chain(&parents);
-        let floor = earlier().chain(&standing.checkpoint).map(|snapshot| snapshot.order.saturating_add(1)).max();
+        let floor =
+            earlier().chain(&standing.checkpoint).map(|snapshot| snapshot.order.saturating_add(1)).max();
         let order = floor.unwrap_or_default().max(self.now().0.try_into().unwrap_or_default());
         let mut ancestors: Vec<Id> = Vec::new();
-        for id in earlier().map(|snapshot| snapshot.id).chain(earlier().flat_map(|snapshot| snapshot.ancestors.clone())) {
+        for id in earlier()
+            .map(|snapshot| snapshot.id)
+            .chain(earlier().flat_map(|snapshot| snapshot.ancestors.clone()))
+        {
             ancestors.extend((ancestors.len() < ANCESTORS && !ancestors.contains(&id)).then_some(id));
         }
         let slot = checkpoint_slot(&self.place(), &standing.line);
-        let held = store.root().slots.get(&slot).and_then(|slot| slot.target).map(|id| objects.get(Ref::<Snapshot>::new(id))).transpose()?;
+        let held = store
+            .root()
+            .slots
+            .get(&slot)
+            .and_then(|slot| slot.target)
+            .map(|id| objects.get(Ref::<Snapshot>::new(id)))
+            .transpose()?;
         let snapshot = Snapshot {
             author: self.author(),
             order,
-            worked: if has_worked || handoff.is_some() { order } else { previous.map_or(0, |previous| previous.worked) },
+            worked: if has_worked || handoff.is_some() {
+                order
+            } else {
+                previous.map_or(0, |previous| previous.worked)
+            },
             ancestors,
             line: standing.line.clone(),
             place: self.place(),
@@ -131,7 +175,13 @@ impl Nest {
         };
         let mut parent_ids: Vec<Id> = parents.iter().map(|parent| parent.id).collect();
         // A restored checkpoint stands on its own parents, which a bundle does not bring.
-        for absent in standing.basis.iter().filter(|basis| basis.checkpoint).flat_map(|basis| &basis.parents).filter(|id| !objects.has(**id)) {
+        for absent in standing
+            .basis
+            .iter()
+            .filter(|basis| basis.checkpoint)
+            .flat_map(|basis| &basis.parents)
+            .filter(|id| !objects.has(**id))
+        {
             parent_ids.push(*absent);
         }
         let id = objects.draft.node(&parent_ids, &snapshot).id();
@@ -187,7 +237,8 @@ impl Nest {
             return Ok(true);
         }
         let tips = self.checkout.default_branch()?.map(|(_, tips)| tips).unwrap_or_default();
-        tips.into_iter().try_fold(false, |found, tip| Ok(found || self.checkout.git().is_ancestor(work.head, Some(tip))?))
+        tips.into_iter()
+            .try_fold(false, |found, tip| Ok(found || self.checkout.git().is_ancestor(work.head, Some(tip))?))
     }
 
     /// The new view, and the verdicts on its claims.
@@ -200,7 +251,15 @@ impl Nest {
         handoff: Option<Ref<Claim>>,
         work: &Work,
     ) -> Result<(View, Vec<Judged>)> {
-        let closed = |parent: &&Node<Snapshot>| objects.store.root().lines.get(&parent.line).and_then(|tips| tips.get(&parent.id)).is_some_and(|tip| tip.closed);
+        let closed = |parent: &&Node<Snapshot>| {
+            objects
+                .store
+                .root()
+                .lines
+                .get(&parent.line)
+                .and_then(|tips| tips.get(&parent.id))
+                .is_some_and(|tip| tip.closed)
+        };
         let (mut view, mut older) = (View::default(), Vec::new());
         for parent in parents.iter().filter(|parent| !closed(parent)) {
             let own = objects.get(parent.view)?.body;
@@ -216,7 +275,12 @@ impl Nest {
             let own = objects.get(checkpoint.view)?.body;
             older.extend(&own.lingering);
             view.handoff = view.handoff.or(own.handoff);
-            view.claims.extend(claims_since_parents(objects, checkpoint)?.into_iter().filter(|claim| !view.claims.contains(claim)).collect::<Vec<_>>());
+            view.claims.extend(
+                claims_since_parents(objects, checkpoint)?
+                    .into_iter()
+                    .filter(|claim| !view.claims.contains(claim))
+                    .collect::<Vec<_>>(),
+            );
             view.absorb(own);
         }
         view.add_records(objects, pending)?;
@@ -231,21 +295,41 @@ impl Nest {
         let (mut court, tree) = (self.court(objects, &view)?, Rc::new(work.tree.clone()));
         view.keep_runs(&mut court, &tree);
         for claim in older {
-            let is_kept = view.claims.contains(&claim) || view.lingering.contains(&claim) || view.handoff == Some(claim);
-            if !is_kept && court.judge(&said(objects, claim)?, &|| Some(tree.clone())).iter().any(|judged| judged.verdict == Verdict::Contradicted) {
+            let is_kept = view.claims.contains(&claim)
+                || view.lingering.contains(&claim)
+                || view.handoff == Some(claim);
+            if !is_kept
+                && court
+                    .judge(&said(objects, claim)?, &|| Some(tree.clone()))
+                    .iter()
+                    .any(|judged| judged.verdict == Verdict::Contradicted)
+            {
                 view.add_lingering(claim);
             }
         }
-        let claims = if handoff.is_some() { court.judge_view(objects, &view, &|| Some(tree.clone()))? } else { Vec::new() };
+        let claims = if handoff.is_some() {
+            court.judge_view(objects, &view, &|| Some(tree.clone()))?
+        } else {
+            Vec::new()
+        };
         Ok((view, claims))
     }
 
     fn mark(&self, standing: &Standing, pending: &[Record], snapshot: Id, basis: bool) -> Result<()> {
         // A checkpoint leaves the prompts that name the task. A handoff speaks for itself.
         let kept = if basis { Vec::new() } else { prompts(pending) };
-        let consumed = pending.iter().filter_map(Record::subject).filter(|id| kept.iter().all(|prompt| prompt.0 != *id)).collect();
+        let consumed = pending
+            .iter()
+            .filter_map(Record::subject)
+            .filter(|id| kept.iter().all(|prompt| prompt.0 != *id))
+            .collect();
         let mark = Mark { snapshot: Some(snapshot), basis, consumed, unknown: standing.mark.unknown.clone() };
-        Journal::in_folder(&self.desk()?).append(&[Record::new(standing.line.clone(), self.now(), Entry::Mark(mark), &Draft::default())])
+        Journal::in_folder(&self.desk()?).append(&[Record::new(
+            standing.line.clone(),
+            self.now(),
+            Entry::Mark(mark),
+            &Draft::default(),
+        )])
     }
 
     fn trim_journal(&self, state: &State) -> Result<()> {
@@ -265,12 +349,23 @@ impl Nest {
         }
         let state = self.state_for_writing()?;
         let mut root = state.store().root().clone();
-        let tips = root.lines.get_mut(&line).into_iter().flat_map(|tips| tips.values_mut()).map(|tip| &mut tip.closed);
+        let tips = root
+            .lines
+            .get_mut(&line)
+            .into_iter()
+            .flat_map(|tips| tips.values_mut())
+            .map(|tip| &mut tip.closed);
         let is_on_line = |name: &str| name.splitn(3, '/').collect::<Vec<_>>().get(2) == Some(&line.as_str());
-        let slots = root.slots.iter_mut().filter(|(name, slot)| is_on_line(name) && slot.target.is_some()).map(|(_, slot)| &mut slot.closed);
+        let slots = root
+            .slots
+            .iter_mut()
+            .filter(|(name, slot)| is_on_line(name) && slot.target.is_some())
+            .map(|(_, slot)| &mut slot.closed);
         let were_open: Vec<bool> = tips.chain(slots).map(|closed| !std::mem::replace(closed, true)).collect();
         if were_open.is_empty() {
-            return Err(ErrorKind::NotFound.error(format!("{line} has no handoff")).with_hint("See the branches that do with: nests log"));
+            return Err(ErrorKind::NotFound
+                .error(format!("{line} has no handoff"))
+                .with_hint("See the branches that do with: nests log"));
         }
         Writer::new(state.store(), self.now())?.commit(root)?;
         Ok((line, were_open.iter().filter(|open| **open).count()))
@@ -283,7 +378,13 @@ fn staged(work: &Work) -> Vec<(&RepoPath, Option<crate::object::Oid>)> {
 
 /// The first prompt, which usually sets the task, and the latest ones.
 pub(super) fn prompts(records: &[Record]) -> Vec<crate::object::TextId> {
-    let mut all: Vec<_> = records.iter().filter_map(|record| if let Entry::Prompt(id) = record.entry { Some(crate::object::TextId(id)) } else { None }).collect();
+    let mut all: Vec<_> =
+        records
+            .iter()
+            .filter_map(|record| {
+                if let Entry::Prompt(id) = record.entry { Some(crate::object::TextId(id)) } else { None }
+            })
+            .collect();
     if all.len() > PROMPTS {
         all.drain(1..=all.len() - PROMPTS);
     }

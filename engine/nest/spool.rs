@@ -16,7 +16,11 @@ use crate::sync::{Scope, Transfer};
 impl Nest {
     pub fn is_sandboxed(&self) -> bool {
         let probe = self.checkout.state_dir().join("store.lock");
-        File::options().append(true).open(&probe).at(&probe).is_err_and(|error| error.kind() == ErrorKind::ReadOnly)
+        File::options()
+            .append(true)
+            .open(&probe)
+            .at(&probe)
+            .is_err_and(|error| error.kind() == ErrorKind::ReadOnly)
     }
 
     fn spool_name(&self) -> String {
@@ -25,8 +29,11 @@ impl Nest {
 
     /// The spools between the root and the current folder that hold something.
     pub(super) fn spools(&self) -> Vec<PathBuf> {
-        let folders = self.checkout.cwd.ancestors().take_while(|folder| folder.starts_with(&self.checkout.root));
-        let in_use = |spool: &PathBuf| spool.join("journal").metadata().is_ok_and(|meta| meta.len() > 0) || spool.join("store").exists();
+        let folders =
+            self.checkout.cwd.ancestors().take_while(|folder| folder.starts_with(&self.checkout.root));
+        let in_use = |spool: &PathBuf| {
+            spool.join("journal").metadata().is_ok_and(|meta| meta.len() > 0) || spool.join("store").exists()
+        };
         folders.map(|folder| folder.join(".nests").join(self.spool_name())).filter(in_use).collect()
     }
 
@@ -38,7 +45,12 @@ impl Nest {
         let make = |folder| {
             let spool = visible_dir_in(folder)?.join(self.spool_name());
             disk::create_folder(&spool)?;
-            File::options().create(true).append(true).open(spool.join("journal.lock")).at(&spool).map(|_| spool)
+            File::options()
+                .create(true)
+                .append(true)
+                .open(spool.join("journal.lock"))
+                .at(&spool)
+                .map(|_| spool)
         };
         make(&self.checkout.root).or_else(|_| make(&self.checkout.cwd))
     }
@@ -62,7 +74,10 @@ impl Nest {
         let folder = self.checkout.state_dir().join(name);
         let place = Place::local(folder.clone());
         let Some(spool) = spool else { return place };
-        place.with_backend(Arc::new(Layered { lower: Directory::new(folder), upper: Directory::new(spool.join("store").join(name)) }))
+        place.with_backend(Arc::new(Layered {
+            lower: Directory::new(folder),
+            upper: Directory::new(spool.join("store").join(name)),
+        }))
     }
 
     /// A spool that cannot be adopted now stays where it is, and is still read.
@@ -78,9 +93,18 @@ impl Nest {
         let _no_writer = Lock::exclusive(&spool.join("write.lock"))?;
         let _no_gc = Lock::shared(&self.checkout.state_dir().join("store.lock"))?;
         Journal::in_folder(&spool).rewrite(|records| {
-            let also: Vec<_> = records.iter().filter_map(|record| if let Entry::Artifact(id) = record.entry { Some(id) } else { None }).collect();
-            for name in [super::state::SHARED, super::state::PRIVATE].into_iter().filter(|name| spool.join("store").join(name).exists()) {
-                let (source, target) = (Store::open(self.layered(name, Some(spool.clone())))?, Store::open(self.layered(name, None))?);
+            let also: Vec<_> = records
+                .iter()
+                .filter_map(|record| if let Entry::Artifact(id) = record.entry { Some(id) } else { None })
+                .collect();
+            for name in [super::state::SHARED, super::state::PRIVATE]
+                .into_iter()
+                .filter(|name| spool.join("store").join(name).exists())
+            {
+                let (source, target) = (
+                    Store::open(self.layered(name, Some(spool.clone())))?,
+                    Store::open(self.layered(name, None))?,
+                );
                 let scope = Scope { signer: self.machine_key(), also: &also, ..Scope::default() };
                 let mut plan = Transfer::plan_root(&source, source.root().clone(), &target, scope);
                 plan.shortfall().map_or(Ok(()), Err)?;

@@ -80,8 +80,11 @@ impl State {
 /// Drops what snapshots have taken, and marks whose snapshot was never stored or has been followed.
 pub(super) fn in_force(records: Vec<Record>, store: &Store) -> Vec<Record> {
     let holds = |mark: &Mark| mark.snapshot.is_none_or(|id| store.contains(id));
-    let marks = records.iter().filter_map(|record| if let Entry::Mark(mark) = &record.entry { Some(mark) } else { None });
-    let mut seen: HashSet<Id> = marks.filter(|mark| holds(mark)).flat_map(|mark| mark.consumed.clone()).collect();
+    let marks = records
+        .iter()
+        .filter_map(|record| if let Entry::Mark(mark) = &record.entry { Some(mark) } else { None });
+    let mut seen: HashSet<Id> =
+        marks.filter(|mark| holds(mark)).flat_map(|mark| mark.consumed.clone()).collect();
     let mut has_basis = HashSet::new();
     let mut kept = Vec::new();
     for mut record in records.into_iter().rev() {
@@ -122,7 +125,10 @@ impl Nest {
         for folder in [self.checkout.worktree_state_dir()].into_iter().chain(self.spools()) {
             let (read, damaged) = Journal::in_folder(&folder).read()?;
             if damaged > 0 {
-                self.warn(format!("skipped {} in the journal, left by a crash", count(damaged, "damaged record")));
+                self.warn(format!(
+                    "skipped {} in the journal, left by a crash",
+                    count(damaged, "damaged record")
+                ));
             }
             records.extend(read);
         }
@@ -144,7 +150,9 @@ impl Nest {
         if wanted.is_empty() {
             return Ok(());
         }
-        let no_remote = || ErrorKind::NotFound.error("some content is only on a remote").with_hint("Run: nests pull --all");
+        let no_remote = || {
+            ErrorKind::NotFound.error("some content is only on a remote").with_hint("Run: nests pull --all")
+        };
         self.fetcher.as_ref().ok_or_else(no_remote)?(self, &wanted)?;
         state.refresh()
     }
@@ -152,32 +160,70 @@ impl Nest {
     pub(super) fn standing(&self, state: &State, line: String) -> Result<Standing> {
         let (objects, root) = (&state.objects, state.store().root());
         let own = |record: &&Record| record.line == line;
-        let mark = state.records.iter().filter(own).find_map(|record| if let Entry::Mark(mark) = &record.entry { Some(mark.clone()) } else { None });
+        let mark =
+            state.records.iter().filter(own).find_map(|record| {
+                if let Entry::Mark(mark) = &record.entry { Some(mark.clone()) } else { None }
+            });
         let mark = mark.unwrap_or_default();
         let basis = mark.snapshot.map(|id| objects.get(Ref::<Snapshot>::new(id))).transpose()?;
         let is_closed = |basis: &Node<Snapshot>| {
-            root.lines.get(&basis.line).is_some_and(|tips| tips.values().all(|tip| tip.closed && tip.order >= basis.order))
+            root.lines
+                .get(&basis.line)
+                .is_some_and(|tips| tips.values().all(|tip| tip.closed && tip.order >= basis.order))
                 || root.slots.get(&basis.slot()).is_some_and(|slot| basis.checkpoint && slot.closed)
         };
         let slot = root.slots.get(&checkpoint_slot(&self.place(), &line));
-        let checkpoint = slot.filter(|slot| !slot.closed).and_then(|slot| slot.target).map(|id| objects.get(Ref::new(id))).transpose()?;
+        let checkpoint = slot
+            .filter(|slot| !slot.closed)
+            .and_then(|slot| slot.target)
+            .map(|id| objects.get(Ref::new(id)))
+            .transpose()?;
 
         let is_entry = |record: &&Record| !matches!(record.entry, Entry::Mark(_) | Entry::Selected(_));
         let entries = || state.records.iter().filter(is_entry);
-        let is_new = basis.is_none() && slot.is_none() && !root.lines.contains_key(&line) && entries().any(|record| !own(&record));
+        let is_new = basis.is_none()
+            && slot.is_none()
+            && !root.lines.contains_key(&line)
+            && entries().any(|record| !own(&record));
         let made = if is_new { self.branch_made(&line)? } else { None };
-        let is_taken_over = |record: &Record| made.as_ref().is_some_and(|(time, from)| record.line == *from && record.time.0 / 1000 <= *time);
+        let is_taken_over = |record: &Record| {
+            made.as_ref().is_some_and(|(time, from)| record.line == *from && record.time.0 / 1000 <= *time)
+        };
         let pending = entries().filter(|record| own(record) || is_taken_over(record)).cloned().collect();
-        Ok(Standing { basis_closed: basis.as_ref().is_some_and(is_closed), line, basis, mark, checkpoint, pending })
+        Ok(Standing {
+            basis_closed: basis.as_ref().is_some_and(is_closed),
+            line,
+            basis,
+            mark,
+            checkpoint,
+            pending,
+        })
     }
 
     /// When a branch was made in this clone, in seconds, and the line that was left for it.
     fn branch_made(&self, branch: &str) -> Result<Option<(i64, String)>> {
         let git = self.checkout.git();
-        let log = git.ask(&["reflog", "show", "--date=unix", "--format=%gd %gs", &format!("refs/heads/{branch}"), "--"])?.unwrap_or_default();
-        let Some(first) = log.lines().last().filter(|first| !first.ends_with(&format!("/{branch}")) && !first.ends_with("nests restore")) else { return Ok(None) };
+        let log = git
+            .ask(&[
+                "reflog",
+                "show",
+                "--date=unix",
+                "--format=%gd %gs",
+                &format!("refs/heads/{branch}"),
+                "--",
+            ])?
+            .unwrap_or_default();
+        let Some(first) = log
+            .lines()
+            .last()
+            .filter(|first| !first.ends_with(&format!("/{branch}")) && !first.ends_with("nests restore"))
+        else {
+            return Ok(None);
+        };
         let time = first.split_once("@{").and_then(|(_, rest)| rest.split('}').next()?.parse().ok());
-        let left = git.ask(&["rev-parse", "--abbrev-ref", "@{-1}"])?.map(|name| if name.is_empty() { DETACHED.into() } else { name });
+        let left = git
+            .ask(&["rev-parse", "--abbrev-ref", "@{-1}"])?
+            .map(|name| if name.is_empty() { DETACHED.into() } else { name });
         Ok(time.zip(left))
     }
 
@@ -185,37 +231,61 @@ impl Nest {
         let (root, place, now) = (state.store().root(), self.place(), self.now());
         let mut open: BTreeMap<&str, Vec<(u64, Id)>> = BTreeMap::new();
         for (line, tips) in &root.lines {
-            open.entry(line).or_default().extend(tips.iter().filter(|(_, tip)| !tip.closed).map(|(id, tip)| (tip.order, *id)));
+            open.entry(line)
+                .or_default()
+                .extend(tips.iter().filter(|(_, tip)| !tip.closed).map(|(id, tip)| (tip.order, *id)));
         }
         for (name, slot) in root.slots.iter().filter(|(_, slot)| !slot.closed) {
-            if let Some(((_, line), id)) = name.strip_prefix("checkpoint/").and_then(|rest| rest.split_once('/')).zip(slot.target) {
+            if let Some(((_, line), id)) =
+                name.strip_prefix("checkpoint/").and_then(|rest| rest.split_once('/')).zip(slot.target)
+            {
                 open.entry(line).or_default().push((slot.order, id));
             }
         }
         let is_idle = |order: u64| now.0.saturating_sub_unsigned(order) > IDLE;
-        let load = |ids: &[(u64, Id)]| ids.iter().map(|(_, id)| state.objects.get(Ref::new(*id))).collect::<Result<Vec<Node<Snapshot>>>>();
+        let load = |ids: &[(u64, Id)]| {
+            ids.iter()
+                .map(|(_, id)| state.objects.get(Ref::new(*id)))
+                .collect::<Result<Vec<Node<Snapshot>>>>()
+        };
 
         let mut shown = Shown::default();
         let mut own = load(&open.remove(standing.line.as_str()).unwrap_or_default())?;
         let basis = standing.basis.as_ref().filter(|_| !standing.basis_closed);
         own.extend(basis.filter(|basis| basis.line != standing.line).cloned());
         // A checkpoint of this worktree from before a restore no longer describes it.
-        own.retain(|one| !one.checkpoint || one.place != place || basis.is_none_or(|basis| one.id == basis.id || one.descends_from(basis.id)));
+        own.retain(|one| {
+            !one.checkpoint
+                || one.place != place
+                || basis.is_none_or(|basis| one.id == basis.id || one.descends_from(basis.id))
+        });
         own.retain(|one| !one.checkpoint || one.place == place || !is_idle(one.order));
-        let is_ours = |one: &Node<Snapshot>| one.place == place || basis.is_some_and(|basis| one.id == basis.id || one.descends_from(basis.id));
+        let is_ours = |one: &Node<Snapshot>| {
+            one.place == place || basis.is_some_and(|basis| one.id == basis.id || one.descends_from(basis.id))
+        };
         if standing.line == DETACHED && own.iter().any(is_ours) {
             // Detached worktrees share a line in name only.
             own.retain(is_ours);
         }
         shown.here = rank(own, &place, basis);
 
-        let mut lines: Vec<_> = open.into_values().filter_map(|ids| Some((ids.iter().max()?.0, ids))).collect();
+        let mut lines: Vec<_> =
+            open.into_values().filter_map(|ids| Some((ids.iter().max()?.0, ids))).collect();
         lines.sort_unstable_by(|a, b| b.cmp(a));
-        let default = if lines.iter().any(|(order, _)| !is_idle(*order)) { self.checkout.default_branch()? } else { None };
+        let default = if lines.iter().any(|(order, _)| !is_idle(*order)) {
+            self.checkout.default_branch()?
+        } else {
+            None
+        };
         let total = lines.len();
         for (_, ids) in lines.into_iter().filter(|(order, _)| !is_idle(*order)).take(2 * OTHER_LINES) {
-            let first = rank(load(&ids)?, "", None).into_iter().next().filter(|first| first.worked > 0 || !first.checkpoint);
-            if let Some(first) = first.filter(|_| shown.elsewhere.len() < OTHER_LINES) && !self.is_merged(state, &first, default.as_ref())? {
+            let first = rank(load(&ids)?, "", None)
+                .into_iter()
+                .next()
+                .filter(|first| first.worked > 0 || !first.checkpoint);
+            if let Some(first) = first.filter(|_| shown.elsewhere.len() < OTHER_LINES)
+                && !self.is_merged(state, &first, default.as_ref())?
+            {
                 shown.elsewhere.push(first);
             }
         }
@@ -225,10 +295,17 @@ impl Nest {
         let has_own = shown.here.iter().any(|one| !one.checkpoint || one.worked > 0);
         let on_default = default.as_ref().is_none_or(|(name, _)| *name == standing.line);
         let is_at_work_here = |one: &Node<Snapshot>| one.checkpoint && self.is_sibling_worktree(&one.place);
-        if let Some(at) = shown.elsewhere.iter().position(|one| !is_at_work_here(one)).filter(|_| !has_own && on_default) {
+        if let Some(at) =
+            shown.elsewhere.iter().position(|one| !is_at_work_here(one)).filter(|_| !has_own && on_default)
+        {
             shown.here.insert(0, shown.elsewhere.remove(at));
         }
-        if let Some(id) = state.records.iter().rev().find_map(|record| if let Entry::Selected(id) = record.entry { Some(id) } else { None }) {
+        if let Some(id) = state
+            .records
+            .iter()
+            .rev()
+            .find_map(|record| if let Entry::Selected(id) = record.entry { Some(id) } else { None })
+        {
             shown.here.retain(|one| one.id != id);
             shown.elsewhere.retain(|one| one.id != id);
             shown.here.splice(0..0, state.objects.find(id)?);
@@ -237,12 +314,19 @@ impl Nest {
     }
 
     fn is_sibling_worktree(&self, place: &str) -> bool {
-        let listing = self.checkout.git().ask(&["worktree", "list", "--porcelain"]).ok().flatten().unwrap_or_default();
-        let mut others = listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(std::path::Path::new);
+        let listing =
+            self.checkout.git().ask(&["worktree", "list", "--porcelain"]).ok().flatten().unwrap_or_default();
+        let mut others =
+            listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(std::path::Path::new);
         others.any(|root| root != self.checkout.root && self.place_of(root) == place)
     }
 
-    fn is_merged(&self, state: &State, snapshot: &Snapshot, default: Option<&(String, Vec<crate::object::Oid>)>) -> Result<bool> {
+    fn is_merged(
+        &self,
+        state: &State,
+        snapshot: &Snapshot,
+        default: Option<&(String, Vec<crate::object::Oid>)>,
+    ) -> Result<bool> {
         let Some((_, tips)) = default.filter(|(name, _)| *name != snapshot.line) else { return Ok(false) };
         let (work, git) = (state.objects.get(snapshot.work)?, self.checkout.git());
         if work.files.is_empty() && work.on_default {
@@ -268,7 +352,9 @@ fn rank(mut all: Vec<Node<Snapshot>>, place: &str, basis: Option<&Node<Snapshot>
     let continued: HashSet<Id> = all.iter().flat_map(|one| one.ancestors.clone()).collect();
     all.retain(|one| !continued.contains(&one.id));
     // What was handed to this worktree comes before its own automatic checkpoints.
-    let is_news = |one: &&Node<Snapshot>| !one.checkpoint && one.place != place && basis.is_none_or(|basis| one.order > basis.order);
+    let is_news = |one: &&Node<Snapshot>| {
+        !one.checkpoint && one.place != place && basis.is_none_or(|basis| one.order > basis.order)
+    };
     let news = all.iter().filter(is_news).map(|one| one.order.saturating_sub(1)).max();
     all.sort_by_key(|one| {
         let rank = match (one.checkpoint, one.place == place) {
@@ -280,6 +366,9 @@ fn rank(mut all: Vec<Node<Snapshot>>, place: &str, basis: Option<&Node<Snapshot>
     });
     // Idle sessions that add nothing to the first are not worth a reader's time.
     let first = all.first().map(|one| (one.id, one.worked));
-    all.retain(|one| !one.checkpoint || first.is_some_and(|(id, worked)| one.id == id || (one.worked != worked && one.worked > 0)));
+    all.retain(|one| {
+        !one.checkpoint
+            || first.is_some_and(|(id, worked)| one.id == id || (one.worked != worked && one.worked > 0))
+    });
     all
 }

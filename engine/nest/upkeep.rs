@@ -31,7 +31,11 @@ impl Nest {
             journal.rewrite(|records| {
                 let mut records = super::state::in_force(records, &store);
                 for record in &mut records {
-                    pinned.extend(if let Entry::Mark(mark) = &record.entry { mark.snapshot } else { record.subject() });
+                    pinned.extend(if let Entry::Mark(mark) = &record.entry {
+                        mark.snapshot
+                    } else {
+                        record.subject()
+                    });
                     record.drop_objects(|id| store.is_purged(id));
                 }
                 Ok(records)
@@ -69,7 +73,11 @@ impl Nest {
             }
             total.objects += health.objects;
             total.promised += health.promised;
-            total.problems.extend(health.problems.into_iter().map(|problem| if name == PRIVATE { format!("private store: {problem}") } else { problem }));
+            total.problems.extend(
+                health.problems.into_iter().map(|problem| {
+                    if name == PRIVATE { format!("private store: {problem}") } else { problem }
+                }),
+            );
         }
         Ok(total)
     }

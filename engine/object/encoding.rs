@@ -70,7 +70,8 @@ impl Link {
 impl<'de> Deserialize<'de> for Link {
     fn deserialize<D: serde::Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
         let ciborium::tag::Captured(tag, id) = Deserialize::deserialize(d)?;
-        tag.and_then(|tag| Self::from_tag(tag, id)).ok_or_else(|| serde::de::Error::custom("unknown kind of ref"))
+        tag.and_then(|tag| Self::from_tag(tag, id))
+            .ok_or_else(|| serde::de::Error::custom("unknown kind of ref"))
     }
 }
 
@@ -114,7 +115,8 @@ pub(crate) fn to_cbor(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn from_cbor<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    ciborium::de::from_reader_with_recursion_limit(bytes, MAX_DEPTH).map_err(|e| damaged(format!("bad CBOR ({e})")))
+    ciborium::de::from_reader_with_recursion_limit(bytes, MAX_DEPTH)
+        .map_err(|e| damaged(format!("bad CBOR ({e})")))
 }
 
 fn value_of(value: &impl Serialize) -> Value {
@@ -134,7 +136,8 @@ fn canonical(value: Value, links: &mut BTreeSet<Link>) -> Value {
         Value::Array(items) => Value::Array(items.into_iter().map(|item| canonical(item, links)).collect()),
         Value::Map(fields) => {
             let present = fields.into_iter().filter(|(_, value)| !value.is_null());
-            let mut fields: Vec<_> = present.map(|(k, v)| (canonical(k, links), canonical(v, links))).collect();
+            let mut fields: Vec<_> =
+                present.map(|(k, v)| (canonical(k, links), canonical(v, links))).collect();
             fields.sort_by_cached_key(|(key, _)| bytes_of(key));
             Value::Map(fields)
         }
@@ -155,12 +158,16 @@ pub(crate) mod pairs {
 
     use crate::object::RepoPath;
 
-    pub(crate) fn serialize<V: Serialize, S: serde::Serializer>(map: &BTreeMap<RepoPath, V>, s: S) -> Result<S::Ok, S::Error> {
+    pub(crate) fn serialize<V: Serialize, S: serde::Serializer>(
+        map: &BTreeMap<RepoPath, V>,
+        s: S,
+    ) -> Result<S::Ok, S::Error> {
         s.collect_seq(map)
     }
 
-    pub(crate) fn deserialize<'de, V: Deserialize<'de>, D: serde::Deserializer<'de>>(d: D) -> Result<BTreeMap<RepoPath, V>, D::Error> {
+    pub(crate) fn deserialize<'de, V: Deserialize<'de>, D: serde::Deserializer<'de>>(
+        d: D,
+    ) -> Result<BTreeMap<RepoPath, V>, D::Error> {
         Ok(Vec::deserialize(d)?.into_iter().collect())
     }
 }
-

@@ -142,7 +142,8 @@ impl RepoPath {
         // Some file systems take backslashes as separators, and ignore case, trailing dots,
         // stream names and zero-width characters.
         let reserved = |part: &[u8]| {
-            let ignorable = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{206f}' | '\u{feff}');
+            let ignorable =
+                |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{206f}' | '\u{feff}');
             let name: String = part.chars().filter(|c| !ignorable(c)).take_while(|c| *c != ':').collect();
             let name = name.trim_end_matches(['.', ' ']).to_lowercase();
             part == b".." || matches!(name.as_str(), ".git" | "git~1" | ".nests" | "nests~1")
@@ -185,8 +186,21 @@ mod tests {
     #[test]
     fn paths_that_escape_or_enter_reserved_folders_are_unsafe() {
         let unsafe_paths = [
-            "", "/etc/x", "../x", "a/../../x", "a//b", "./a", ".git/config", "a/.GiT/hooks/x", ".NESTS/config.json",
-            ".git./x", "GIT~1/x", ".g\u{200c}it/x", "a\\..\\x", ".git::$INDEX_ALLOCATION/x", "a\0b",
+            "",
+            "/etc/x",
+            "../x",
+            "a/../../x",
+            "a//b",
+            "./a",
+            ".git/config",
+            "a/.GiT/hooks/x",
+            ".NESTS/config.json",
+            ".git./x",
+            "GIT~1/x",
+            ".g\u{200c}it/x",
+            "a\\..\\x",
+            ".git::$INDEX_ALLOCATION/x",
+            "a\0b",
         ];
         for path in unsafe_paths {
             assert!(!RepoPath::new(path).is_safe(), "{path:?}");

@@ -64,7 +64,8 @@ impl Serialize for Id {
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
         if d.is_human_readable() {
-            return Self::parse(&String::deserialize(d)?).ok_or_else(|| serde::de::Error::custom("not an id"));
+            return Self::parse(&String::deserialize(d)?)
+                .ok_or_else(|| serde::de::Error::custom("not an id"));
         }
         Ok(Self(serde_bytes::ByteArray::deserialize(d)?.into_array()))
     }

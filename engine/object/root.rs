@@ -124,7 +124,12 @@ mod tests {
         let slot = (0..3u64, prop::option::of(0..NODES), any::<bool>())
             .prop_map(|(counter, target, closed)| Slot { counter, target: target.map(id), closed, order: 0 });
         let purged = prop::collection::btree_set((0..NODES).prop_map(id), 0..3);
-        (prop::collection::btree_map("[ab]", tips(), 0..3), prop::collection::btree_map("[xy]", slot, 0..3), tips(), purged)
+        (
+            prop::collection::btree_map("[ab]", tips(), 0..3),
+            prop::collection::btree_map("[xy]", slot, 0..3),
+            tips(),
+            purged,
+        )
             .prop_map(|(lines, slots, memory, purged)| Root { lines, slots, memory, purged })
     }
 

@@ -42,7 +42,8 @@ pub(crate) struct Signature {
 impl Signature {
     pub(crate) fn is_valid_for(&self, id: Id) -> bool {
         let signature = ed25519_dalek::Signature::from_bytes(&self.bytes);
-        VerifyingKey::from_bytes(&self.machine.0).is_ok_and(|key| key.verify_strict(&message(id), &signature).is_ok())
+        VerifyingKey::from_bytes(&self.machine.0)
+            .is_ok_and(|key| key.verify_strict(&message(id), &signature).is_ok())
     }
 }
 

@@ -72,8 +72,12 @@ impl Checkout {
 
     /// The current branch; during a rebase, the branch being rebased.
     pub fn line(&self) -> Result<String> {
-        let text = |name: &str| Ok(disk::read(&self.git_dir.join(name))?.map(|bytes| bytes.trim_ascii().to_str_lossy().into_owned()));
-        let mut head: Option<String> = text("HEAD")?.and_then(|head: String| Some(head.strip_prefix("ref: ")?.into()));
+        let text = |name: &str| {
+            Ok(disk::read(&self.git_dir.join(name))?
+                .map(|bytes| bytes.trim_ascii().to_str_lossy().into_owned()))
+        };
+        let mut head: Option<String> =
+            text("HEAD")?.and_then(|head: String| Some(head.strip_prefix("ref: ")?.into()));
         if head.as_deref() == Some("refs/heads/.invalid") {
             // A reftable repository keeps HEAD in its tables.
             head = self.git().ask(&["symbolic-ref", "-q", "HEAD"])?;
@@ -100,11 +104,17 @@ impl Checkout {
 
     /// The git remotes: `origin` first, then in the order configured.
     pub fn remotes(&self) -> Result<Vec<GitRemote>> {
-        let listing = self.git().output(&["config", "-z", "--get-regexp", r"^(remote\..*\.url|url\..*\.insteadof)$"])?.stdout;
-        let entries: Vec<_> = nul_separated(&listing).filter_map(|entry| entry.to_str().ok()?.split_once('\n')).collect();
+        let listing = self
+            .git()
+            .output(&["config", "-z", "--get-regexp", r"^(remote\..*\.url|url\..*\.insteadof)$"])?
+            .stdout;
+        let entries: Vec<_> =
+            nul_separated(&listing).filter_map(|entry| entry.to_str().ok()?.split_once('\n')).collect();
         let mut remotes: Vec<GitRemote> = Vec::new();
         for (key, url) in &entries {
-            let Some(name) = key.strip_prefix("remote.").and_then(|key| key.strip_suffix(".url")) else { continue };
+            let Some(name) = key.strip_prefix("remote.").and_then(|key| key.strip_suffix(".url")) else {
+                continue;
+            };
             if remotes.iter().all(|remote| remote.name != name) {
                 let fingerprint = Fingerprint::of_remote(&expand_shorthand(url, &entries), &self.root);
                 remotes.push(GitRemote { name: name.into(), url: (*url).into(), fingerprint });
@@ -117,13 +127,25 @@ impl Checkout {
     /// The default branch's name, and its tips here and on `origin`.
     pub(crate) fn default_branch(&self) -> Result<Option<(String, Vec<Oid>)>> {
         let format = "--format=%(refname) %(objectname) %(symref)";
-        let listing = self.git().run(&["for-each-ref", format, "refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"])?;
+        let listing = self.git().run(&[
+            "for-each-ref",
+            format,
+            "refs/remotes/origin/HEAD",
+            "refs/heads/main",
+            "refs/heads/master",
+        ])?;
         let listing = listing.to_str_lossy();
         let refs: Vec<Vec<&str>> = listing.lines().map(|line| line.split(' ').collect()).collect();
         let named = refs.iter().find_map(|fields| fields.get(2)?.strip_prefix("refs/remotes/origin/"));
-        let Some(name) = named.or_else(|| refs.first()?.first()?.strip_prefix("refs/heads/")) else { return Ok(None) };
-        let is_default = |fields: &&Vec<&str>| fields[0].ends_with("/HEAD") || fields[0].ends_with(&format!("/{name}"));
-        Ok(Some((name.into(), refs.iter().filter(is_default).filter_map(|fields| Oid::parse(fields.get(1)?)).collect())))
+        let Some(name) = named.or_else(|| refs.first()?.first()?.strip_prefix("refs/heads/")) else {
+            return Ok(None);
+        };
+        let is_default =
+            |fields: &&Vec<&str>| fields[0].ends_with("/HEAD") || fields[0].ends_with(&format!("/{name}"));
+        Ok(Some((
+            name.into(),
+            refs.iter().filter(is_default).filter_map(|fields| Oid::parse(fields.get(1)?)).collect(),
+        )))
     }
 
     /// `path`, taken from the current folder, as a path from the root; `None` if it lies outside.
@@ -143,8 +165,12 @@ impl Checkout {
 pub(crate) fn visible_dir_in(folder: &Path) -> Result<PathBuf> {
     let dir = folder.join(".nests");
     // A repository can commit symlinks here, and writes must not follow them.
-    if let Some(link) = [dir.clone(), dir.join("memory"), dir.join("shared")].iter().find(|path| path.is_symlink()) {
-        return Err(ErrorKind::Refused.error(format!("{} is a symlink", link.display())).with_hint("Remove it."));
+    if let Some(link) =
+        [dir.clone(), dir.join("memory"), dir.join("shared")].iter().find(|path| path.is_symlink())
+    {
+        return Err(ErrorKind::Refused
+            .error(format!("{} is a symlink", link.display()))
+            .with_hint("Remove it."));
     }
     if !dir.join(".gitignore").exists() {
         disk::write(&dir.join(".gitignore"), b"*\n")?;
@@ -155,16 +181,23 @@ pub(crate) fn visible_dir_in(folder: &Path) -> Result<PathBuf> {
 /// Reads a file that names a folder, relative to where the file is.
 fn pointer(file: &Path, prefix: &str) -> Result<Option<PathBuf>> {
     let Some(bytes) = disk::read(file)? else { return Ok(None) };
-    let target = bytes.strip_prefix(prefix.as_bytes()).map(|rest| disk::parent(file).join(rest.trim_ascii().to_path_lossy()));
+    let target = bytes
+        .strip_prefix(prefix.as_bytes())
+        .map(|rest| disk::parent(file).join(rest.trim_ascii().to_path_lossy()));
     Ok(target.and_then(|target| target.canonicalize().ok()))
 }
 
 /// Applies an `insteadOf` rule that stands for a host, as in `gh:owner/repo`. A rule that redirects
 /// a full URL to a mirror is this machine's own business, and must not change the fingerprint.
 fn expand_shorthand(url: &str, config: &[(&str, &str)]) -> String {
-    let rules = config.iter().filter_map(|(key, short)| Some((key.strip_prefix("url.")?.strip_suffix(".insteadof")?, *short)));
+    let rules = config
+        .iter()
+        .filter_map(|(key, short)| Some((key.strip_prefix("url.")?.strip_suffix(".insteadof")?, *short)));
     let is_shorthand = |short: &str| !short.contains('.') && !short.ends_with("//");
-    match rules.filter(|(_, short)| url.starts_with(short) && is_shorthand(short)).max_by_key(|(_, short)| short.len()) {
+    match rules
+        .filter(|(_, short)| url.starts_with(short) && is_shorthand(short))
+        .max_by_key(|(_, short)| short.len())
+    {
         Some((long, short)) => url.replacen(short, long, 1),
         None => url.into(),
     }

@@ -142,14 +142,18 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         format: u32,
     }
     let invalid = |cause: &dyn std::fmt::Display| {
-        ErrorKind::Invalid.error(format!("{}: {cause}", path.display())).with_hint("Correct that file, then try again.")
+        ErrorKind::Invalid
+            .error(format!("{}: {cause}", path.display()))
+            .with_hint("Correct that file, then try again.")
     };
     if path.metadata().is_ok_and(|meta| !meta.is_file() || meta.len() > MAX_BYTES) {
         return Err(invalid(&"not a file of at most 1 MiB"));
     }
     let Some(text) = disk::read(path)?.map(|bytes| disk::decode(&bytes)) else { return Ok(None) };
     match serde_json::from_str(&text) {
-        Ok(Versioned { format }) if format > FORMAT => Err(from_the_future(&path.display().to_string(), format)),
+        Ok(Versioned { format }) if format > FORMAT => {
+            Err(from_the_future(&path.display().to_string(), format))
+        }
         _ => serde_json::from_str(&text).map(Some).map_err(|cause| invalid(&cause)),
     }
 }

@@ -29,8 +29,12 @@ fn ssh_host_name(alias: &str) -> Option<String> {
     ssh.arg("-G");
     // OpenSSH looks in the account's home folder, where git's own settings follow HOME.
     let config = std::env::home_dir().map(|home| home.join(".ssh/config")).filter(|file| file.exists())?;
-    let output = ssh.arg("-F").arg(config).arg("--").arg(alias).stdin(std::process::Stdio::null()).output().ok()?;
-    String::from_utf8_lossy(&output.stdout).lines().find_map(|line| line.strip_prefix("hostname ")).map(Into::into)
+    let output =
+        ssh.arg("-F").arg(config).arg("--").arg(alias).stdin(std::process::Stdio::null()).output().ok()?;
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .find_map(|line| line.strip_prefix("hostname "))
+        .map(Into::into)
 }
 
 struct Address {
@@ -45,7 +49,10 @@ fn parse(url: &str) -> Option<Address> {
         let (host, name) = (format!("git-codecommit.{region}.amazonaws.com"), name.rsplit('@').next()?);
         return Some(Address { ssh: false, host, port: None, path: format!("v1/repos/{name}") });
     }
-    let url = url.split_once("::").filter(|(helper, _)| helper.chars().all(char::is_alphanumeric)).map_or(url, |(_, rest)| rest);
+    let url = url
+        .split_once("::")
+        .filter(|(helper, _)| helper.chars().all(char::is_alphanumeric))
+        .map_or(url, |(_, rest)| rest);
     let (scheme, authority, path) = match url.split_once("://") {
         Some((scheme, rest)) => {
             let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -53,7 +60,8 @@ fn parse(url: &str) -> Option<Address> {
         }
         None => {
             let colon = url.find("]:").map(|at| at + 1).or_else(|| url.find(':'))?;
-            let authority = Some(&url[..colon]).filter(|authority| authority.len() > 1 && !authority.contains('/'))?;
+            let authority =
+                Some(&url[..colon]).filter(|authority| authority.len() > 1 && !authority.contains('/'))?;
             ("ssh".into(), authority, &url[colon + 1..])
         }
     };
@@ -80,13 +88,15 @@ fn normalise(url: &str, root: &Path, resolve_alias: impl Fn(&str) -> Option<Stri
         let path = path.canonicalize().unwrap_or(path);
         return format!("file:{}", strip_git_suffix(&path.to_string_lossy()));
     };
-    let has_suffix = |host: &str| host.rsplit_once('.').is_some_and(|(_, last)| last.chars().all(char::is_alphanumeric));
+    let has_suffix =
+        |host: &str| host.rsplit_once('.').is_some_and(|(_, last)| last.chars().all(char::is_alphanumeric));
     if ssh && !has_suffix(&host) {
         host = resolve_alias(&host).unwrap_or(host);
     }
     host = host.trim_end_matches('.').to_ascii_lowercase();
     let path = decoded(&path);
-    let mut parts: Vec<String> = strip_git_suffix(&path).split('/').filter(|part| !part.is_empty()).map(Into::into).collect();
+    let mut parts: Vec<String> =
+        strip_git_suffix(&path).split('/').filter(|part| !part.is_empty()).map(Into::into).collect();
     let drop_first = |parts: &mut Vec<String>, name: &str| {
         if parts.first().is_some_and(|first| first.eq_ignore_ascii_case(name)) {
             parts.remove(0);
@@ -94,7 +104,8 @@ fn normalise(url: &str, root: &Path, resolve_alias: impl Fn(&str) -> Option<Stri
     };
 
     const HOSTED: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
-    let bare = ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(&host);
+    let bare =
+        ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(&host);
     let mut ignores_case = true;
     if HOSTED.contains(&bare) {
         (host, port) = (bare.into(), None);
@@ -134,7 +145,8 @@ mod tests {
 
     #[test]
     fn every_spelling_gives_the_form_in_the_spec() {
-        let vectors: Vec<serde_json::Value> = serde_json::from_str(include_str!("fingerprints.json")).unwrap();
+        let vectors: Vec<serde_json::Value> =
+            serde_json::from_str(include_str!("fingerprints.json")).unwrap();
         for vector in &vectors {
             for url in vector["urls"].as_array().unwrap().iter().map(|url| url.as_str().unwrap()) {
                 assert_eq!(normalise(url, Path::new("/"), |_| None), vector["normalised"], "{url}");

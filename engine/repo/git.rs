@@ -63,7 +63,8 @@ impl Git {
     /// With an index of its own, which must not put a shared index into `.git`.
     pub(crate) fn with_index(&self, file: &Path) -> Self {
         let inherited = std::env::var("GIT_CONFIG_PARAMETERS").map(|old| old + " ").unwrap_or_default();
-        let own = "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
+        let own =
+            "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
         self.with("GIT_INDEX_FILE", file).with("GIT_CONFIG_PARAMETERS", inherited + own)
     }
 
@@ -76,7 +77,9 @@ impl Git {
         }
         let name = args.first().map(|name| name.as_ref().to_string_lossy().into_owned()).unwrap_or_default();
         let child = command.spawn().map_err(|cause| {
-            ErrorKind::Git.error(format!("cannot run git: {cause}")).with_hint("Install git 2.39 or later, on PATH.")
+            ErrorKind::Git
+                .error(format!("cannot run git: {cause}"))
+                .with_hint("Install git 2.39 or later, on PATH.")
         })?;
         Ok(Running { child: Some(child), name })
     }
@@ -128,9 +131,16 @@ impl Git {
     pub(crate) fn changed_between(&self, a: Option<Oid>, b: Option<Oid>) -> Result<Vec<RepoPath>> {
         let listing = match (a.map(|oid| oid.to_string()), b.map(|oid| oid.to_string())) {
             (a, b) if a == b => Vec::new(),
-            (Some(a), Some(b)) => {
-                self.run(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", &a, &b])?
-            }
+            (Some(a), Some(b)) => self.run(&[
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--no-renames",
+                "--ignore-submodules=none",
+                &a,
+                &b,
+            ])?,
             (a, b) => self.run(&["ls-tree", "-r", "-z", "--name-only", &a.or(b).unwrap_or_default()])?,
         };
         Ok(nul_separated(&listing).map(RepoPath::new).collect())
@@ -169,7 +179,11 @@ impl Running {
         // A write that fails means that git has quit, which its exit status explains better.
         let send = move || drop(stdin.map(|mut stdin| stdin.write_all(input)));
         let output = std::thread::scope(|scope| {
-            if input.len() <= FITS_IN_A_PIPE { send() } else { drop(scope.spawn(send)) }
+            if input.len() <= FITS_IN_A_PIPE {
+                send()
+            } else {
+                drop(scope.spawn(send))
+            }
             child.wait_with_output()
         });
         output.map_err(|cause| self.failure(cause))
@@ -177,7 +191,11 @@ impl Running {
 
     pub(crate) fn finish(mut self, input: &[u8]) -> Result<Vec<u8>> {
         let output = self.output(input)?;
-        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(String::from_utf8_lossy(&output.stderr))) }
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(String::from_utf8_lossy(&output.stderr)))
+        }
     }
 }
 

@@ -29,7 +29,9 @@ pub struct Home {
 
 impl Home {
     pub fn find() -> Result<Self> {
-        let set = std::env::var_os("NESTS_HOME").filter(|folder| !folder.is_empty()).and_then(|f| std::path::absolute(f).ok());
+        let set = std::env::var_os("NESTS_HOME")
+            .filter(|folder| !folder.is_empty())
+            .and_then(|f| std::path::absolute(f).ok());
         let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("nests"));
         let missing = || ErrorKind::Io.error("there is no home folder").with_hint("Set HOME or NESTS_HOME.");
         set.or_else(usual).map(Self::at).ok_or_else(missing)
@@ -88,10 +90,14 @@ impl Home {
         let problem = match (supplied, stored) {
             (Some(key), _) | (None, Some(key)) if key.check() == check => return Ok(key),
             (Some(_), _) => "the key in NESTS_KEY is the wrong key for this Nest",
-            _ if disk::names_in(&self.path("keys"))?.is_empty() => "this Nest is encrypted, and its key is missing",
+            _ if disk::names_in(&self.path("keys"))?.is_empty() => {
+                "this Nest is encrypted, and its key is missing"
+            }
             _ => "this Nest is encrypted, and its key is missing: every key on this machine is the wrong key",
         };
-        Err(ErrorKind::Key.error(problem).with_hint("Run `nests key export` where it works, and pipe that into `nests key import` here."))
+        Err(ErrorKind::Key
+            .error(problem)
+            .with_hint("Run `nests key export` where it works, and pipe that into `nests key import` here."))
     }
 
     pub fn supplied_key() -> Result<Option<Key>> {

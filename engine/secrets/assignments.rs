@@ -45,18 +45,22 @@ fn private_key(text: &[u8], keyword: Range<usize>, _: Caution) -> Option<Hit> {
     let body = keyword.end + text[keyword.end..].iter().take(12).position(|byte| *byte == b'-')?;
     let rest = &text[body..];
     // Code that only names the banner has no lines of base64 after it.
-    let is_key_line = |line: &&[u8]| line.len() >= 24 && line.iter().any(u8::is_ascii_digit) || line.len() >= 48;
+    let is_key_line =
+        |line: &&[u8]| line.len() >= 24 && line.iter().any(u8::is_ascii_digit) || line.len() >= 48;
     let end_banner = rest.find("-----END ");
     rest[..end_banner.unwrap_or(rest.len()).min(256)].split(|byte| !is_base64(*byte)).find(is_key_line)?;
     let end = match end_banner {
-        Some(banner) => run_of(text, body + banner, |byte| byte.is_ascii_uppercase() || b"- ".contains(&byte)).end,
+        Some(banner) => {
+            run_of(text, body + banner, |byte| byte.is_ascii_uppercase() || b"- ".contains(&byte)).end
+        }
         None => run_of(text, body, |byte| is_base64(byte) || b"-:,\\ \r\n".contains(&byte)).end,
     };
     Some(Hit { range: start..end, name: "private key" })
 }
 
 fn url_password(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<Hit> {
-    let authority = run_of(text, keyword.end, |byte| byte.is_ascii_graphic() && !b"/\"'<>`\\".contains(&byte));
+    let authority =
+        run_of(text, keyword.end, |byte| byte.is_ascii_graphic() && !b"/\"'<>`\\".contains(&byte));
     let at = authority.start + text[authority.clone()].rfind_byte(b'@')?;
     let host = text[at..authority.end].to_ascii_lowercase();
     let (range, is_password) = match text[authority.start..at].find_byte(b':') {
@@ -67,7 +71,13 @@ fn url_password(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<
     let secret = match caution {
         _ if !is_password => value.len() >= 20 && looks_random(value),
         Caution::Text => !value.is_empty() && !is_reference(value),
-        Caution::File => looks_random(value) || (value.len() >= 6 && has_mixed_classes(value) && !is_placeholder(value) && !host.starts_with(b"@localhost")),
+        Caution::File => {
+            looks_random(value)
+                || (value.len() >= 6
+                    && has_mixed_classes(value)
+                    && !is_placeholder(value)
+                    && !host.starts_with(b"@localhost"))
+        }
     };
     secret.then_some(Hit { range, name: "password" })
 }
@@ -76,16 +86,21 @@ fn authorization(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option
     let gap = run_of(text, keyword.end, |byte| b"\"'\\:=, ".contains(&byte));
     text[gap.clone()].find_byteset(":=,")?;
     let scheme = run_of(text, gap.end, |byte| byte.is_ascii_alphabetic());
-    let known = ["basic", "bearer", "token", "digest", "apikey", "bot"].iter().any(|name| text[scheme.clone()].eq_ignore_ascii_case(name.as_bytes()));
+    let known = ["basic", "bearer", "token", "digest", "apikey", "bot"]
+        .iter()
+        .any(|name| text[scheme.clone()].eq_ignore_ascii_case(name.as_bytes()));
     let from = if known { run_of(text, scheme.end, |byte| byte == b' ').end } else { gap.end };
     let hit = credential(text, from)?;
     let value = &text[hit.range.clone()];
-    let plausible = looks_random(value) || (known && value.len() >= 16 && text[scheme].eq_ignore_ascii_case(b"basic"));
-    (plausible || (known && caution == Caution::Text && value.len() >= 6 && has_mixed_classes(value))).then_some(hit)
+    let plausible =
+        looks_random(value) || (known && value.len() >= 16 && text[scheme].eq_ignore_ascii_case(b"basic"));
+    (plausible || (known && caution == Caution::Text && value.len() >= 6 && has_mixed_classes(value)))
+        .then_some(hit)
 }
 
 fn bearer(text: &[u8], keyword: Range<usize>, _: Caution) -> Option<Hit> {
-    credential(text, keyword.end).filter(|hit| hit.range.len() >= 20 && looks_random(&text[hit.range.clone()]))
+    credential(text, keyword.end)
+        .filter(|hit| hit.range.len() >= 20 && looks_random(&text[hit.range.clone()]))
 }
 
 fn credential(text: &[u8], from: usize) -> Option<Hit> {
@@ -96,15 +111,25 @@ fn credential(text: &[u8], from: usize) -> Option<Hit> {
 fn assignment(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<Hit> {
     let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
     let ending = run_of(text, keyword.end, in_name);
-    let suffix: Vec<u8> = text[ending.clone()].iter().take(16).filter(|b| !b"_-".contains(b)).map(u8::to_ascii_lowercase).collect();
+    let suffix: Vec<u8> = text[ending.clone()]
+        .iter()
+        .take(16)
+        .filter(|b| !b"_-".contains(b))
+        .map(u8::to_ascii_lowercase)
+        .collect();
     if !matches!(suffix.as_slice(), b"" | b"key" | b"keybase" | b"value" | b"accesskey") {
         return None;
     }
-    let name = &text[keyword.start - text[..keyword.start].iter().rev().take_while(|byte| in_name(**byte)).count()..ending.end];
+    let name = &text[keyword.start
+        - text[..keyword.start].iter().rev().take_while(|byte| in_name(**byte)).count()
+        ..ending.end];
     let spaces = |from| run_of(text, from, |byte| b" \t".contains(&byte)).end;
     let after_name = spaces(run_of(text, ending.end, |byte| b"\"'\\]".contains(&byte)).end);
-    let typed = [": str ", ": &str ", ": string ", ": String "].iter().find(|kind| text[after_name..].starts_with(kind.as_bytes()));
-    let operator = run_of(text, after_name + typed.map_or(0, |kind| kind.len()), |byte| b":=>".contains(&byte));
+    let typed = [": str ", ": &str ", ": string ", ": String "]
+        .iter()
+        .find(|kind| text[after_name..].starts_with(kind.as_bytes()));
+    let operator =
+        run_of(text, after_name + typed.map_or(0, |kind| kind.len()), |byte| b":=>".contains(&byte));
     let is_flag = name.starts_with(b"--") && operator.is_empty() && after_name > ending.end;
     if !is_flag && !matches!(&text[operator.clone()], b"=" | b":" | b":=" | b"=>") {
         return None;
@@ -116,20 +141,32 @@ fn assignment(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<Hi
         None => byte.is_ascii_graphic() && !b"\"'`\\&;,".contains(&byte),
     });
     let value = &text[range.clone()];
-    let is_code = !quoted && (value.find_byteset("([<{").is_some() || value.contains_str("::") || is_dotted_name(value));
+    let is_code = !quoted
+        && (value.find_byteset("([<{").is_some() || value.contains_str("::") || is_dotted_name(value));
     let is_token = text[keyword].eq_ignore_ascii_case(b"token");
     let tight = operator.start == ending.end && opening.start == operator.end && text[operator] == *b"=";
     let secret = match caution {
         _ if is_code || is_reference(value) => false,
-        Caution::Text if tight || quoted => value.len() >= if is_token { 8 } else { 4 } && !is_placeholder(value) && (tight || !is_token || has_mixed_classes(value)),
-        Caution::Text => value.len() >= 6 && value.iter().any(u8::is_ascii_digit) && has_mixed_classes(value) && !is_placeholder(value),
+        Caution::Text if tight || quoted => {
+            value.len() >= if is_token { 8 } else { 4 }
+                && !is_placeholder(value)
+                && (tight || !is_token || has_mixed_classes(value))
+        }
+        Caution::Text => {
+            value.len() >= 6
+                && value.iter().any(u8::is_ascii_digit)
+                && has_mixed_classes(value)
+                && !is_placeholder(value)
+        }
         Caution::File => looks_random(value) && !(is_token && (value.len() < 16 || is_uuid(value))),
     };
     secret.then_some(Hit { range, name: "secret" })
 }
 
 fn is_dotted_name(value: &[u8]) -> bool {
-    let is_name = |part: &[u8]| part.len() < 32 && part.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_?)".contains(byte));
+    let is_name = |part: &[u8]| {
+        part.len() < 32 && part.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_?)".contains(byte))
+    };
     value.contains(&b'.') && value.split(|byte| *byte == b'.').all(is_name)
 }
 
@@ -146,23 +183,43 @@ fn is_reference(value: &[u8]) -> bool {
 
 fn is_placeholder(value: &[u8]) -> bool {
     const MARKS: [&str; 17] = [
-        "example", "xxxx", "your", "changeme", "change_me", "change-me", "dummy", "fake", "sample", "placeholder",
-        "redacted", "replace", "insert", "todo", "...", "****", "test",
+        "example",
+        "xxxx",
+        "your",
+        "changeme",
+        "change_me",
+        "change-me",
+        "dummy",
+        "fake",
+        "sample",
+        "placeholder",
+        "redacted",
+        "replace",
+        "insert",
+        "todo",
+        "...",
+        "****",
+        "test",
     ];
     const WORDS: [&str; 8] = ["none", "null", "true", "false", "password", "pass", "secret", "undefined"];
     let value = value.to_ascii_lowercase();
-    is_reference(&value) || MARKS.iter().any(|mark| value.contains_str(mark)) || WORDS.iter().any(|word| value == word.as_bytes())
+    is_reference(&value)
+        || MARKS.iter().any(|mark| value.contains_str(mark))
+        || WORDS.iter().any(|word| value == word.as_bytes())
 }
 
 fn has_mixed_classes(value: &[u8]) -> bool {
-    let inner_capital = value.iter().skip(1).any(u8::is_ascii_uppercase) && value.iter().any(u8::is_ascii_lowercase);
+    let inner_capital =
+        value.iter().skip(1).any(u8::is_ascii_uppercase) && value.iter().any(u8::is_ascii_lowercase);
     value.iter().any(u8::is_ascii_alphabetic) && (value.iter().any(u8::is_ascii_digit) || inner_capital)
 }
 
 /// Whether it looks generated or chosen as a password, rather than like a word or an identifier.
 pub(super) fn looks_random(value: &[u8]) -> bool {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let changes = |differs: &dyn Fn(&u8, &u8) -> bool| value.windows(2).filter(|pair| differs(&pair[0], &pair[1])).count();
+    let changes = |differs: &dyn Fn(&u8, &u8) -> bool| {
+        value.windows(2).filter(|pair| differs(&pair[0], &pair[1])).count()
+    };
     let distinct = value.iter().collect::<std::collections::BTreeSet<_>>().len();
     // Identifiers have a number or two at most, and long runs of one case.
     let scattered_digits = changes(&|a, b| a.is_ascii_digit() != b.is_ascii_digit()) >= 3;
@@ -177,14 +234,19 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
 }
 
 pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
-    const WORDS: [&str; 8] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"];
+    const WORDS: [&str; 8] =
+        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"];
     const LAST_WORDS: [&str; 5] = ["KEY", "PASS", "PWD", "PAT", "AUTH"];
     const NOT_LAST: [&str; 8] = ["FILE", "PATH", "DIR", "URL", "NAME", "ID", "STORE", "TYPE"];
     let name = name.to_ascii_uppercase();
     let words: Vec<_> = name.split('_').collect();
     let last = words.last().copied().unwrap_or_default();
-    let named = words.iter().any(|word| WORDS.iter().any(|secret| word.ends_with(secret))) || (words.len() > 1 && LAST_WORDS.contains(&last));
+    let named = words.iter().any(|word| WORDS.iter().any(|secret| word.ends_with(secret)))
+        || (words.len() > 1 && LAST_WORDS.contains(&last));
     let value = value.trim();
-    named && !NOT_LAST.contains(&last) && value.len() >= 6 && !(value.starts_with('/') && std::path::Path::new(value).exists())
+    named
+        && !NOT_LAST.contains(&last)
+        && value.len() >= 6
+        && !(value.starts_with('/') && std::path::Path::new(value).exists())
         && (value.len() >= 8 || has_mixed_classes(value.as_bytes()))
 }

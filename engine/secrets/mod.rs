@@ -41,7 +41,8 @@ pub struct Secrets {
 impl Secrets {
     /// Knows the values of this process's secret-named variables.
     pub fn from_environment() -> Self {
-        let variables = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let secret = variables.filter(|(name, value)| assignments::is_secret_variable(name, value));
         Self { known: secret.map(|(_, value)| value.trim().to_owned()).collect() }
     }
@@ -49,7 +50,14 @@ impl Secrets {
     /// Also knows the secrets in a command line, which its output may repeat bare.
     pub(crate) fn learn_from(mut self, line: &str) -> Self {
         let found = self.find(line.as_bytes(), Caution::Text);
-        self.known.extend(found.into_iter().filter_map(|hit| line.get(hit.range)).filter(|s| s.len() >= 6).take(32).map(Into::into));
+        self.known.extend(
+            found
+                .into_iter()
+                .filter_map(|hit| line.get(hit.range))
+                .filter(|s| s.len() >= 6)
+                .take(32)
+                .map(Into::into),
+        );
         self
     }
 
@@ -72,7 +80,11 @@ impl Secrets {
                 hits.push(Hit { range: window.start + range.start..covered, name });
             }
         }
-        for value in self.known.iter().filter(|value| caution == Caution::Text || assignments::looks_random(value.as_bytes())) {
+        for value in self
+            .known
+            .iter()
+            .filter(|value| caution == Caution::Text || assignments::looks_random(value.as_bytes()))
+        {
             let places = memchr::memmem::find_iter(bytes, value);
             hits.extend(places.map(|at| Hit { range: at..at + value.len(), name: "secret value" }));
         }
@@ -93,7 +105,8 @@ impl Secrets {
 
     /// About the first `max` bytes, redacted before they are cut.
     pub fn redact_start(&self, text: &str, max: usize) -> String {
-        let start = self.redact_part(&text[..text.floor_char_boundary(max + REACH)], 0..text.floor_char_boundary(max));
+        let start = self
+            .redact_part(&text[..text.floor_char_boundary(max + REACH)], 0..text.floor_char_boundary(max));
         if text.len() > max { start + " […]" } else { start }
     }
 
@@ -120,10 +133,13 @@ impl Secrets {
     pub(crate) fn added_by(&self, new: &[u8], old: &[u8]) -> Option<&'static str> {
         let (new, old) = (searchable(new), searchable(old));
         let hits = self.find(&new, Caution::File);
-        let without_line_ends = |secret: &[u8]| secret.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>();
+        let without_line_ends =
+            |secret: &[u8]| secret.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>();
         let old_hits = if hits.is_empty() { Vec::new() } else { self.find(&old, Caution::File) };
         let had: BTreeSet<_> = old_hits.into_iter().map(|hit| without_line_ends(&old[hit.range])).collect();
-        hits.into_iter().find(|hit| !had.contains(&without_line_ends(&new[hit.range.clone()]))).map(|hit| hit.name)
+        hits.into_iter()
+            .find(|hit| !had.contains(&without_line_ends(&new[hit.range.clone()])))
+            .map(|hit| hit.name)
     }
 }
 
@@ -145,9 +161,17 @@ fn keywords(text_len: usize) -> &'static AhoCorasick {
         _ => (&QUICK_TO_RUN, AhoCorasickKind::DFA),
     };
     cell.get_or_init(|| {
-        let words = tokens::TOKENS.iter().map(|token| token.prefix).chain(assignments::RULES.iter().map(|rule| rule.0));
+        let words = tokens::TOKENS
+            .iter()
+            .map(|token| token.prefix)
+            .chain(assignments::RULES.iter().map(|rule| rule.0));
         let mut builder = AhoCorasick::builder();
-        builder.ascii_case_insensitive(true).prefilter(false).kind(Some(kind)).build(words).expect("the keywords are few")
+        builder
+            .ascii_case_insensitive(true)
+            .prefilter(false)
+            .kind(Some(kind))
+            .build(words)
+            .expect("the keywords are few")
     })
 }
 
@@ -159,7 +183,9 @@ pub(crate) fn is_secret_file(path: &RepoPath) -> bool {
     const TEMPLATES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
     let name = String::from_utf8_lossy(path.file_name()).to_lowercase();
     !name.split('.').any(|part| TEMPLATES.contains(&part))
-        && (name.starts_with(".env.") || NAMES.contains(&name.as_str()) || ENDINGS.iter().any(|end| name.ends_with(end)))
+        && (name.starts_with(".env.")
+            || NAMES.contains(&name.as_str())
+            || ENDINGS.iter().any(|end| name.ends_with(end)))
 }
 
 /// The paths that the user has cleared, each a file or a folder.
@@ -167,7 +193,9 @@ pub(crate) struct Allowed(Vec<RepoPath>);
 
 impl Allowed {
     pub(crate) fn new(configured: &[String], given: &[RepoPath]) -> Self {
-        let tidy = |path: &String| RepoPath::new(path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/'));
+        let tidy = |path: &String| {
+            RepoPath::new(path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/'))
+        };
         Self(configured.iter().map(tidy).chain(given.iter().cloned()).collect())
     }
 

@@ -53,10 +53,16 @@ impl OutputBuffer {
         } else {
             let (head, tail) = (readable(&self.head), readable(&self.tail));
             let head_end = head.floor_char_boundary(head.len().saturating_sub(REACH));
-            (secrets.redact_part(&head, 0..head_end), secrets.redact_part(&tail, tail.ceil_char_boundary(REACH)..tail.len()))
+            (
+                secrets.redact_part(&head, 0..head_end),
+                secrets.redact_part(&tail, tail.ceil_char_boundary(REACH)..tail.len()),
+            )
         };
         let head = &head[..head.floor_char_boundary(KEPT / 2)];
         let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(KEPT / 2))..];
-        Recorded { text: format!("{head}\n[… cut: the output was {} bytes …]\n{tail}", self.total), cut: true }
+        Recorded {
+            text: format!("{head}\n[… cut: the output was {} bytes …]\n{tail}", self.total),
+            cut: true,
+        }
     }
 }

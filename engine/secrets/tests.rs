@@ -72,7 +72,10 @@ fn only_a_new_secret_counts_as_added() {
     let old = format!("a = 'ghp_{}'\n", noise(36));
     let secrets = Secrets::default();
     assert_eq!(secrets.added_by(format!("{old}b = 1\n").as_bytes(), old.as_bytes()), None);
-    assert_eq!(secrets.added_by(format!("{old}ghp_{}", noise(37)).as_bytes(), old.as_bytes()), Some("GitHub token"));
+    assert_eq!(
+        secrets.added_by(format!("{old}ghp_{}", noise(37)).as_bytes(), old.as_bytes()),
+        Some("GitHub token")
+    );
 }
 
 #[test]
@@ -82,7 +85,10 @@ fn a_secret_across_any_read_or_cut_is_redacted() {
         for offset in (32_560..32_780).step_by(19) {
             let (pad, middle) = (". ".repeat(offset / 2), "- ".repeat(filler / 2));
             let mut buffer = OutputBuffer::default();
-            format!("{pad}{key}{middle}{key}{pad}").as_bytes().chunks(977).for_each(|piece| buffer.push(piece));
+            format!("{pad}{key}{middle}{key}{pad}")
+                .as_bytes()
+                .chunks(977)
+                .for_each(|piece| buffer.push(piece));
             let recorded = buffer.record(&Secrets::default());
             assert!(recorded.cut && recorded.text.len() <= 64 << 10);
             for line in [noise(64), noise(63)] {

@@ -12,7 +12,12 @@ pub(super) struct Token {
     length: RangeInclusive<usize>,
 }
 
-const fn token(name: &'static str, prefix: &'static str, punctuation: &'static str, length: RangeInclusive<usize>) -> Token {
+const fn token(
+    name: &'static str,
+    prefix: &'static str,
+    punctuation: &'static str,
+    length: RangeInclusive<usize>,
+) -> Token {
     Token { prefix, name, punctuation, length }
 }
 
@@ -71,7 +76,9 @@ impl Token {
         // Inside a longer word, such as base64 data, a short prefix turns up by chance.
         let follows_escape = matches!(text[..at], [.., b'\\', _] | [.., b'%', _, _]);
         let inside_word = text[..at].last().is_some_and(u8::is_ascii_alphanumeric) && !follows_escape;
-        if inside_word && !(self.prefix.len() >= 4 && self.prefix.ends_with(['_', '-']) && caution == Caution::Text) {
+        if inside_word
+            && !(self.prefix.len() >= 4 && self.prefix.ends_with(['_', '-']) && caution == Caution::Text)
+        {
             return None;
         }
         let fits = |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
@@ -82,7 +89,10 @@ impl Token {
         let shaped = match self.prefix {
             "AKIA" | "ASIA" => !body.iter().any(u8::is_ascii_lowercase),
             "eyJ" => body.split(|byte| *byte == b'.').filter(|part| part.len() >= 8).count() >= 3,
-            _ => body.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()) || self.punctuation.is_empty(),
+            _ => {
+                body.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+                    || self.punctuation.is_empty()
+            }
         };
         let real = caution == Caution::Text || !is_placeholder(body);
         (self.length.contains(&body.len()) && shaped && real)
@@ -92,5 +102,7 @@ impl Token {
 
 fn is_placeholder(body: &[u8]) -> bool {
     let body = String::from_utf8_lossy(body).to_lowercase();
-    ["example", "xxxxxxxx", "0000000000000000", "your-", "your_", "placeholder", "redacted"].iter().any(|mark| body.contains(mark))
+    ["example", "xxxxxxxx", "0000000000000000", "your-", "your_", "placeholder", "redacted"]
+        .iter()
+        .any(|mark| body.contains(mark))
 }

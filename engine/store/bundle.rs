@@ -50,7 +50,10 @@ impl Backend for BundleWriter {
     fn publish(&self, batch: &Publish) -> Result<()> {
         for (name, bytes) in batch.stages.iter().flatten() {
             let header = [&[name.len() as u8], name.as_bytes(), &(bytes.len() as u32).to_be_bytes()].concat();
-            [&header[..], bytes].iter().try_for_each(|part| self.temp.as_file().write_all(part)).at(&self.path)?;
+            [&header[..], bytes]
+                .iter()
+                .try_for_each(|part| self.temp.as_file().write_all(part))
+                .at(&self.path)?;
         }
         Ok(())
     }

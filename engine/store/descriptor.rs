@@ -52,7 +52,8 @@ impl Slug {
     /// The nearest slug to any name.
     pub fn suggest(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
-        let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|w| !w.is_empty()).collect();
+        let words: Vec<_> =
+            name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|w| !w.is_empty()).collect();
         let slug: String = words.join("-").trim_start_matches(['_', '-']).chars().take(64).collect();
         Self::try_from(slug).unwrap_or_else(|_| Self("nest".into()))
     }
@@ -103,7 +104,11 @@ impl Descriptor {
     }
 
     pub fn read(place: &Place) -> Result<Option<Self>> {
-        place.backend.fetch_one(&format!("{}descriptor", place.prefix))?.map(|bytes| Self::parse(&bytes)).transpose()
+        place
+            .backend
+            .fetch_one(&format!("{}descriptor", place.prefix))?
+            .map(|bytes| Self::parse(&bytes))
+            .transpose()
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {

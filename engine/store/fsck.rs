@@ -35,10 +35,13 @@ impl Store {
         }
         for id in self.heads.inventory.packs.keys().filter(|pack| self.is_usable(**pack)) {
             let problem = match self.place.load(&[*id], false)?.pop().flatten() {
-                Some(Ok(pack)) if !pack.is_intact() => Some(format!("pack {id} is damaged: it does not match its name")),
+                Some(Ok(pack)) if !pack.is_intact() => {
+                    Some(format!("pack {id} is damaged: it does not match its name"))
+                }
                 Some(Ok(pack)) => pack.entries().filter(|(_, at)| at.pack == *id).find_map(|(object, at)| {
                     let frame = pack.frame(at, self.place.key.as_ref());
-                    let checked = frame.and_then(|frame| frame.open(object).and(frame.check_signature(object)));
+                    let checked =
+                        frame.and_then(|frame| frame.open(object).and(frame.check_signature(object)));
                     checked.err().map(|error| format!("pack {id} is damaged: {error}"))
                 }),
                 Some(Err(error)) => Some(error.to_string()),
@@ -55,7 +58,11 @@ impl Store {
                 Link::Chunk(_) if may_be_partial => health.promised += 1,
                 _ => lost.push(link.id().short()),
             }
-            Ok(if let Link::Node(id) = link { self.read(id).ok().flatten().map(|node| node.bytes) } else { None })
+            Ok(if let Link::Node(id) = link {
+                self.read(id).ok().flatten().map(|node| node.bytes)
+            } else {
+                None
+            })
         })?;
         if !lost.is_empty() {
             health.problems.push(format!("missing objects: {}", crate::text::some_of(&lost, 5)));
@@ -68,7 +75,8 @@ impl Store {
     pub fn drop_damage(&self, health: &Health, now: Time) -> Result<()> {
         let mut writer = Writer::new(self, now)?;
         let mut saved = HashSet::<Id>::new();
-        for (id, at) in self.eager.iter().flat_map(|pack| pack.entries().map(|(id, at)| (id, (pack.id, at)))) {
+        for (id, at) in self.eager.iter().flat_map(|pack| pack.entries().map(|(id, at)| (id, (pack.id, at))))
+        {
             let (index, at) = at;
             if !health.bad_packs.contains(&at.pack) {
                 if health.bad_packs.contains(&index) && self.is_usable(at.pack) {
@@ -85,7 +93,8 @@ impl Store {
             }
         }
         // A lazy pack has an index of its own, which stands in for one that was lost.
-        let indexed: HashSet<_> = self.eager.iter().flat_map(|pack| pack.entries()).map(|(_, at)| at.pack).collect();
+        let indexed: HashSet<_> =
+            self.eager.iter().flat_map(|pack| pack.entries()).map(|(_, at)| at.pack).collect();
         for (id, info) in &self.heads.inventory.packs {
             if info.lazy && !indexed.contains(id) && !health.bad_packs.contains(id) {
                 writer.index_lazy(self.pack(*id)?.iter().flat_map(|pack| pack.entries()))?;
@@ -106,14 +115,18 @@ impl Store {
         if self.heads.damaged.is_empty() && !self.heads.names.is_empty() {
             return Ok(self.root.clone());
         }
-        let known = |pack: &PackId| self.heads.inventory.packs.contains_key(pack) || self.heads.inventory.retired.contains_key(pack);
+        let known = |pack: &PackId| {
+            self.heads.inventory.packs.contains_key(pack) || self.heads.inventory.retired.contains_key(pack)
+        };
         let (mut found, mut history) = (Root::default(), std::collections::HashMap::new());
         for orphan in self.heads.listed.iter().filter(|pack| !known(pack)) {
             let Some(Ok(pack)) = self.place.load(&[*orphan], false)?.pop().flatten() else { continue };
             for (id, at) in pack.entries().filter(|(_, at)| at.pack == pack.id) {
                 let Ok(frame) = pack.frame(at, self.place.key.as_ref()) else { continue };
                 let Ok(bytes) = frame.open(id) else { continue };
-                if let Some(snapshot) = decode::<Snapshot>(id, &bytes).ok().filter(|snapshot| !snapshot.checkpoint) {
+                if let Some(snapshot) =
+                    decode::<Snapshot>(id, &bytes).ok().filter(|snapshot| !snapshot.checkpoint)
+                {
                     let tip = Tip { closed: false, order: snapshot.order };
                     found.lines.entry(snapshot.line.clone()).or_default().insert(id, tip);
                     history.insert(id, (snapshot.order, snapshot.parents));
@@ -124,7 +137,8 @@ impl Store {
                 writer.add(id, frame, false)?;
             }
         }
-        let lineage = |id| history.get(&id).map(|(order, earlier)| Lineage { order: *order, earlier: earlier.clone() });
+        let lineage =
+            |id| history.get(&id).map(|(order, earlier)| Lineage { order: *order, earlier: earlier.clone() });
         Ok(self.root.clone().join(&found, &|id| lineage(id).or_else(|| self.lineage(id))))
     }
 }

@@ -76,8 +76,11 @@ impl Store {
         // Read again: a writer that ran meanwhile may need a pack that was just retired.
         let heads = Heads::read(&self.place)?;
         let (mut doomed, mut waiting) = (Vec::new(), 0);
-        for (pack, retired) in heads.inventory.retired.iter().filter(|(pack, _)| heads.listed.contains(pack)) {
-            if i128::from(now.since(retired.time)) >= grace.as_millis() as i128 || self.may_hold_purged(*pack)? {
+        for (pack, retired) in heads.inventory.retired.iter().filter(|(pack, _)| heads.listed.contains(pack))
+        {
+            if i128::from(now.since(retired.time)) >= grace.as_millis() as i128
+                || self.may_hold_purged(*pack)?
+            {
                 doomed.push(self.place.pack(*pack));
             } else {
                 waiting += 1;
@@ -86,13 +89,20 @@ impl Store {
         let packs_deleted = self.heads.listed.difference(&heads.listed).count() + doomed.len();
         self.place.backend.delete(doomed)?;
         self.place.trim_cache(|pack| heads.inventory.packs.contains_key(&pack));
-        Ok(Collected { bytes_before: self.heads.size(), bytes_after: heads.size(), packs_deleted, packs_waiting: waiting })
+        Ok(Collected {
+            bytes_before: self.heads.size(),
+            bytes_after: heads.size(),
+            packs_deleted,
+            packs_waiting: waiting,
+        })
     }
 
     /// Copies the live objects out of every eager pack, and out of each lazy pack that has dead ones.
     pub(super) fn rewrite(&self, writer: &mut Writer, live: &HashSet<Id>) -> Result<()> {
         let mut contents: BTreeMap<PackId, BTreeMap<Id, _>> = BTreeMap::new();
-        for (id, at) in self.eager.iter().flat_map(|pack| pack.entries()).filter(|(_, at)| self.is_usable(at.pack)) {
+        for (id, at) in
+            self.eager.iter().flat_map(|pack| pack.entries()).filter(|(_, at)| self.is_usable(at.pack))
+        {
             contents.entry(at.pack).or_default().insert(id, at);
         }
         for (pack, info) in self.heads.inventory.packs.iter().filter(|(pack, _)| self.is_usable(**pack)) {

@@ -20,7 +20,8 @@ const MAGIC: &[u8; 8] = b"NESTHEAD";
 const LISTINGS: usize = 12;
 
 pub(crate) fn from_the_future(what: &str, version: u32) -> Error {
-    ErrorKind::Unsupported.error(format!("{what} needs format version {version}, and this nests has version {FORMAT}"))
+    ErrorKind::Unsupported
+        .error(format!("{what} needs format version {version}, and this nests has version {FORMAT}"))
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -114,7 +115,8 @@ impl Heads {
         let mut previous = None;
         for _ in 0..LISTINGS {
             let Some(heads) = Self::read_once(place)? else { continue };
-            let complete = heads.missing().next().is_none() && (!heads.names.is_empty() || !heads.has_descriptor);
+            let complete =
+                heads.missing().next().is_none() && (!heads.names.is_empty() || !heads.has_descriptor);
             if complete || previous.as_ref() == Some(&heads.names) {
                 return Ok(heads);
             }

@@ -82,9 +82,11 @@ impl Store {
 
     /// `None` if another writer merged a pack away since the listing.
     fn load(place: &Place, heads: Heads) -> Result<Option<Self>> {
-        let mut broken: Vec<_> = heads.missing().map(|id| (id, damaged(format!("pack {id} is missing")))).collect();
+        let mut broken: Vec<_> =
+            heads.missing().map(|id| (id, damaged(format!("pack {id} is missing")))).collect();
         let packs = &heads.inventory.packs;
-        let wanted: Vec<_> = packs.keys().copied().filter(|id| !packs[id].lazy && heads.listed.contains(id)).collect();
+        let wanted: Vec<_> =
+            packs.keys().copied().filter(|id| !packs[id].lazy && heads.listed.contains(id)).collect();
         let mut eager = Vec::new();
         for group in wanted.chunks(4 * place::PARALLEL) {
             for (id, loaded) in group.iter().zip(place.load(group, true)?) {
@@ -96,7 +98,8 @@ impl Store {
             }
         }
         place.trim_cache(|id| packs.contains_key(&id));
-        let mut store = Self { place: place.clone(), heads, root: Root::default(), eager, broken, lazy: Arc::default() };
+        let mut store =
+            Self { place: place.clone(), heads, root: Root::default(), eager, broken, lazy: Arc::default() };
         store.root = store.heads.roots.iter().cloned().reduce(|a, b| store.join(a, &b)).unwrap_or_default();
         Ok(Some(store))
     }
@@ -153,7 +156,8 @@ impl Store {
     }
 
     fn is_usable(&self, pack: PackId) -> bool {
-        self.heads.inventory.packs.contains_key(&pack) && !self.broken.iter().any(|(broken, _)| *broken == pack)
+        self.heads.inventory.packs.contains_key(&pack)
+            && !self.broken.iter().any(|(broken, _)| *broken == pack)
     }
 
     fn locations(&self, id: Id) -> impl Iterator<Item = Location> {
@@ -176,7 +180,10 @@ impl Store {
     /// The ids that begin with the hex digits `prefix`.
     pub(crate) fn ids_with_prefix(&self, prefix: &str) -> BTreeSet<Id> {
         let Some(first) = Id::parse(&format!("{prefix:0<64}")) else { return BTreeSet::new() };
-        self.eager.iter().flat_map(|pack| pack.ids_from(first).take_while(|id| id.starts_with(prefix))).collect()
+        self.eager
+            .iter()
+            .flat_map(|pack| pack.ids_from(first).take_while(|id| id.starts_with(prefix)))
+            .collect()
     }
 
     pub(crate) fn read(&self, id: Id) -> Result<Option<Checked>> {
@@ -197,7 +204,8 @@ impl Store {
 
     /// Like [`Self::read`], for an object that has to be there.
     pub(crate) fn require(&self, id: Id) -> Result<Checked> {
-        let missing = || self.damage().cloned().unwrap_or_else(|| damaged(format!("object {} is missing", id.short())));
+        let missing =
+            || self.damage().cloned().unwrap_or_else(|| damaged(format!("object {} is missing", id.short())));
         self.read(id)?.ok_or_else(missing)
     }
 
@@ -219,7 +227,8 @@ impl Store {
     /// Fetches those of `packs` that are not at hand, side by side. Returns the packs now at hand.
     fn load_lazy(&self, packs: &[PackId]) -> Result<Vec<Pack>> {
         let mut held = self.lazy.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let wanted: Vec<_> = packs.iter().copied().filter(|id| held.iter().all(|pack| pack.id != *id)).collect();
+        let wanted: Vec<_> =
+            packs.iter().copied().filter(|id| held.iter().all(|pack| pack.id != *id)).collect();
         let surplus = (held.len() + wanted.len()).saturating_sub(place::PARALLEL).min(held.len());
         held.drain(..surplus);
         for loaded in self.place.load(&wanted, false)?.into_iter().flatten() {
@@ -248,7 +257,9 @@ impl Store {
         let is_lazy = |pack: &PackId| self.heads.inventory.packs.get(pack).is_some_and(|info| info.lazy);
         let mut left = found.len();
         for group in by_pack.chunks(place::PARALLEL) {
-            self.load_lazy(&group.iter().map(|objects| objects[0].0.pack).filter(is_lazy).collect::<Vec<_>>())?;
+            self.load_lazy(
+                &group.iter().map(|objects| objects[0].0.pack).filter(is_lazy).collect::<Vec<_>>(),
+            )?;
             let objects = group.concat();
             left -= objects.len();
             for (index, (_, id)) in objects.iter().enumerate() {

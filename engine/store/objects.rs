@@ -104,7 +104,9 @@ impl Objects {
     /// Hands over a file's bytes piece by piece, never more than its stated size.
     pub fn stream(&self, content: &Content, mut take: impl FnMut(Bytes) -> Result<()>) -> Result<()> {
         if self.is_purged(content) {
-            return Err(ErrorKind::NotFound.error("its content was purged").with_hint("Purged content cannot be brought back."));
+            return Err(ErrorKind::NotFound
+                .error("its content was purged")
+                .with_hint("Purged content cannot be brought back."));
         }
         let wrong_size = || damaged("a file's chunks do not add up to its size");
         let mut left = content.size;

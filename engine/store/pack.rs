@@ -46,13 +46,16 @@ pub(super) struct Pack {
 impl Pack {
     pub(super) fn parse(id: PackId, bytes: Bytes, key: Option<&Key>) -> Result<Self> {
         let bad = || damaged(format!("pack {id} is damaged: its index cannot be read"));
-        let (front, index_len) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_last_chunk).ok_or_else(bad)?;
+        let (front, index_len) =
+            bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_last_chunk).ok_or_else(bad)?;
         let start = front.len().checked_sub(u32::from_be_bytes(*index_len) as usize).ok_or_else(bad)?;
         let index = unseal(key, "index", bytes.slice_ref(&front[start..])).map_err(|_| bad())?;
         let (count, rest) = index.get(SALT..).and_then(<[u8]>::split_first_chunk).ok_or_else(bad)?;
         let others_len = (u32::from_be_bytes(*count) as usize).saturating_mul(32);
-        let (others, entries) =
-            rest.split_at_checked(others_len).filter(|(_, entries)| entries.len() % ENTRY == 0).ok_or_else(bad)?;
+        let (others, entries) = rest
+            .split_at_checked(others_len)
+            .filter(|(_, entries)| entries.len() % ENTRY == 0)
+            .ok_or_else(bad)?;
         Ok(Self { id, others: index.slice_ref(others), entries: index.slice_ref(entries), bytes })
     }
 

@@ -91,7 +91,9 @@ impl Place {
                 Some(bytes) => bytes,
                 None => match fetched.next()?? {
                     bytes if Id::of(&bytes) != pack.0 => {
-                        return Some(Err(damaged(format!("pack {pack} is damaged: it does not match its name"))));
+                        return Some(Err(damaged(format!(
+                            "pack {pack} is damaged: it does not match its name"
+                        ))));
                     }
                     bytes if keep => self.keep(pack, bytes),
                     bytes => bytes,

@@ -15,7 +15,9 @@ use super::place::PARALLEL;
 use super::{Draft, Store};
 use crate::clock::{DAY, Time};
 use crate::error::{ErrorKind, Result};
-use crate::object::{ChunkId, Content, Envelope, Id, Kind as _, Link, MachineKey, MemoryChange, Root, Snapshot, from_cbor};
+use crate::object::{
+    ChunkId, Content, Envelope, Id, Kind as _, Link, MachineKey, MemoryChange, Root, Snapshot, from_cbor,
+};
 
 /// A pack is closed once it is this large. One more frame still keeps it under the file limit.
 const FULL: usize = 16 << 20;
@@ -28,7 +30,9 @@ const SMALL_EAGER: u64 = 8 << 20;
 const TOMBSTONES: usize = 96;
 
 pub(crate) fn chunks_of(bytes: &[u8]) -> Vec<&[u8]> {
-    FastCDC::new(bytes, 64 << 10, 256 << 10, 1 << 20).map(|chunk| &bytes[chunk.offset..][..chunk.length]).collect()
+    FastCDC::new(bytes, 64 << 10, 256 << 10, 1 << 20)
+        .map(|chunk| &bytes[chunk.offset..][..chunk.length])
+        .collect()
 }
 
 pub(crate) struct Writer<'a> {
@@ -118,7 +122,9 @@ impl<'a> Writer<'a> {
         let mut pending = vec![Link::Node(node)];
         while let Some(link) = pending.pop() {
             let id = link.id();
-            let Some(bytes) = draft.get(id).filter(|_| !self.has(id) && !self.store.is_purged(id)) else { continue };
+            let Some(bytes) = draft.get(id).filter(|_| !self.has(id) && !self.store.is_purged(id)) else {
+                continue;
+            };
             let mut signature = None;
             if let Link::Node(_) = link {
                 let envelope: Envelope = from_cbor(bytes)?;
@@ -152,7 +158,10 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(super) fn index_lazy(&mut self, entries: impl IntoIterator<Item = (Id, super::Location)>) -> Result<()> {
+    pub(super) fn index_lazy(
+        &mut self,
+        entries: impl IntoIterator<Item = (Id, super::Location)>,
+    ) -> Result<()> {
         for (id, at) in entries {
             self.eager.point_to(id, at);
             if self.eager.size() >= FULL {
@@ -172,7 +181,8 @@ impl<'a> Writer<'a> {
     fn worth_merging(&self, lazy: bool) -> Vec<PackId> {
         let limit = if lazy { SMALL_LAZY } else { SMALL_EAGER };
         let packs = self.store.heads.inventory.packs.iter();
-        let small = packs.filter(|(id, info)| info.lazy == lazy && info.size < limit && self.store.is_usable(**id));
+        let small =
+            packs.filter(|(id, info)| info.lazy == lazy && info.size < limit && self.store.is_usable(**id));
         let mut small: Vec<_> = small.map(|(id, info)| (info.size, *id)).collect();
         if small.len() < MERGE_AT {
             return Vec::new();
@@ -194,8 +204,12 @@ impl<'a> Writer<'a> {
         let lazy = self.store.place.load(&self.worth_merging(true), false)?;
         let eager = self.worth_merging(false).into_iter().filter_map(|id| self.store.pack(id).transpose());
         // A pack that is damaged, or that another writer has just merged, is left alone.
-        let packs = lazy.into_iter().flatten().map(|pack| (pack, true)).chain(eager.map(|pack| (pack, false)));
-        for (pack, lazy) in packs.filter_map(|(pack, lazy)| Some((pack.ok().filter(Pack::is_intact)?, lazy))).collect::<Vec<_>>() {
+        let packs =
+            lazy.into_iter().flatten().map(|pack| (pack, true)).chain(eager.map(|pack| (pack, false)));
+        for (pack, lazy) in packs
+            .filter_map(|(pack, lazy)| Some((pack.ok().filter(Pack::is_intact)?, lazy)))
+            .collect::<Vec<_>>()
+        {
             for (id, at) in pack.entries() {
                 if at.pack == pack.id {
                     self.add(id, pack.frame(at, place.key.as_ref())?, lazy)?;
@@ -239,11 +253,15 @@ impl<'a> Writer<'a> {
 
         let place = &store.place;
         let (name, bytes) = head::encode(root, self.inventory.clone(), place.key.as_ref());
-        let old_heads = mem::replace(&mut self.replaced_heads, vec![name]).into_iter().map(|head| place.head(head));
+        let old_heads =
+            mem::replace(&mut self.replaced_heads, vec![name]).into_iter().map(|head| place.head(head));
         let deletes = old_heads.chain(self.doomed.drain(..).map(|pack| place.pack(pack))).collect();
         // From here on the head may exist even if an error is reported, so the packs must stay.
         self.unclaimed.clear();
-        place.backend.publish(&Publish::new(vec![mem::take(&mut self.unsent), vec![(place.head(name), bytes)]], deletes))
+        place.backend.publish(&Publish::new(
+            vec![mem::take(&mut self.unsent), vec![(place.head(name), bytes)]],
+            deletes,
+        ))
     }
 }
 

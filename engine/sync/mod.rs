@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use crate::clock::Time;
 use crate::error::{Error, ErrorKind, Result, damaged};
-use crate::object::{ChunkId, Envelope, Id, Kind as _, Link, MachineKey, Node, Root, Snapshot, Tip, from_cbor};
+use crate::object::{
+    ChunkId, Envelope, Id, Kind as _, Link, MachineKey, Node, Root, Snapshot, Tip, from_cbor,
+};
 use crate::store::{Backend as _, BundleWriter, Descriptor, Frame, Heads, Key, Place, Store, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,11 +70,18 @@ impl Transfer {
         // A replaced checkpoint or an older tip need not travel.
         let joined = target.join(target.root().clone(), &root);
         let current: HashSet<Id> = joined.targets().into_iter().collect();
-        let mut wanted: Vec<Id> = root.targets().into_iter().filter(|id| scope.deep || current.contains(id)).collect();
+        let mut wanted: Vec<Id> =
+            root.targets().into_iter().filter(|id| scope.deep || current.contains(id)).collect();
         wanted.extend(target.boundary().iter().chain(scope.also).filter(|id| source.contains(**id)));
 
-        let mut plan =
-            Self { root, eager: Vec::new(), chunks: BTreeSet::new(), boundary: Vec::new(), incomplete: Vec::new(), snapshots: 0 };
+        let mut plan = Self {
+            root,
+            eager: Vec::new(),
+            chunks: BTreeSet::new(),
+            boundary: Vec::new(),
+            incomplete: Vec::new(),
+            snapshots: 0,
+        };
         let mut seen = BTreeSet::new();
         for tip in wanted {
             let mut met = BTreeSet::new();
@@ -88,7 +97,11 @@ impl Transfer {
             }
         }
         let is_wanted = |id: &Id| !target.contains(*id) && !joined.purged.contains(id);
-        plan.chunks = seen.into_iter().filter_map(|link| if let Link::Chunk(id) = link { Some(id) } else { None }).filter(is_wanted).collect();
+        plan.chunks = seen
+            .into_iter()
+            .filter_map(|link| if let Link::Chunk(id) = link { Some(id) } else { None })
+            .filter(is_wanted)
+            .collect();
         let incomplete: Vec<Id> = plan.incomplete.iter().map(|(id, _)| *id).collect();
         plan.root = plan.root.without(&incomplete);
         plan
@@ -130,7 +143,8 @@ impl Transfer {
                     }
                     for parent in envelope.parents {
                         let nowhere = !source.contains(parent) && !target.contains(parent);
-                        let known_absent = source.boundary().contains(&parent) || target.boundary().contains(&parent);
+                        let known_absent =
+                            source.boundary().contains(&parent) || target.boundary().contains(&parent);
                         if (is_snapshot && scope.without_history) || (nowhere && known_absent) {
                             self.boundary.push(parent);
                         } else {
@@ -162,18 +176,29 @@ impl Transfer {
 
     /// An error that names a tip which had to be left out, if there is one.
     pub fn shortfall(&self) -> Option<Error> {
-        self.incomplete.first().map(|(tip, error)| error.clone().about(format!("snapshot {} is incomplete", tip.short())))
+        self.incomplete
+            .first()
+            .map(|(tip, error)| error.clone().about(format!("snapshot {} is incomplete", tip.short())))
     }
 
     /// Returns whether the target changed.
     pub fn apply(self, source: &Store, target: &Store, now: Time) -> Result<bool> {
-        let root = target.root().clone().join(&self.root, &|id| source.lineage(id).or_else(|| target.lineage(id)));
-        if self.eager.is_empty() && self.chunks.is_empty() && root == *target.root() && !target.heads().is_empty() && !target.may_have_holes() {
+        let root =
+            target.root().clone().join(&self.root, &|id| source.lineage(id).or_else(|| target.lineage(id)));
+        if self.eager.is_empty()
+            && self.chunks.is_empty()
+            && root == *target.root()
+            && !target.heads().is_empty()
+            && !target.may_have_holes()
+        {
             return Ok(false);
         }
         let mut writer = Writer::new(target, now)?;
         if let Some(absent) = copy_chunks(source, &mut writer, self.chunks)?.first() {
-            return Err(source.damage().cloned().unwrap_or_else(|| damaged(format!("chunk {} is missing", absent.short()))));
+            return Err(source
+                .damage()
+                .cloned()
+                .unwrap_or_else(|| damaged(format!("chunk {} is missing", absent.short()))));
         }
         for (id, frame) in self.eager {
             writer.add(id, frame, false)?;
@@ -224,14 +249,22 @@ pub fn write_bundle(
     if snapshot.checkpoint {
         root.set_slot(&snapshot.slot(), Some(snapshot.id), snapshot.order);
     } else {
-        root.lines.insert(snapshot.line.clone(), [(snapshot.id, Tip { closed: false, order: snapshot.order })].into());
+        root.lines.insert(
+            snapshot.line.clone(),
+            [(snapshot.id, Tip { closed: false, order: snapshot.order })].into(),
+        );
     }
-    root.purged = reachable(source, snapshot.id)?.into_iter().map(Link::id).filter(|id| source.is_purged(*id)).collect();
+    root.purged = reachable(source, snapshot.id)?
+        .into_iter()
+        .map(Link::id)
+        .filter(|id| source.is_purged(*id))
+        .collect();
 
     let bundle = Arc::new(BundleWriter::create(path)?);
     bundle.put("descriptor", descriptor.to_bytes())?;
     let target = Store::open(Place::new(bundle.clone(), "").with_key(key).written_once())?;
-    let plan = Transfer::plan_root(source, root, &target, Scope { without_history: true, ..Scope::default() });
+    let plan =
+        Transfer::plan_root(source, root, &target, Scope { without_history: true, ..Scope::default() });
     if let Some(error) = plan.shortfall() {
         return Err(error);
     }

@@ -62,10 +62,20 @@ impl Steps {
 }
 
 /// `now` is where HEAD stands before the steps.
-pub(crate) fn apply(checkout: &Checkout, objects: &Objects, steps: &Steps, now: &Head, algorithm: Algorithm) -> Result<()> {
+pub(crate) fn apply(
+    checkout: &Checkout,
+    objects: &Objects,
+    steps: &Steps,
+    now: &Head,
+    algorithm: Algorithm,
+) -> Result<()> {
     let git = checkout.git().sheltered();
-    let staged = steps.index.values().filter_map(|staged| if let Staged::Version(version) = staged { Some(version) } else { None });
-    let for_git = staged.chain(steps.writes().map(|(_, placed)| &placed.version).filter(|version| !version.raw));
+    let staged = steps
+        .index
+        .values()
+        .filter_map(|staged| if let Staged::Version(version) = staged { Some(version) } else { None });
+    let for_git =
+        staged.chain(steps.writes().map(|(_, placed)| &placed.version).filter(|version| !version.raw));
     let mut blobs = Vec::new();
     for (version, content) in for_git.filter_map(|version| Some((version, version.content.as_ref()?))) {
         if algorithm.hash(GitKind::Blob, &objects.content(content)?) != version.oid {
@@ -77,36 +87,58 @@ pub(crate) fn apply(checkout: &Checkout, objects: &Objects, steps: &Steps, now: 
     steps.lfs.iter().try_for_each(|content| import_lfs(checkout, objects, content))?;
 
     // In a sparse checkout, git decides which committed files belong on disk.
-    let sparse = steps.head.commit != now.commit && git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true");
+    let sparse = steps.head.commit != now.commit
+        && git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true");
     let left_to_git = |(path, placed): &(&RepoPath, &Placed)| {
-        let as_staged = matches!(steps.index.get(path), Some(Staged::Version(staged)) if *staged == placed.version);
-        sparse && as_staged && placed.version.content.is_none() && fs::symlink_metadata(path.under(&checkout.root)).is_err()
+        let as_staged =
+            matches!(steps.index.get(path), Some(Staged::Version(staged)) if *staged == placed.version);
+        sparse
+            && as_staged
+            && placed.version.content.is_none()
+            && fs::symlink_metadata(path.under(&checkout.root)).is_err()
     };
     let (unplaced, writes): (Vec<_>, Vec<_>) = steps.writes().partition(left_to_git);
 
     // Attributes go first, since they decide how git writes the other files.
-    let (attributes, files): (Vec<_>, Vec<_>) = writes.into_iter().partition(|(path, _)| path.file_name() == b".gitattributes");
+    let (attributes, files): (Vec<_>, Vec<_>) =
+        writes.into_iter().partition(|(path, _)| path.file_name() == b".gitattributes");
     let staging = checkout.visible_dir()?.join("restoring");
     let mut deletions = Some(steps.disk.iter().filter(|(_, new)| new.is_none()).map(|(path, _)| path));
-    for round in [attributes, files].iter().enumerate().filter(|(n, round)| *n == 1 || !round.is_empty()).map(|(_, round)| round) {
+    for round in [attributes, files]
+        .iter()
+        .enumerate()
+        .filter(|(n, round)| *n == 1 || !round.is_empty())
+        .map(|(_, round)| round)
+    {
         disk::remove_folder(&staging)?;
         let ready = stage(&git, objects, round, &staging)?;
         deletions.take().into_iter().flatten().try_for_each(|path| delete(checkout, path))?;
-        round.iter().zip(ready).try_for_each(|((path, placed), ready)| install(&checkout.root, path, placed, &ready))?;
+        round
+            .iter()
+            .zip(ready)
+            .try_for_each(|((path, placed), ready)| install(&checkout.root, path, placed, &ready))?;
     }
     disk::remove_folder(&staging)?;
 
     update_index(&git, steps, algorithm)?;
     move_head(&git, steps, now)?;
     if !unplaced.is_empty() {
-        git.feed(&["update-index", "-z", "--skip-worktree", "--stdin"], &nul_terminated(unplaced.iter().map(|(path, _)| *path)))?;
+        git.feed(
+            &["update-index", "-z", "--skip-worktree", "--stdin"],
+            &nul_terminated(unplaced.iter().map(|(path, _)| *path)),
+        )?;
         git.run(&["sparse-checkout", "reapply"])?;
     }
     Ok(())
 }
 
 /// Writes each file under `staging`, and returns where.
-fn stage(git: &Git, objects: &Objects, writes: &[(&RepoPath, &Placed)], staging: &Path) -> Result<Vec<PathBuf>> {
+fn stage(
+    git: &Git,
+    objects: &Objects,
+    writes: &[(&RepoPath, &Placed)],
+    staging: &Path,
+) -> Result<Vec<PathBuf>> {
     fs::create_dir_all(staging).at(staging)?;
     let (mut places, mut by_git) = (Vec::new(), Vec::new());
     for (number, (path, placed)) in writes.iter().enumerate() {
@@ -139,7 +171,10 @@ pub(crate) fn write_content(objects: &Objects, content: &Content, mode: Mode, pl
     }
     let mut options = File::options();
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if mode == Mode::Executable { 0o777 } else { 0o666 });
+    std::os::unix::fs::OpenOptionsExt::mode(
+        &mut options,
+        if mode == Mode::Executable { 0o777 } else { 0o666 },
+    );
     let mut file = options.write(true).create_new(true).open(place).at(place)?;
     objects.stream(content, |bytes| file.write_all(&bytes).at(place))
 }
@@ -166,7 +201,9 @@ fn delete(checkout: &Checkout, path: &RepoPath) -> Result<()> {
 fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Result<()> {
     let place = path.under(root);
     if let Some(folder) = blocked_at(root, path) {
-        return Err(ErrorKind::Conflict.error(format!("{folder} is in the way of {path}")).with_hint("Move it, then try again."));
+        return Err(ErrorKind::Conflict
+            .error(format!("{folder} is in the way of {path}"))
+            .with_hint("Move it, then try again."));
     }
     fs::create_dir_all(disk::parent(&place)).at(&place)?;
     let old = fs::symlink_metadata(&place).ok();
@@ -176,10 +213,15 @@ fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Resul
     }
     if old.as_ref().is_some_and(Metadata::is_dir) {
         let folders = walkdir::WalkDir::new(&place).contents_first(true).into_iter();
-        { folders }.try_for_each(|folder| fs::remove_dir(folder.map_err(io::Error::from)?.path())).at(&place)?;
+        { folders }
+            .try_for_each(|folder| fs::remove_dir(folder.map_err(io::Error::from)?.path()))
+            .at(&place)?;
     }
     // A file that was private stays private.
-    let inherited = old.filter(Metadata::is_file).as_ref().and_then(permission_bits).map(|bits| match placed.version.mode {
+    let inherited = old.filter(Metadata::is_file).as_ref().and_then(permission_bits).map(|bits| match placed
+        .version
+        .mode
+    {
         Mode::Executable => bits | ((bits & 0o444) >> 2),
         _ => bits & !0o111,
     });
@@ -189,7 +231,12 @@ fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Resul
     let staged = fs::symlink_metadata(ready).at(ready)?;
     fs::rename(ready, &place).at(&place)?;
     let landed = fs::symlink_metadata(&place).at(&place)?;
-    let expected = placed.version.content.as_ref().filter(|_| placed.version.raw).map_or(staged.len(), |content| content.size);
+    let expected = placed
+        .version
+        .content
+        .as_ref()
+        .filter(|_| placed.version.raw)
+        .map_or(staged.len(), |content| content.size);
     if landed.len() != expected || landed.file_type() != staged.file_type() {
         return Err(ErrorKind::Io.error(format!("{path} is not what was just written to it")));
     }
@@ -200,14 +247,28 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
     if steps.index.is_empty() {
         return Ok(());
     }
-    let mut entries: Vec<_> =
-        steps.index.iter().map(|(path, staged)| (path, if let Staged::Version(version) = staged { Some(version.entry()) } else { None })).collect();
+    let mut entries: Vec<_> = steps
+        .index
+        .iter()
+        .map(|(path, staged)| {
+            (path, if let Staged::Version(version) = staged { Some(version.entry()) } else { None })
+        })
+        .collect();
     // Removals first: a file may be making way for a folder.
     entries.sort_by_key(|(_, entry)| entry.is_some());
-    git.feed(&["update-index", "-z", "--index-info"], &index_info(entries, algorithm.hash(GitKind::Blob, &[])))?;
+    git.feed(
+        &["update-index", "-z", "--index-info"],
+        &index_info(entries, algorithm.hash(GitKind::Blob, &[])),
+    )?;
 
     // Only `git add` can note an intent to add, and only of a file that exists, so it is shown stand-ins.
-    let intended: Vec<_> = steps.index.iter().filter_map(|(path, staged)| if let Staged::Intended(mode) = staged { Some((path, *mode)) } else { None }).collect();
+    let intended: Vec<_> = steps
+        .index
+        .iter()
+        .filter_map(
+            |(path, staged)| if let Staged::Intended(mode) = staged { Some((path, *mode)) } else { None },
+        )
+        .collect();
     if !intended.is_empty() {
         let stand_ins = scratch()?;
         for (path, mode) in &intended {
@@ -216,7 +277,14 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
             set_permission_bits(&place, if *mode == Mode::Executable { 0o755 } else { 0o644 }).at(&place)?;
         }
         let git = git.with("GIT_WORK_TREE", stand_ins.path()).with("GIT_LITERAL_PATHSPECS", "1");
-        let add = ["add", "--intent-to-add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let add = [
+            "add",
+            "--intent-to-add",
+            "--force",
+            "--sparse",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        ];
         git.feed(&add, &nul_terminated(intended.iter().map(|(path, _)| *path)))?;
     }
     // It exits with 1 if any file has unstaged edits.

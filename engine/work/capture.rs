@@ -8,7 +8,9 @@ use super::convert::{ASK_ATTRIBUTES, Conversion, as_stored, conversions};
 use super::scan::{Change, Scan};
 use super::trees::Entry;
 use crate::error::{ErrorKind, Result};
-use crate::object::{Commits, Content, FileChange, GitKind, Mode, Oid, Ref, RepoPath, Skipped, Version, Work};
+use crate::object::{
+    Commits, Content, FileChange, GitKind, Mode, Oid, Ref, RepoPath, Skipped, Version, Work,
+};
 use crate::repo::{Limits, nul_terminated};
 use crate::secrets::{Allowed, Secrets, is_secret_file};
 use crate::store::{Draft, Writer};
@@ -25,7 +27,12 @@ pub(crate) struct Capture {
     pub unknown: BTreeMap<RepoPath, Option<Oid>>,
 }
 
-pub(crate) fn capture(scan: &mut Scan, writer: &mut Writer, draft: &mut Draft, rules: &Capture) -> Result<Work> {
+pub(crate) fn capture(
+    scan: &mut Scan,
+    writer: &mut Writer,
+    draft: &mut Draft,
+    rules: &Capture,
+) -> Result<Work> {
     let mut work = Work {
         branch: scan.branch.clone(),
         head: scan.head,
@@ -40,7 +47,9 @@ pub(crate) fn capture(scan: &mut Scan, writer: &mut Writer, draft: &mut Draft, r
     let mut changes = scan.changes.clone();
     match (&rules.unpushed, &rules.stored_commits) {
         (None, _) => {}
-        (Some(now), Some((head, bases, stored))) if Some(*head) == scan.head && *bases == now.bases => work.commits = Some(*stored),
+        (Some(now), Some((head, bases, stored))) if Some(*head) == scan.head && *bases == now.bases => {
+            work.commits = Some(*stored)
+        }
         (Some(unpushed), _) => match carry(scan, writer, unpushed, rules)? {
             Ok(commits) => work.commits = Some(draft.node(&[], &commits)),
             Err(reason) => {
@@ -51,7 +60,8 @@ pub(crate) fn capture(scan: &mut Scan, writer: &mut Writer, draft: &mut Draft, r
         },
     }
 
-    let mut skipped: BTreeMap<RepoPath, String> = scan.hidden.iter().map(|(path, (why, _))| (path.clone(), (*why).into())).collect();
+    let mut skipped: BTreeMap<RepoPath, String> =
+        scan.hidden.iter().map(|(path, (why, _))| (path.clone(), (*why).into())).collect();
     if let Some((file, name)) = scan.checkout.operation() {
         let reason = format!("a {name} is in progress: its files are carried, its state is not");
         skipped.insert(RepoPath::new(format!(".git/{file}")), reason);
@@ -63,15 +73,24 @@ pub(crate) fn capture(scan: &mut Scan, writer: &mut Writer, draft: &mut Draft, r
         }
     }
     changes.retain(|path, change| {
-        if change.disk.or(change.base).is_some_and(|entry| entry.mode == Mode::Submodule) && change.disk != change.staged {
-            let what = if change.staged.is_some() { "the submodule is at another commit" } else { "it is a nested repository" };
+        if change.disk.or(change.base).is_some_and(|entry| entry.mode == Mode::Submodule)
+            && change.disk != change.staged
+        {
+            let what = if change.staged.is_some() {
+                "the submodule is at another commit"
+            } else {
+                "it is a nested repository"
+            };
             skipped.entry(path.clone()).or_insert(what.into());
             change.disk = change.staged;
         }
         if !path.is_safe() {
             skipped.insert(path.clone(), "restore would refuse this path".into());
         } else if change.unmerged {
-            skipped.insert(path.clone(), "unmerged: the file is carried with its conflict markers, its stages are not".into());
+            skipped.insert(
+                path.clone(),
+                "unmerged: the file is carried with its conflict markers, its stages are not".into(),
+            );
         }
         path.is_safe() && (change.intent_to_add || change.disk != change.base || change.staged != change.base)
     });
@@ -108,7 +127,10 @@ fn flatten(scan: &mut Scan, base: Option<Oid>, changes: &mut BTreeMap<RepoPath, 
         let size = fs::symlink_metadata(path.under(&scan.checkout.root)).map_or(0, |meta| meta.len());
         let conversion = conversions.get(&path).copied().unwrap_or_default();
         let base = scan.trees.file(base, &path)?;
-        changes.entry(path).or_insert(Change { staged: committed, disk: committed, size, conversion, ..Change::default() }).base = base;
+        changes
+            .entry(path)
+            .or_insert(Change { staged: committed, disk: committed, size, conversion, ..Change::default() })
+            .base = base;
     }
     Ok(())
 }
@@ -121,7 +143,10 @@ fn keep_within_limits(
     limits: Limits,
 ) -> Result<()> {
     for (path, change) in changes.extract_if(.., |_, change| change.size > limits.file_bytes) {
-        skipped.insert(path, format!("{} is over the limit of {} for one file", size(change.size), size(limits.file_bytes)));
+        skipped.insert(
+            path,
+            format!("{} is over the limit of {} for one file", size(change.size), size(limits.file_bytes)),
+        );
     }
     let (mut bytes, mut files) = (changes.values().map(|change| change.size).sum::<u64>(), changes.len());
     let fits = |bytes, files| bytes <= limits.work_bytes && files <= limits.work_files;
@@ -144,14 +169,23 @@ fn keep_within_limits(
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     let by_count = files > limits.work_files;
-    groups.sort_by_key(|((tracked, _), (bytes, members))| (*tracked, std::cmp::Reverse((if by_count { members.len() } else { 0 }, *bytes))));
+    groups.sort_by_key(|((tracked, _), (bytes, members))| {
+        (*tracked, std::cmp::Reverse((if by_count { members.len() } else { 0 }, *bytes)))
+    });
     for ((_, group), (group_bytes, members)) in groups {
         if fits(bytes, files) {
             break;
         }
         (bytes, files) = (bytes - group_bytes, files - members.len());
         let amount = format!("{} in {}", size(group_bytes), crate::text::count(members.len(), "file"));
-        skipped.insert(group, format!("{amount} would pass the limit of {} and {} files", size(limits.work_bytes), limits.work_files));
+        skipped.insert(
+            group,
+            format!(
+                "{amount} would pass the limit of {} and {} files",
+                size(limits.work_bytes),
+                limits.work_files
+            ),
+        );
         members.iter().for_each(|path| drop(changes.remove(path)));
     }
     Ok(())
@@ -173,13 +207,21 @@ fn carry_file(
         return Ok(Err(format!("its name marks it as a secret; {advice}")));
     }
     let mut from_git = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
-        Some(entry) if scan.trees.size(entry.oid)?.is_some_and(|size| size <= rules.limits.file_bytes) => scan.trees.blob(entry.oid).map(Some),
+        Some(entry) if scan.trees.size(entry.oid)?.is_some_and(|size| size <= rules.limits.file_bytes) => {
+            scan.trees.blob(entry.oid).map(Some)
+        }
         _ => Ok(None),
     };
     let base = from_git(change.base)?;
     let staged = if change.staged == change.base { None } else { from_git(change.staged)? };
-    if staged.is_none() && change.staged != change.base && change.staged.is_some_and(|entry| entry.mode != Mode::Submodule) {
-        return Ok(Err(format!("its staged version is over the limit of {} for one file", size(rules.limits.file_bytes))));
+    if staged.is_none()
+        && change.staged != change.base
+        && change.staged.is_some_and(|entry| entry.mode != Mode::Submodule)
+    {
+        return Ok(Err(format!(
+            "its staged version is over the limit of {} for one file",
+            size(rules.limits.file_bytes)
+        )));
     }
     let disk = match change.disk.filter(|entry| entry.mode != Mode::Submodule) {
         None => None,
@@ -188,11 +230,14 @@ fn carry_file(
             read => read,
         },
     };
-    let staged_lfs = staged.as_deref().map(|pointer| lfs_content(scan, pointer, rules)).transpose()?.flatten();
+    let staged_lfs =
+        staged.as_deref().map(|pointer| lfs_content(scan, pointer, rules)).transpose()?.flatten();
 
     let committed = base.as_deref().unwrap_or_default();
     let new = [staged.as_deref(), staged_lfs.as_deref(), disk.as_ref().map(|(_, bytes)| bytes.as_slice())];
-    if let Some(secret) = new.into_iter().flatten().filter(|_| !allowed).find_map(|new| rules.secrets.added_by(new, committed)) {
+    if let Some(secret) =
+        new.into_iter().flatten().filter(|_| !allowed).find_map(|new| rules.secrets.added_by(new, committed))
+    {
         return Ok(Err(format!("it adds a secret ({secret}); {advice}")));
     }
     let committed_secret = rules.secrets.first_in(committed).is_some();
@@ -201,7 +246,11 @@ fn carry_file(
         Err(purged) if purged.kind() == ErrorKind::Secret => Ok(Err(purged.to_string())),
         other => other.map(Ok),
     };
-    let stored = (store(disk.as_ref().map(|(_, bytes)| bytes.as_slice()))?, store(staged.as_deref())?, store(staged_lfs.as_deref())?);
+    let stored = (
+        store(disk.as_ref().map(|(_, bytes)| bytes.as_slice()))?,
+        store(staged.as_deref())?,
+        store(staged_lfs.as_deref())?,
+    );
     let (on_disk, in_index) = match stored {
         (Ok(disk), Ok(staged), Ok(object)) => {
             lfs.extend(object);
@@ -225,10 +274,17 @@ fn carry_file(
 }
 
 /// The bytes to carry for a file on disk. A symlink is its own text; it is never followed.
-fn read_disk(scan: &mut Scan, path: &RepoPath, change: &Change, entry: Entry) -> Result<Option<(Version, Vec<u8>)>> {
+fn read_disk(
+    scan: &mut Scan,
+    path: &RepoPath,
+    change: &Change,
+    entry: Entry,
+) -> Result<Option<(Version, Vec<u8>)>> {
     let place = path.under(&scan.checkout.root);
     let read = match fs::symlink_metadata(&place) {
-        Ok(meta) if meta.is_symlink() => fs::read_link(&place).map(|target| target.into_os_string().into_encoded_bytes()).ok(),
+        Ok(meta) if meta.is_symlink() => {
+            fs::read_link(&place).map(|target| target.into_os_string().into_encoded_bytes()).ok()
+        }
         Ok(meta) if meta.is_file() => fs::read(&place).ok(),
         _ => None,
     };

@@ -27,7 +27,16 @@ impl Unpushed {
     pub(crate) fn find(checkout: &Checkout, always: bool, limit: usize) -> Result<Option<Self>> {
         let git = checkout.git();
         let most = format!("--max-count={}", limit.saturating_add(1).min(1 << 30));
-        let walk = git.start(&["rev-list", "--boundary", &most, "--ignore-missing", "HEAD", "--not", "--remotes", "--"])?;
+        let walk = git.start(&[
+            "rev-list",
+            "--boundary",
+            &most,
+            "--ignore-missing",
+            "HEAD",
+            "--not",
+            "--remotes",
+            "--",
+        ])?;
         if !always && git.run(&["remote"])?.is_empty() {
             return Ok(None);
         }
@@ -39,13 +48,20 @@ impl Unpushed {
 }
 
 /// Stores the commits, or says why they cannot travel as they are.
-pub(super) fn carry(scan: &mut Scan, writer: &mut Writer, unpushed: &Unpushed, rules: &Capture) -> Result<Result<Commits, String>> {
+pub(super) fn carry(
+    scan: &mut Scan,
+    writer: &mut Writer,
+    unpushed: &Unpushed,
+    rules: &Capture,
+) -> Result<Result<Commits, String>> {
     let too_large = || Ok(Err("they are over the size limit".to_owned()));
     if unpushed.count > rules.limits.work_files {
         return too_large();
     }
     let mut args = ["rev-list", "--objects", "--missing=allow-promisor"].map(String::from).to_vec();
-    args.extend(scan.head.iter().map(Oid::to_string).chain(unpushed.bases.iter().map(|base| format!("^{base}"))));
+    args.extend(
+        scan.head.iter().map(Oid::to_string).chain(unpushed.bases.iter().map(|base| format!("^{base}"))),
+    );
     let listing = scan.checkout.git().run(&args)?;
     let named = |line: &[u8]| {
         let (oid, path) = line.split_once_str(" ").unwrap_or((line, b""));
@@ -56,7 +72,10 @@ pub(super) fn carry(scan: &mut Scan, writer: &mut Writer, unpushed: &Unpushed, r
     for (oid, _) in &objects {
         let size = scan.trees.size(*oid)?.unwrap_or_default();
         total += size;
-        if size > rules.limits.file_bytes || total > rules.limits.work_bytes || objects.len() > rules.limits.work_files {
+        if size > rules.limits.file_bytes
+            || total > rules.limits.work_bytes
+            || objects.len() > rules.limits.work_files
+        {
             return too_large();
         }
     }
@@ -64,12 +83,17 @@ pub(super) fn carry(scan: &mut Scan, writer: &mut Writer, unpushed: &Unpushed, r
     for (oid, path) in objects.iter().filter(|(_, path)| !rules.allowed.covers(path)) {
         let (kind, bytes) = scan.trees.object(*oid)?;
         let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
-        if crate::store::chunks_of(&bytes).iter().any(|chunk| writer.store.is_purged(crate::object::Id::of(chunk))) {
+        if crate::store::chunks_of(&bytes)
+            .iter()
+            .any(|chunk| writer.store.is_purged(crate::object::Id::of(chunk)))
+        {
             return Ok(Err("they hold content that was purged".into()));
         }
         let found = rules.secrets.first_in(&bytes);
         match kind {
-            GitKind::Commit if found.is_some() => return Ok(Err(format!("the message of {} holds a secret", oid.short()))),
+            GitKind::Commit if found.is_some() => {
+                return Ok(Err(format!("the message of {} holds a secret", oid.short())));
+            }
             GitKind::Blob if found.is_some() || is_secret_file(path) => {
                 let mut pushed = Vec::new();
                 for base in &unpushed.bases {
@@ -87,7 +111,9 @@ pub(super) fn carry(scan: &mut Scan, writer: &mut Writer, unpushed: &Unpushed, r
     let mut commits = Commits { bases: unpushed.bases.clone(), objects: Vec::new(), lfs: Vec::new() };
     for (oid, _) in objects {
         let (kind, bytes) = scan.trees.object(oid)?;
-        commits.lfs.extend(lfs_content(scan, &bytes, rules)?.map(|object| writer.add_content(&object)).transpose()?);
+        commits
+            .lfs
+            .extend(lfs_content(scan, &bytes, rules)?.map(|object| writer.add_content(&object)).transpose()?);
         commits.objects.push(GitObject { kind, oid, content: writer.add_content(&bytes)? });
     }
     Ok(Ok(commits))
@@ -100,13 +126,23 @@ pub(super) fn lfs_content(scan: &Scan, blob: &[u8], rules: &Capture) -> Result<O
     path.map(|path| fs::read(&path).at(path)).transpose()
 }
 
-pub(crate) fn import_commits(git: &Git, objects: &Objects, commits: &Commits, algorithm: Algorithm) -> Result<()> {
+pub(crate) fn import_commits(
+    git: &Git,
+    objects: &Objects,
+    commits: &Commits,
+    algorithm: Algorithm,
+) -> Result<()> {
     let contents: Vec<_> = commits.objects.iter().map(|object| (object.kind, &object.content)).collect();
     import(git, objects, &contents, algorithm)
 }
 
 /// Writes objects into git's database as one pack. Git computes their ids itself.
-pub(super) fn import(git: &Git, objects: &Objects, contents: &[(GitKind, &Content)], algorithm: Algorithm) -> Result<()> {
+pub(super) fn import(
+    git: &Git,
+    objects: &Objects,
+    contents: &[(GitKind, &Content)],
+    algorithm: Algorithm,
+) -> Result<()> {
     if contents.is_empty() {
         return Ok(());
     }

@@ -12,7 +12,8 @@ use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::{Oid, RepoPath};
 use crate::repo::{Git, nul_separated, nul_terminated};
 
-pub(super) const ASK_ATTRIBUTES: [&str; 6] = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"];
+pub(super) const ASK_ATTRIBUTES: [&str; 6] =
+    ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Conversion {
@@ -45,10 +46,14 @@ pub(crate) fn scratch() -> Result<tempfile::TempDir> {
 }
 
 /// Input for `git update-index -z --index-info`. An entry of `None` is removed.
-pub(super) fn index_info<'a>(entries: impl IntoIterator<Item = (&'a RepoPath, Option<Entry>)>, zero: Oid) -> Vec<u8> {
+pub(super) fn index_info<'a>(
+    entries: impl IntoIterator<Item = (&'a RepoPath, Option<Entry>)>,
+    zero: Oid,
+) -> Vec<u8> {
     let removal = format!("0 {}\t", "00".repeat(zero.as_bytes().len()));
     let line = |(path, entry): (&RepoPath, Option<Entry>)| {
-        let front = entry.map_or_else(|| removal.clone(), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
+        let front =
+            entry.map_or_else(|| removal.clone(), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
         [front.as_bytes(), path.as_bytes(), b"\0"].concat()
     };
     entries.into_iter().flat_map(line).collect()
@@ -56,7 +61,10 @@ pub(super) fn index_info<'a>(entries: impl IntoIterator<Item = (&'a RepoPath, Op
 
 /// The ids that `git add` would give. What is staged matters: git leaves the line ends of a file
 /// alone once its index has it with CRLF.
-pub(super) fn ids_as_added(git: &Git, files: &[(&RepoPath, Option<Entry>)]) -> Result<BTreeMap<RepoPath, Oid>> {
+pub(super) fn ids_as_added(
+    git: &Git,
+    files: &[(&RepoPath, Option<Entry>)],
+) -> Result<BTreeMap<RepoPath, Oid>> {
     if files.is_empty() {
         return Ok(BTreeMap::new());
     }
@@ -89,7 +97,8 @@ pub(super) fn as_stored(git: &Git, path: &RepoPath, bytes: &[u8]) -> Result<Vec<
 
 /// Where the object behind an LFS pointer is kept, below the git common directory.
 pub(super) fn lfs_object(pointer: &[u8]) -> Option<String> {
-    let fields = pointer.strip_prefix(b"version https://git-lfs.github.com/spec/").filter(|rest| rest.len() < 1024)?;
+    let fields =
+        pointer.strip_prefix(b"version https://git-lfs.github.com/spec/").filter(|rest| rest.len() < 1024)?;
     fields.lines().find_map(|line| Oid::parse(line.strip_prefix(b"oid sha256:")?)).map(lfs_path)
 }
 

@@ -104,7 +104,8 @@ impl Stamp {
     /// An edit within the clock's resolution would leave the stamp as it is.
     pub(crate) fn settled(meta: &Metadata) -> Option<Self> {
         let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        Self::of(meta).filter(|Self(_, _, modified, changed)| *modified.max(changed) + Duration::from_secs(2) < now)
+        Self::of(meta)
+            .filter(|Self(_, _, modified, changed)| *modified.max(changed) + Duration::from_secs(2) < now)
     }
 }
 

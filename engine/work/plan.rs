@@ -64,7 +64,9 @@ fn by_path(work: Option<&Work>) -> HashMap<&RepoPath, &FileChange> {
 }
 
 fn refusal(message: String) -> Error {
-    ErrorKind::Conflict.error(message).with_hint("Nothing was changed. To restore beside this checkout, add: --worktree DIR")
+    ErrorKind::Conflict
+        .error(message)
+        .with_hint("Nothing was changed. To restore beside this checkout, add: --worktree DIR")
 }
 
 impl Planner<'_> {
@@ -72,17 +74,26 @@ impl Planner<'_> {
         let commits = self.choose_commits()?;
         let (theirs, shared) = (by_path(Some(self.work)), by_path(self.shared));
         let moved = self.git.changed_between(self.scan.head, commits.target)?;
-        let paths: BTreeSet<&RepoPath> = moved.iter().chain(theirs.keys().copied()).chain(shared.keys().copied()).collect();
-        if let Some(path) = paths.iter().find(|path| !path.is_safe() && !self.is_committed_settings(path, &theirs)) {
+        let paths: BTreeSet<&RepoPath> =
+            moved.iter().chain(theirs.keys().copied()).chain(shared.keys().copied()).collect();
+        if let Some(path) =
+            paths.iter().find(|path| !path.is_safe() && !self.is_committed_settings(path, &theirs))
+        {
             let error = ErrorKind::Refused.error(format!("the snapshot names the unsafe path {path:?}"));
             return Err(error.with_hint("Nothing was changed. Do not trust whoever sent it."));
         }
 
         let head = Head { branch: self.work.branch.clone(), commit: commits.target };
-        let mut plan = Plan { steps: Steps::new(head), merged: Vec::new(), held_back: Vec::new(), unknown: BTreeMap::new() };
+        let mut plan = Plan {
+            steps: Steps::new(head),
+            merged: Vec::new(),
+            held_back: Vec::new(),
+            unknown: BTreeMap::new(),
+        };
         let mut conflicts = Vec::new();
         for path in paths {
-            let unknown = !theirs.contains_key(path) && self.work.skipped.iter().any(|skipped| path.is_within(&skipped.path));
+            let unknown = !theirs.contains_key(path)
+                && self.work.skipped.iter().any(|skipped| path.is_within(&skipped.path));
             let shared = shared.get(path).copied().filter(|_| !unknown);
             if self.plan_path(&mut plan, &commits, path, theirs.get(path).copied(), shared)?.is_err() {
                 conflicts.push(path.clone());
@@ -92,12 +103,23 @@ impl Planner<'_> {
         if !conflicts.is_empty() {
             conflicts.sort();
             conflicts.dedup();
-            return Err(refusal(format!("the snapshot conflicts with this checkout in: {}", some_of(&conflicts, 50))));
+            return Err(refusal(format!(
+                "the snapshot conflicts with this checkout in: {}",
+                some_of(&conflicts, 50)
+            )));
         }
-        for skipped in self.work.skipped.iter().filter(|skipped| !theirs.contains_key(&skipped.path) && skipped.path.is_safe()) {
+        for skipped in self
+            .work
+            .skipped
+            .iter()
+            .filter(|skipped| !theirs.contains_key(&skipped.path) && skipped.path.is_safe())
+        {
             // A local edit of a path that the sender left out is this checkout's own work.
             if !self.scan.changes.contains_key(&skipped.path) {
-                plan.unknown.insert(skipped.path.clone(), self.trees.file(commits.target, &skipped.path)?.map(|entry| entry.oid));
+                plan.unknown.insert(
+                    skipped.path.clone(),
+                    self.trees.file(commits.target, &skipped.path)?.map(|entry| entry.oid),
+                );
             }
         }
         plan.steps.lfs.clone_from(&self.work.lfs);
@@ -121,8 +143,13 @@ impl Planner<'_> {
         let tip = match &self.work.branch {
             Some(branch) if switching => {
                 let name = format!("refs/heads/{branch}");
-                if branch.starts_with('-') || branch == "HEAD" || git.ask(&["check-ref-format", &name])?.is_none() {
-                    return Err(ErrorKind::Refused.error(format!("the snapshot names the invalid branch {branch:?}")));
+                if branch.starts_with('-')
+                    || branch == "HEAD"
+                    || git.ask(&["check-ref-format", &name])?.is_none()
+                {
+                    return Err(
+                        ErrorKind::Refused.error(format!("the snapshot names the invalid branch {branch:?}"))
+                    );
                 }
                 let worktrees = git.ask(&["worktree", "list", "--porcelain"])?.unwrap_or_default();
                 if worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&name)) {
@@ -140,15 +167,26 @@ impl Planner<'_> {
         } else {
             let short = |oid: Option<Oid>| oid.map(|oid| oid.short()).unwrap_or_default();
             let name = self.work.branch.as_deref().unwrap_or("HEAD");
-            return Err(refusal(format!("{name} has diverged: it is at {} here and at {} in the snapshot", short(tip), short(sent))));
+            return Err(refusal(format!(
+                "{name} has diverged: it is at {} here and at {} in the snapshot",
+                short(tip),
+                short(sent)
+            )));
         };
         if let Some(detached) = here.filter(|_| switching && self.scan.branch.is_none()) {
             let holders = git.run(&["for-each-ref", "--count=1", "--contains", &detached.to_string()])?;
             if holders.is_empty() && !git.is_ancestor(here, target)? {
-                return Err(refusal(format!("commit {} is on no branch, and leaving it would lose it", detached.short())));
+                return Err(refusal(format!(
+                    "commit {} is on no branch, and leaving it would lose it",
+                    detached.short()
+                )));
             }
         }
-        Ok(Commits { target, fork: if switching { here } else { older }, rebase: switching && target != sent })
+        Ok(Commits {
+            target,
+            fork: if switching { here } else { older },
+            rebase: switching && target != sent,
+        })
     }
 
     fn plan_path(
@@ -160,19 +198,33 @@ impl Planner<'_> {
         shared: Option<&FileChange>,
     ) -> Result<Result<(), Conflict>> {
         let mut committed = |commit| Ok::<_, Error>(self.trees.file(commit, path)?.map(Entry::in_git));
-        let (in_head, in_fork, in_sent, in_target) =
-            (committed(self.scan.head)?, committed(commits.fork)?, committed(self.work.head)?, committed(commits.target)?);
+        let (in_head, in_fork, in_sent, in_target) = (
+            committed(self.scan.head)?,
+            committed(commits.fork)?,
+            committed(self.work.head)?,
+            committed(commits.target)?,
+        );
         let local = self.scan.changes.get(path).cloned();
-        let ours_staged = local.as_ref().map_or_else(|| in_head.clone(), |change| change.staged.map(Entry::in_git));
+        let ours_staged =
+            local.as_ref().map_or_else(|| in_head.clone(), |change| change.staged.map(Entry::in_git));
         let ours = match &local {
-            Some(change) if change.disk != change.staged && change.disk.is_none_or(|entry| entry.mode != Mode::Submodule) => {
+            Some(change)
+                if change.disk != change.staged
+                    && change.disk.is_none_or(|entry| entry.mode != Mode::Submodule) =>
+            {
                 change.disk.map(|entry| Version { raw: true, ..entry.in_git() })
             }
             _ => ours_staged.clone(),
         };
-        let (mut theirs, mut theirs_staged) = sent.map_or_else(|| (in_sent.clone(), in_sent.clone()), |file| (file.disk.clone(), file.staged.clone()));
+        let (mut theirs, mut theirs_staged) = sent.map_or_else(
+            || (in_sent.clone(), in_sent.clone()),
+            |file| (file.disk.clone(), file.staged.clone()),
+        );
         if commits.rebase {
-            let (Ok(disk), Ok(staged)) = (self.merge(path, &in_sent, &in_target, theirs)?, self.merge(path, &in_sent, &in_target, theirs_staged)?) else {
+            let (Ok(disk), Ok(staged)) = (
+                self.merge(path, &in_sent, &in_target, theirs)?,
+                self.merge(path, &in_sent, &in_target, theirs_staged)?,
+            ) else {
                 return Ok(Err(Conflict));
             };
             (theirs, theirs_staged) = (disk, staged);
@@ -181,16 +233,24 @@ impl Planner<'_> {
         // A shared edit that this checkout has since discarded is no base: there is nothing to keep.
         let base = shared.filter(|_| entry(&ours) != entry(&in_fork)).map_or(&in_fork, |file| &file.disk);
         let base_staged = match shared.filter(|_| entry(&ours_staged) != entry(&in_fork)) {
-            Some(file) if entry(&ours_staged) == entry(&file.disk) && entry(&theirs_staged) != entry(&file.staged) => &file.disk,
+            Some(file)
+                if entry(&ours_staged) == entry(&file.disk)
+                    && entry(&theirs_staged) != entry(&file.staged) =>
+            {
+                &file.disk
+            }
             Some(file) => &file.staged,
             None => &in_fork,
         };
         let Ok(disk) = self.merge(path, base, &ours, theirs.clone())? else { return Ok(Err(Conflict)) };
-        let Ok(staged) = self.merge(path, base_staged, &ours_staged, theirs_staged)? else { return Ok(Err(Conflict)) };
+        let Ok(staged) = self.merge(path, base_staged, &ours_staged, theirs_staged)? else {
+            return Ok(Err(Conflict));
+        };
 
         let was_intended = local.as_ref().is_some_and(|change| change.intent_to_add);
         let sender_dropped_it = shared.is_some_and(|file| file.intent_to_add);
-        let intended = staged.is_none() && (sent.is_some_and(|file| file.intent_to_add) || (was_intended && !sender_dropped_it));
+        let intended = staged.is_none()
+            && (sent.is_some_and(|file| file.intent_to_add) || (was_intended && !sender_dropped_it));
         if self.must_hold_back(path, &ours, &disk, sent.is_some())? {
             plan.held_back.push(path.clone());
             plan.unknown.insert(path.clone(), entry(&ours).map(|entry| entry.oid));
@@ -205,7 +265,9 @@ impl Planner<'_> {
             plan.steps.index.insert(path.clone(), staged.map_or(absent, Staged::Version));
         }
         if entry(&disk) != entry(&ours) {
-            if self.scan.hidden.contains_key(path) && ours.as_ref().is_none_or(|version| version.mode != Mode::Submodule) {
+            if self.scan.hidden.contains_key(path)
+                && ours.as_ref().is_none_or(|version| version.mode != Mode::Submodule)
+            {
                 return Ok(Err(Conflict));
             }
             if entry(&disk) != entry(&theirs) {
@@ -216,15 +278,26 @@ impl Planner<'_> {
         Ok(Ok(()))
     }
 
-    fn must_hold_back(&mut self, path: &RepoPath, ours: &Option<Version>, new: &Option<Version>, sent: bool) -> Result<bool> {
+    fn must_hold_back(
+        &mut self,
+        path: &RepoPath,
+        ours: &Option<Version>,
+        new: &Option<Version>,
+        sent: bool,
+    ) -> Result<bool> {
         let (Some(is_own), Some(version)) = (self.own_config, new) else { return Ok(false) };
         let from_sender = sent || self.carried.contains(&version.oid);
         let sensitive = runs_on_opening(path, version.mode == Mode::Symlink) || !path.is_safe();
         if !from_sender || !sensitive || entry(new) == entry(ours) {
             return Ok(false);
         }
-        let old = ours.as_ref().filter(|ours| ours.mode.is_regular()).map(|ours| self.bytes(path, ours)).transpose()?;
-        Ok(!(version.mode == Mode::File && is_own(&path.to_string(), old.as_deref(), &self.bytes(path, version)?)))
+        let old = ours
+            .as_ref()
+            .filter(|ours| ours.mode.is_regular())
+            .map(|ours| self.bytes(path, ours))
+            .transpose()?;
+        Ok(!(version.mode == Mode::File
+            && is_own(&path.to_string(), old.as_deref(), &self.bytes(path, version)?)))
     }
 
     /// A version as git would store it, so that line ends and filters do not show up as edits.
@@ -241,7 +314,13 @@ impl Planner<'_> {
         as_stored(self.git, path, &bytes)
     }
 
-    fn merge(&mut self, path: &RepoPath, base: &Option<Version>, ours: &Option<Version>, theirs: Option<Version>) -> Result<Merge> {
+    fn merge(
+        &mut self,
+        path: &RepoPath,
+        base: &Option<Version>,
+        ours: &Option<Version>,
+        theirs: Option<Version>,
+    ) -> Result<Merge> {
         if entry(ours) == entry(base) {
             return Ok(Ok(theirs));
         }
@@ -283,15 +362,20 @@ impl Planner<'_> {
         let root = self.scan.checkout.root.clone();
         let folds_case = root.join(".GIT").exists();
         let mut written = HashMap::new();
-        let key = |path: &RepoPath| if folds_case { path.to_string().to_lowercase().into_bytes() } else { path.as_bytes().to_vec() };
-        let deleted: BTreeSet<_> = steps.disk.iter().filter(|(_, new)| new.is_none()).map(|(path, _)| key(path)).collect();
+        let key = |path: &RepoPath| {
+            if folds_case { path.to_string().to_lowercase().into_bytes() } else { path.as_bytes().to_vec() }
+        };
+        let deleted: BTreeSet<_> =
+            steps.disk.iter().filter(|(_, new)| new.is_none()).map(|(path, _)| key(path)).collect();
         let mut found = Vec::new();
         for (path, _) in steps.disk.iter().filter(|(_, new)| new.is_some()) {
             found.extend(written.insert(key(path), path).map(|_| path.clone()));
         }
         for (path, new) in &steps.disk {
             let Some(new) = new else { continue };
-            let look = |path: &RepoPath| disk::optional(fs::symlink_metadata(path.under(&root))).at(path.under(&root));
+            let look = |path: &RepoPath| {
+                disk::optional(fs::symlink_metadata(path.under(&root))).at(path.under(&root))
+            };
             let mut cleared = false;
             for folder in path.folders() {
                 let blocks = !cleared && look(&folder)?.is_some_and(|meta| !meta.is_dir());
@@ -305,15 +389,26 @@ impl Planner<'_> {
                 Some(meta) if meta.is_dir() => {
                     let files = walkdir::WalkDir::new(path.under(&root)).into_iter();
                     let stays = |file: walkdir::Result<walkdir::DirEntry>| {
-                        let name = |file: &walkdir::DirEntry| RepoPath::from_relative(file.path().strip_prefix(&root).unwrap_or(file.path()));
-                        !file.is_ok_and(|file| file.file_type().is_dir() || deleted.contains(&key(&name(&file))))
+                        let name = |file: &walkdir::DirEntry| {
+                            RepoPath::from_relative(file.path().strip_prefix(&root).unwrap_or(file.path()))
+                        };
+                        !file.is_ok_and(|file| {
+                            file.file_type().is_dir() || deleted.contains(&key(&name(&file)))
+                        })
                     };
                     new.version.mode != Mode::Submodule && { files }.any(stays)
                 }
                 Some(meta) => {
                     let is_same = meta.is_file()
-                        && self.scan.algorithm.hash_file(&path.under(&root), meta.len()).is_ok_and(|hashed| hashed.oid == new.version.oid);
-                    self.scan.on_disk(path)?.is_none() && !deleted.contains(&key(path)) && !is_same && path.is_safe()
+                        && self
+                            .scan
+                            .algorithm
+                            .hash_file(&path.under(&root), meta.len())
+                            .is_ok_and(|hashed| hashed.oid == new.version.oid);
+                    self.scan.on_disk(path)?.is_none()
+                        && !deleted.contains(&key(path))
+                        && !is_same
+                        && path.is_safe()
                 }
             };
             found.extend(in_the_way.then(|| path.clone()));

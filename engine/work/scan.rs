@@ -15,8 +15,16 @@ use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::{GitKind, Mode, Oid, RepoPath, TreeState, Work};
 use crate::repo::{Checkout, Git, nul_separated, nul_terminated};
 
-const STATUS: [&str; 8] =
-    ["status", "--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none", "--branch", "--no-ahead-behind"];
+const STATUS: [&str; 8] = [
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "-uall",
+    "--no-renames",
+    "--ignore-submodules=none",
+    "--branch",
+    "--no-ahead-behind",
+];
 /// A tree state names at most this many changed paths. Its digest covers them all.
 const NAMED_CHANGES: usize = 1000;
 
@@ -33,7 +41,11 @@ pub(crate) struct Change {
 
 impl Change {
     pub(crate) fn status(&self) -> &'static str {
-        crate::object::status_of(self.base.is_some(), self.staged.is_some() || self.intent_to_add, self.disk.is_some())
+        crate::object::status_of(
+            self.base.is_some(),
+            self.staged.is_some() || self.intent_to_add,
+            self.disk.is_some(),
+        )
     }
 }
 
@@ -82,12 +94,16 @@ impl Scan {
         }
         scan.algorithm = match scan.head {
             Some(head) => Algorithm::of(head),
-            None if git.ask(&["rev-parse", "--show-object-format"])?.as_deref() == Some("sha256") => Algorithm::Sha256,
+            None if git.ask(&["rev-parse", "--show-object-format"])?.as_deref() == Some("sha256") => {
+                Algorithm::Sha256
+            }
             None => Algorithm::Sha1,
         };
-        let overlooked: Vec<_> = overlooked.into_iter().filter(|(path, _)| path.under(&checkout.root).is_file()).collect();
+        let overlooked: Vec<_> =
+            overlooked.into_iter().filter(|(path, _)| path.under(&checkout.root).is_file()).collect();
         let asked = nul_terminated(scan.changes.keys().chain(overlooked.iter().map(|(path, _)| path)));
-        let conversions = if asked.is_empty() { BTreeMap::new() } else { conversions(&attributes.finish(&asked)?) };
+        let conversions =
+            if asked.is_empty() { BTreeMap::new() } else { conversions(&attributes.finish(&asked)?) };
         for (path, change) in &mut scan.changes {
             change.base = scan.trees.file(scan.head, path)?;
             change.conversion = conversions.get(path).copied().unwrap_or_default();
@@ -105,7 +121,11 @@ impl Scan {
             let is_overlooked = overlooked.binary_search_by(|(other, _)| other.cmp(path)).is_ok();
             match (oid, scan.changes.get_mut(path).and_then(|change| change.disk.as_mut())) {
                 (Some(oid), _) if is_overlooked && Some(oid) != staged.map(|entry| entry.oid) => {
-                    scan.hide(path, "git is told to overlook its edits (assume-unchanged or skip-worktree)", oid);
+                    scan.hide(
+                        path,
+                        "git is told to overlook its edits (assume-unchanged or skip-worktree)",
+                        oid,
+                    );
                 }
                 (Some(oid), Some(entry)) if !is_overlooked => entry.oid = oid,
                 (Some(_), _) => {}
@@ -121,7 +141,9 @@ impl Scan {
             b'#' => {
                 match fields(3)[..] {
                     [_, b"branch.oid", oid] => self.head = Oid::parse(oid),
-                    [_, b"branch.head", name] if name != b"(detached)" => self.branch = Some(name.to_str_lossy().into()),
+                    [_, b"branch.head", name] if name != b"(detached)" => {
+                        self.branch = Some(name.to_str_lossy().into())
+                    }
                     _ => {}
                 }
                 return Some(());
@@ -134,8 +156,13 @@ impl Scan {
                 return Some(());
             }
             b'1' => {
-                let [_, &[x, y], submodule, head_mode, staged_mode, disk_mode, head, staged, path] = fields(9)[..] else { return None };
-                let staged = Mode::parse(staged_mode).zip(Oid::parse(staged)).map(|(mode, oid)| Entry { mode, oid });
+                let [_, &[x, y], submodule, head_mode, staged_mode, disk_mode, head, staged, path] =
+                    fields(9)[..]
+                else {
+                    return None;
+                };
+                let staged =
+                    Mode::parse(staged_mode).zip(Oid::parse(staged)).map(|(mode, oid)| Entry { mode, oid });
                 let intent_to_add = y == b'A' && x != b'A';
                 let look = match y {
                     b'.' => OnDisk::AsStaged,
@@ -143,27 +170,41 @@ impl Scan {
                     _ => OnDisk::Look(Mode::parse(disk_mode)),
                 };
                 // Once its file is deleted, git reports an intent to add as an empty file in HEAD.
-                let was_empty = y == b'D' && x == b'.' && Mode::parse(head_mode).is_some() && is_empty_blob(head);
+                let was_empty =
+                    y == b'D' && x == b'.' && Mode::parse(head_mode).is_some() && is_empty_blob(head);
                 let path = RepoPath::new(path);
                 let abandoned = was_empty && self.trees.file(self.head, &path).ok()?.is_none();
-                let change = Change { staged: staged.filter(|_| !abandoned), intent_to_add: intent_to_add || abandoned, ..Change::default() };
+                let change = Change {
+                    staged: staged.filter(|_| !abandoned),
+                    intent_to_add: intent_to_add || abandoned,
+                    ..Change::default()
+                };
                 (path, change, look, submodule)
             }
             b'u' => {
-                let [_, _, submodule, _, _, _, disk_mode, _, _, _, path] = fields(11)[..] else { return None };
+                let [_, _, submodule, _, _, _, disk_mode, _, _, _, path] = fields(11)[..] else {
+                    return None;
+                };
                 let look = Mode::parse(disk_mode).map_or(OnDisk::Gone, |mode| OnDisk::Look(Some(mode)));
                 (RepoPath::new(path), Change { unmerged: true, ..Change::default() }, look, submodule)
             }
             _ => return None,
         };
         let is_dirty_submodule = matches!(submodule, [b'S', _, b'M', _] | [b'S', _, _, b'U']);
-        looks.insert(path.clone(), if is_dirty_submodule { OnDisk::Look(Some(Mode::Submodule)) } else { look });
+        looks.insert(
+            path.clone(),
+            if is_dirty_submodule { OnDisk::Look(Some(Mode::Submodule)) } else { look },
+        );
         self.changes.insert(path, change);
         Some(())
     }
 
     /// Fills in what is on disk, and returns the regular files, which still need their ids.
-    fn look_at_disk(&mut self, git: &Git, looks: BTreeMap<RepoPath, OnDisk>) -> Result<Vec<(RepoPath, Option<Entry>, Metadata)>> {
+    fn look_at_disk(
+        &mut self,
+        git: &Git,
+        looks: BTreeMap<RepoPath, OnDisk>,
+    ) -> Result<Vec<(RepoPath, Option<Entry>, Metadata)>> {
         let (mut files, mut trusts_modes) = (Vec::new(), None);
         let unknown = self.algorithm.hash(GitKind::Blob, &[]);
         for (path, look) in looks {
@@ -178,13 +219,20 @@ impl Scan {
                 (OnDisk::Look(_), Some(meta)) if meta.is_dir() => self.look_into_repository(&path)?,
                 (OnDisk::Look(_), Some(meta)) if meta.is_symlink() => {
                     let target = fs::read_link(&place).at(&place)?;
-                    Some(Entry { mode: Mode::Symlink, oid: self.algorithm.hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()) })
+                    Some(Entry {
+                        mode: Mode::Symlink,
+                        oid: self.algorithm.hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()),
+                    })
                 }
                 (OnDisk::Look(mode), Some(meta)) if meta.is_file() => {
                     if mode.is_none() && is_executable(meta) && trusts_modes.is_none() {
                         trusts_modes = Some(git.config("bool", "core.fileMode")?.as_deref() != Some("false"));
                     }
-                    let own_mode = if is_executable(meta) && trusts_modes == Some(true) { Mode::Executable } else { Mode::File };
+                    let own_mode = if is_executable(meta) && trusts_modes == Some(true) {
+                        Mode::Executable
+                    } else {
+                        Mode::File
+                    };
                     files.push((path.clone(), staged, meta.clone()));
                     Some(Entry { mode: mode.unwrap_or(own_mode), oid: unknown })
                 }
@@ -221,16 +269,29 @@ impl Scan {
         let (algorithm, root) = (self.algorithm, &self.checkout.root);
         let hash = |(path, _, meta): &(RepoPath, _, Metadata)| {
             let stamp = Stamp::settled(meta);
-            (stamp, cache.get(path, stamp).or_else(|| algorithm.hash_file(&path.under(root), meta.len()).ok()))
+            (
+                stamp,
+                cache.get(path, stamp).or_else(|| algorithm.hash_file(&path.under(root), meta.len()).ok()),
+            )
         };
         let many = files.len() > 64 || files.iter().map(|(.., meta)| meta.len()).sum::<u64>() > 4 << 20;
-        let hashed: Vec<_> = if many { files.par_iter().map(hash).collect() } else { files.iter().map(hash).collect() };
+        let hashed: Vec<_> =
+            if many { files.par_iter().map(hash).collect() } else { files.iter().map(hash).collect() };
         let both = || files.iter().zip(&hashed);
-        cache.save(both().filter_map(|((path, ..), (stamp, hashed))| Some((path.clone(), stamp.zip(*hashed)?))).collect());
+        cache.save(
+            both()
+                .filter_map(|((path, ..), (stamp, hashed))| Some((path.clone(), stamp.zip(*hashed)?)))
+                .collect(),
+        );
 
-        let converted = both().filter(|((path, ..), (_, hashed))| hashed.is_some_and(|h| h.has_cr || conversions.contains_key(path)));
-        let by_git = ids_as_added(git, &converted.map(|((path, staged, _), _)| (path, *staged)).collect::<Vec<_>>())?;
-        Ok(both().map(|((path, ..), (_, hashed))| by_git.get(path).copied().or(hashed.map(|hashed| hashed.oid))).collect())
+        let converted = both().filter(|((path, ..), (_, hashed))| {
+            hashed.is_some_and(|h| h.has_cr || conversions.contains_key(path))
+        });
+        let by_git =
+            ids_as_added(git, &converted.map(|((path, staged, _), _)| (path, *staged)).collect::<Vec<_>>())?;
+        Ok(both()
+            .map(|((path, ..), (_, hashed))| by_git.get(path).copied().or(hashed.map(|hashed| hashed.oid)))
+            .collect())
     }
 
     fn hide(&mut self, path: &RepoPath, reason: &'static str, key: impl ToString) {
@@ -255,12 +316,19 @@ impl Scan {
 
     pub(crate) fn state(&mut self) -> Result<TreeState> {
         let edited = || self.changes.iter().filter(|(_, change)| change.disk != change.base);
-        let digest = self.trees.digest(self.algorithm, self.head, edited().map(|(path, change)| (path.as_bytes(), change.disk)).collect())?;
+        let digest = self.trees.digest(
+            self.algorithm,
+            self.head,
+            edited().map(|(path, change)| (path.as_bytes(), change.disk)).collect(),
+        )?;
         let label = |entry: Option<Entry>| entry.map(|entry| entry.label()).unwrap_or_default();
         Ok(TreeState {
             head: self.head,
             digest,
-            changes: edited().take(NAMED_CHANGES).map(|(path, change)| (path.clone(), label(change.disk))).collect(),
+            changes: edited()
+                .take(NAMED_CHANGES)
+                .map(|(path, change)| (path.clone(), label(change.disk)))
+                .collect(),
             hidden: self.hidden.iter().map(|(path, (_, key))| (path.clone(), key.clone())).collect(),
         })
     }
@@ -295,7 +363,9 @@ pub(crate) fn is_executable(meta: &Metadata) -> bool {
 /// so the answer is kept until the index is replaced.
 fn overlooked(checkout: &Checkout) -> Result<Vec<(RepoPath, Entry)>> {
     let cache = checkout.worktree_state_dir().join("overlooked");
-    let Some(stamp) = checkout.git_dir.join("index").metadata().ok().and_then(|meta| Stamp::of(&meta)) else { return Ok(Vec::new()) };
+    let Some(stamp) = checkout.git_dir.join("index").metadata().ok().and_then(|meta| Stamp::of(&meta)) else {
+        return Ok(Vec::new());
+    };
     if let Some((_, entries)) = read_cache::<(Stamp, _)>(&cache).filter(|(cached, _)| *cached == stamp) {
         return Ok(entries);
     }
@@ -303,13 +373,18 @@ fn overlooked(checkout: &Checkout) -> Result<Vec<(RepoPath, Entry)>> {
     let listing = git.run(&["ls-files", "-z", "-v", "--stage", "--sparse"])?;
     let flagged: Vec<_> = nul_separated(&listing).filter(|line| !matches!(line, [b'H' | b'M', ..])).collect();
     // In a sparse checkout git itself looks at any skipped file that is present.
-    let sparse = flagged.iter().any(|line| line[0] == b'S') && git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true");
+    let sparse = flagged.iter().any(|line| line[0] == b'S')
+        && git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true");
     let parse = |line: &[u8]| {
         let (fields, path) = line.split_once_str("\t")?;
         let [_, mode, oid, _] = fields.split_str(" ").collect::<Vec<_>>()[..] else { return None };
-        Some((RepoPath::new(path), Entry { mode: Mode::parse(mode).filter(|mode| mode.is_regular())?, oid: Oid::parse(oid)? }))
+        Some((
+            RepoPath::new(path),
+            Entry { mode: Mode::parse(mode).filter(|mode| mode.is_regular())?, oid: Oid::parse(oid)? },
+        ))
     };
-    let entries: Vec<_> = flagged.into_iter().filter(|line| !(sparse && line[0] == b'S')).filter_map(parse).collect();
+    let entries: Vec<_> =
+        flagged.into_iter().filter(|line| !(sparse && line[0] == b'S')).filter_map(parse).collect();
     write_cache(&cache, &(stamp, &entries));
     Ok(entries)
 }

@@ -59,7 +59,10 @@ impl Trees {
             [oid, _, size] => (oid, GitKind::Blob, size),
             _ => return Err(unreadable(name)),
         };
-        Oid::parse(oid).zip(size.parse().ok()).map(|(oid, size)| Some((oid, kind, size))).ok_or_else(|| unreadable(name))
+        Oid::parse(oid)
+            .zip(size.parse().ok())
+            .map(|(oid, size)| Some((oid, kind, size)))
+            .ok_or_else(|| unreadable(name))
     }
 
     pub(crate) fn size(&mut self, oid: Oid) -> Result<Option<u64>> {
@@ -107,7 +110,10 @@ impl Trees {
     pub(super) fn entry(&mut self, commit: Option<Oid>, path: &RepoPath) -> Result<Option<Entry>> {
         let mut found = commit.map(|oid| Entry { mode: Mode::Tree, oid });
         for name in path.parts() {
-            found = self.folder(found.filter(|entry| entry.mode == Mode::Tree).map(|entry| entry.oid))?.get(name).copied();
+            found = self
+                .folder(found.filter(|entry| entry.mode == Mode::Tree).map(|entry| entry.oid))?
+                .get(name)
+                .copied();
         }
         Ok(found)
     }
@@ -117,13 +123,24 @@ impl Trees {
     }
 
     /// The id of `commit`'s tree with `changes` made. Only the folders along them are read.
-    pub(super) fn digest(&mut self, algorithm: Algorithm, commit: Option<Oid>, changes: Vec<(&[u8], Option<Entry>)>) -> Result<Oid> {
+    pub(super) fn digest(
+        &mut self,
+        algorithm: Algorithm,
+        commit: Option<Oid>,
+        changes: Vec<(&[u8], Option<Entry>)>,
+    ) -> Result<Oid> {
         Ok(self.rebuild(algorithm, commit, changes)?.unwrap_or_else(|| algorithm.hash(GitKind::Tree, &[])))
     }
 
-    fn rebuild(&mut self, algorithm: Algorithm, tree: Option<Oid>, changes: Vec<(&[u8], Option<Entry>)>) -> Result<Option<Oid>> {
+    fn rebuild(
+        &mut self,
+        algorithm: Algorithm,
+        tree: Option<Oid>,
+        changes: Vec<(&[u8], Option<Entry>)>,
+    ) -> Result<Option<Oid>> {
         let before = self.folder(tree)?;
-        let mut after: BTreeMap<&[u8], Entry> = before.iter().map(|(name, entry)| (name.as_slice(), *entry)).collect();
+        let mut after: BTreeMap<&[u8], Entry> =
+            before.iter().map(|(name, entry)| (name.as_slice(), *entry)).collect();
         let (mut files, mut below) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (path, entry) in changes {
             match path.split_once_str("/") {
@@ -148,7 +165,9 @@ impl Trees {
             };
         }
         let mut entries: Vec<_> = after.into_iter().collect();
-        let git_order = |(name, entry): &(&[u8], Entry)| [*name, if is_folder(entry) { b"/".as_slice() } else { b"" }].concat();
+        let git_order = |(name, entry): &(&[u8], Entry)| {
+            [*name, if is_folder(entry) { b"/".as_slice() } else { b"" }].concat()
+        };
         entries.sort_by_cached_key(git_order);
         let mut bytes = Vec::new();
         for (name, entry) in entries {

@@ -52,14 +52,31 @@ impl Scan {
 }
 
 impl Undo {
-    pub(crate) fn save(scan: &mut Scan, steps: &Steps, snapshot: Id, (line, mark): (String, Mark), writer: &mut Writer) -> Result<Self> {
-        let mut undo = Self { snapshot, line, mark, back: Steps::new(scan.position()), head: steps.head.clone(), disk: BTreeMap::new(), index: BTreeMap::new() };
+    pub(crate) fn save(
+        scan: &mut Scan,
+        steps: &Steps,
+        snapshot: Id,
+        (line, mark): (String, Mark),
+        writer: &mut Writer,
+    ) -> Result<Self> {
+        let mut undo = Self {
+            snapshot,
+            line,
+            mark,
+            back: Steps::new(scan.position()),
+            head: steps.head.clone(),
+            disk: BTreeMap::new(),
+            index: BTreeMap::new(),
+        };
         if let Some(branch) = steps.head.branch.as_ref().filter(|_| steps.head.branch != scan.branch) {
             let commit = scan.checkout.git().resolve(&format!("refs/heads/{branch}"))?;
             undo.back.other_branch = Some(Head { branch: Some(branch.clone()), commit });
         }
         for (path, new) in &steps.disk {
-            undo.disk.insert(path.clone(), [scan.on_disk(path)?, new.as_ref().map(|placed| placed.version.entry())]);
+            undo.disk.insert(
+                path.clone(),
+                [scan.on_disk(path)?, new.as_ref().map(|placed| placed.version.entry())],
+            );
             undo.back.disk.insert(path.clone(), save_file(scan, path, writer)?);
         }
         for (path, new) in &steps.index {
@@ -67,13 +84,21 @@ impl Undo {
             let saved = match old {
                 // Once unstaged, nothing stops git from pruning it.
                 Some(entry) if change.staged != change.base && entry.mode != Mode::Submodule => {
-                    Staged::Version(Version { content: Some(writer.add_content(&scan.trees.blob(entry.oid)?)?), ..entry.in_git() })
+                    Staged::Version(Version {
+                        content: Some(writer.add_content(&scan.trees.blob(entry.oid)?)?),
+                        ..entry.in_git()
+                    })
                 }
                 Some(entry) => Staged::Version(entry.in_git()),
-                None if change.intent_to_add => Staged::Intended(change.disk.map_or(Mode::File, |entry| entry.mode)),
+                None if change.intent_to_add => {
+                    Staged::Intended(change.disk.map_or(Mode::File, |entry| entry.mode))
+                }
                 None => Staged::Absent,
             };
-            undo.index.insert(path.clone(), [old, if let Staged::Version(version) = new { Some(version.entry()) } else { None }]);
+            undo.index.insert(
+                path.clone(),
+                [old, if let Staged::Version(version) = new { Some(version.entry()) } else { None }],
+            );
             undo.back.index.insert(path.clone(), saved);
         }
         Ok(undo)
@@ -84,7 +109,8 @@ impl Undo {
         let mut edited = Vec::new();
         for (path, known) in &self.disk {
             let place = path.under(&scan.checkout.root);
-            let is_known = |oid| known.iter().flatten().any(|entry| entry.oid == oid || entry.mode == Mode::Submodule);
+            let is_known =
+                |oid| known.iter().flatten().any(|entry| entry.oid == oid || entry.mode == Mode::Submodule);
             let untouched = match (scan.on_disk(path)?, fs::symlink_metadata(&place)) {
                 (Some(now), _) if !scan.hidden.contains_key(path) => is_known(now.oid),
                 // Git says nothing of a file that is ignored or overlooked.
@@ -97,7 +123,11 @@ impl Undo {
         }
         for (path, known) in &self.index {
             let staged = scan.in_index(path)?;
-            if staged.is_some() && !known.contains(&staged) && staged != scan.on_disk(path)? && !edited.contains(path) {
+            if staged.is_some()
+                && !known.contains(&staged)
+                && staged != scan.on_disk(path)?
+                && !edited.contains(path)
+            {
                 edited.push(path.clone());
             }
         }
@@ -108,7 +138,10 @@ impl Undo {
 fn save_file(scan: &Scan, path: &RepoPath, writer: &mut Writer) -> Result<Option<Placed>> {
     let place = path.under(&scan.checkout.root);
     let meta = disk::optional(fs::symlink_metadata(&place)).at(&place)?;
-    let Some(meta) = meta.filter(|meta| !meta.is_dir() && blocked_at(&scan.checkout.root, path).is_none()) else { return Ok(None) };
+    let Some(meta) = meta.filter(|meta| !meta.is_dir() && blocked_at(&scan.checkout.root, path).is_none())
+    else {
+        return Ok(None);
+    };
     let (mode, bytes) = if meta.is_symlink() {
         (Mode::Symlink, fs::read_link(&place).at(&place)?.into_os_string().into_encoded_bytes())
     } else {

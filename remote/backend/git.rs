@@ -41,9 +41,15 @@ struct Known {
 /// What git said, without any credential that a URL in it holds.
 fn complaint(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
-    let is_news = |line: &&str| !["%", "objects:", "Total ", "Delta compression", "Please make sure", "and the repository exists"].iter().any(|noise| line.contains(noise));
+    let is_news = |line: &&str| {
+        !["%", "objects:", "Total ", "Delta compression", "Please make sure", "and the repository exists"]
+            .iter()
+            .any(|noise| line.contains(noise))
+    };
     let words = text.split(['\n', '\r']).filter(is_news).flat_map(str::split_whitespace);
-    let clean = |word: &str| if word.contains("://") { without_credentials(word.trim_matches(['\'', ':'])) } else { word.into() };
+    let clean = |word: &str| {
+        if word.contains("://") { without_credentials(word.trim_matches(['\'', ':'])) } else { word.into() }
+    };
     one_line(&words.map(clean).collect::<Vec<_>>().join(" "), 400)
 }
 
@@ -71,13 +77,18 @@ impl GitBackend {
 
     /// One round trip. It writes nothing, so it can run in the checkout.
     fn list_remote(&self) -> Result<BTreeSet<String>> {
-        let output = self.run(git_command(&self.checkout), &["ls-remote", "--", &self.remote, "HEAD", "refs/nests/*"], Vec::new())?;
+        let output = self.run(
+            git_command(&self.checkout),
+            &["ls-remote", "--", &self.remote, "HEAD", "refs/nests/*"],
+            Vec::new(),
+        )?;
         if !output.status.success() {
             return Err(unreachable(&output));
         }
         let listing = String::from_utf8_lossy(&output.stdout);
         let refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        let names: BTreeSet<String> = refs.clone().filter_map(|(_, name)| name.strip_prefix(NAMESPACE)).map(Into::into).collect();
+        let names: BTreeSet<String> =
+            refs.clone().filter_map(|(_, name)| name.strip_prefix(NAMESPACE)).map(Into::into).collect();
         let mut known = self.known();
         known.sha256 = refs.map(|(id, _)| id.len() == 64).next().or(known.sha256);
         known.names = Some(names.clone());
@@ -93,16 +104,28 @@ impl GitBackend {
         let sha256 = self.known().sha256;
         let sha256 = match sha256 {
             Some(known) => known,
-            None => self.ask(git_command(&self.checkout), &["rev-parse", "--show-object-format"])?.trim() == "sha256",
+            None => {
+                self.ask(git_command(&self.checkout), &["rev-parse", "--show-object-format"])?.trim()
+                    == "sha256"
+            }
         };
         let folder = tempfile::Builder::new().prefix("nests-git-").tempdir().at(std::env::temp_dir())?;
         let format = if sha256 { "sha256" } else { "sha1" };
-        let config = format!("[core]\nrepositoryformatversion = 1\nbare = true\ncompression = 0\nfsync = none\nhooksPath = /dev/null\n[extensions]\nobjectformat = {format}\n[gc]\nauto = 0\n[maintenance]\nauto = false\n");
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\nbare = true\ncompression = 0\nfsync = none\nhooksPath = /dev/null\n[extensions]\nobjectformat = {format}\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
+        );
         let path = folder.path();
         ["objects", "refs"].iter().try_for_each(|name| std::fs::create_dir(path.join(name))).at(path)?;
-        [("HEAD", "ref: refs/heads/none\n"), ("config", &config)].iter().try_for_each(|(name, text)| std::fs::write(path.join(name), text)).at(path)?;
+        [("HEAD", "ref: refs/heads/none\n"), ("config", &config)]
+            .iter()
+            .try_for_each(|(name, text)| std::fs::write(path.join(name), text))
+            .at(path)?;
 
-        let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse::<u16>().ok()).unwrap_or(0).into();
+        let inherited = std::env::var("GIT_CONFIG_COUNT")
+            .ok()
+            .and_then(|count| count.parse::<u16>().ok())
+            .unwrap_or(0)
+            .into();
         let mut scratch = Scratch { folder, cwd: self.checkout.clone(), inherited, settings: Vec::new() };
         let known = self.known().settings.clone();
         scratch.settings = match known {
@@ -110,7 +133,10 @@ impl GitBackend {
             None => {
                 // Those that the scratch repository sees by itself must not apply twice.
                 let everywhere = self.settings(scratch.git())?;
-                self.settings(git_command(&self.checkout))?.into_iter().filter(|setting| !everywhere.contains(setting)).collect()
+                self.settings(git_command(&self.checkout))?
+                    .into_iter()
+                    .filter(|setting| !everywhere.contains(setting))
+                    .collect()
             }
         };
         self.known().settings = Some(scratch.settings.clone());
@@ -119,7 +145,11 @@ impl GitBackend {
 
     fn settings(&self, git: Command) -> Result<Vec<(String, String)>> {
         let listing = self.ask(git, &["config", "-z", "--get-regexp", TRANSPORT_SETTINGS])?;
-        let setting = |entry: &str| entry.split_once('\n').map_or((entry.into(), "true".into()), |(key, value)| (key.into(), value.into()));
+        let setting = |entry: &str| {
+            entry
+                .split_once('\n')
+                .map_or((entry.into(), "true".into()), |(key, value)| (key.into(), value.into()))
+        };
         Ok(listing.split_terminator('\0').map(setting).collect())
     }
 
@@ -127,17 +157,24 @@ impl GitBackend {
     pub(crate) fn is_public(&self) -> Result<bool> {
         let url = self.ask(git_command(&self.checkout), &["ls-remote", "--get-url", "--", &self.remote])?;
         let url = url.trim();
-        let hosted = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"].into_iter().find_map(|host| {
-            let path = url.split_once(&format!("@{host}"))?.1.strip_prefix([':', '/'])?;
-            Some(format!("https://{host}/{}", path.trim_start_matches("22/")))
-        });
-        let Some(url) = url.starts_with("http").then(|| without_credentials(url)).or(hosted) else { return Ok(false) };
+        let hosted =
+            ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"].into_iter().find_map(|host| {
+                let path = url.split_once(&format!("@{host}"))?.1.strip_prefix([':', '/'])?;
+                Some(format!("https://{host}/{}", path.trim_start_matches("22/")))
+            });
+        let Some(url) = url.starts_with("http").then(|| without_credentials(url)).or(hosted) else {
+            return Ok(false);
+        };
         // Only what it takes to reach the host: no helper, header, certificate or .netrc.
         let mut scratch = self.scratch()?;
         (scratch.inherited, scratch.settings) = (0, self.settings(git_command(&self.checkout))?);
-        scratch.settings.retain(|(key, _)| key.starts_with("http.") && [".proxy", ".sslcainfo", ".sslcapath", ".sslverify"].iter().any(|end| key.ends_with(end)));
+        scratch.settings.retain(|(key, _)| {
+            key.starts_with("http.")
+                && [".proxy", ".sslcainfo", ".sslcapath", ".sslverify"].iter().any(|end| key.ends_with(end))
+        });
         let mut git = scratch.git();
-        git.envs(["HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.folder.path()))).env("GIT_CONFIG_NOSYSTEM", "1");
+        git.envs(["HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.folder.path())))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         for name in ["GIT_ASKPASS", "SSH_ASKPASS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_PARAMETERS", "NETRC"] {
             git.env_remove(name);
         }
@@ -147,29 +184,59 @@ impl GitBackend {
 
     fn download(&self, names: &[&String]) -> Result<Result<HashMap<String, Bytes>, Output>> {
         let scratch = self.scratch()?;
-        let refspecs: String = names.iter().map(|name| format!("+{NAMESPACE}{name}:{NAMESPACE}{name}\n")).collect();
-        let fetch = ["fetch", "--progress", "--keep", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--stdin", "--", &self.remote];
+        let refspecs: String =
+            names.iter().map(|name| format!("+{NAMESPACE}{name}:{NAMESPACE}{name}\n")).collect();
+        let fetch = [
+            "fetch",
+            "--progress",
+            "--keep",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+            "--stdin",
+            "--",
+            &self.remote,
+        ];
         let output = self.run(scratch.git(), &fetch, refspecs.into())?;
         if !output.status.success() {
             return Ok(Err(output));
         }
-        let requests = |names: &[&String]| names.iter().flat_map(|name| format!("{NAMESPACE}{name}:data\n").into_bytes()).collect();
-        let sizes = self.run(scratch.git(), &["cat-file", "--batch-check=%(objectsize)"], requests(names))?.stdout;
-        let sizes: Vec<_> = String::from_utf8_lossy(&sizes).lines().map(|size| size.parse::<usize>().ok().filter(|size| *size as u64 <= MAX_FILE)).collect();
-        let readable: Vec<_> = names.iter().zip(&sizes).filter_map(|(name, size)| Some((*name, (*size)?))).collect();
-        let contents = self.run(scratch.git(), &["cat-file", "--batch="], requests(&readable.iter().map(|(name, _)| *name).collect::<Vec<_>>()))?.stdout;
+        let requests = |names: &[&String]| {
+            names.iter().flat_map(|name| format!("{NAMESPACE}{name}:data\n").into_bytes()).collect()
+        };
+        let sizes =
+            self.run(scratch.git(), &["cat-file", "--batch-check=%(objectsize)"], requests(names))?.stdout;
+        let sizes: Vec<_> = String::from_utf8_lossy(&sizes)
+            .lines()
+            .map(|size| size.parse::<usize>().ok().filter(|size| *size as u64 <= MAX_FILE))
+            .collect();
+        let readable: Vec<_> =
+            names.iter().zip(&sizes).filter_map(|(name, size)| Some((*name, (*size)?))).collect();
+        let contents = self
+            .run(
+                scratch.git(),
+                &["cat-file", "--batch="],
+                requests(&readable.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
+            )?
+            .stdout;
         // A ref that holds no file of ours comes back empty, and fails the check against its name.
         let mut files: HashMap<_, _> = names.iter().map(|name| ((*name).clone(), Bytes::new())).collect();
         let (contents, mut at) = (Bytes::from(contents), 0);
         for (name, size) in readable {
-            files.extend(contents.get(at + 1..at + 1 + size).map(|bytes| (name.clone(), contents.slice_ref(bytes))));
+            files.extend(
+                contents.get(at + 1..at + 1 + size).map(|bytes| (name.clone(), contents.slice_ref(bytes))),
+            );
             at += size + 2;
         }
         Ok(Ok(files))
     }
 
     fn remember_heads<'a>(&self, files: impl Iterator<Item = (&'a String, &'a Bytes)>) {
-        self.known().heads.extend(files.filter(|(name, _)| name.contains("/heads/")).map(|(name, bytes)| (name.clone(), bytes.clone())));
+        self.known().heads.extend(
+            files
+                .filter(|(name, _)| name.contains("/heads/"))
+                .map(|(name, bytes)| (name.clone(), bytes.clone())),
+        );
     }
 }
 
@@ -187,7 +254,8 @@ impl Scratch {
     fn git(&self) -> Command {
         let mut git = git_command(&self.cwd);
         let first = self.inherited;
-        git.env("GIT_DIR", self.folder.path()).env("GIT_CONFIG_COUNT", (first + self.settings.len()).to_string());
+        git.env("GIT_DIR", self.folder.path())
+            .env("GIT_CONFIG_COUNT", (first + self.settings.len()).to_string());
         for (number, (key, value)) in (first..).zip(&self.settings) {
             git.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
         }
@@ -206,11 +274,17 @@ impl Backend for GitBackend {
         let mut listed = self.names()?;
         loop {
             let held = self.known().heads.clone();
-            let wanted: Vec<_> = names.iter().filter(|name| listed.contains(*name) && !held.contains_key(*name)).collect();
+            let wanted: Vec<_> =
+                names.iter().filter(|name| listed.contains(*name) && !held.contains_key(*name)).collect();
             match if wanted.is_empty() { Ok(HashMap::new()) } else { self.download(&wanted)? } {
                 Ok(files) => {
                     self.remember_heads(files.iter());
-                    return Ok(names.iter().map(|name| files.get(name).or(held.get(name)).filter(|_| listed.contains(name)).cloned()).collect());
+                    return Ok(names
+                        .iter()
+                        .map(|name| {
+                            files.get(name).or(held.get(name)).filter(|_| listed.contains(name)).cloned()
+                        })
+                        .collect());
                 }
                 // One ref that has vanished fails the whole fetch.
                 Err(output) => match self.list_remote()? {
@@ -227,28 +301,66 @@ impl Backend for GitBackend {
         let (mut commits, mut refspecs) = (Vec::new(), Vec::new());
         for (name, bytes) in batch.stages.iter().flatten() {
             // With no author or date of its own, one file is one commit on every machine.
-            let header = format!("commit {NAMESPACE}{name}\ncommitter Nests <> 0 +0000\ndata 0\nM 644 inline data\ndata {}\n", bytes.len());
+            let header = format!(
+                "commit {NAMESPACE}{name}\ncommitter Nests <> 0 +0000\ndata 0\nM 644 inline data\ndata {}\n",
+                bytes.len()
+            );
             commits.extend([header.as_bytes(), bytes, b"\n"].concat());
             refspecs.push(format!("+{NAMESPACE}{name}:{NAMESPACE}{name}"));
         }
-        refspecs.extend(batch.deletes.iter().map(|name| format!(":{NAMESPACE}{name}")).collect::<BTreeSet<_>>());
+        refspecs
+            .extend(batch.deletes.iter().map(|name| format!(":{NAMESPACE}{name}")).collect::<BTreeSet<_>>());
         let imported = self.run(scratch.git(), &["fast-import", "--quiet"], commits)?;
         if !imported.status.success() {
             return Err(ErrorKind::Git.error(complaint(&imported)));
         }
-        let mut push = vec!["-c", "pack.window=0", "push", "--atomic", "--progress", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no", "--", &self.remote];
+        let mut push = vec![
+            "-c",
+            "pack.window=0",
+            "push",
+            "--atomic",
+            "--progress",
+            "--no-verify",
+            "--no-signed",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            "--",
+            &self.remote,
+        ];
         push.extend(refspecs.iter().map(String::as_str));
         let mut attempt = 0;
         while !refspecs.is_empty() {
             attempt += 1;
             let output = self.run(scratch.git(), &push, Vec::new())?;
             let said = String::from_utf8_lossy(&output.stderr);
-            let lost_a_race = ["cannot lock ref", "failed to update ref", "incorrect old value", "failed to lock", "reference already exists", "atomic transaction failed", "missing necessary objects", "bad object"].iter().any(|sign| said.contains(sign));
+            let lost_a_race = [
+                "cannot lock ref",
+                "failed to update ref",
+                "incorrect old value",
+                "failed to lock",
+                "reference already exists",
+                "atomic transaction failed",
+                "missing necessary objects",
+                "bad object",
+            ]
+            .iter()
+            .any(|sign| said.contains(sign));
             match output.status.success() {
                 true => break,
-                false if lost_a_race && attempt < ATTEMPTS => std::thread::sleep(std::time::Duration::from_millis(attempt * u64::from(nests_engine::object::random::<1>()[0]) / 4)),
-                false if !lost_a_race && (said.contains("[remote rejected]") || said.contains("does not support --atomic")) => {
-                    let error = ErrorKind::Refused.error(format!("the host rejected the push to {NAMESPACE}, so nothing was synced: {}", complaint(&output)));
+                false if lost_a_race && attempt < ATTEMPTS => {
+                    std::thread::sleep(std::time::Duration::from_millis(
+                        attempt * u64::from(nests_engine::object::random::<1>()[0]) / 4,
+                    ))
+                }
+                false
+                    if !lost_a_race
+                        && (said.contains("[remote rejected]")
+                            || said.contains("does not support --atomic")) =>
+                {
+                    let error = ErrorKind::Refused.error(format!(
+                        "the host rejected the push to {NAMESPACE}, so nothing was synced: {}",
+                        complaint(&output)
+                    ));
                     return Err(error.with_hint("Allow that ref namespace on the host, or keep the Nest elsewhere: nests init --remote git+URL"));
                 }
                 false => return Err(unreachable(&output)),

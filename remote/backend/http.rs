@@ -31,7 +31,11 @@ fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + 
     for group in items.chunks(PARALLEL) {
         std::thread::scope(|scope| {
             let running: Vec<_> = group.iter().map(|item| scope.spawn(|| work(item))).collect();
-            results.extend(running.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))));
+            results.extend(
+                running
+                    .into_iter()
+                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            );
         });
         if results.iter().any(Result::is_err) {
             break;
@@ -44,12 +48,18 @@ impl HttpBackend {
     pub(crate) fn new(url: &str, token: Option<String>, patience: Patience) -> Result<Self> {
         install_tls();
         // A redirect could carry the token to another server.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(patience.silence);
+        let mut builder =
+            Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(patience.silence);
         if url.starts_with("http://") {
             // Loading the system's certificates is the slowest part of starting.
             builder = builder.tls_certs_only([]);
         }
-        Ok(Self { client: builder.build().map_err(|cause| unknown(root_cause(&cause)))?, url: url.into(), token, patience })
+        Ok(Self {
+            client: builder.build().map_err(|cause| unknown(root_cause(&cause)))?,
+            url: url.into(),
+            token,
+            patience,
+        })
     }
 
     /// `None` if the server knows no such thing.
@@ -61,9 +71,22 @@ impl HttpBackend {
             if !body.is_empty() || self.patience.until.is_some() {
                 request = request.timeout(self.patience.allowance(body.len() as u64));
             }
-            let request = self.token.iter().fold(request, |request, token| request.bearer_auth(token)).body(body.clone());
-            let sent = request.send().map_err(|cause| unknown(if cause.is_timeout() { "it did not answer in time".into() } else { root_cause(&cause.without_url()) }))?;
-            if !matches!(sent.status().as_u16(), 502..=504) || method == Method::POST || pause > self.patience.allowance(0).min(Duration::from_secs(1)) {
+            let request = self
+                .token
+                .iter()
+                .fold(request, |request, token| request.bearer_auth(token))
+                .body(body.clone());
+            let sent = request.send().map_err(|cause| {
+                unknown(if cause.is_timeout() {
+                    "it did not answer in time".into()
+                } else {
+                    root_cause(&cause.without_url())
+                })
+            })?;
+            if !matches!(sent.status().as_u16(), 502..=504)
+                || method == Method::POST
+                || pause > self.patience.allowance(0).min(Duration::from_secs(1))
+            {
                 break sent;
             }
             std::thread::sleep(pause);
@@ -73,11 +96,18 @@ impl HttpBackend {
         if status.is_success() {
             return Ok(Some(response));
         }
-        let said = serde_json::from_reader::<_, Failure>(response.take(16 << 10)).ok().map(|failure| failure.error);
-        let Some(said) = said else { return Err(unknown(format!("it answered {status}, and is not a Nests server or is down"))) };
+        let said =
+            serde_json::from_reader::<_, Failure>(response.take(16 << 10)).ok().map(|failure| failure.error);
+        let Some(said) = said else {
+            return Err(unknown(format!("it answered {status}, and is not a Nests server or is down")));
+        };
         let kind = match status {
             StatusCode::NOT_FOUND => return Ok(None),
-            StatusCode::UNAUTHORIZED => return Err(unknown(one_line(&said.message, 300)).with_hint(format!("Run: nests login {}", self.url))),
+            StatusCode::UNAUTHORIZED => {
+                return Err(
+                    unknown(one_line(&said.message, 300)).with_hint(format!("Run: nests login {}", self.url))
+                );
+            }
             StatusCode::CONFLICT => ErrorKind::Conflict,
             StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE => ErrorKind::Refused,
             _ => ErrorKind::Unknown,
@@ -85,22 +115,36 @@ impl HttpBackend {
         Err(kind.error(one_line(&said.message, 300)).with_hint(one_line(&said.hint, 300)))
     }
 
-    pub(crate) fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Bytes) -> Result<Option<T>> {
+    pub(crate) fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Bytes,
+    ) -> Result<Option<T>> {
         let response = self.send(method, path, body)?;
-        let parse = |response: Response| serde_json::from_reader(std::io::BufReader::new(response.take(MAX_FILE))).map_err(|_| unknown("its answer is not that of a Nests server"));
+        let parse = |response: Response| {
+            serde_json::from_reader(std::io::BufReader::new(response.take(MAX_FILE)))
+                .map_err(|_| unknown("its answer is not that of a Nests server"))
+        };
         response.map(parse).transpose()
     }
 
     /// Returns false if there is no such thing.
     pub(crate) fn download(&self, path: &str, into: &mut impl Write, most: u64) -> Result<bool> {
         let Some(response) = self.send(Method::GET, path, Bytes::new())? else { return Ok(false) };
-        std::io::copy(&mut response.take(most), into).map(|_| true).map_err(|cause| unknown(root_cause(&cause)))
+        std::io::copy(&mut response.take(most), into)
+            .map(|_| true)
+            .map_err(|cause| unknown(root_cause(&cause)))
     }
 }
 
 impl Backend for HttpBackend {
     fn list(&self, prefix: &str) -> Result<Vec<String>> {
-        let listing: Option<Items<String>> = self.call(Method::GET, &format!("/v1/files?prefix={}", utf8_percent_encode(prefix, IN_QUERY)), Bytes::new())?;
+        let listing: Option<Items<String>> = self.call(
+            Method::GET,
+            &format!("/v1/files?prefix={}", utf8_percent_encode(prefix, IN_QUERY)),
+            Bytes::new(),
+        )?;
         listing.map(|listing| listing.items).ok_or_else(|| unknown("there is no Nests server at that path"))
     }
 
@@ -112,10 +156,19 @@ impl Backend for HttpBackend {
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        let refused = || unknown("the token is not good for this Nest").with_hint(format!("Run: nests login {}", self.url));
+        let refused = || {
+            unknown("the token is not good for this Nest").with_hint(format!("Run: nests login {}", self.url))
+        };
         for stage in &batch.stages {
-            side_by_side(stage, |(name, bytes)| self.send(Method::PUT, &format!("/v1/files/{name}"), bytes.clone())?.map(drop).ok_or_else(refused))?;
+            side_by_side(stage, |(name, bytes)| {
+                self.send(Method::PUT, &format!("/v1/files/{name}"), bytes.clone())?
+                    .map(drop)
+                    .ok_or_else(refused)
+            })?;
         }
-        side_by_side(&batch.deletes, |name| self.send(Method::DELETE, &format!("/v1/files/{name}"), Bytes::new()).map(drop)).map(drop)
+        side_by_side(&batch.deletes, |name| {
+            self.send(Method::DELETE, &format!("/v1/files/{name}"), Bytes::new()).map(drop)
+        })
+        .map(drop)
     }
 }

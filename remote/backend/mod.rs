@@ -65,7 +65,8 @@ pub(crate) struct MountedDirectory(pub PathBuf);
 impl MountedDirectory {
     fn with<T>(&self, operation: impl FnOnce(Directory) -> Result<T>) -> Result<T> {
         if !self.0.is_dir() {
-            return Err(unknown("the folder does not exist").with_hint("Mount or create it, then try again. Local work is safe."));
+            return Err(unknown("the folder does not exist")
+                .with_hint("Mount or create it, then try again. Local work is safe."));
         }
         operation(Directory::new(&self.0)).map_err(|error| error.into_kind(ErrorKind::Unknown))
     }
@@ -98,7 +99,11 @@ impl Backend for Watched {
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        let files = if names.is_empty() { Vec::new() } else { self.inner.fetch(names).map_err(|error| error.about(&self.name))? };
+        let files = if names.is_empty() {
+            Vec::new()
+        } else {
+            self.inner.fetch(names).map_err(|error| error.about(&self.name))?
+        };
         (self.progress)(files.iter().flatten().map(|bytes| bytes.len() as u64).sum());
         Ok(files)
     }

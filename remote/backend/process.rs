@@ -12,7 +12,8 @@ use super::{Patience, unknown};
 pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> Result<Output> {
     command.stdin(Stdio::piped()).env("SSH_ASKPASS_REQUIRE", "never").env("GCM_INTERACTIVE", "never");
     isolate(&mut command);
-    let mut child = command.spawn().map_err(|cause| ErrorKind::Git.error(format!("cannot run git: {cause}")))?;
+    let mut child =
+        command.spawn().map_err(|cause| ErrorKind::Git.error(format!("cannot run git: {cause}")))?;
     let (sender, pieces) = channel();
     let mut stdin = child.stdin.take();
     std::thread::spawn(move || stdin.as_mut().map(|stdin| stdin.write_all(&input)));
@@ -29,7 +30,11 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
                 silent_until = std::time::Instant::now() + patience.allowance(0);
             }
             // An SSH master that git started may hold stderr open long after git has finished.
-            Err(RecvTimeoutError::Timeout) if !open[0] && child.try_wait().is_ok_and(|status| status.is_some()) => break,
+            Err(RecvTimeoutError::Timeout)
+                if !open[0] && child.try_wait().is_ok_and(|status| status.is_some()) =>
+            {
+                break;
+            }
             Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {}
         }
@@ -38,7 +43,8 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
             return Err(unknown("it did not answer in time"));
         }
     }
-    let status = child.wait().map_err(|cause| ErrorKind::Git.error(format!("cannot wait for git: {cause}")))?;
+    let status =
+        child.wait().map_err(|cause| ErrorKind::Git.error(format!("cannot wait for git: {cause}")))?;
     let [stdout, stderr] = streams;
     Ok(Output { status, stdout, stderr })
 }
@@ -74,7 +80,10 @@ fn isolate(_: &mut Command) {}
 
 fn kill_all(child: &mut Child) {
     #[cfg(unix)]
-    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
+    let _ = rustix::process::kill_process_group(
+        rustix::process::Pid::from_child(child),
+        rustix::process::Signal::KILL,
+    );
     let _ = child.kill();
     let _ = child.wait();
 }

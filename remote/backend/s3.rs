@@ -23,11 +23,17 @@ fn failure(error: object_store::Error) -> Error {
     let text = error.to_string();
     let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')).map(|(code, _)| code);
     match code {
-        Some("NoSuchBucket") => unknown("the bucket does not exist").with_hint("Create it, or check its name and AWS_ENDPOINT_URL."),
+        Some("NoSuchBucket") => unknown("the bucket does not exist")
+            .with_hint("Create it, or check its name and AWS_ENDPOINT_URL."),
         // The body of such an answer repeats the access key.
-        Some(code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "AccessDenied" | "ExpiredToken" | "InvalidToken")) => {
-            unknown(format!("S3 refused the credentials ({code})")).with_hint("Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
-        }
+        Some(
+            code @ ("InvalidAccessKeyId"
+            | "SignatureDoesNotMatch"
+            | "AccessDenied"
+            | "ExpiredToken"
+            | "InvalidToken"),
+        ) => unknown(format!("S3 refused the credentials ({code})"))
+            .with_hint("Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."),
         Some(code) => unknown(format!("S3 answered {}", nests_engine::text::one_line(code, 60))),
         None => unknown(root_cause(&error)),
     }
@@ -42,32 +48,42 @@ impl S3Backend {
             || all_set(&["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"])
             || all_set(&["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"]);
         // Left to itself, the client would ask the cloud metadata address.
-        if !has_credentials && variable("AWS_EC2_METADATA_DISABLED").is_none_or(|value| !value.eq_ignore_ascii_case("false")) {
+        if !has_credentials
+            && variable("AWS_EC2_METADATA_DISABLED").is_none_or(|value| !value.eq_ignore_ascii_case("false"))
+        {
             let hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role, AWS_EC2_METADATA_DISABLED=false.";
             return Err(unknown("there are no S3 credentials").with_hint(hint));
         }
         install_tls();
-        let retry = RetryConfig { max_retries: 6, retry_timeout: patience.allowance(0), ..RetryConfig::default() };
+        let retry =
+            RetryConfig { max_retries: 6, retry_timeout: patience.allowance(0), ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::from_env()
             .with_bucket_name(bucket)
             .with_retry(retry)
             .with_disable_bulk_delete(true)
             .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "15m");
-        if let Some(endpoint) = variable("AWS_ENDPOINT_URL_S3").or(variable("AWS_ENDPOINT_URL")).or(variable("AWS_ENDPOINT")) {
-            let is_valid = url::Url::parse(&endpoint).is_ok_and(|url| url.scheme().starts_with("http") && !endpoint.contains(char::is_whitespace));
+        if let Some(endpoint) =
+            variable("AWS_ENDPOINT_URL_S3").or(variable("AWS_ENDPOINT_URL")).or(variable("AWS_ENDPOINT"))
+        {
+            let is_valid = url::Url::parse(&endpoint)
+                .is_ok_and(|url| url.scheme().starts_with("http") && !endpoint.contains(char::is_whitespace));
             if !is_valid {
-                return Err(unknown("AWS_ENDPOINT_URL is not an http(s) URL").with_hint("Correct or unset it."));
+                return Err(
+                    unknown("AWS_ENDPOINT_URL is not an http(s) URL").with_hint("Correct or unset it.")
+                );
             }
             builder = builder.with_allow_http(endpoint.starts_with("http://")).with_endpoint(endpoint);
         }
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-        let runtime = runtime.map_err(|cause| ErrorKind::Io.error(format!("cannot start threads: {cause}")))?;
+        let runtime =
+            runtime.map_err(|cause| ErrorKind::Io.error(format!("cannot start threads: {cause}")))?;
         let prefix = if prefix.is_empty() { String::new() } else { format!("{}/", Path::from(prefix)) };
         Ok(Self { store: builder.build().map_err(failure)?, prefix, patience, runtime: Some(runtime) })
     }
 
     fn path(&self, name: &str) -> Result<Path> {
-        Path::parse(format!("{}{name}", self.prefix)).map_err(|cause| ErrorKind::Invalid.error(cause.to_string()))
+        Path::parse(format!("{}{name}", self.prefix))
+            .map_err(|cause| ErrorKind::Invalid.error(cause.to_string()))
     }
 
     fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -83,7 +99,11 @@ impl S3Backend {
         match self.within(0, self.store.get(&self.path(name)?)).await? {
             Ok(file) if file.meta.size > MAX_FILE => Ok(Some(Bytes::new())),
             Ok(file) => self.within(file.meta.size, file.bytes()).await?.map(Some).map_err(failure),
-            Err(error @ object_store::Error::NotFound { .. }) if !error.to_string().contains("NoSuchBucket") => Ok(None),
+            Err(error @ object_store::Error::NotFound { .. })
+                if !error.to_string().contains("NoSuchBucket") =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(failure(error)),
         }
     }
@@ -91,7 +111,11 @@ impl S3Backend {
     async fn put_or_delete(&self, name: &str, bytes: Option<&Bytes>) -> Result<()> {
         let path = self.path(name)?;
         match bytes {
-            Some(bytes) => self.within(bytes.len() as u64, self.store.put(&path, bytes.clone().into())).await?.map(drop).map_err(failure),
+            Some(bytes) => self
+                .within(bytes.len() as u64, self.store.put(&path, bytes.clone().into()))
+                .await?
+                .map(drop)
+                .map_err(failure),
             None => match self.within(0, self.store.delete(&path)).await? {
                 Err(object_store::Error::NotFound { .. }) => Ok(()),
                 other => other.map_err(failure),
@@ -125,9 +149,17 @@ impl Backend for S3Backend {
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        let puts = batch.stages.iter().map(|stage| stage.iter().map(|(name, bytes)| (name, Some(bytes))).collect::<Vec<_>>());
+        let puts = batch
+            .stages
+            .iter()
+            .map(|stage| stage.iter().map(|(name, bytes)| (name, Some(bytes))).collect::<Vec<_>>());
         for stage in puts.chain([batch.deletes.iter().map(|name| (name, None)).collect()]) {
-            self.wait(stream::iter(stage).map(|(name, bytes)| self.put_or_delete(name, bytes)).buffer_unordered(PARALLEL).try_collect::<()>())?;
+            self.wait(
+                stream::iter(stage)
+                    .map(|(name, bytes)| self.put_or_delete(name, bytes))
+                    .buffer_unordered(PARALLEL)
+                    .try_collect::<()>(),
+            )?;
         }
         Ok(())
     }

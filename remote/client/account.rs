@@ -9,23 +9,31 @@ use nests_engine::{ErrorKind, Nest, Result};
 use reqwest::Method;
 
 use super::Client;
+use crate::Location;
 use crate::backend::{HttpBackend, Patience, unknown};
 use crate::protocol::{Items, NewToken, Role, TokenInfo, TokenRequest};
-use crate::Location;
 
 fn server_url(text: &str) -> Result<String> {
     match Location::parse(text, Path::new("/"), &[])? {
         Location::Server(url) => Ok(url),
-        _ => Err(ErrorKind::Invalid.error("that is not a server's URL").with_hint("It begins with http:// or https://.")),
+        _ => Err(ErrorKind::Invalid
+            .error("that is not a server's URL")
+            .with_hint("It begins with http:// or https://.")),
     }
 }
 
 fn from_environment() -> Option<(String, String)> {
-    Some((server_url(&std::env::var("NESTS_SERVER").ok()?).ok()?, std::env::var("NESTS_TOKEN").ok()?.trim().into()))
+    Some((
+        server_url(&std::env::var("NESTS_SERVER").ok()?).ok()?,
+        std::env::var("NESTS_TOKEN").ok()?.trim().into(),
+    ))
 }
 
 pub(super) fn server(home: &Home, url: &str, patience: Patience) -> Result<HttpBackend> {
-    let token = from_environment().filter(|(server, _)| server == url).map(|(_, token)| token).or(home.tokens()?.remove(url));
+    let token = from_environment()
+        .filter(|(server, _)| server == url)
+        .map(|(_, token)| token)
+        .or(home.tokens()?.remove(url));
     let signed_out = || unknown(format!("{url}: not signed in")).with_hint(format!("Run: nests login {url}"));
     HttpBackend::new(url, Some(token.ok_or_else(signed_out)?), patience)
 }
@@ -42,10 +50,18 @@ impl Account {
     pub fn login(home: &Home, url: &str, token: &str) -> Result<(String, TokenInfo)> {
         let (url, token) = (server_url(url)?, token.trim());
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(ErrorKind::Invalid.error("stdin did not hold a token").with_hint("Run: nests login URL < token-file"));
+            return Err(ErrorKind::Invalid
+                .error("stdin did not hold a token")
+                .with_hint("Run: nests login URL < token-file"));
         }
-        let me = HttpBackend::new(&url, Some(token.into()), Patience::default())?.call(Method::GET, "/v1/whoami", Bytes::new());
-        let me = me.and_then(|me| me.ok_or_else(|| unknown("there is no Nests server at that path"))).map_err(|error| error.about(&url))?;
+        let me = HttpBackend::new(&url, Some(token.into()), Patience::default())?.call(
+            Method::GET,
+            "/v1/whoami",
+            Bytes::new(),
+        );
+        let me = me
+            .and_then(|me| me.ok_or_else(|| unknown("there is no Nests server at that path")))
+            .map_err(|error| error.about(&url))?;
         home.set_token(&url, Some(token.into()))?;
         let name: String = url.split_once("://").map_or("", |(_, rest)| rest).replace('/', "-");
         home.update_config(|config| {
@@ -66,21 +82,44 @@ impl Account {
     /// On the Nest's server, or else the only one signed in to.
     pub fn find(home: &Home, nest: Option<&Nest>) -> Result<Self> {
         let own = nest.and_then(|nest| server_url(&nest.config().remotes.first()?.location).ok());
-        let url = match (own.or(from_environment().map(|(url, _)| url)), Vec::from_iter(home.tokens()?.into_keys()).as_slice()) {
+        let url = match (
+            own.or(from_environment().map(|(url, _)| url)),
+            Vec::from_iter(home.tokens()?.into_keys()).as_slice(),
+        ) {
             (Some(url), _) => url,
             (None, [only]) => only.clone(),
-            (None, []) => return Err(ErrorKind::NotFound.error("you are not signed in to a server").with_hint("Run: nests login URL")),
+            (None, []) => {
+                return Err(ErrorKind::NotFound
+                    .error("you are not signed in to a server")
+                    .with_hint("Run: nests login URL"));
+            }
             (None, several) => {
-                let error = ErrorKind::Ambiguous.error(format!("you are signed in to {}", several.join(" and ")));
-                return Err(error.with_hint("Run it in a checkout whose Nest is on one, or set NESTS_SERVER and NESTS_TOKEN."));
+                let error =
+                    ErrorKind::Ambiguous.error(format!("you are signed in to {}", several.join(" and ")));
+                return Err(error.with_hint(
+                    "Run it in a checkout whose Nest is on one, or set NESTS_SERVER and NESTS_TOKEN.",
+                ));
             }
         };
         server(home, &url, Patience::default()).map(Self)
     }
 
-    pub(super) fn call<T: serde::de::DeserializeOwned>(&self, method: Method, path: &str, body: Bytes, what: &str) -> Result<T> {
-        let missing = || ErrorKind::NotFound.error(format!("there is no such {what}")).with_hint("List them with: nests token list, or: nests share list");
-        self.0.call(method, path, body).and_then(|answer| answer.ok_or_else(missing)).map_err(|error| error.about(&self.0.url))
+    pub(super) fn call<T: serde::de::DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Bytes,
+        what: &str,
+    ) -> Result<T> {
+        let missing = || {
+            ErrorKind::NotFound
+                .error(format!("there is no such {what}"))
+                .with_hint("List them with: nests token list, or: nests share list")
+        };
+        self.0
+            .call(method, path, body)
+            .and_then(|answer| answer.ok_or_else(missing))
+            .map_err(|error| error.about(&self.0.url))
     }
 
     pub fn create_token(&self, role: Role, nest: Option<String>) -> Result<NewToken> {
@@ -106,6 +145,8 @@ impl Client {
     }
 
     pub(super) fn empty_trash(&self, url: &str, nest: &NestId) -> Result<()> {
-        self.account(url)?.call::<serde_json::Value>(Method::DELETE, &format!("/v1/trash/{nest}"), Bytes::new(), "Nest").map(drop)
+        self.account(url)?
+            .call::<serde_json::Value>(Method::DELETE, &format!("/v1/trash/{nest}"), Bytes::new(), "Nest")
+            .map(drop)
     }
 }

@@ -32,17 +32,25 @@ pub(super) struct Discovery {
 
 impl Remote {
     fn found(&self, id: &str, name: &str) -> Option<Found> {
-        Some(Found { remote: self.clone(), id: id.to_owned().try_into().ok()?, name: name.to_owned().try_into().ok()? })
+        Some(Found {
+            remote: self.clone(),
+            id: id.to_owned().try_into().ok()?,
+            name: name.to_owned().try_into().ok()?,
+        })
     }
 
     fn listed_under(&self, prefix: &str) -> Result<Vec<Found>> {
-        let read = |marker: &String| marker.strip_prefix("slugs/")?.split_once('/').and_then(|(name, id)| self.found(id, name));
+        let read = |marker: &String| {
+            marker.strip_prefix("slugs/")?.split_once('/').and_then(|(name, id)| self.found(id, name))
+        };
         Ok(self.backend.list(prefix)?.iter().filter_map(read).collect())
     }
 
     pub(super) fn named(&self, name: &Slug) -> Result<Vec<Found>> {
         match as_id(name) {
-            Some(id) => Ok(self.listed_under("slugs/")?.into_iter().filter(|found| found.id == id).take(1).collect()),
+            Some(id) => {
+                Ok(self.listed_under("slugs/")?.into_iter().filter(|found| found.id == id).take(1).collect())
+            }
             None => self.listed_under(&format!("slugs/{name}/")),
         }
     }
@@ -55,7 +63,9 @@ impl Remote {
     pub(super) fn of_repository(&self, git_remotes: &[GitRemote]) -> Result<Vec<Found>> {
         for git_remote in git_remotes {
             let prefix = format!("fingerprints/{}/", git_remote.fingerprint);
-            let read = |marker: &String| marker.strip_prefix(&prefix)?.split_once('-').and_then(|(id, name)| self.found(id, name));
+            let read = |marker: &String| {
+                marker.strip_prefix(&prefix)?.split_once('-').and_then(|(id, name)| self.found(id, name))
+            };
             let found: Vec<_> = self.backend.list(&prefix)?.iter().filter_map(read).collect();
             if !found.is_empty() {
                 return Ok(found);
@@ -79,13 +89,24 @@ impl Remote {
     }
 
     /// Makes a Nest findable. It comes after the first head, so a Nest that is found is never empty.
-    pub(super) fn announce(&self, descriptor: &Descriptor, has_descriptor: bool, git_remotes: &[GitRemote]) -> Result<()> {
+    pub(super) fn announce(
+        &self,
+        descriptor: &Descriptor,
+        has_descriptor: bool,
+        git_remotes: &[GitRemote],
+    ) -> Result<()> {
         let Descriptor { id, name, .. } = descriptor;
         let mut markers = vec![(format!("slugs/{name}/"), id.to_string())];
         // A fork's Nest must not answer for the project that it was forked from.
-        markers.extend(git_remotes.first().map(|remote| (format!("fingerprints/{}/", remote.fingerprint), format!("{id}-{name}"))));
+        markers.extend(
+            git_remotes
+                .first()
+                .map(|remote| (format!("fingerprints/{}/", remote.fingerprint), format!("{id}-{name}"))),
+        );
         let mut stages = Vec::new();
-        stages.extend((!has_descriptor).then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]));
+        stages.extend(
+            (!has_descriptor).then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]),
+        );
         for (folder, marker) in markers {
             if !self.backend.list(&folder)?.contains(&format!("{folder}{marker}")) {
                 stages.push(vec![(folder + &marker, Bytes::new())]);
@@ -104,13 +125,17 @@ fn distinct(found: impl IntoIterator<Item = Found>) -> Vec<Found> {
 pub(super) fn choose(found: Vec<Found>) -> Result<Option<Found>> {
     let mut found = distinct(found);
     if found.len() > 1 {
-        return Err(ErrorKind::Ambiguous.error(format!("several Nests match: {}", choices(&found))).with_hint("Pull one by its link. Pulling another after it joins their histories."));
+        return Err(ErrorKind::Ambiguous
+            .error(format!("several Nests match: {}", choices(&found)))
+            .with_hint("Pull one by its link. Pulling another after it joins their histories."));
     }
     Ok(found.pop())
 }
 
 pub(super) fn choices(found: &[Found]) -> String {
-    let choice = |found: &Found| format!("{} ({})", found.name, nest_link(&found.id.to_string(), None, &found.remote.location));
+    let choice = |found: &Found| {
+        format!("{} ({})", found.name, nest_link(&found.id.to_string(), None, &found.remote.location))
+    };
     found.iter().take(10).map(choice).collect::<Vec<_>>().join(", ")
 }
 
@@ -118,7 +143,11 @@ impl Client {
     /// The user's own remotes. Credentials and data may go to these without further approval.
     pub(super) fn user_remotes(&self) -> Result<Vec<Location>> {
         let from_environment = std::env::var("NESTS_SERVER").ok().filter(|url| !url.is_empty());
-        from_environment.into_iter().chain(self.home.config()?.remotes.into_values()).map(|text| self.stored(&text)).collect()
+        from_environment
+            .into_iter()
+            .chain(self.home.config()?.remotes.into_values())
+            .map(|text| self.stored(&text))
+            .collect()
     }
 
     /// Asks `first`, the user's remotes and the git remotes, side by side and under one deadline.
@@ -132,9 +161,14 @@ impl Client {
         }
         let deadline = self.until(Instant::now() + DEADLINE);
         let ask = |place: &Location| {
-            let (client, place, name, git_remotes) = (deadline.clone(), place.clone(), name.cloned(), git_remotes.clone());
+            let (client, place, name, git_remotes) =
+                (deadline.clone(), place.clone(), name.cloned(), git_remotes.clone());
             let (sender, answer) = std::sync::mpsc::channel();
-            std::thread::spawn(move || sender.send(client.connect(place).and_then(|remote| name.map_or_else(|| remote.of_repository(&git_remotes), |name| remote.named(&name)))));
+            std::thread::spawn(move || {
+                sender.send(client.connect(place).and_then(|remote| {
+                    name.map_or_else(|| remote.of_repository(&git_remotes), |name| remote.named(&name))
+                }))
+            });
             answer
         };
         let answers: Vec<_> = places.iter().map(ask).collect();
@@ -142,7 +176,10 @@ impl Client {
         let (mut found, mut failure) = (Vec::new(), None);
         for (place, answer) in places.iter().zip(answers) {
             let late = || Err(unknown(format!("{place}: it did not answer in time")));
-            match answer.recv_timeout(given_up.saturating_duration_since(Instant::now())).unwrap_or_else(|_| late()) {
+            match answer
+                .recv_timeout(given_up.saturating_duration_since(Instant::now()))
+                .unwrap_or_else(|_| late())
+            {
                 Ok(more) => found.extend(more),
                 Err(error) => failure = failure.or(Some(error)),
             }

@@ -35,23 +35,31 @@ pub struct RemoteItem {
 }
 
 pub(super) fn no_such_remote(name: &str) -> Error {
-    ErrorKind::NotFound.error(format!("there is no remote named {name:?}")).with_hint("Run: nests remote list")
+    ErrorKind::NotFound
+        .error(format!("there is no remote named {name:?}"))
+        .with_hint("Run: nests remote list")
 }
 
 fn check_name(name: &str) -> Result<()> {
     if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c)) {
         return Ok(());
     }
-    Err(ErrorKind::Invalid.error("that cannot name a remote").with_hint("Use letters, digits and dashes, as in: nests remote add team /mnt/nests"))
+    Err(ErrorKind::Invalid
+        .error("that cannot name a remote")
+        .with_hint("Use letters, digits and dashes, as in: nests remote add team /mnt/nests"))
 }
 
 /// Makes a folder remote, but never its parents: they may be a drive that is not mounted.
 fn prepare(location: &Location) -> Result<()> {
     match location {
-        Location::Directory(folder) if !folder.exists() && folder.parent().is_some_and(|parent| parent.is_dir()) => std::fs::create_dir(folder).at(folder),
-        Location::Directory(folder) if !folder.is_dir() => {
-            Err(ErrorKind::Unknown.error(format!("{location} is not a folder, and cannot be made")).with_hint("Mount or create it, then try again."))
+        Location::Directory(folder)
+            if !folder.exists() && folder.parent().is_some_and(|parent| parent.is_dir()) =>
+        {
+            std::fs::create_dir(folder).at(folder)
         }
+        Location::Directory(folder) if !folder.is_dir() => Err(ErrorKind::Unknown
+            .error(format!("{location} is not a folder, and cannot be made"))
+            .with_hint("Mount or create it, then try again.")),
         _ => Ok(()),
     }
 }
@@ -59,10 +67,18 @@ fn prepare(location: &Location) -> Result<()> {
 impl Client {
     pub(super) fn default_name(&self) -> Result<Slug> {
         let from_url = self.checkout.remotes()?.first().and_then(|remote| {
-            let last = remote.url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').rsplit(['/', ':']).next()?;
+            let last = remote
+                .url
+                .trim_end_matches('/')
+                .trim_end_matches(".git")
+                .trim_end_matches('/')
+                .rsplit(['/', ':'])
+                .next()?;
             Some(last.to_owned()).filter(|last| last.contains(char::is_alphanumeric) && !last.contains('@'))
         });
-        Ok(Slug::suggest(&from_url.unwrap_or_else(|| self.checkout.root.file_name().unwrap_or_default().to_string_lossy().into_owned())))
+        Ok(Slug::suggest(&from_url.unwrap_or_else(|| {
+            self.checkout.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        })))
     }
 
     /// Creates the Nest or adds to it. Returns whether it was created.
@@ -72,26 +88,42 @@ impl Client {
         let mut existing = self.find()?;
         existing.as_mut().map(Nest::read_settings).transpose()?;
         let config = existing.as_ref().map(Nest::config);
-        let is_on_a_remote = !options.new && config.is_some_and(|config| config.remotes.iter().any(|entry| entry.synced));
+        let is_on_a_remote =
+            !options.new && config.is_some_and(|config| config.remotes.iter().any(|entry| entry.synced));
         let starts_encrypting = options.encrypt && config.is_none_or(|config| config.key_check.is_none());
         if starts_encrypting && is_on_a_remote {
             let error = ErrorKind::Refused.error("this Nest is already on a remote in plain form");
-            return Err(error.with_hint("To go on as a new, encrypted Nest with the same history, run: nests init --new --encrypt"));
+            return Err(error.with_hint(
+                "To go on as a new, encrypted Nest with the same history, run: nests init --new --encrypt",
+            ));
         }
         location.as_ref().map(prepare).transpose()?;
         if existing.is_none() && !options.new {
             let discovery = self.discover(None, location.as_slice())?;
             if let Some(found) = discovery.found.first() {
                 let is_known = Some(&found.remote.location) != location.as_ref();
-                let link = if is_known { format!("nests://{}", found.name) } else { format!("'{}'", nest_link(found.name.as_str(), None, &found.remote.location)) };
-                let error = ErrorKind::Refused.error(format!("this repository already has a Nest, nests://{}, on {}", found.name, found.remote.location));
-                return Err(error.with_hint(format!("Run: nests pull {link} (or start a separate one with: nests init --new)")));
+                let link = if is_known {
+                    format!("nests://{}", found.name)
+                } else {
+                    format!("'{}'", nest_link(found.name.as_str(), None, &found.remote.location))
+                };
+                let error = ErrorKind::Refused.error(format!(
+                    "this repository already has a Nest, nests://{}, on {}",
+                    found.name, found.remote.location
+                ));
+                return Err(error.with_hint(format!(
+                    "Run: nests pull {link} (or start a separate one with: nests init --new)"
+                )));
             }
             if let Some(failure) = discovery.failure {
-                (self.notify)(&format!("could not ask everywhere for an existing Nest ({failure}); if there is one, the two join when they meet"));
+                (self.notify)(&format!(
+                    "could not ask everywhere for an existing Nest ({failure}); if there is one, the two join when they meet"
+                ));
             }
         }
-        let key = starts_encrypting.then(|| Ok::<_, Error>(Home::supplied_key()?.unwrap_or_else(Key::generate))).transpose()?;
+        let key = starts_encrypting
+            .then(|| Ok::<_, Error>(Home::supplied_key()?.unwrap_or_else(Key::generate)))
+            .transpose()?;
         key.as_ref().map(|key| self.home.add_key(key)).transpose()?;
 
         let created = existing.is_none();
@@ -100,7 +132,10 @@ impl Client {
             None => self.create(Config::new(NestId::generate(), self.default_name()?))?,
         };
         nest.update_config(|config| {
-            if options.new && config.remotes.iter().any(|entry| entry.synced) && !config.standalone | starts_encrypting {
+            if options.new
+                && config.remotes.iter().any(|entry| entry.synced)
+                && !config.standalone | starts_encrypting
+            {
                 config.nest = NestId::generate();
                 config.remotes.iter_mut().for_each(|entry| entry.synced = false);
             }
@@ -110,11 +145,17 @@ impl Client {
             config.auto_push = options.auto_push.unwrap_or(config.auto_push);
             config.share_prompts = options.share_prompts.unwrap_or(config.share_prompts);
             if let Some(location) = location.as_ref().map(Location::to_string) {
-                let known = config.remotes.iter().position(|entry| entry.location == location).map(|at| config.remotes.remove(at));
-                let mut entry = known.unwrap_or_else(|| RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
+                let known = config
+                    .remotes
+                    .iter()
+                    .position(|entry| entry.location == location)
+                    .map(|at| config.remotes.remove(at));
+                let mut entry =
+                    known.unwrap_or_else(|| RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
                 config.remotes.retain(|other| other.name != entry.name);
                 entry.approved = true;
-                entry.synced &= !std::path::Path::new(&location).is_absolute() || std::path::Path::new(&location).join("nests").exists();
+                entry.synced &= !std::path::Path::new(&location).is_absolute()
+                    || std::path::Path::new(&location).join("nests").exists();
                 config.remotes.insert(0, entry);
             }
             config.remotes.iter_mut().take(1).for_each(|entry| entry.public |= options.public);
@@ -122,7 +163,10 @@ impl Client {
         nest.write_settings()?;
         let memory = self.checkout.visible_dir()?.join("memory");
         std::fs::create_dir_all(&memory).at(&memory)?;
-        location.iter().filter(|_| !nest.config().remotes[0].synced).for_each(|location| self.warn_of_audience(&nest, location));
+        location
+            .iter()
+            .filter(|_| !nest.config().remotes[0].synced)
+            .for_each(|location| self.warn_of_audience(&nest, location));
         Ok((nest, created))
     }
 
@@ -130,8 +174,15 @@ impl Client {
     pub fn add_remote(&self, nest: &mut Nest, name: &str, remote: &str) -> Result<RemoteItem> {
         check_name(name)?;
         let location = self.locate(remote)?;
-        if nest.config().remotes.iter().any(|entry| entry.name == name && entry.location != location.to_string()) {
-            return Err(ErrorKind::Refused.error(format!("there is already a remote named {name}")).with_hint(format!("Run: nests remote remove {name}")));
+        if nest
+            .config()
+            .remotes
+            .iter()
+            .any(|entry| entry.name == name && entry.location != location.to_string())
+        {
+            return Err(ErrorKind::Refused
+                .error(format!("there is already a remote named {name}"))
+                .with_hint(format!("Run: nests remote remove {name}")));
         }
         prepare(&location)?;
         nest.update_config(|config| match config.remotes.iter_mut().find(|entry| entry.name == name) {
@@ -145,10 +196,20 @@ impl Client {
 
     /// Fetches first whatever only that remote has, and refuses if it cannot.
     pub fn remove_remote(&self, nest: &mut Nest, name: &str) -> Result<()> {
-        let entry = nest.config().remotes.iter().find(|entry| entry.name == name).cloned().ok_or_else(|| no_such_remote(name))?;
+        let entry = nest
+            .config()
+            .remotes
+            .iter()
+            .find(|entry| entry.name == name)
+            .cloned()
+            .ok_or_else(|| no_such_remote(name))?;
         let mut state = nest.state()?;
         let promised = self.promised(state.store());
-        nest.ensure(&mut state, promised).map_err(|error| error.about(format!("{name} is the last source of some content")).with_hint("Run `nests pull --all` while it can be reached, then remove it."))?;
+        nest.ensure(&mut state, promised).map_err(|error| {
+            error
+                .about(format!("{name} is the last source of some content"))
+                .with_hint("Run `nests pull --all` while it can be reached, then remove it.")
+        })?;
         drop(state);
         nest.update_config(|config| {
             config.remotes.retain(|other| other.name != entry.name);
@@ -166,8 +227,18 @@ impl Client {
 impl RemoteItem {
     /// The Nest's remotes, its own first, then the user's.
     pub fn all(nest: Option<&Nest>, home: &Home) -> Result<Vec<Self>> {
-        let own = nest.iter().flat_map(|nest| &nest.config().remotes).map(|entry| Self { name: entry.name.clone(), remote: entry.location.clone(), scope: "nest" });
-        Ok(own.chain(home.config()?.remotes.into_iter().map(|(name, remote)| Self { name, remote, scope: "user" })).collect())
+        let own = nest.iter().flat_map(|nest| &nest.config().remotes).map(|entry| Self {
+            name: entry.name.clone(),
+            remote: entry.location.clone(),
+            scope: "nest",
+        });
+        Ok(own
+            .chain(home.config()?.remotes.into_iter().map(|(name, remote)| Self {
+                name,
+                remote,
+                scope: "user",
+            }))
+            .collect())
     }
 
     /// Adds a place for discovery to look in, for every repository.

@@ -49,7 +49,14 @@ struct Remote {
 
 impl Client {
     pub fn new(checkout: Checkout, home: Home, caller: Caller) -> Self {
-        Self { checkout, home, caller, progress: Arc::new(drop), notify: Arc::new(|_| {}), patience: Patience::default() }
+        Self {
+            checkout,
+            home,
+            caller,
+            progress: Arc::new(drop),
+            notify: Arc::new(|_| {}),
+            patience: Patience::default(),
+        }
     }
 
     /// The checkout's Nest. A committed `.nests/config.json` that names one is as good as `init`.
@@ -63,13 +70,15 @@ impl Client {
     }
 
     pub fn open(&self) -> Result<Nest> {
-        let mut nest = self.find()?.ok_or_else(|| ErrorKind::NoNest.error("this repository has no Nest yet"))?;
+        let mut nest =
+            self.find()?.ok_or_else(|| ErrorKind::NoNest.error("this repository has no Nest yet"))?;
         nest.read_settings()?;
         Ok(nest)
     }
 
     fn create(&self, config: Config) -> Result<Nest> {
-        Nest::create(self.checkout.clone(), self.home.clone(), self.caller.clone(), config).map(|nest| self.with_fetcher(nest))
+        Nest::create(self.checkout.clone(), self.home.clone(), self.caller.clone(), config)
+            .map(|nest| self.with_fetcher(nest))
     }
 
     fn with_fetcher(&self, mut nest: Nest) -> Nest {
@@ -79,22 +88,33 @@ impl Client {
     }
 
     fn config_from_settings(&self) -> Result<Option<Config>> {
-        let Some((id, settings)) = Settings::read(&self.checkout)?.and_then(|settings| Some((settings.nest.clone()?, settings))) else { return Ok(None) };
+        let Some((id, settings)) =
+            Settings::read(&self.checkout)?.and_then(|settings| Some((settings.nest.clone()?, settings)))
+        else {
+            return Ok(None);
+        };
         let mut config = Config::new(id, settings.name.unwrap_or_else(|| Slug::suggest("nest")));
         config.key_check = settings.key_check;
         if let Some(remote) = settings.remote {
-            let location = Location::parse(&remote, &self.checkout.root, &self.checkout.remotes()?).map_err(|error| error.about(".nests/config.json"))?;
+            let location = Location::parse(&remote, &self.checkout.root, &self.checkout.remotes()?)
+                .map_err(|error| error.about(".nests/config.json"))?;
             config.remotes.push(RemoteEntry::new(init::DEFAULT_REMOTE, location.to_string(), false));
         }
         Ok(Some(config))
     }
 
     /// Gives up on `work` after `limit`, whatever the network or a dead mount does.
-    pub fn within<T: Send + 'static>(&self, limit: Duration, work: impl FnOnce(Self) -> Result<T> + Send + 'static) -> Result<T> {
+    pub fn within<T: Send + 'static>(
+        &self,
+        limit: Duration,
+        work: impl FnOnce(Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         const TO_CLEAN_UP: Duration = Duration::from_millis(300);
         let (client, (sender, result)) = (self.until(Instant::now() + limit), std::sync::mpsc::channel());
         std::thread::spawn(move || sender.send(work(client)));
-        result.recv_timeout(limit + TO_CLEAN_UP).unwrap_or_else(|_| Err(unknown("the remote did not answer in time")))
+        result
+            .recv_timeout(limit + TO_CLEAN_UP)
+            .unwrap_or_else(|_| Err(unknown("the remote did not answer in time")))
     }
 
     fn until(&self, deadline: Instant) -> Self {
@@ -104,10 +124,15 @@ impl Client {
 
     /// A location as the user typed it.
     pub fn locate(&self, text: &str) -> Result<Location> {
-        let named = self.home.config()?.remotes.remove(text).filter(|_| !self.checkout.cwd.join(text).exists());
+        let named =
+            self.home.config()?.remotes.remove(text).filter(|_| !self.checkout.cwd.join(text).exists());
         let git_remotes = self.checkout.remotes()?;
         let is_git_remote = git_remotes.iter().any(|remote| remote.name == text);
-        Location::parse(named.as_deref().filter(|_| !is_git_remote).unwrap_or(text), &self.checkout.cwd, &git_remotes)
+        Location::parse(
+            named.as_deref().filter(|_| !is_git_remote).unwrap_or(text),
+            &self.checkout.cwd,
+            &git_remotes,
+        )
     }
 
     /// A location as Nests stored it: a bare name can only be a git remote's.
@@ -121,11 +146,18 @@ impl Client {
     fn connect(&self, location: Location) -> Result<Remote> {
         let inner: Box<dyn Backend> = match &location {
             Location::Directory(path) => Box::new(MountedDirectory(path.clone())),
-            Location::GitRemote(remote) | Location::Git(remote) => Box::new(GitBackend::new(&self.checkout.root, remote, self.patience)),
-            Location::S3 { bucket, prefix } => Box::new(S3Backend::new(bucket, prefix, self.patience).map_err(|error| error.about(&location))?),
+            Location::GitRemote(remote) | Location::Git(remote) => {
+                Box::new(GitBackend::new(&self.checkout.root, remote, self.patience))
+            }
+            Location::S3 { bucket, prefix } => Box::new(
+                S3Backend::new(bucket, prefix, self.patience).map_err(|error| error.about(&location))?,
+            ),
             Location::Server(url) => Box::new(self.server(url)?),
         };
-        Ok(Remote { backend: Arc::new(Watched { inner, name: location.to_string(), progress: self.progress.clone() }), location })
+        Ok(Remote {
+            backend: Arc::new(Watched { inner, name: location.to_string(), progress: self.progress.clone() }),
+            location,
+        })
     }
 
     fn server(&self, url: &str) -> Result<HttpBackend> {
@@ -134,14 +166,20 @@ impl Client {
 
     /// One Nest's store on a remote, with a local cache of its indexes.
     fn place(&self, remote: &Remote, id: &NestId, key: Option<Key>) -> Place {
-        let cache = self.checkout.state_dir().join("cache").join(Id::of(format!("{} {id}", remote.location).as_bytes()).short());
+        let cache = self
+            .checkout
+            .state_dir()
+            .join("cache")
+            .join(Id::of(format!("{} {id}", remote.location).as_bytes()).short());
         let place = Place::new(remote.backend.clone(), id.prefix()).with_key(key);
         if self.checkout.state_dir().exists() { place.with_cache(cache) } else { place }
     }
 }
 
 fn no_remote() -> Error {
-    ErrorKind::Refused.error("this Nest has no remote").with_hint("Add one with: nests init --remote REMOTE, or hand over a bundle with: nests share")
+    ErrorKind::Refused
+        .error("this Nest has no remote")
+        .with_hint("Add one with: nests init --remote REMOTE, or hand over a bundle with: nests share")
 }
 
 /// A sandbox looks like any other outage from inside, so the message says which it may be.

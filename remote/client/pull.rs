@@ -41,19 +41,26 @@ impl Client {
             return Err(advise(unknown("a pull writes to .git, which is read-only here")));
         }
         let git_remotes = self.checkout.remotes()?;
-        let named = source.and_then(|name| nest.as_ref()?.config().remotes.iter().find(|entry| entry.name == name));
+        let named =
+            source.and_then(|name| nest.as_ref()?.config().remotes.iter().find(|entry| entry.name == name));
         let source = match (named, source) {
             (Some(entry), _) => Some(Source::Remote(self.stored(&entry.location)?)),
             (None, Some(text)) if !text.contains(['/', ':', '.']) => Some(Source::Remote(self.locate(text)?)),
-            (None, text) => text.map(|text| Source::parse(text, &self.checkout.cwd, &git_remotes)).transpose()?,
+            (None, text) => {
+                text.map(|text| Source::parse(text, &self.checkout.cwd, &git_remotes)).transpose()?
+            }
         };
         let (found, snapshot) = match source {
             Some(Source::Bundle(path)) => return self.pull_bundle(nest, &path, &path.display().to_string()),
             Some(Source::Granted(url)) => return self.pull_granted(nest, &url),
-            Some(Source::Nest { name, snapshot, remote }) => (self.find_named(nest.as_ref(), &name, remote)?, snapshot),
+            Some(Source::Nest { name, snapshot, remote }) => {
+                (self.find_named(nest.as_ref(), &name, remote)?, snapshot)
+            }
             Some(Source::Remote(location)) => (self.find_in(nest.as_ref(), self.connect(location)?)?, None),
             None => match nest.as_ref().and_then(|nest| nest.config().remotes.first()) {
-                Some(entry) => (self.find_in(nest.as_ref(), self.connect(self.stored(&entry.location)?)?)?, None),
+                Some(entry) => {
+                    (self.find_in(nest.as_ref(), self.connect(self.stored(&entry.location)?)?)?, None)
+                }
                 None => (self.find_anywhere(None, &[])?, None),
             },
         };
@@ -63,7 +70,11 @@ impl Client {
     fn find_anywhere(&self, name: Option<&Slug>, first: &[crate::Location]) -> Result<Found> {
         let discovery = self.discover(name, first)?;
         let what = name.map_or("for this repository".into(), |name| format!("named {name}"));
-        let none = || ErrorKind::NotFound.error(format!("no remote has a Nest {what}")).with_hint("Say where to look with: nests remote add --user NAME REMOTE, or start one with: nests init");
+        let none = || {
+            ErrorKind::NotFound.error(format!("no remote has a Nest {what}")).with_hint(
+                "Say where to look with: nests remote add --user NAME REMOTE, or start one with: nests init",
+            )
+        };
         let mut found = discovery.found;
         if name.is_some() && found.len() > 1 {
             // Among namesakes, the one that discovery ties to this repository is meant.
@@ -77,10 +88,13 @@ impl Client {
 
     fn find_named(&self, nest: Option<&Nest>, name: &Slug, remote: Option<crate::Location>) -> Result<Found> {
         let Some(location) = remote else {
-            let own = nest.iter().flat_map(|nest| &nest.config().remotes).map(|entry| self.stored(&entry.location));
+            let own =
+                nest.iter().flat_map(|nest| &nest.config().remotes).map(|entry| self.stored(&entry.location));
             return self.find_anywhere(Some(name), &own.collect::<Result<Vec<_>>>()?);
         };
-        let missing = ErrorKind::NotFound.error(format!("{location} has no Nest named {name}")).with_hint("Ask the sender to run: nests push");
+        let missing = ErrorKind::NotFound
+            .error(format!("{location} has no Nest named {name}"))
+            .with_hint("Ask the sender to run: nests push");
         choose(self.connect(location)?.named(name)?)?.ok_or(missing)
     }
 
@@ -97,7 +111,11 @@ impl Client {
             match remote.twin_of(config, &git_remotes)? {
                 Some(twin) => return Ok(twin),
                 None if entry.is_some() && !git_remotes.is_empty() => return Ok(own),
-                None if entry.is_some() => return Ok(choose(remote.named(&config.name)?)?.filter(|_| nest.is_some_and(Nest::is_personal)).unwrap_or(own)),
+                None if entry.is_some() => {
+                    return Ok(choose(remote.named(&config.name)?)?
+                        .filter(|_| nest.is_some_and(Nest::is_personal))
+                        .unwrap_or(own));
+                }
                 None => {}
             }
         }
@@ -108,8 +126,14 @@ impl Client {
         let (all, folder) = (remote.all()?, self.default_name()?);
         let fits = |found: &&Found| git_remotes.is_empty() && (all.len() == 1 || found.name == folder);
         choose(all.iter().filter(fits).cloned().collect())?.ok_or_else(|| {
-            let hint = if all.is_empty() { "Push to it first, or start a Nest with: nests init".into() } else { format!("Pull one by its link: {}", choices(&all)) };
-            ErrorKind::NotFound.error(format!("{} has no Nest for this repository", remote.location)).with_hint(hint)
+            let hint = if all.is_empty() {
+                "Push to it first, or start a Nest with: nests init".into()
+            } else {
+                format!("Pull one by its link: {}", choices(&all))
+            };
+            ErrorKind::NotFound
+                .error(format!("{} has no Nest for this repository", remote.location))
+                .with_hint(hint)
         })
     }
 
@@ -119,23 +143,35 @@ impl Client {
         let plain = self.place(&found.remote, &found.id, None);
         let descriptor = match config.filter(|config| config.nest == found.id && config.key_check.is_some()) {
             Some(config) => Descriptor::new(found.id.clone(), config.name.clone(), config.key_check.clone()),
-            None => Descriptor::read(&plain)?.unwrap_or_else(|| Descriptor::new(found.id.clone(), found.name.clone(), None)),
+            None => Descriptor::read(&plain)?
+                .unwrap_or_else(|| Descriptor::new(found.id.clone(), found.name.clone(), None)),
         };
         if descriptor.id != found.id {
-            return Err(ErrorKind::Damaged.error(format!("{}: the Nest's descriptor is another Nest's", found.remote.location)));
+            return Err(ErrorKind::Damaged
+                .error(format!("{}: the Nest's descriptor is another Nest's", found.remote.location)));
         }
         if config.is_some_and(|config| config.key_check.is_some()) && descriptor.key_check.is_none() {
-            let error = ErrorKind::Key.error(format!("this Nest is encrypted, but the one on {} is plain", found.remote.location));
-            return Err(error.with_hint("Nothing was read or sent. To keep this one apart, run: nests init --new"));
+            let error = ErrorKind::Key
+                .error(format!("this Nest is encrypted, but the one on {} is plain", found.remote.location));
+            return Err(
+                error.with_hint("Nothing was read or sent. To keep this one apart, run: nests init --new")
+            );
         }
         let key = descriptor.key_check.as_deref().map(|check| self.home.key(check)).transpose()?;
         Ok((descriptor, Store::open(plain.with_key(key))?))
     }
 
-    fn pull_found(&self, nest: Option<Nest>, found: &Found, snapshot: Option<&str>, all: bool) -> Result<(Nest, Pulled)> {
+    fn pull_found(
+        &self,
+        nest: Option<Nest>,
+        found: &Found,
+        snapshot: Option<&str>,
+        all: bool,
+    ) -> Result<(Nest, Pulled)> {
         let (descriptor, store) = self.open_found(nest.as_ref().map(Nest::config), found)?;
         let source = Objects::from(store);
-        let selected = snapshot.map(|prefix| find_snapshot(&source, prefix)).transpose()?.map(|snapshot| snapshot.id);
+        let selected =
+            snapshot.map(|prefix| find_snapshot(&source, prefix)).transpose()?.map(|snapshot| snapshot.id);
         let mut nest = nest.map_or_else(|| self.create_as(&descriptor), Ok)?;
         let (location, is_there) = (found.remote.location.to_string(), !source.store().heads().is_empty());
         let before = nest.config().clone();
@@ -144,7 +180,8 @@ impl Client {
                 config.remotes.push(RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
             }
             if config.remotes[0].location == location && is_there {
-                (config.nest, config.name, config.key_check) = (descriptor.id.clone(), descriptor.name.clone(), descriptor.key_check.clone());
+                (config.nest, config.name, config.key_check) =
+                    (descriptor.id.clone(), descriptor.name.clone(), descriptor.key_check.clone());
                 config.remotes[0].synced = true;
             }
             // Before the objects, so that a crash cannot leave promises with nobody to keep them.
@@ -153,7 +190,9 @@ impl Client {
                 config.sources.insert(0, link);
             }
         })?;
-        if (&before.nest, before.remotes.first().map(|entry| &entry.location)) != (&nest.config().nest, nest.config().remotes.first().map(|entry| &entry.location)) {
+        if (&before.nest, before.remotes.first().map(|entry| &entry.location))
+            != (&nest.config().nest, nest.config().remotes.first().map(|entry| &entry.location))
+        {
             nest.write_settings()?;
         }
         let pulled = self.take_in(&nest, source.store(), &location, all, selected)?;
@@ -168,11 +207,20 @@ impl Client {
         Ok(nest)
     }
 
-    fn take_in(&self, nest: &Nest, source: &Store, name: &str, all: bool, selected: Option<Id>) -> Result<Pulled> {
+    fn take_in(
+        &self,
+        nest: &Nest,
+        source: &Store,
+        name: &str,
+        all: bool,
+        selected: Option<Id>,
+    ) -> Result<Pulled> {
         let state = nest.state()?;
         let mut plan = Transfer::plan(source, state.store(), all, selected.as_slice());
-        let (snapshots, shortfall) = (plan.snapshots(), plan.shortfall().or_else(|| source.damage().cloned().filter(|_| all)));
-        let elsewhere: Vec<ChunkId> = plan.chunks().into_iter().filter(|chunk| all && !source.contains(chunk.id())).collect();
+        let (snapshots, shortfall) =
+            (plan.snapshots(), plan.shortfall().or_else(|| source.damage().cloned().filter(|_| all)));
+        let elsewhere: Vec<ChunkId> =
+            plan.chunks().into_iter().filter(|chunk| all && !source.contains(chunk.id())).collect();
         plan.keep_chunks(|chunk| all && source.contains(chunk));
         let changed = !source.heads().is_empty() && plan.apply(source, state.store(), nest.now())?;
         drop(state);
@@ -189,17 +237,32 @@ impl Client {
     }
 
     fn pull_bundle(&self, nest: Option<Nest>, path: &Path, name: &str) -> Result<(Nest, Pulled)> {
-        let damaged = |why: String| ErrorKind::Damaged.error(format!("{name}: {why}")).with_hint("Copy the .nest file again, or have its sender run: nests share");
+        let damaged = |why: String| {
+            ErrorKind::Damaged
+                .error(format!("{name}: {why}"))
+                .with_hint("Copy the .nest file again, or have its sender run: nests share")
+        };
         let place = Place::new(Arc::new(BundleReader::open(path)?), "");
         let open = || {
-            let descriptor = Descriptor::read(&place)?.ok_or_else(|| ErrorKind::Damaged.error("the bundle has no descriptor"))?;
-            let place = place.clone().with_key(descriptor.key_check.as_deref().map(|check| self.home.key(check)).transpose()?);
-            Heads::read(&place).map_err(|error| if error.kind() == ErrorKind::Unknown { error.into_kind(ErrorKind::Damaged) } else { error })?;
+            let descriptor = Descriptor::read(&place)?
+                .ok_or_else(|| ErrorKind::Damaged.error("the bundle has no descriptor"))?;
+            let place = place
+                .clone()
+                .with_key(descriptor.key_check.as_deref().map(|check| self.home.key(check)).transpose()?);
+            Heads::read(&place).map_err(|error| {
+                if error.kind() == ErrorKind::Unknown { error.into_kind(ErrorKind::Damaged) } else { error }
+            })?;
             let store = Store::open(place)?;
             // It is checked whole first, so that a bad one changes nothing.
-            store.check(false)?.problems.pop().map_or(Ok((descriptor, store)), |problem| Err(ErrorKind::Damaged.error(problem)))
+            store
+                .check(false)?
+                .problems
+                .pop()
+                .map_or(Ok((descriptor, store)), |problem| Err(ErrorKind::Damaged.error(problem)))
         };
-        let (descriptor, store) = open().map_err(|error| if error.kind() == ErrorKind::Damaged { damaged(error.to_string()) } else { error })?;
+        let (descriptor, store) = open().map_err(|error| {
+            if error.kind() == ErrorKind::Damaged { damaged(error.to_string()) } else { error }
+        })?;
         let source = Objects::from(store);
         let selected = log(&source).next().transpose()?.map(|snapshot| snapshot.id);
         let nest = nest.map_or_else(|| self.create_as(&descriptor), Ok)?;
@@ -211,9 +274,15 @@ impl Client {
         const MAX_BUNDLE: u64 = 64 << 30;
         let (server, secret) = crate::link::split_granted(url).unwrap_or((url, ""));
         let mut file = tempfile::NamedTempFile::new().at(std::env::temp_dir())?;
-        let download = HttpBackend::new(server, None, self.patience)?.download(&format!("/a/{secret}/bundle"), file.as_file_mut(), MAX_BUNDLE);
+        let download = HttpBackend::new(server, None, self.patience)?.download(
+            &format!("/a/{secret}/bundle"),
+            file.as_file_mut(),
+            MAX_BUNDLE,
+        );
         if !download.map_err(|error| error.about(server))? {
-            return Err(ErrorKind::NotFound.error("that link has expired, was revoked, or never existed").with_hint("Ask its sender to run: nests share"));
+            return Err(ErrorKind::NotFound
+                .error("that link has expired, was revoked, or never existed")
+                .with_hint("Ask its sender to run: nests share"));
         }
         self.pull_bundle(nest, file.path(), server)
     }
@@ -222,7 +291,11 @@ impl Client {
     pub(super) fn fetch_promised(&self, nest: &Nest, chunks: &[ChunkId]) -> Result<()> {
         let (mut wanted, mut failure) = (chunks.to_vec(), None);
         for link in &nest.config().sources {
-            let Source::Nest { name, remote: Some(location), .. } = Source::parse(link, &self.checkout.root, &self.checkout.remotes()?)? else { continue };
+            let Source::Nest { name, remote: Some(location), .. } =
+                Source::parse(link, &self.checkout.root, &self.checkout.remotes()?)?
+            else {
+                continue;
+            };
             let Some(id) = as_id(&name).filter(|_| !wanted.is_empty()) else { continue };
             let fetched = self.connect(location).and_then(|remote| {
                 let config = Some(nest.config()).filter(|config| config.nest == id);
@@ -238,7 +311,11 @@ impl Client {
         if nest.state()?.promised(wanted).is_empty() {
             return Ok(());
         }
-        let gone = || ErrorKind::NotFound.error("some content is on no remote any more").with_hint("Run `nests push` on a machine that has it, then: nests pull --all");
+        let gone = || {
+            ErrorKind::NotFound
+                .error("some content is on no remote any more")
+                .with_hint("Run `nests push` on a machine that has it, then: nests pull --all")
+        };
         Err(with_sandbox_advice(nest, failure.unwrap_or_else(gone)))
     }
 }

@@ -28,12 +28,17 @@ impl Client {
     pub fn push(&self, nest: &mut Nest, name: Option<&str>, public: bool) -> Result<Pushed> {
         let remotes = &nest.config().remotes;
         let index = match name {
-            Some(name) => remotes.iter().position(|entry| entry.name == name).ok_or_else(|| super::init::no_such_remote(name))?,
+            Some(name) => remotes
+                .iter()
+                .position(|entry| entry.name == name)
+                .ok_or_else(|| super::init::no_such_remote(name))?,
             None => remotes.first().map(|_| 0).ok_or_else(no_remote)?,
         };
         let mut entry = remotes[index].clone();
         entry.public |= public;
-        let pushed = self.push_to(nest, &entry, index == 0, false).map_err(|error| with_sandbox_advice(nest, error))?;
+        let pushed = self
+            .push_to(nest, &entry, index == 0, false)
+            .map_err(|error| with_sandbox_advice(nest, error))?;
         if !nest.is_sandboxed() {
             nest.update_config(|config| {
                 for own in config.remotes.iter_mut().filter(|own| own.location == entry.location) {
@@ -50,24 +55,40 @@ impl Client {
         let location = self.stored(&entry.location)?;
         if !entry.approved && !self.user_remotes()?.contains(&location) {
             let error = ErrorKind::Refused.error(format!("{location} is named only by this repository's .nests/config.json, so nothing is sent to it yet"));
-            return Err(error.with_hint(format!("If you trust it, run: nests init --remote {}", nests_engine::text::shell_word(&entry.location))));
+            return Err(error.with_hint(format!(
+                "If you trust it, run: nests init --remote {}",
+                nests_engine::text::shell_word(&entry.location)
+            )));
         }
-        if let (Location::GitRemote(remote) | Location::Git(remote), None, false) = (&location, &nest.config().key_check, entry.public)
+        if let (Location::GitRemote(remote) | Location::Git(remote), None, false) =
+            (&location, &nest.config().key_check, entry.public)
             && GitBackend::new(&self.checkout.root, remote, self.patience).is_public()?
         {
-            let error = ErrorKind::Refused.error(format!("{location} is public: anyone could read this Nest's files, commands and notes"));
-            return Err(error.with_hint("Encrypt it with: nests init --encrypt, or accept that with: nests push --public"));
+            let error = ErrorKind::Refused.error(format!(
+                "{location} is public: anyone could read this Nest's files, commands and notes"
+            ));
+            return Err(error.with_hint(
+                "Encrypt it with: nests init --encrypt, or accept that with: nests push --public",
+            ));
         }
         self.connect(location)
     }
 
     pub(super) fn warn_of_audience(&self, nest: &Nest, location: &Location) {
         if location.is_git() && nest.config().key_check.is_none() {
-            (self.notify)(&format!("everyone who can read {location} can read this Nest: its files, commands and notes. To prevent that, run `nests init --encrypt` before the first push."));
+            (self.notify)(&format!(
+                "everyone who can read {location} can read this Nest: its files, commands and notes. To prevent that, run `nests init --encrypt` before the first push."
+            ));
         }
     }
 
-    pub(super) fn push_to(&self, nest: &mut Nest, entry: &RemoteEntry, may_join: bool, deep: bool) -> Result<Pushed> {
+    pub(super) fn push_to(
+        &self,
+        nest: &mut Nest,
+        entry: &RemoteEntry,
+        may_join: bool,
+        deep: bool,
+    ) -> Result<Pushed> {
         let remote = self.connect_for_writing(nest, entry)?;
         let git_remotes = self.checkout.remotes()?;
         nest.memory(Scope::Project)?;
@@ -77,8 +98,14 @@ impl Client {
             if let Some(twin) = remote.twin_of(nest.config(), &git_remotes)?.filter(|_| may_join) {
                 let descriptor;
                 (descriptor, target) = self.open_found(Some(nest.config()), &twin)?;
-                (self.notify)(&format!("{} already has a Nest for this repository, {}; this one joins it", remote.location, twin.name));
-                nest.update_config(|config| (config.nest, config.name, config.key_check) = (descriptor.id, descriptor.name, descriptor.key_check))?;
+                (self.notify)(&format!(
+                    "{} already has a Nest for this repository, {}; this one joins it",
+                    remote.location, twin.name
+                ));
+                nest.update_config(|config| {
+                    (config.nest, config.name, config.key_check) =
+                        (descriptor.id, descriptor.name, descriptor.key_check)
+                })?;
                 nest.write_settings()?;
             }
         }
@@ -94,7 +121,11 @@ impl Client {
             let plan = Transfer::plan(state.store(), &target, deep, &[]);
             plan.shortfall().map_or(Ok(()), Err)?;
             nest.ensure(&mut state, plan.chunks())?;
-            let plan = if plan.chunks().iter().all(|chunk| state.store().contains(chunk.id())) { plan } else { Transfer::plan(state.store(), &target, deep, &[]) };
+            let plan = if plan.chunks().iter().all(|chunk| state.store().contains(chunk.id())) {
+                plan
+            } else {
+                Transfer::plan(state.store(), &target, deep, &[])
+            };
             pushed.snapshots += plan.snapshots();
             if !plan.apply(state.store(), &target, nest.now())? {
                 break;

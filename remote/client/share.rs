@@ -52,9 +52,12 @@ impl Client {
         let entry = nest.config().remotes.first().filter(|_| !options.bundle);
         let location = entry.map(|entry| self.stored(&entry.location)).transpose()?;
         let encrypted = nest.config().key_check.is_some();
-        let server = location.as_ref().and_then(|location| if let Location::Server(url) = location { Some(url).filter(|_| !encrypted) } else { None });
+        let server = location.as_ref().and_then(|location| {
+            if let Location::Server(url) = location { Some(url).filter(|_| !encrypted) } else { None }
+        });
         if options.expires.is_some() && server.is_none() {
-            let error = ErrorKind::Refused.error("only a server's links can expire, and only for a Nest that is not encrypted");
+            let error = ErrorKind::Refused
+                .error("only a server's links can expire, and only for a Nest that is not encrypted");
             return Err(error.with_hint("Leave out --expires."));
         }
         let snapshot = nest.resolve(&nest.state()?, options.snapshot.as_deref())?;
@@ -64,7 +67,12 @@ impl Client {
         let mut state = nest.state()?;
         let details = Details::of(&state.objects, &snapshot)?;
         let work = &details.work;
-        let contents = format!("the handoff, {}, {}, {} and the recorded commands", count(work.files.len(), "changed file"), count(work.commits, "unpushed commit"), count(details.artifacts.len(), "artifact"));
+        let contents = format!(
+            "the handoff, {}, {}, {} and the recorded commands",
+            count(work.files.len(), "changed file"),
+            count(work.commits, "unpushed commit"),
+            count(details.artifacts.len(), "artifact")
+        );
         let mut shared = Shared {
             snapshot: snapshot.id,
             agent_link: String::new(),
@@ -74,9 +82,17 @@ impl Client {
             committed_secrets: work.committed_secrets.clone(),
         };
         if let Some(url) = server {
-            let request = LinkRequest { nest: nest.config().nest.clone(), snapshot: snapshot.id, expires_in_seconds: options.expires.map(|span| span.as_secs()) };
-            let link: LinkInfo = self.account(url)?.call(Method::POST, "/v1/links", json(&request), "snapshot").map_err(|error| with_sandbox_advice(nest, error))?;
-            (shared.agent_link, shared.human_link) = (link.agent_link.unwrap_or_default(), link.human_link.unwrap_or_default());
+            let request = LinkRequest {
+                nest: nest.config().nest.clone(),
+                snapshot: snapshot.id,
+                expires_in_seconds: options.expires.map(|span| span.as_secs()),
+            };
+            let link: LinkInfo = self
+                .account(url)?
+                .call(Method::POST, "/v1/links", json(&request), "snapshot")
+                .map_err(|error| with_sandbox_advice(nest, error))?;
+            (shared.agent_link, shared.human_link) =
+                (link.agent_link.unwrap_or_default(), link.human_link.unwrap_or_default());
             shared.audience = format!("Anyone with a link can read {contents}, until {}.", link.expires);
             shared.expires = Some(link.expires);
             let made = nest.note(MADE_HERE).unwrap_or_default();
@@ -85,13 +101,21 @@ impl Client {
             return Ok(shared);
         }
 
-        let file = |ending: &str| Ok::<_, nests_engine::Error>(self.checkout.visible_dir()?.join("shared").join(format!("{}-{}.{ending}", nest.config().name, snapshot.id.short())));
+        let file = |ending: &str| {
+            Ok::<_, nests_engine::Error>(self.checkout.visible_dir()?.join("shared").join(format!(
+                "{}-{}.{ending}",
+                nest.config().name,
+                snapshot.id.short()
+            )))
+        };
         let key = if encrypted { " and the key" } else { "" };
         match &location {
             Some(location) => {
                 let portable = location.portable(&self.checkout.root, &self.checkout.remotes()?);
                 shared.agent_link = nest_link(nest.config().name.as_str(), Some(snapshot.id), &portable);
-                shared.audience = format!("Whoever has access to {portable}{key} can read the whole Nest, with {contents}. The link grants nothing by itself.");
+                shared.audience = format!(
+                    "Whoever has access to {portable}{key} can read the whole Nest, with {contents}. The link grants nothing by itself."
+                );
                 if matches!(location, Location::Server(_)) {
                     shared.audience += " The Nest is encrypted, so the server has no views of it; the human link is a local page.";
                 }
@@ -101,12 +125,20 @@ impl Client {
                 nest.ensure(&mut state, chunks)?;
                 write_bundle(state.store(), &snapshot, &nest.descriptor(), nest.key()?, &file("nest")?)?;
                 shared.agent_link = file_url(&file("nest")?);
-                shared.audience = format!("Whoever gets the bundle{key}, or the page, can read {contents}. Nothing was sent.");
+                shared.audience = format!(
+                    "Whoever gets the bundle{key}, or the page, can read {contents}. Nothing was sent."
+                );
             }
         }
         let chunks = pages::chunks_shown(&state.objects, &snapshot)?;
         nest.ensure(&mut state, chunks)?;
-        let page = pages::Site::offline(&state.objects, &snapshot, nest.config().name.as_str(), &shared.agent_link, nest.now());
+        let page = pages::Site::offline(
+            &state.objects,
+            &snapshot,
+            nest.config().name.as_str(),
+            &shared.agent_link,
+            nest.now(),
+        );
         disk::write(&file("html")?, page.whole_page()?.as_bytes())?;
         shared.human_link = file_url(&file("html")?);
         Ok(shared)
@@ -115,7 +147,9 @@ impl Client {
     /// This Nest's links on its server, with their URLs if they were made here.
     pub fn links(&self, nest: &Nest) -> Result<Vec<LinkInfo>> {
         let path = format!("/v1/links?nest={}", nest.config().nest);
-        let mut links = Account::find(&self.home, Some(nest))?.call::<Items<LinkInfo>>(Method::GET, &path, Bytes::new(), "route")?.items;
+        let mut links = Account::find(&self.home, Some(nest))?
+            .call::<Items<LinkInfo>>(Method::GET, &path, Bytes::new(), "route")?
+            .items;
         let made = nest.note(MADE_HERE).unwrap_or_default();
         for link in &mut links {
             let url = made.lines().find_map(|line| split_granted(line.strip_prefix(&link.id)?.trim()));
@@ -127,7 +161,13 @@ impl Client {
 
     /// `link` is either URL of a pair, or its id.
     pub fn revoke_link(&self, nest: Option<&Nest>, link: &str) -> Result<LinkInfo> {
-        let id = split_granted(link.trim()).map_or_else(|| in_path(link), |(_, secret)| crate::server::hashed(secret));
-        Account::find(&self.home, nest)?.call(Method::DELETE, &format!("/v1/links/{id}"), Bytes::new(), "link")
+        let id = split_granted(link.trim())
+            .map_or_else(|| in_path(link), |(_, secret)| crate::server::hashed(secret));
+        Account::find(&self.home, nest)?.call(
+            Method::DELETE,
+            &format!("/v1/links/{id}"),
+            Bytes::new(),
+            "link",
+        )
     }
 }

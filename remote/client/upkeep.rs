@@ -29,15 +29,26 @@ pub struct Checked {
 }
 
 impl Client {
-    fn remote_store(&self, nest: &Nest, entry: &RemoteEntry, open: fn(nests_engine::store::Place) -> Result<Store>) -> Result<Store> {
+    fn remote_store(
+        &self,
+        nest: &Nest,
+        entry: &RemoteEntry,
+        open: fn(nests_engine::store::Place) -> Result<Store>,
+    ) -> Result<Store> {
         open(self.place(&self.connect_for_writing(nest, entry)?, &nest.config().nest, nest.key()?))
     }
 
     pub fn gc(&self, nest: &Nest, grace: Duration, here_only: bool) -> Result<Upkeep> {
         let local = nest.gc(grace)?;
         let entry = nest.config().remotes.first().filter(|entry| entry.synced && !here_only);
-        let store = entry.map(|entry| self.remote_store(nest, entry, Store::open)).transpose()?.filter(|store| !store.heads().is_empty());
-        Ok(Upkeep { local, remote: store.map(|store| store.collect_garbage(&[], grace, nest.now())).transpose()? })
+        let store = entry
+            .map(|entry| self.remote_store(nest, entry, Store::open))
+            .transpose()?
+            .filter(|store| !store.heads().is_empty());
+        Ok(Upkeep {
+            local,
+            remote: store.map(|store| store.collect_garbage(&[], grace, nest.now())).transpose()?,
+        })
     }
 
     /// With `repair`, each side is mended from the other. With `remote`, that is read whole too.
@@ -51,7 +62,9 @@ impl Client {
             if mend && !health.problems.is_empty() {
                 store.drop_damage(&health, nest.now())?;
             }
-            Ok::<_, nests_engine::Error>(health.problems.iter().map(|problem| format!("{}: {problem}", entry.location)).collect())
+            Ok::<_, nests_engine::Error>(
+                health.problems.iter().map(|problem| format!("{}: {problem}", entry.location)).collect(),
+            )
         };
         let mut local = nest.fsck(repair)?;
         let there = check_remote(nest, repair)?;
@@ -61,9 +74,14 @@ impl Client {
             return Ok(Checked { ok: local.problems.is_empty(), local, repaired: Vec::new() });
         }
         if let Some(entry) = &entry {
-            let pulled = if needs_pull { self.pull(None, true).map(|(fresh, _)| *nest = fresh) } else { Ok(()) };
-            let pushed = if there.is_empty() { Ok(()) } else { self.push_to(nest, entry, false, true).map(drop) };
-            [pulled, pushed].into_iter().filter_map(Result::err).for_each(|error| (self.notify)(&error.to_string()));
+            let pulled =
+                if needs_pull { self.pull(None, true).map(|(fresh, _)| *nest = fresh) } else { Ok(()) };
+            let pushed =
+                if there.is_empty() { Ok(()) } else { self.push_to(nest, entry, false, true).map(drop) };
+            [pulled, pushed]
+                .into_iter()
+                .filter_map(Result::err)
+                .for_each(|error| (self.notify)(&error.to_string()));
         }
         let mut after = nest.fsck(false)?;
         after.problems.extend(if there.is_empty() { there } else { check_remote(nest, false)? });
@@ -85,20 +103,33 @@ impl Client {
         let purged = nest.purge(target)?;
         let mut beyond = vec![
             "bundles and pages that were already sent".to_owned(),
-            "other replicas, until they pull and run `nests gc`, and whatever they have not pushed yet".into(),
+            "other replicas, until they pull and run `nests gc`, and whatever they have not pushed yet"
+                .into(),
             "your own files and commits, which a later snapshot may carry again".into(),
         ];
         for entry in &entries {
-            let unsent = |error: nests_engine::Error| error.with_hint("It is purged here. To purge it there, run `nests push` and then `nests gc --grace 0s`.");
+            let unsent = |error: nests_engine::Error| {
+                error.with_hint(
+                    "It is purged here. To purge it there, run `nests push` and then `nests gc --grace 0s`.",
+                )
+            };
             self.push_to(&mut nest, entry, false, false).map_err(unsent)?;
             // Replaced checkpoints that only the remote still has may hold it too.
-            self.remote_store(&nest, entry, Store::open).and_then(|store| store.collect_garbage(&[], Duration::ZERO, nest.now())).map_err(unsent)?;
+            self.remote_store(&nest, entry, Store::open)
+                .and_then(|store| store.collect_garbage(&[], Duration::ZERO, nest.now()))
+                .map_err(unsent)?;
             match self.stored(&entry.location)? {
                 Location::Server(url) if self.empty_trash(&url, &nest.config().nest).is_err() => {
-                    beyond.push(format!("the trash of {url}, for 30 days, unless an admin runs this purge too"));
+                    beyond.push(format!(
+                        "the trash of {url}, for 30 days, unless an admin runs this purge too"
+                    ));
                 }
-                location if location.is_git() => beyond.push(format!("unreferenced objects on {location}, until that host collects them")),
-                Location::S3 { .. } => beyond.push(format!("old versions on {}, if the bucket keeps them", entry.location)),
+                location if location.is_git() => {
+                    beyond.push(format!("unreferenced objects on {location}, until that host collects them"))
+                }
+                Location::S3 { .. } => {
+                    beyond.push(format!("old versions on {}, if the bucket keeps them", entry.location))
+                }
                 _ => {}
             }
         }

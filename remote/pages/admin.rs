@@ -54,7 +54,10 @@ impl Dashboard {
     }
 
     fn name_of(&self, id: &NestId) -> String {
-        self.nests.iter().find(|nest| nest.descriptor.id == *id).map_or_else(|| id.to_string(), |nest| nest.descriptor.name.to_string())
+        self.nests
+            .iter()
+            .find(|nest| nest.descriptor.id == *id)
+            .map_or_else(|| id.to_string(), |nest| nest.descriptor.name.to_string())
     }
 
     pub(crate) fn page(&self) -> String {
@@ -64,14 +67,18 @@ impl Dashboard {
             td { @if key_check.is_some() { span.muted { "encrypted" } } @else { a href={ (self.home) "/nests/" (id) } { "History" } } }
             td { @if *in_trash > 0 { (self.form(&format!("trash/{id}/restore"), html! {}, &format!("Bring back {}", count(*in_trash, "file")))) } }
         };
-        let token = |token: &TokenInfo| html! {
-            td { code { (token.id) } } td { (token.role) } td { (token.nest.as_ref().map_or("all".into(), |id| self.name_of(id))) } td { (token.created) }
-            td { (self.form(&format!("tokens/{}/revoke", token.id), html! {}, "Revoke")) }
+        let token = |token: &TokenInfo| {
+            html! {
+                td { code { (token.id) } } td { (token.role) } td { (token.nest.as_ref().map_or("all".into(), |id| self.name_of(id))) } td { (token.created) }
+                td { (self.form(&format!("tokens/{}/revoke", token.id), html! {}, "Revoke")) }
+            }
         };
-        let link = |link: &LinkInfo| html! {
-            td { code { (link.id) } } td { (self.name_of(&link.nest)) }
-            td { a href={ (self.home) "/nests/" (link.nest) "/" (link.snapshot.short()) } { code { (link.snapshot.short()) } } } td { (link.expires) }
-            td { (self.form(&format!("links/{}/revoke", link.id), html! {}, "Revoke")) }
+        let link = |link: &LinkInfo| {
+            html! {
+                td { code { (link.id) } } td { (self.name_of(&link.nest)) }
+                td { a href={ (self.home) "/nests/" (link.nest) "/" (link.snapshot.short()) } { code { (link.snapshot.short()) } } } td { (link.expires) }
+                td { (self.form(&format!("links/{}/revoke", link.id), html! {}, "Revoke")) }
+            }
         };
         let options = html! { @for nest in &self.nests { option value=(nest.descriptor.id) { (nest.descriptor.name) } } };
         let new_token = html! {

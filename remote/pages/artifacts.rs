@@ -20,9 +20,14 @@ fn data_url(kind: &str, bytes: &[u8]) -> String {
 
 fn preview(name: &str, bytes: &[u8]) -> Markup {
     let extension = name.rsplit('.').next().unwrap_or_default().to_lowercase();
-    let text = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(|text| &text[..text.floor_char_boundary(TEXT)]);
+    let text = std::str::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .map(|text| &text[..text.floor_char_boundary(TEXT)]);
     match (extension.as_str(), text) {
-        ("png" | "gif" | "webp" | "jpeg" | "jpg", _) => html! { img alt=(name) src=(data_url(&format!("image/{extension}"), bytes)); },
+        ("png" | "gif" | "webp" | "jpeg" | "jpg", _) => {
+            html! { img alt=(name) src=(data_url(&format!("image/{extension}"), bytes)); }
+        }
         ("svg", _) => html! { img alt=(name) src=(data_url("image/svg+xml", bytes)); },
         ("md" | "markdown", Some(text)) => html! { blockquote { (markdown(text)) } },
         (_, Some(text)) => html! { pre tabindex="0" { (plain(text)) } },
@@ -41,13 +46,18 @@ impl Site<'_> {
     }
 
     fn artifact(&self, item: &ArtifactItem, room: &mut u64) -> Result<Markup> {
-        let files = artifact_in(self.objects, self.snapshot, &item.name)?.map(|artifact| artifact.files).unwrap_or_default();
+        let files = artifact_in(self.objects, self.snapshot, &item.name)?
+            .map(|artifact| artifact.files)
+            .unwrap_or_default();
         let small = files.first().filter(|file| !item.folder && file.content.size <= PREVIEW.min(*room));
         let bytes = small.map(|file| self.objects.content(&file.content)).transpose()?;
         *room -= bytes.as_ref().map_or(0, |bytes| bytes.len() as u64);
         let name = one_line(&item.name, 255);
         let served = self.base.as_ref().map(|base| format!("{base}{}", artifact_path(&item.name)));
-        let href = served.clone().filter(|_| !item.folder).or_else(|| bytes.as_ref().map(|bytes| data_url("application/octet-stream", bytes)));
+        let href = served
+            .clone()
+            .filter(|_| !item.folder)
+            .or_else(|| bytes.as_ref().map(|bytes| data_url("application/octet-stream", bytes)));
         Ok(html! {
             div.card.inside.artifact {
                 h3 { code { (name) } " " span.muted { (size(item.size)) } @if let Some(href) = &href { a.button href=(href) download=(name.rsplit('/').next().unwrap_or_default()) { "Download" } } }

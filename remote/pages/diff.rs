@@ -41,11 +41,18 @@ impl Site<'_> {
 fn render(file: &FileDiff, room: &mut usize) -> (Markup, (Markup, bool)) {
     let (path, hunks) = (one_line(&file.path.to_string(), 200), file.hunks());
     let lines = || hunks.iter().flatten().flat_map(|hunk| &hunk.lines);
-    let (added, removed) = (lines().filter(|line| line.old.is_none()).count(), lines().filter(|line| line.new.is_none()).count());
+    let (added, removed) = (
+        lines().filter(|line| line.old.is_none()).count(),
+        lines().filter(|line| line.new.is_none()).count(),
+    );
     let title = html! { code { (path) } " " span.muted { (file.status()) } @if hunks.is_some() { " " span.pass { "+" (added) } " " span.fail { "−" (removed) } } };
     let total = lines().count();
     let Some(hunks) = hunks.as_ref().filter(|_| total <= LINES[0].min(*room)) else {
-        let why = if hunks.is_none() && file.is_available() { "A binary file." } else { "Too large to show, or purged." };
+        let why = if hunks.is_none() && file.is_available() {
+            "A binary file."
+        } else {
+            "Too large to show, or purged."
+        };
         return (title, (html! { p.inside.muted { (why) } }, false));
     };
     *room -= total;

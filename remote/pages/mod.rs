@@ -23,7 +23,9 @@ const STYLE: &str = include_str!("style.css");
 
 pub(crate) fn content_policy() -> String {
     let style = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(STYLE));
-    format!("default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'")
+    format!(
+        "default-src 'none'; style-src 'sha256-{style}'; img-src data:; form-action 'self'; base-uri 'none'"
+    )
 }
 
 fn document(title: &str, body: &Markup) -> String {
@@ -52,15 +54,25 @@ pub(crate) fn message_page(message: &str, hint: &str) -> String {
 
 /// Below a snapshot's pages or its agent link.
 pub(crate) fn artifact_path(name: &str) -> String {
-    const KEPT: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    const KEPT: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
     format!("/artifact/{}", percent_encoding::utf8_percent_encode(name, KEPT))
 }
 
 /// The chunks that the pages of a snapshot read.
 pub(crate) fn chunks_shown(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Vec<ChunkId>> {
     let mut chunks = nests_engine::work::chunks_for_diff(&objects.get(snapshot.work)?.body);
-    for item in Context::of_snapshot(objects, snapshot, snapshot.author.time)?.artifacts.iter().filter(|item| item.size <= artifacts::PREVIEW) {
-        chunks.extend(artifact_in(objects, snapshot, &item.name)?.into_iter().flat_map(|artifact| artifact.files).flat_map(|file| file.content.chunks));
+    for item in Context::of_snapshot(objects, snapshot, snapshot.author.time)?
+        .artifacts
+        .iter()
+        .filter(|item| item.size <= artifacts::PREVIEW)
+    {
+        chunks.extend(
+            artifact_in(objects, snapshot, &item.name)?
+                .into_iter()
+                .flat_map(|artifact| artifact.files)
+                .flat_map(|file| file.content.chunks),
+        );
     }
     Ok(chunks)
 }
@@ -73,8 +85,12 @@ pub(crate) enum Tab {
     Artifacts,
 }
 
-const TABS: [(Tab, &str, &str); 4] =
-    [(Tab::Handoff, "Handoff", ""), (Tab::Timeline, "Timeline", "/timeline"), (Tab::Diff, "Diff", "/diff"), (Tab::Artifacts, "Artifacts", "/artifacts")];
+const TABS: [(Tab, &str, &str); 4] = [
+    (Tab::Handoff, "Handoff", ""),
+    (Tab::Timeline, "Timeline", "/timeline"),
+    (Tab::Diff, "Diff", "/diff"),
+    (Tab::Artifacts, "Artifacts", "/artifacts"),
+];
 
 /// The pages of one snapshot.
 pub(crate) struct Site<'a> {
@@ -90,10 +106,25 @@ pub(crate) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub(crate) fn offline(objects: &'a Objects, snapshot: &'a Node<Snapshot>, name: &'a str, agent_link: &str, now: Time) -> Self {
+    pub(crate) fn offline(
+        objects: &'a Objects,
+        snapshot: &'a Node<Snapshot>,
+        name: &'a str,
+        agent_link: &str,
+        now: Time,
+    ) -> Self {
         // The bundle will lie elsewhere by the time the page is read.
-        let source = agent_link.strip_prefix("file://").and_then(|path| path.rsplit('/').next()).unwrap_or(agent_link);
-        Self { objects, snapshot, name, base: None, resume: format!("nests resume {}", shell_word(source)), history: None, now }
+        let source =
+            agent_link.strip_prefix("file://").and_then(|path| path.rsplit('/').next()).unwrap_or(agent_link);
+        Self {
+            objects,
+            snapshot,
+            name,
+            base: None,
+            resume: format!("nests resume {}", shell_word(source)),
+            history: None,
+            now,
+        }
     }
 
     pub(crate) fn whole_page(&self) -> Result<String> {

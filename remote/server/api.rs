@@ -30,20 +30,34 @@ impl Server {
             ("DELETE", ["tokens", id]) => Reply::json(&self.revoke_token(&token, id)?),
             ("GET", ["links"]) => {
                 let only = request.query("nest");
-                listing(self.links(&token)?.into_iter().filter(|(_, link)| only.as_ref().is_none_or(|only| *only == link.nest.to_string())))
+                listing(
+                    self.links(&token)?
+                        .into_iter()
+                        .filter(|(_, link)| only.as_ref().is_none_or(|only| *only == link.nest.to_string())),
+                )
             }
             ("POST", ["links"]) => {
                 let LinkRequest { nest, snapshot, expires_in_seconds } = request.json()?;
                 Reply::json(&self.create_link(request, &token, nest, snapshot, expires_in_seconds)?)
             }
             ("DELETE", ["links", id]) => Reply::json(&self.revoke_link(&token, id)?),
-            ("GET", ["trash", id]) => listing(self.trash(&token, &nest(id)?)?.into_iter().map(|(name, deleted, before)| (name, json!({"name": before, "deleted": deleted})))),
+            ("GET", ["trash", id]) => listing(
+                self.trash(&token, &nest(id)?)?
+                    .into_iter()
+                    .map(|(name, deleted, before)| (name, json!({"name": before, "deleted": deleted}))),
+            ),
             ("POST", ["trash", id, "restore"]) => {
-                let since = request.query("since").map(|since| serde_json::from_value(json!(since))).transpose();
-                let since = since.map_err(|_| nests_engine::ErrorKind::Invalid.error("`since` is not an RFC 3339 time"))?;
-                Reply::json(&json!({"restored": self.restore_trash(&token, &nest(id)?, since.unwrap_or(Time(0)))?}))
+                let since =
+                    request.query("since").map(|since| serde_json::from_value(json!(since))).transpose();
+                let since = since
+                    .map_err(|_| nests_engine::ErrorKind::Invalid.error("`since` is not an RFC 3339 time"))?;
+                Reply::json(
+                    &json!({"restored": self.restore_trash(&token, &nest(id)?, since.unwrap_or(Time(0)))?}),
+                )
             }
-            ("DELETE", ["trash", id]) => Reply::json(&json!({"erased": self.empty_trash(&token, &nest(id)?)?})),
+            ("DELETE", ["trash", id]) => {
+                Reply::json(&json!({"erased": self.empty_trash(&token, &nest(id)?)?}))
+            }
             _ => return Err(Refusal::not_found()),
         })
     }

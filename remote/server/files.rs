@@ -24,12 +24,16 @@ pub(super) enum File {
 
 fn classify(name: &[&str]) -> Option<(NestId, File)> {
     let hash = |text: &str| Id::parse(text).filter(|id| id.to_string() == text);
-    let slug = |text: &str| Slug::try_from(text.to_owned()).ok().filter(|slug| slug.as_str() == text).map(File::Marker);
+    let slug = |text: &str| {
+        Slug::try_from(text.to_owned()).ok().filter(|slug| slug.as_str() == text).map(File::Marker)
+    };
     let (nest, file) = match *name {
         ["nests", nest, "descriptor"] => (nest, File::Descriptor),
         ["nests", nest, "heads" | "packs", name] => (nest, File::Hashed(hash(name)?)),
         ["slugs", name, nest] => (nest, slug(name)?),
-        ["fingerprints", fingerprint, marker] => hash(fingerprint).and(marker.split_once('-')).and_then(|(nest, name)| Some((nest, slug(name)?)))?,
+        ["fingerprints", fingerprint, marker] => hash(fingerprint)
+            .and(marker.split_once('-'))
+            .and_then(|(nest, name)| Some((nest, slug(name)?)))?,
         _ => return None,
     };
     Some((nest.to_owned().try_into().ok()?, file))
@@ -45,8 +49,13 @@ fn bad_upload(why: &str) -> Refusal {
 
 impl Server {
     pub(super) fn list_files(&self, token: &TokenInfo, prefix: &str) -> Result<Reply, Refusal> {
-        let is_plain = prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte)) && !prefix.contains("..") && !prefix.contains("//") && !prefix.contains("/.");
-        let folders = ["fingerprints/", "nests/", "slugs/"].into_iter().filter(|folder| is_plain && (prefix.is_empty() || (prefix.starts_with(folder) && prefix.ends_with('/'))));
+        let is_plain = prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte))
+            && !prefix.contains("..")
+            && !prefix.contains("//")
+            && !prefix.contains("/.");
+        let folders = ["fingerprints/", "nests/", "slugs/"].into_iter().filter(|folder| {
+            is_plain && (prefix.is_empty() || (prefix.starts_with(folder) && prefix.ends_with('/')))
+        });
         let mut items = Vec::new();
         for folder in folders {
             items.extend(self.backend.list(if prefix.is_empty() { folder } else { prefix })?);
@@ -57,10 +66,17 @@ impl Server {
 
     pub(super) fn get_file(&self, token: &TokenInfo, name: &[&str]) -> Result<Reply, Refusal> {
         visible(token, name)?;
-        Ok(Reply::bytes("application/octet-stream", self.backend.fetch_one(&name.join("/"))?.ok_or_else(Refusal::not_found)?))
+        Ok(Reply::bytes(
+            "application/octet-stream",
+            self.backend.fetch_one(&name.join("/"))?.ok_or_else(Refusal::not_found)?,
+        ))
     }
 
-    pub(super) fn authorise_write(&self, request: &Request, name: &[&str]) -> Result<(TokenInfo, NestId, File), Refusal> {
+    pub(super) fn authorise_write(
+        &self,
+        request: &Request,
+        name: &[&str],
+    ) -> Result<(TokenInfo, NestId, File), Refusal> {
         let token = self.bearer(request)?;
         token.require(Role::Write)?;
         visible(&token, name).map(|(nest, file)| (token, nest, file))
@@ -71,11 +87,22 @@ impl Server {
         let slug = match file {
             File::Hashed(id) if Id::of(&request.body) == id => None,
             File::Hashed(_) => return Err(bad_upload("the upload does not match its name")),
-            File::Marker(slug) => Some(Some(slug).filter(|_| request.body.is_empty()).ok_or_else(|| bad_upload("a marker is empty"))?),
+            File::Marker(slug) => Some(
+                Some(slug)
+                    .filter(|_| request.body.is_empty())
+                    .ok_or_else(|| bad_upload("a marker is empty"))?,
+            ),
             File::Descriptor => {
-                let new = Descriptor::parse(&request.body).ok().filter(|new| new.id == nest).ok_or_else(|| bad_upload("that is not this Nest's descriptor"))?;
+                let new = Descriptor::parse(&request.body)
+                    .ok()
+                    .filter(|new| new.id == nest)
+                    .ok_or_else(|| bad_upload("that is not this Nest's descriptor"))?;
                 if Descriptor::read(&self.place(&nest))?.is_some_and(|old| old != new) {
-                    return Err(Refusal::new(StatusCode::CONFLICT, "a Nest's descriptor cannot be changed", "Run: nests pull"));
+                    return Err(Refusal::new(
+                        StatusCode::CONFLICT,
+                        "a Nest's descriptor cannot be changed",
+                        "Run: nests pull",
+                    ));
                 }
                 Some(new.name)
             }
@@ -102,14 +129,22 @@ impl Server {
         if claims.contains(&own) {
             return Ok(());
         }
-        Err(Refusal::new(StatusCode::CONFLICT, &format!("the name {slug} is taken on this server"), "Choose another with: nests init --name NAME"))
+        Err(Refusal::new(
+            StatusCode::CONFLICT,
+            &format!("the name {slug} is taken on this server"),
+            "Choose another with: nests init --name NAME",
+        ))
     }
 
     pub(super) fn delete_file(&self, request: &Request, name: &[&str]) -> Result<Reply, Refusal> {
         let ((token, nest, file), path) = (self.authorise_write(request, name)?, name.join("/"));
         let mut kept = Vec::new();
         match file {
-            File::Hashed(id) => kept.extend(self.backend.fetch_one(&path)?.map(|bytes| (format!("{TRASH}{nest}/{}-{}-{id}", Time::now().0, name[2]), bytes))),
+            File::Hashed(id) => kept.extend(
+                self.backend
+                    .fetch_one(&path)?
+                    .map(|bytes| (format!("{TRASH}{nest}/{}-{}-{id}", Time::now().0, name[2]), bytes)),
+            ),
             _ => token.require(Role::Admin)?,
         }
         self.backend.publish(&Publish::new(vec![kept], vec![path]))?;
@@ -117,19 +152,30 @@ impl Server {
     }
 
     /// Each file in a Nest's trash: its name there, when it was deleted, and its name before.
-    pub(super) fn trash(&self, admin: &TokenInfo, nest: &NestId) -> Result<Vec<(String, Time, String)>, Refusal> {
+    pub(super) fn trash(
+        &self,
+        admin: &TokenInfo,
+        nest: &NestId,
+    ) -> Result<Vec<(String, Time, String)>, Refusal> {
         admin.require(Role::Admin)?;
-        let folder = format!("{TRASH}{}/", Some(nest).filter(|nest| admin.sees(nest)).ok_or_else(Refusal::not_found)?);
+        let folder =
+            format!("{TRASH}{}/", Some(nest).filter(|nest| admin.sees(nest)).ok_or_else(Refusal::not_found)?);
         let read = |name: String| {
             let (time, rest) = name.strip_prefix(&folder)?.split_once('-')?;
-            let (time, before) = (Time(time.parse().ok()?), format!("{}{}", nest.prefix(), rest.replacen('-', "/", 1)));
+            let (time, before) =
+                (Time(time.parse().ok()?), format!("{}{}", nest.prefix(), rest.replacen('-', "/", 1)));
             Some((name, time, before))
         };
         Ok(self.backend.list(&folder)?.into_iter().filter_map(read).collect())
     }
 
     /// Brings back what was deleted since `since`. Readers join the old heads with any new ones.
-    pub(super) fn restore_trash(&self, admin: &TokenInfo, nest: &NestId, since: Time) -> Result<usize, Refusal> {
+    pub(super) fn restore_trash(
+        &self,
+        admin: &TokenInfo,
+        nest: &NestId,
+        since: Time,
+    ) -> Result<usize, Refusal> {
         let mut files = self.trash(admin, nest)?;
         files.retain(|(_, time, _)| *time >= since);
         files.sort_by_key(|(.., before)| before.contains("/heads/"));
@@ -147,6 +193,11 @@ impl Server {
 
     pub(super) fn expired_trash(&self) -> Result<Vec<String>> {
         let deleted = |name: &str| name.rsplit('/').next()?.split('-').next()?.parse::<i64>().ok();
-        Ok(self.backend.list(TRASH)?.into_iter().filter(|name| deleted(name).is_some_and(|time| time < Time::now().0 - KEPT_MS)).collect())
+        Ok(self
+            .backend
+            .list(TRASH)?
+            .into_iter()
+            .filter(|name| deleted(name).is_some_and(|time| time < Time::now().0 - KEPT_MS))
+            .collect())
     }
 }

@@ -59,18 +59,30 @@ impl Request {
     }
 
     pub(super) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, Refusal> {
-        serde_json::from_slice(&self.body).map_err(|cause| Refusal::new(StatusCode::BAD_REQUEST, &cause.to_string(), "Send the JSON that spec/http.md describes."))
+        serde_json::from_slice(&self.body).map_err(|cause| {
+            Refusal::new(
+                StatusCode::BAD_REQUEST,
+                &cause.to_string(),
+                "Send the JSON that spec/http.md describes.",
+            )
+        })
     }
 
     /// For the log. Whatever follows the route could be a link's secret or a token.
     fn route(&self) -> String {
-        let known = ["a", "h", "v1", "admin", "healthz", "agents"].contains(&self.segments.first().map_or("", String::as_str));
+        let known = ["a", "h", "v1", "admin", "healthz", "agents"]
+            .contains(&self.segments.first().map_or("", String::as_str));
         let shown = match self.path()[..] {
             ["v1", "files", ..] => 6,
             ["v1" | "admin" | "agents", ..] => 2,
             _ => usize::from(known),
         };
-        let path: String = self.segments.iter().take(shown).map(|segment| format!("/{}", nests_engine::text::one_line(segment, 16))).collect();
+        let path: String = self
+            .segments
+            .iter()
+            .take(shown)
+            .map(|segment| format!("/{}", nests_engine::text::one_line(segment, 16)))
+            .collect();
         if self.segments.len() > shown { path + "/…" } else { path }
     }
 }
@@ -101,7 +113,10 @@ impl Reply {
     }
 
     pub(super) fn html(page: String) -> Self {
-        Self::bytes("text/html; charset=utf-8", page.into()).with(header::CONTENT_SECURITY_POLICY, format!("{}; frame-ancestors 'none'", pages::content_policy()))
+        Self::bytes("text/html; charset=utf-8", page.into()).with(
+            header::CONTENT_SECURITY_POLICY,
+            format!("{}; frame-ancestors 'none'", pages::content_policy()),
+        )
     }
 
     pub(super) fn json(value: &impl serde::Serialize) -> Self {
@@ -113,9 +128,16 @@ impl Reply {
     }
 
     /// A file to save, never to show: whatever it holds, it cannot run on this origin.
-    pub(super) fn download(name: &str, produce: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static) -> Self {
-        let name = percent_encoding::utf8_percent_encode(name.rsplit('/').next().unwrap_or(name), percent_encoding::NON_ALPHANUMERIC);
-        let reply = Self { body: Err(Box::new(produce)), ..Self::bytes("application/octet-stream", Bytes::new()) };
+    pub(super) fn download(
+        name: &str,
+        produce: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static,
+    ) -> Self {
+        let name = percent_encoding::utf8_percent_encode(
+            name.rsplit('/').next().unwrap_or(name),
+            percent_encoding::NON_ALPHANUMERIC,
+        );
+        let reply =
+            Self { body: Err(Box::new(produce)), ..Self::bytes("application/octet-stream", Bytes::new()) };
         reply.with(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"))
     }
 
@@ -144,13 +166,23 @@ impl Refusal {
 
     /// The same for what does not exist and for what may not be seen.
     pub(super) fn not_found() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "There is nothing here.", "If this was a link, it has expired or was revoked. Ask its sender for a new one.")
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "There is nothing here.",
+            "If this was a link, it has expired or was revoked. Ask its sender for a new one.",
+        )
     }
 
     fn reply(&self, wants_page: bool) -> Reply {
         let code = self.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
-        let failure = Failure { error: FailureDetail { code, message: self.message.clone(), hint: self.hint.clone() } };
-        if wants_page { Reply::html(pages::message_page(&self.message, &self.hint)) } else { Reply::json(&failure) }.with_status(self.status)
+        let failure =
+            Failure { error: FailureDetail { code, message: self.message.clone(), hint: self.hint.clone() } };
+        if wants_page {
+            Reply::html(pages::message_page(&self.message, &self.hint))
+        } else {
+            Reply::json(&failure)
+        }
+        .with_status(self.status)
     }
 }
 
@@ -158,8 +190,17 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error.kind() {
             ErrorKind::NotFound => Self::not_found(),
-            ErrorKind::Invalid | ErrorKind::Ambiguous | ErrorKind::TooLarge => Self::new(StatusCode::BAD_REQUEST, &error.to_string(), error.hint()),
-            _ => Self { cause: Some(error), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot read or write its store", "Try again, or ask its admin to read the log.") },
+            ErrorKind::Invalid | ErrorKind::Ambiguous | ErrorKind::TooLarge => {
+                Self::new(StatusCode::BAD_REQUEST, &error.to_string(), error.hint())
+            }
+            _ => Self {
+                cause: Some(error),
+                ..Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the server cannot read or write its store",
+                    "Try again, or ask its admin to read the log.",
+                )
+            },
         }
     }
 }
@@ -184,16 +225,24 @@ impl Shared {
         self.memory.clone().acquire_many_owned((bytes >> 20).min(MEMORY_MIB) as u32).await.ok()
     }
 
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&dyn Handler) -> Result<T, Refusal> + Send + 'static) -> Result<T, Refusal> {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Handler) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
         let handler = self.handler.clone();
-        tokio::task::spawn_blocking(move || work(&*handler)).await.unwrap_or_else(|panic| Err(ErrorKind::Io.error(panic.to_string()).into()))
+        tokio::task::spawn_blocking(move || work(&*handler))
+            .await
+            .unwrap_or_else(|panic| Err(ErrorKind::Io.error(panic.to_string()).into()))
     }
 
     async fn read_body(&self, body: Body, limit: u64) -> Result<Bytes, Refusal> {
         let io = |cause: std::io::Error| Refusal::from(ErrorKind::Io.error(cause.to_string()));
-        let (mut pieces, mut held, mut size) = (body.into_data_stream(), tempfile::spooled_tempfile(IN_MEMORY), 0);
+        let (mut pieces, mut held, mut size) =
+            (body.into_data_stream(), tempfile::spooled_tempfile(IN_MEMORY), 0);
         while let Some(piece) = pieces.next().await {
-            let piece = piece.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the upload was cut short", "Send it again."))?;
+            let piece = piece.map_err(|_| {
+                Refusal::new(StatusCode::BAD_REQUEST, "the upload was cut short", "Send it again.")
+            })?;
             size += piece.len();
             if size as u64 > limit {
                 return Err(too_large());
@@ -210,7 +259,11 @@ impl Shared {
         if request.method != Method::GET {
             let head = request.clone();
             let limit = self.blocking(move |handler| handler.admit(&head)).await?;
-            if request.header("content-length").and_then(|length| length.parse::<u64>().ok()).is_some_and(|length| length > limit) {
+            if request
+                .header("content-length")
+                .and_then(|length| length.parse::<u64>().ok())
+                .is_some_and(|length| length > limit)
+            {
                 return Err(too_large());
             }
             request.body = self.read_body(body, limit).await?;
@@ -220,14 +273,21 @@ impl Shared {
 }
 
 fn too_large() -> Refusal {
-    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is too large", "A file of a store is at most 32 MiB.")
+    Refusal::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        "the body is too large",
+        "A file of a store is at most 32 MiB.",
+    )
 }
 
 struct Channel(tokio::sync::mpsc::Sender<std::io::Result<Bytes>>);
 
 impl Write for Channel {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.blocking_send(Ok(Bytes::copy_from_slice(bytes))).map(|()| bytes.len()).map_err(|_| std::io::ErrorKind::BrokenPipe.into())
+        self.0
+            .blocking_send(Ok(Bytes::copy_from_slice(bytes)))
+            .map(|()| bytes.len())
+            .map_err(|_| std::io::ErrorKind::BrokenPipe.into())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -235,7 +295,11 @@ impl Write for Channel {
     }
 }
 
-async fn respond(State(shared): State<Arc<Shared>>, ConnectInfo(Peer(peer)): ConnectInfo<Peer>, request: axum::extract::Request) -> Response {
+async fn respond(
+    State(shared): State<Arc<Shared>>,
+    ConnectInfo(Peer(peer)): ConnectInfo<Peer>,
+    request: axum::extract::Request,
+) -> Response {
     let (started, (parts, body)) = (Instant::now(), request.into_parts());
     let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into_owned();
     let request = Request {
@@ -246,18 +310,27 @@ async fn respond(State(shared): State<Arc<Shared>>, ConnectInfo(Peer(peer)): Con
         peer,
         body: Bytes::new(),
     };
-    let (route, wants_page) = (request.route(), request.header("accept").is_some_and(|accept| accept.contains("text/html")));
+    let (route, wants_page) =
+        (request.route(), request.header("accept").is_some_and(|accept| accept.contains("text/html")));
     let mut cause = String::new();
     let reply = shared.answer(request, body).await.unwrap_or_else(|refusal| {
         cause.extend(refusal.cause.as_ref().map(|error| format!(" ({error})")));
         refusal.reply(wants_page)
     });
-    (shared.log)(&format!("{peer} {} {route} {} {}ms{cause}", parts.method, reply.status.as_u16(), started.elapsed().as_millis()));
+    (shared.log)(&format!(
+        "{peer} {} {route} {} {}ms{cause}",
+        parts.method,
+        reply.status.as_u16(),
+        started.elapsed().as_millis()
+    ));
 
     let body = match reply.body {
-        Ok(bytes) => Body::from(Bytes::from_owner(Counted(bytes.clone(), shared.room_for(bytes.len()).await))),
+        Ok(bytes) => {
+            Body::from(Bytes::from_owner(Counted(bytes.clone(), shared.room_for(bytes.len()).await)))
+        }
         Err(produce) => {
-            let ((sender, mut pieces), room) = (tokio::sync::mpsc::channel(2), shared.room_for(32 << 20).await);
+            let ((sender, mut pieces), room) =
+                (tokio::sync::mpsc::channel(2), shared.room_for(32 << 20).await);
             std::thread::spawn(move || {
                 // An error breaks the connection, so that half a file is not taken for the whole.
                 if let Err(error) = produce(&mut Channel(sender.clone())) {
@@ -275,7 +348,8 @@ async fn respond(State(shared): State<Arc<Shared>>, ConnectInfo(Peer(peer)): Con
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    for (name, value) in always.map(|(name, value)| (name, value.to_owned())).into_iter().chain(reply.headers) {
+    for (name, value) in always.map(|(name, value)| (name, value.to_owned())).into_iter().chain(reply.headers)
+    {
         response.headers_mut().extend(HeaderValue::try_from(value).ok().map(|value| (name, value)));
     }
     response
@@ -294,16 +368,25 @@ pub(super) fn serve(listener: TcpListener, handler: Arc<dyn Handler>, log: fn(&s
     const TO_FINISH: Duration = Duration::from_secs(20);
     let shared = Arc::new(Shared { handler, memory: Arc::new(Semaphore::new(MEMORY_MIB)), log });
     let run = || {
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(THREADS).enable_all().build()?.block_on(async {
-            let routes = axum::Router::new().fallback(respond).with_state(shared).into_make_service_with_connect_info::<Peer>();
-            let serving = axum::serve(Bounded::new(listener)?, routes).with_graceful_shutdown(told_to_stop()).into_future();
-            let out_of_time = async {
-                told_to_stop().await;
-                tokio::time::sleep(TO_FINISH).await;
-                Ok(())
-            };
-            futures_util::future::select(Box::pin(serving), Box::pin(out_of_time)).await.factor_first().0
-        })
+        tokio::runtime::Builder::new_multi_thread()
+            .max_blocking_threads(THREADS)
+            .enable_all()
+            .build()?
+            .block_on(async {
+                let routes = axum::Router::new()
+                    .fallback(respond)
+                    .with_state(shared)
+                    .into_make_service_with_connect_info::<Peer>();
+                let serving = axum::serve(Bounded::new(listener)?, routes)
+                    .with_graceful_shutdown(told_to_stop())
+                    .into_future();
+                let out_of_time = async {
+                    told_to_stop().await;
+                    tokio::time::sleep(TO_FINISH).await;
+                    Ok(())
+                };
+                futures_util::future::select(Box::pin(serving), Box::pin(out_of_time)).await.factor_first().0
+            })
     };
     run().map_err(|cause: std::io::Error| ErrorKind::Io.error(format!("cannot serve: {cause}")))
 }

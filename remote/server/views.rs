@@ -17,23 +17,44 @@ use crate::Client;
 use crate::pages::{Site, Tab, artifact_path};
 
 /// The patch, or a file of an artifact.
-fn download(request: &Request, objects: Objects, snapshot: &Snapshot, path: &[&str]) -> Result<Reply, Refusal> {
+fn download(
+    request: &Request,
+    objects: Objects,
+    snapshot: &Snapshot,
+    path: &[&str],
+) -> Result<Reply, Refusal> {
     match path {
         ["patch"] => {
             let work = objects.get(snapshot.work)?.body;
             Ok(Reply::download("changes.patch", move |out| {
-                let available = diff_of(&objects, &work, 100 << 20).filter(|file| file.as_ref().map_or(true, |file| file.is_available()));
+                let available = diff_of(&objects, &work, 100 << 20)
+                    .filter(|file| file.as_ref().map_or(true, |file| file.is_available()));
                 { available }.try_for_each(|file| out.write_all(&file?.patch()?).at("the connection"))
             }))
         }
         ["artifact", name] => {
-            let (artifact, wanted) = (artifact_in(&objects, snapshot, name)?.ok_or_else(Refusal::not_found)?, request.query("file").unwrap_or_default());
-            let Some(file) = artifact.files.iter().find(|file| file.path.to_string() == wanted && !objects.is_purged(&file.content)).cloned() else {
-                let files = artifact.files.iter().map(|file| json!({"path": file.path, "size": file.content.size}));
-                return if wanted.is_empty() && artifact.folder { Ok(Reply::json(&json!({"items": files.collect::<Vec<_>>()}))) } else { Err(Refusal::not_found()) };
+            let (artifact, wanted) = (
+                artifact_in(&objects, snapshot, name)?.ok_or_else(Refusal::not_found)?,
+                request.query("file").unwrap_or_default(),
+            );
+            let Some(file) = artifact
+                .files
+                .iter()
+                .find(|file| file.path.to_string() == wanted && !objects.is_purged(&file.content))
+                .cloned()
+            else {
+                let files =
+                    artifact.files.iter().map(|file| json!({"path": file.path, "size": file.content.size}));
+                return if wanted.is_empty() && artifact.folder {
+                    Ok(Reply::json(&json!({"items": files.collect::<Vec<_>>()})))
+                } else {
+                    Err(Refusal::not_found())
+                };
             };
             let name = if wanted.is_empty() { name.to_string() } else { wanted };
-            Ok(Reply::download(&name, move |out| objects.stream(&file.content, |bytes| out.write_all(&bytes).at("the connection"))))
+            Ok(Reply::download(&name, move |out| {
+                objects.stream(&file.content, |bytes| out.write_all(&bytes).at("the connection"))
+            }))
         }
         _ => Err(Refusal::not_found()),
     }
@@ -48,7 +69,13 @@ pub(super) struct Setting {
     pub history: Option<String>,
 }
 
-pub(super) fn page(request: &Request, objects: Objects, snapshot: &Node<Snapshot>, setting: Setting, path: &[&str]) -> Result<Reply, Refusal> {
+pub(super) fn page(
+    request: &Request,
+    objects: Objects,
+    snapshot: &Node<Snapshot>,
+    setting: Setting,
+    path: &[&str],
+) -> Result<Reply, Refusal> {
     let tab = match path {
         [] => Tab::Handoff,
         ["timeline"] => Tab::Timeline,
@@ -57,20 +84,47 @@ pub(super) fn page(request: &Request, objects: Objects, snapshot: &Node<Snapshot
         _ => return download(request, objects, snapshot, path),
     };
     let Setting { name, base, resume, history } = setting;
-    let site = Site { objects: &objects, snapshot, name: &name, base: Some(base), resume, history, now: Time::now() };
+    let site = Site {
+        objects: &objects,
+        snapshot,
+        name: &name,
+        base: Some(base),
+        resume,
+        history,
+        now: Time::now(),
+    };
     Ok(Reply::html(site.page(tab, request.query("page").and_then(|page| page.parse().ok()).unwrap_or(1))?))
 }
 
 impl Server {
-    pub(super) fn human_view(&self, request: &Request, secret: &str, path: &[&str]) -> Result<Reply, Refusal> {
+    pub(super) fn human_view(
+        &self,
+        request: &Request,
+        secret: &str,
+        path: &[&str],
+    ) -> Result<Reply, Refusal> {
         let link = self.link(secret)?;
         let (descriptor, objects) = self.open(&link.nest)?;
         let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
-        let (base, resume) = (format!("{}/h/{secret}", self.base_path()), format!("nests resume {}/a/{secret}", self.base_url(request)?));
-        page(request, objects, &snapshot, Setting { name: descriptor.name.to_string(), base, resume, history: None }, path)
+        let (base, resume) = (
+            format!("{}/h/{secret}", self.base_path()),
+            format!("nests resume {}/a/{secret}", self.base_url(request)?),
+        );
+        page(
+            request,
+            objects,
+            &snapshot,
+            Setting { name: descriptor.name.to_string(), base, resume, history: None },
+            path,
+        )
     }
 
-    pub(super) fn agent_view(&self, request: &Request, secret: &str, path: &[&str]) -> Result<Reply, Refusal> {
+    pub(super) fn agent_view(
+        &self,
+        request: &Request,
+        secret: &str,
+        path: &[&str],
+    ) -> Result<Reply, Refusal> {
         let link = self.link(secret)?;
         let (descriptor, objects) = self.open(&link.nest)?;
         let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
@@ -81,25 +135,51 @@ impl Server {
                     let folder = tempfile::tempdir().at(std::env::temp_dir())?;
                     let path = folder.path().join("bundle");
                     write_bundle(objects.store(), &snapshot, &descriptor, None, &path)?;
-                    std::fs::File::open(&path).and_then(|file| std::io::copy(&mut std::io::BufReader::with_capacity(1 << 20, file), out)).map(drop).at(&path)
+                    std::fs::File::open(&path)
+                        .and_then(|file| {
+                            std::io::copy(&mut std::io::BufReader::with_capacity(1 << 20, file), out)
+                        })
+                        .map(drop)
+                        .at(&path)
                 }));
             }
             _ => return download(request, objects, &snapshot, path),
         }
-        let (context, details) = (Context::of_snapshot(&objects, &snapshot, Time::now())?, Details::of(&objects, &snapshot)?);
+        let (context, details) =
+            (Context::of_snapshot(&objects, &snapshot, Time::now())?, Details::of(&objects, &snapshot)?);
         let base = format!("{}/a/{secret}", self.base_url(request)?);
-        let artifacts = || details.artifacts.iter().map(|artifact| (artifact, format!("{base}{}", artifact_path(&artifact.name))));
-        if request.header("accept").is_some_and(|accept| accept.contains("application/json")) || request.query("format").as_deref() == Some("json") {
+        let artifacts = || {
+            details
+                .artifacts
+                .iter()
+                .map(|artifact| (artifact, format!("{base}{}", artifact_path(&artifact.name))))
+        };
+        if request.header("accept").is_some_and(|accept| accept.contains("application/json"))
+            || request.query("format").as_deref() == Some("json")
+        {
             let artifacts: Vec<_> = artifacts().map(|(artifact, url)| json!({"name": artifact.name, "size": artifact.size, "sha256": artifact.sha256, "url": url})).collect();
-            let (patch, bundle, markdown) = (format!("{base}/patch"), format!("{base}/bundle"), context.render(Reader::Agent, None));
-            return Ok(Reply::json(&json!({"snapshot": details, "context": context, "markdown": markdown, "patch": patch, "bundle": bundle, "artifacts": artifacts, "expires": link.expires})));
+            let (patch, bundle, markdown) =
+                (format!("{base}/patch"), format!("{base}/bundle"), context.render(Reader::Agent, None));
+            return Ok(Reply::json(
+                &json!({"snapshot": details, "context": context, "markdown": markdown, "patch": patch, "bundle": bundle, "artifacts": artifacts, "expires": link.expires}),
+            ));
         }
         let mut text = context.render(Reader::Agent, None);
         let commit = details.work.head.map_or("an empty repository".into(), |head| format!("commit {head}"));
-        let unpushed = if details.work.commits > 0 { ", which is unpushed: only `nests resume` brings it" } else { "" };
-        text += &format!("\n## Getting the work\n\n- With Nests: `nests resume {base}`\n- Without: `git apply` this patch on {commit}{unpushed}: {base}/patch\n");
-        text.extend(artifacts().map(|(artifact, url)| format!("- Artifact (SHA-256 {}): {url}\n", artifact.sha256.chars().filter(char::is_ascii_hexdigit).collect::<String>())));
-        Ok(Reply::markdown(text + &format!("- The protocol for agents: {}/agents/nests.md\n", self.base_url(request)?)))
+        let unpushed =
+            if details.work.commits > 0 { ", which is unpushed: only `nests resume` brings it" } else { "" };
+        text += &format!(
+            "\n## Getting the work\n\n- With Nests: `nests resume {base}`\n- Without: `git apply` this patch on {commit}{unpushed}: {base}/patch\n"
+        );
+        text.extend(artifacts().map(|(artifact, url)| {
+            format!(
+                "- Artifact (SHA-256 {}): {url}\n",
+                artifact.sha256.chars().filter(char::is_ascii_hexdigit).collect::<String>()
+            )
+        }));
+        Ok(Reply::markdown(
+            text + &format!("- The protocol for agents: {}/agents/nests.md\n", self.base_url(request)?),
+        ))
     }
 }
 
@@ -137,10 +217,19 @@ impl Handler for LocalViewer {
         let nest = self.client.open()?;
         let mut state = nest.state()?;
         let snapshot = find_snapshot(&state.objects, id)?;
-        let chunks = if rest.first() == Some(&"artifact") { chunks_in(state.store(), snapshot.id)? } else { crate::pages::chunks_shown(&state.objects, &snapshot)? };
+        let chunks = if rest.first() == Some(&"artifact") {
+            chunks_in(state.store(), snapshot.id)?
+        } else {
+            crate::pages::chunks_shown(&state.objects, &snapshot)?
+        };
         nest.ensure(&mut state, chunks)?;
         let (base, resume) = (self.path_of(&snapshot), format!("nests restore {}", snapshot.id.short()));
-        let setting = Setting { name: nest.config().name.to_string(), base, resume, history: Some(format!("/{secret}")) };
+        let setting = Setting {
+            name: nest.config().name.to_string(),
+            base,
+            resume,
+            history: Some(format!("/{secret}")),
+        };
         page(&request, state.objects, &snapshot, setting, rest)
     }
 }

@@ -1,0 +1,91 @@
+//! `login`, `logout` and `token`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use nests_engine::Result;
+use nests_engine::repo::Home;
+use nests_remote::Role;
+use nests_remote::client::Account;
+use serde_json::json;
+
+use crate::session::client;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct Server {
+    /// The server's address
+    url: String,
+}
+
+pub(super) fn login(ui: &Ui, server: &Server) -> Result<ExitCode> {
+    let (url, me) = Account::login(&Home::find()?, &server.url, &crate::input::read_text(Path::new("-"))?)?;
+    ui.show(&json!({"server": url, "role": me.role, "nest": me.nest}), || {
+        format!("Signed in to {url} with the role {}.", me.role)
+    })
+}
+
+pub(super) fn logout(ui: &Ui, server: &Server) -> Result<ExitCode> {
+    let url = Account::logout(&Home::find()?, &server.url)?;
+    ui.show(&json!({ "server": url }), || format!("Signed out of {url}."))
+}
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub(crate) enum TokenCommand {
+    /// Make a token, and print it this once
+    #[command(after_help = "Example:\n  nests token create --role write --nest my-project")]
+    Create {
+        /// What it may do
+        #[arg(long, value_parser = ["read", "write", "admin"])]
+        role: String,
+        /// The one Nest that it is good for
+        #[arg(long, value_name = "SLUG")]
+        nest: Option<String>,
+    },
+    /// List the tokens
+    #[command(after_help = "Example:\n  nests token list")]
+    List,
+    /// End a token at once, on every replica
+    #[command(after_help = "Example:\n  nests token revoke 5b0d3e8a91cf")]
+    Revoke {
+        /// As `nests token list` gives it
+        id: String,
+    },
+}
+
+impl TokenCommand {
+    pub(super) fn run(self, ui: &Ui) -> Result<ExitCode> {
+        let here = client(ui, false).and_then(|client| client.find()).ok().flatten();
+        let account = Account::find(&Home::find()?, here.as_ref())?;
+        match self {
+            Self::Create { role, nest } => {
+                // This checkout's Nest may not have been pushed yet, and is then known only by its id.
+                let own = here
+                    .as_ref()
+                    .map(|here| here.config())
+                    .filter(|config| nest.as_deref() == Some(config.name.as_str()));
+                let role = [Role::Read, Role::Write]
+                    .into_iter()
+                    .find(|known| known.to_string() == role)
+                    .unwrap_or(Role::Admin);
+                let new = account.create_token(role, own.map(|config| config.nest.to_string()).or(nest))?;
+                ui.note(&format!("Token {} is shown only now.", new.info.id));
+                ui.show(&new, || new.token.clone())
+            }
+            Self::List => ui.list(&account.tokens()?, "No token yet.", |token| {
+                format!(
+                    "{}  {}  {}  {}",
+                    token.id,
+                    token.role,
+                    token.created,
+                    token.nest.as_ref().map_or("all Nests".into(), |nest| format!("Nest {nest}"))
+                )
+            }),
+            Self::Revoke { id } => {
+                let revoked = account.revoke_token(&id)?;
+                ui.show(&revoked, || format!("Revoked token {}.", revoked.id))
+            }
+        }
+    }
+}

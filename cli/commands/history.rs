@@ -1,0 +1,104 @@
+//! `log`, `show`, `diff` and `events`.
+
+use std::io::IsTerminal as _;
+use std::process::ExitCode;
+
+use nests_engine::Result;
+use nests_engine::text::{one_line, some_of};
+use serde_json::json;
+
+use crate::session::Session;
+use crate::ui::Ui;
+use crate::views;
+
+#[derive(clap::Args)]
+pub(crate) struct Limit {
+    /// Only the newest N
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+}
+
+pub(super) fn log(ui: &Ui, args: &Limit) -> Result<ExitCode> {
+    ui.list(&Session::open(ui)?.log(args.limit.unwrap_or(usize::MAX))?, "No snapshot yet.", |item| {
+        let kind = if item.checkpoint { "(checkpoint) " } else { "" };
+        let about = one_line(&format!("{} {}", item.branch.as_deref().unwrap_or("HEAD"), item.actor), 120);
+        format!("{}  {}  {about}  {kind}{}", item.id.short(), item.time, one_line(&item.message, 80))
+    })
+}
+
+pub(super) fn events(ui: &Ui, args: &Limit) -> Result<ExitCode> {
+    ui.list(
+        &Session::open(ui)?.events(args.limit.unwrap_or(usize::MAX), ui.json)?,
+        "Nothing was observed yet.",
+        |event| {
+            let outcome = match event.exit_code {
+                _ if event.interrupted => "interrupted".into(),
+                Some(code) => format!("exit {code}"),
+                None if event.command.is_some() => "exit unknown".into(),
+                None => one_line(&event.kind, 20),
+            };
+            let what = event
+                .command
+                .as_ref()
+                .map_or_else(|| some_of(&event.paths, 5), |command| one_line(command, 120));
+            format!("{}  {}  {}  {outcome}  {what}", event.id.short(), event.time, one_line(&event.actor, 64))
+        },
+    )
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ShowArgs {
+    /// [default: the one that the context shows first]
+    snapshot: Option<String>,
+}
+
+pub(super) fn show(ui: &Ui, args: &ShowArgs) -> Result<ExitCode> {
+    let details = Session::open(ui)?.show(args.snapshot.as_deref())?;
+    ui.show(&details, || {
+        let (summary, work) = (&details.summary, &details.work);
+        let mut lines = views::carried(&details);
+        lines.push(format!("By {}, {}", one_line(&summary.actor, 64), summary.time));
+        lines.push(format!(
+            "Commit {}, tree {}",
+            work.head.map_or("none".into(), |head| head.short()),
+            work.tree.short()
+        ));
+        lines.push(views::quoted(&summary.message));
+        lines.extend(
+            work.files
+                .iter()
+                .map(|file| format!("{:<9} {}", file.status, one_line(&file.path.to_string(), 200))),
+        );
+        lines.extend(details.artifacts.iter().map(|item| format!("artifact  {}", views::artifact(item))));
+        lines.join("\n")
+    })
+}
+
+#[derive(clap::Args)]
+pub(crate) struct DiffArgs {
+    /// [default: the one that the context shows first]
+    snapshot: Option<String>,
+    /// Compare with this later snapshot
+    #[arg(value_name = "LATER")]
+    later: Option<String>,
+}
+
+pub(super) fn diff(ui: &Ui, args: &DiffArgs) -> Result<ExitCode> {
+    let files = Session::open(ui)?.diff(args.snapshot.as_deref(), args.later.as_deref())?;
+    let mut patch = Vec::new();
+    for file in &files {
+        match file.patch() {
+            Ok(bytes) => patch.extend(bytes),
+            Err(error) => ui.warn(&error.to_string()),
+        }
+    }
+    // A pipe gets the exact bytes; a terminal gets no escapes from the files.
+    if !ui.json && !std::io::stdout().is_terminal() {
+        return ui.raw(&patch);
+    }
+    let (patch, listed) = (
+        String::from_utf8_lossy(&patch),
+        files.iter().map(|file| json!({"path": file.path, "status": file.status()})),
+    );
+    ui.show(&json!({"patch": patch, "files": listed.collect::<Vec<_>>()}), || patch.to_string())
+}

@@ -1,0 +1,188 @@
+//! `remember` and `memory`: calling the engine and printing.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::ExitCode;
+
+use nests_engine::memory::{self, Change, Edit, Filter, NewEntry};
+use nests_engine::text::{count, one_line};
+use nests_engine::{ErrorKind, Result, disk};
+use serde_json::json;
+
+use super::{Args, Collection, Command, Labels, RememberArgs, Scopes, Which};
+use crate::input::{read_bytes, text_or_file};
+use crate::session::{caller, client};
+use crate::ui::Ui;
+use crate::views;
+
+fn with_scopes(
+    ui: &Ui,
+    which: &Which,
+    operation: impl FnOnce(&Scopes) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    let scopes = Scopes::open(which, &caller(), || client(ui, false)?.open())?;
+    let result = operation(&scopes);
+    scopes.take_warnings().iter().for_each(|warning| ui.warn(warning));
+    result
+}
+
+impl Labels {
+    fn entry(self, scopes: &Scopes, text: String, kind: String) -> Result<NewEntry> {
+        let outside = || {
+            ErrorKind::Invalid
+                .error("--about names files of the Nest's own repository")
+                .with_hint("It cannot be used with --global.")
+        };
+        let inside = |path: &std::path::PathBuf| {
+            scopes.nest.checkout.relative(path).filter(|_| !scopes.nest.is_personal()).ok_or_else(outside)
+        };
+        let mut new = NewEntry::default();
+        (new.text, new.kind, new.about, new.tags) =
+            (text, kind, self.about.iter().map(inside).collect::<Result<_>>()?, self.tags);
+        Ok(new)
+    }
+}
+
+pub(crate) fn remember(ui: &Ui, args: RememberArgs) -> Result<ExitCode> {
+    let text = args.text.read()?;
+    with_scopes(ui, &args.which, |scopes| {
+        let new = args.labels.entry(scopes, text, "fact".into())?;
+        let saved = scopes.write(|memory| memory.remember(&new))?;
+        ui.show(&saved, || views::saved(&saved))
+    })
+}
+
+fn change(change: &Change) -> String {
+    let heading = one_line(
+        &format!(
+            "{} {} {}: {} in {}",
+            change.id.short(),
+            change.time,
+            change.actor,
+            change.action,
+            change.files.join(", ")
+        ),
+        300,
+    );
+    change.entries.iter().take(10).fold(heading, |text, entry| {
+        format!("{text}\n  {} {}", entry.change, one_line(&format!("{}: {}", entry.id, entry.text), 120))
+    })
+}
+
+pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
+    let show = |entry: memory::Entry| ui.show(&entry, || views::entry(&entry));
+    with_scopes(ui, &args.which, |scopes| match args.command {
+        Command::Save { text, kind, labels, topic } => {
+            let mut new = labels.entry(scopes, text.read()?, kind)?;
+            new.topic = topic;
+            let saved = scopes.write(|memory| memory.save(&new))?;
+            ui.show(&saved, || views::saved(&saved))
+        }
+        Command::Search { words, tags, kind, collection, limit } => {
+            let mut filter = Filter::default();
+            (filter.tags, filter.kind) = (tags, kind);
+            filter.collection = match collection {
+                Collection::Curated => memory::Collection::Curated,
+                Collection::Journal => memory::Collection::Journal,
+                Collection::All => memory::Collection::All,
+            };
+            ui.list(
+                &scopes.search(&words.read()?, &filter, limit)?,
+                "Nothing holds all of those words.",
+                views::entry,
+            )
+        }
+        Command::Context { tags, limit, max_chars } => {
+            let entries = scopes.within(tags, limit, max_chars)?;
+            ui.show(&json!({ "entries": entries }), || {
+                entries.iter().map(|entry| views::entry(entry) + "\n").collect()
+            })
+        }
+        Command::Recent { limit } => {
+            ui.list(&scopes.within(Vec::new(), limit, usize::MAX)?, "Memory is empty.", views::entry)
+        }
+        Command::Show { id } => show(scopes.with_entry(&id, |_, entry| Ok(entry))?),
+        Command::Tags => {
+            let mut tags = BTreeMap::<String, usize>::new();
+            scopes
+                .entries(Vec::new())?
+                .into_iter()
+                .flat_map(|entry| entry.tags)
+                .for_each(|tag| *tags.entry(tag).or_default() += 1);
+            let items: Vec<_> = tags.iter().map(|(tag, count)| json!({"tag": tag, "count": count})).collect();
+            ui.show(&json!({ "items": items }), || {
+                tags.iter().map(|(tag, count)| format!("{}  {count}\n", one_line(tag, 40))).collect()
+            })
+        }
+        Command::Log { text } => {
+            let text = text.read()?;
+            show(scopes.write(|memory| memory.log(&text))?)
+        }
+        Command::Promote { id: Some(id), kind, labels } => {
+            let new = labels.entry(scopes, String::new(), kind.unwrap_or_default())?;
+            show(scopes.with_entry(&id, |memory, note| memory.promote(&note, &new))?)
+        }
+        Command::Promote { id: None, .. } => {
+            ui.list(&scopes.gather(|memory| memory.unpromoted())?, "No note is waiting.", views::entry)
+        }
+        Command::Update { id, text, file, kind, add_tag, remove_tag, verified, topic } => {
+            let mut edit = Edit::default();
+            (edit.text, edit.kind, edit.add_tags, edit.remove_tags) =
+                (text_or_file(text, file)?, kind, add_tag, remove_tag);
+            (edit.verified, edit.topic) = (verified, topic);
+            show(scopes.with_entry(&id, |memory, entry| memory.update(&entry, &edit))?)
+        }
+        Command::Forget { force: false, .. } => Err(ErrorKind::Refused
+            .error("forgetting removes the entry on every machine")
+            .with_hint("To go on, add: --force")),
+        Command::Forget { id, .. } => {
+            let entry = scopes.with_entry(&id, |memory, entry| memory.forget(&entry).map(|()| entry))?;
+            ui.show(&entry, || format!("Forgot {}.", entry.id))
+        }
+        Command::History { id, limit } => {
+            let limit = limit.unwrap_or(usize::MAX);
+            let mut changes = scopes.gather(|memory| memory.history(id.as_deref(), limit))?;
+            changes.sort_by_key(|change| std::cmp::Reverse(change.time));
+            changes.truncate(limit);
+            ui.list(&changes, "No change was found.", change)
+        }
+        Command::Revert { change: id } => {
+            let reverted = scopes.first(&id, |memory| memory.revert(&id))?;
+            ui.show(&reverted, || format!("Took back {}", change(&reverted)))
+        }
+        Command::Review => {
+            ui.list(&scopes.gather(|memory| memory.review())?, "Nothing needs attention.", |remark| {
+                format!("{}\n  {}", one_line(&remark.message, 300), one_line(&remark.command, 200))
+            })
+        }
+        Command::Distill { apply } => {
+            let distilled = scopes.write(|memory| memory.distill(apply))?;
+            ui.note(&format!(
+                "{} {}.",
+                count(distilled.entries, "note"),
+                if apply { "added" } else { "to add; write them with: nests memory distill --apply" }
+            ));
+            ui.show(&distilled, || distilled.diff.clone())
+        }
+        Command::Import { path } => {
+            let imported = scopes.write(|memory| memory.import(&path))?;
+            let taken = imported.taken.iter().map(|file| {
+                format!("Took {} into {}: {}", file.path, file.into, count(file.entries, "entry"))
+            });
+            let skipped =
+                imported.skipped.iter().map(|file| format!("Skipped {}: {}", file.path, file.reason));
+            ui.show(&imported, || taken.chain(skipped).map(|line| one_line(&line, 400) + "\n").collect())
+        }
+        Command::Tool => {
+            let call = disk::decode(&read_bytes(Path::new("-"), 16 << 20)?);
+            match scopes.write(|memory| memory.tool(&call)) {
+                Ok(result) if !ui.json => ui.raw(format!("{result}\n").as_bytes()),
+                // The model has to read a failure too, so it goes where a result would.
+                Err(error) if !ui.json => {
+                    ui.raw(format!("Error: {error}\n").as_bytes()).map(|_| ExitCode::FAILURE)
+                }
+                result => ui.show(&json!({ "content": result? }), String::new),
+            }
+        }
+    })
+}

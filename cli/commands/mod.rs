@@ -1,0 +1,208 @@
+//! One file per command: its arguments, and a function that calls the engine and prints.
+
+mod account;
+mod artifact;
+mod context;
+mod demo;
+mod doctor;
+mod evidence;
+mod history;
+mod init;
+mod key;
+mod manual;
+pub(crate) mod memory;
+mod remote;
+mod restore;
+mod run;
+mod serve;
+mod share;
+mod snapshot;
+mod sync;
+mod upkeep;
+
+use std::process::ExitCode;
+
+use nests_engine::Result;
+
+use crate::harness::Harness;
+use crate::ui::Ui;
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub(crate) enum Command {
+    /// Create this repository's Nest, or add a remote or a harness to it
+    #[command(after_help = "Example:\n  nests init --remote origin --encrypt --claude --codex")]
+    Init(init::Args),
+    /// Say how this checkout stands to its Nest, and what to run next
+    #[command(after_help = "Example:\n  nests status")]
+    Status(sync::StatusArgs),
+    /// Fetch handoffs and memory, without touching your files
+    #[command(after_help = "Example:\n  nests pull nests://my-project")]
+    Pull(sync::PullArgs),
+    /// Send what the remote lacks
+    #[command(after_help = "Example:\n  nests push")]
+    Push(sync::PushArgs),
+    /// Print the startup context: the handoff, the verdicts and memory
+    #[command(after_help = "Example:\n  nests context --for codex")]
+    Context(context::Args),
+    /// Put a snapshot's branch, commits, index and files in place
+    #[command(after_help = "Example:\n  nests restore --dry-run")]
+    Restore(restore::Args),
+    /// Take back the last restore
+    #[command(after_help = "Example:\n  nests undo")]
+    Undo(restore::UndoArgs),
+    /// Pull, restore and print the context
+    #[command(after_help = "Example:\n  nests resume my-project-3f9a1c2b7d4e.nest")]
+    Resume(restore::ResumeArgs),
+    /// Run a command and record it as evidence
+    #[command(after_help = "Example:\n  nests run -- cargo test")]
+    Run(run::Args),
+    /// Record a claim and print its verdict; it never runs the check
+    #[command(after_help = "Example:\n  nests report \"the import is fixed\" --check './import-test.sh'")]
+    Report(evidence::ReportArgs),
+    /// List the claims with their verdicts
+    #[command(after_help = "Example:\n  nests claims --json")]
+    Claims(evidence::ClaimsArgs),
+    /// List what was observed
+    #[command(after_help = "Example:\n  nests events --limit 10")]
+    Events(history::Limit),
+    /// Show the checks behind the claims and, once confirmed, run them here
+    #[command(after_help = "Example:\n  nests verify --yes")]
+    Verify(evidence::VerifyArgs),
+    /// Attach files and folders to the handoff, and get them back
+    #[command(subcommand, after_help = "Example:\n  nests artifact add report.html")]
+    Artifact(artifact::Command),
+    /// Record the handoff, the exact work and the evidence, locally
+    #[command(after_help = "Example:\n  nests snapshot -m \"Parser done; test_dates still fails\"")]
+    Snapshot(snapshot::Args),
+    /// Push, and print a link for an agent and one for a person
+    #[command(after_help = "Example:\n  nests share")]
+    Share(share::Args),
+    /// Close a branch's handoffs; they stay in the log
+    #[command(after_help = "Example:\n  nests done fix-dates")]
+    Done(snapshot::DoneArgs),
+    /// List the snapshots of every branch
+    #[command(after_help = "Example:\n  nests log --limit 10")]
+    Log(history::Limit),
+    /// Show one snapshot
+    #[command(after_help = "Example:\n  nests show 3f9a1c")]
+    Show(history::ShowArgs),
+    /// Print a snapshot's uncommitted changes, or those between two, as a patch
+    #[command(after_help = "Example:\n  nests diff | git apply")]
+    Diff(history::DiffArgs),
+    /// Show this Nest in a browser
+    #[command(after_help = "Example:\n  nests open")]
+    Open(serve::OpenArgs),
+    /// Add a fact to MEMORY.md, which every context loads
+    #[command(after_help = "Example:\n  nests remember \"Integration tests need a running Postgres\"")]
+    Remember(memory::RememberArgs),
+    /// Save, search and tend durable memory
+    #[command(after_help = "Example:\n  nests memory search \"retry policy\"")]
+    Memory(memory::Args),
+    /// Manage the Nest's remotes, and those where discovery looks
+    #[command(after_help = "Example:\n  nests remote add --user team /mnt/nests")]
+    Remote(remote::Args),
+    /// Move the key of an encrypted Nest between machines
+    #[command(subcommand, after_help = "Example:\n  nests key export | ssh laptop nests key import")]
+    Key(key::Command),
+    /// Run a server for Nests, links and pages
+    #[command(after_help = "Example:\n  nests serve --listen 127.0.0.1:7411 --store s3://bucket/nests")]
+    Serve(serve::Args),
+    /// Sign in to a server with a token from stdin
+    #[command(after_help = "Example:\n  nests login https://nests.example.com < token.txt")]
+    Login(account::Server),
+    /// Forget a server and its token
+    #[command(after_help = "Example:\n  nests logout https://nests.example.com")]
+    Logout(account::Server),
+    /// Manage a server's tokens
+    #[command(subcommand, after_help = "Example:\n  nests token create --role write --nest my-project")]
+    Token(account::TokenCommand),
+    /// Handle one hook payload from stdin; always exits 0
+    #[command(after_help = "Example:\n  nests hook claude < payload.json")]
+    Hook {
+        /// claude, codex or gemini
+        harness: String,
+    },
+    /// Run an MCP server on stdio
+    #[command(after_help = "Example:\n  nests mcp --for codex")]
+    Mcp {
+        /// The harness that it serves, if its environment does not say
+        #[arg(long = "for", value_name = "HARNESS")]
+        harness: Option<Harness>,
+    },
+    /// Check git, hooks and remotes, and give the fix for each problem
+    #[command(after_help = "Example:\n  nests doctor")]
+    Doctor,
+    /// Remove what init wrote for a harness, and nothing else
+    #[command(after_help = "Example:\n  nests uninstall --codex")]
+    Uninstall(init::Harnesses),
+    /// Check every object and signature
+    #[command(after_help = "Example:\n  nests fsck --repair")]
+    Fsck(upkeep::FsckArgs),
+    /// Compact, and delete what nothing refers to, here and on the remote
+    #[command(after_help = "Example:\n  nests gc --grace 7d")]
+    Gc(upkeep::GcArgs),
+    /// Erase a secret or an artifact, here and on the remote
+    #[command(after_help = "Example:\n  nests purge --text-file leaked.txt --force")]
+    Purge(upkeep::PurgeArgs),
+    /// Run a real handoff between two clones in a temporary folder
+    #[command(after_help = "Example:\n  nests demo")]
+    Demo,
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  nests completions bash > ~/.local/share/bash-completion/completions/nests"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages to a folder, or print the command reference
+    #[command(after_help = "Example:\n  nests manual ~/.local/share/man/man1")]
+    Manual(manual::Args),
+}
+
+impl Command {
+    pub(crate) fn run(self, ui: &Ui) -> Result<ExitCode> {
+        match self {
+            Self::Init(args) => init::init(ui, &args),
+            Self::Status(args) => sync::status(ui, &args),
+            Self::Pull(args) => sync::pull(ui, &args),
+            Self::Push(args) => sync::push(ui, &args),
+            Self::Context(args) => context::context(ui, &args),
+            Self::Restore(args) => restore::restore(ui, args),
+            Self::Undo(args) => restore::undo(ui, &args),
+            Self::Resume(args) => restore::resume(ui, args),
+            Self::Run(args) => run::run(ui, args),
+            Self::Report(args) => evidence::report(ui, args),
+            Self::Claims(args) => evidence::claims(ui, &args),
+            Self::Events(args) => history::events(ui, &args),
+            Self::Verify(args) => evidence::verify(ui, &args),
+            Self::Artifact(command) => command.run(ui),
+            Self::Snapshot(args) => snapshot::snapshot(ui, args),
+            Self::Share(args) => share::share(ui, args),
+            Self::Done(args) => snapshot::done(ui, &args),
+            Self::Log(args) => history::log(ui, &args),
+            Self::Show(args) => history::show(ui, &args),
+            Self::Diff(args) => history::diff(ui, &args),
+            Self::Open(args) => serve::open(ui, &args),
+            Self::Remember(args) => memory::remember(ui, args),
+            Self::Memory(args) => memory::memory(ui, args),
+            Self::Remote(args) => remote::remote(ui, args),
+            Self::Key(command) => command.run(ui),
+            Self::Serve(args) => serve::serve(ui, &args),
+            Self::Login(server) => account::login(ui, &server),
+            Self::Logout(server) => account::logout(ui, &server),
+            Self::Token(command) => command.run(ui),
+            Self::Hook { harness } => Ok(crate::harness::hook(&harness)),
+            Self::Mcp { harness } => crate::mcp::serve(harness),
+            Self::Doctor => doctor::doctor(ui),
+            Self::Uninstall(args) => init::uninstall(ui, &args),
+            Self::Fsck(args) => upkeep::fsck(ui, &args),
+            Self::Gc(args) => upkeep::gc(ui, &args),
+            Self::Purge(args) => upkeep::purge(ui, &args),
+            Self::Demo => demo::demo(ui),
+            Self::Completions { shell } => manual::completions(ui, shell),
+            Self::Manual(args) => manual::manual(ui, &args),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `share`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use nests_engine::Result;
+use nests_remote::client::ShareOptions;
+
+use crate::session::{Session, client};
+use crate::ui::Ui;
+use crate::views;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// [default: the one that the context shows first]
+    snapshot: Option<String>,
+    /// How long a server's links last [default: 7d]
+    #[arg(long, value_name = "DURATION", value_parser = crate::input::duration)]
+    expires: Option<Duration>,
+    /// Write a bundle and send nothing, although the Nest has a remote
+    #[arg(long)]
+    bundle: bool,
+    /// Allow plain pushes to a git repository that anyone can read
+    #[arg(long)]
+    public: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List this Nest's links on its server
+    #[command(after_help = "Example:\n  nests share list")]
+    List,
+    /// End both links of a pair
+    #[command(after_help = "Example:\n  nests share revoke 7c1e09ab44d2")]
+    Revoke {
+        /// Either link, or the id from `nests share list`
+        link: String,
+    },
+}
+
+pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
+    if let Some(Command::Revoke { link }) = &args.command {
+        let client = client(ui, false)?;
+        let revoked = client.revoke_link(client.find()?.as_ref(), link)?;
+        return ui.show(&revoked, || format!("Revoked the links to {}.", revoked.snapshot.short()));
+    }
+    let mut session = Session::open(ui)?;
+    if args.command.is_some() {
+        return ui.list(&session.client.links(&session)?, "No link is open.", |link| {
+            format!(
+                "{}  snapshot {}  until {}  {}",
+                link.id,
+                link.snapshot.short(),
+                link.expires,
+                link.agent_link.as_deref().unwrap_or("(made elsewhere)")
+            )
+        });
+    }
+    let mut options = ShareOptions::default();
+    (options.snapshot, options.expires, options.bundle, options.public) =
+        (args.snapshot, args.expires, args.bundle, args.public);
+    let shared = session.client.share(&mut session.nest, &options)?;
+    ui.note(&views::audience(&shared));
+    ui.show(&shared, || views::links(&shared))
+}

@@ -1,0 +1,105 @@
+//! `status`, `pull` and `push`.
+
+use std::process::ExitCode;
+
+use nests_engine::Result;
+use nests_engine::disk::Lock;
+use nests_engine::text::count;
+use nests_remote::client::{Pulled, SyncState};
+
+use crate::harness::silent_hooks;
+use crate::session::{Session, client};
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct StatusArgs {
+    /// Contact nothing
+    #[arg(long)]
+    offline: bool,
+    /// Of the personal Nest
+    #[arg(long)]
+    global: bool,
+}
+
+pub(super) fn status(ui: &Ui, args: &StatusArgs) -> Result<ExitCode> {
+    let client = client(ui, args.global)?;
+    let mut status = client.status(args.offline)?;
+    let silent = silent_hooks(&client.checkout)
+        .into_iter()
+        .filter(|_| status.nest.is_some() && status.state != SyncState::Discovered);
+    status.notes.extend(
+        silent
+            .map(|harness| {
+                format!(
+                    "The {} hooks are configured, but have not been seen firing here. See: nests doctor",
+                    harness.name()
+                )
+            })
+            .collect::<Vec<_>>(),
+    );
+    ui.show(&status, || status.text())?;
+    Ok(ExitCode::from(if status.state == SyncState::Unknown { 3 } else { 0 }))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PullArgs {
+    /// nests://SLUG, an agent link, a remote or a .nest file [default: the Nest's remote, else discovery]
+    source: Option<String>,
+    /// Fetch all file content now, rather than when it is needed
+    #[arg(long)]
+    all: bool,
+    /// Into the personal Nest
+    #[arg(long)]
+    global: bool,
+}
+
+pub(super) fn describe(pulled: &Pulled) -> String {
+    match pulled.changed {
+        true => format!(
+            "Pulled nests://{} from {}: {}.",
+            pulled.name,
+            pulled.source,
+            count(pulled.snapshots, "new snapshot")
+        ),
+        false => format!("Nothing new on {}.", pulled.source),
+    }
+}
+
+pub(super) fn pull(ui: &Ui, args: &PullArgs) -> Result<ExitCode> {
+    let client = client(ui, args.global)?;
+    let (nest, pulled) = client.pull(args.source.as_deref(), args.all)?;
+    let _warnings = Session::with(ui, client, nest);
+    ui.show(&pulled, || format!("{} Run: nests context", describe(&pulled)))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PushArgs {
+    /// One of `nests remote list` [default: the Nest's remote]
+    remote: Option<String>,
+    /// Allow plain pushes to a git repository that anyone can read
+    #[arg(long)]
+    public: bool,
+    /// The personal Nest
+    #[arg(long)]
+    global: bool,
+    /// Started in the background: one at a time, and a failure is noted for `status`
+    #[arg(long, hide = true)]
+    automatic: bool,
+}
+
+pub(super) fn push(ui: &Ui, args: &PushArgs) -> Result<ExitCode> {
+    let mut session = Session::open_scope(ui, args.global)?;
+    let _one_at_a_time = args
+        .automatic
+        .then(|| Lock::exclusive(&session.checkout.state_dir().join("push.lock")))
+        .transpose()?;
+    let pushed = session.client.push(&mut session.nest, args.remote.as_deref(), args.public);
+    if let (Err(error), true) = (&pushed, args.automatic) {
+        session.set_note("push-failure", Some(&format!("{error}. {}", error.hint())))?;
+    }
+    let pushed = pushed?;
+    ui.show(&pushed, || match pushed.changed {
+        true => format!("Pushed to {}: {}.", pushed.remote, count(pushed.snapshots, "new snapshot")),
+        false => format!("{} has everything already.", pushed.remote),
+    })
+}

@@ -1,0 +1,66 @@
+//! Reading text, durations and paths from arguments.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nests_engine::object::RepoPath;
+use nests_engine::repo::Checkout;
+use nests_engine::{AtPath as _, ErrorKind, Result, disk};
+
+/// Reads a file, or stdin for `-`, and refuses one of more than `limit` bytes without reading on.
+pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> =
+        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).at(path)?) };
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    if bytes.len() > limit {
+        let error = ErrorKind::TooLarge
+            .error(format!("the input is over the limit of {}", nests_engine::text::size(limit as u64)));
+        return Err(error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH"));
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    read_bytes(path, nests_engine::nest::MAX_TEXT + 4).map(|bytes| disk::decode(&bytes))
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Text {
+    /// The text
+    #[arg(id = "words", value_name = "TEXT", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// Read the text from PATH, or from stdin for -
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
+}
+
+impl Text {
+    pub(crate) fn read(self) -> Result<String> {
+        text_or_file(self.text, self.file).map(Option::unwrap_or_default)
+    }
+}
+
+pub(crate) fn text_or_file(text: Option<String>, file: Option<PathBuf>) -> Result<Option<String>> {
+    file.map_or(Ok(text), |file| read_text(&file).map(Some))
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
+    let seconds = |(unit, seconds): (&str, u64)| {
+        Some(u64::from(text.trim().to_lowercase().strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
+    };
+    units
+        .into_iter()
+        .find_map(seconds)
+        .map(Duration::from_secs)
+        .ok_or("expected a number and one of s, m, h, d or w, as in 7d")
+}
+
+/// Paths as the user typed them, from the root of the checkout. One outside it goes by its name.
+pub(crate) fn repo_paths(checkout: &Checkout, paths: &[PathBuf]) -> Vec<RepoPath> {
+    let by_name = |path: &PathBuf| RepoPath::new(path.file_name().unwrap_or_default().as_encoded_bytes());
+    paths.iter().map(|path| checkout.relative(path).unwrap_or_else(|| by_name(path))).collect()
+}
