@@ -2,7 +2,6 @@
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
-use serde_json::Value;
 
 use super::Harness;
 
@@ -153,7 +152,7 @@ fn handlers(group: &CstNode) -> Vec<CstNode> {
 }
 
 fn is_ours(handler: &CstNode, harness: Harness) -> bool {
-    handler.to_serde_value().is_some_and(|handler| handler["command"] == Value::from(hook_command(harness)))
+    handler.to_serde_value().is_some_and(|handler| handler["command"] == hook_command(harness))
 }
 
 fn add_hooks(root: &CstObject, harness: Harness) -> Result<(), &'static str> {

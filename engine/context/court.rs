@@ -36,8 +36,8 @@ impl Court {
             let Some(command) = &event.command else { continue };
             let mut ran_on = Vec::new();
             for tree in [command.before, command.after].into_iter().flatten() {
-                if !trees.contains_key(&tree.id()) {
-                    trees.insert(tree.id(), Rc::new(objects.get(tree)?.body));
+                if let std::collections::hash_map::Entry::Vacant(e) = trees.entry(tree.id()) {
+                    e.insert(Rc::new(objects.get(tree)?.body));
                 }
                 ran_on.extend(trees.get(&tree.id()).cloned());
             }

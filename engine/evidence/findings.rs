@@ -404,8 +404,8 @@ impl Run<'_> {
         {
             // In a workspace whose root is a package, cargo checks that package alone.
             let manifest = std::fs::read_to_string(place.join("Cargo.toml")).unwrap_or_default();
-            finding.full &= !(manifest.contains("[package]") && manifest.contains("\nmembers"))
-                && !manifest.contains("default-members");
+            let has_members = manifest.contains("[package]") && manifest.contains("\nmembers");
+            finding.full &= !has_members && !manifest.contains("default-members");
         }
         let own = ECOSYSTEMS.iter().find(|(name, ..)| *name == check.runner.ecosystem);
         let projects = LazyCell::new(|| files(own.map_or("", |(.., projects)| projects)));
@@ -524,11 +524,9 @@ impl Run<'_> {
 
         // The exit status is another command's, or unknown, so the runner's own summary decides.
         let passes_on_failure = step.implied && exit_code.is_some_and(|code| code != 0);
-        if step.filters.is_empty()
-            && !passes_on_failure
-            && !(always_exits_zero && step.decides)
-            && !(exit_code.is_none() && step.implied)
-        {
+        let status_says_nothing =
+            (always_exits_zero && step.decides) || (exit_code.is_none() && step.implied);
+        if step.filters.is_empty() && !passes_on_failure && !status_says_nothing {
             return Err("the exit status was another command's".into());
         }
         if self.steps.iter().any(|other| self.may_forge(other, summary)) || step.stdout_hidden {

@@ -91,7 +91,7 @@ impl Nest {
         };
         if !has(head)? {
             for base in commits.as_ref().map_or(vec![head], |commits| commits.bases.clone()) {
-                if !has(base)? && !(may_fetch && self.fetch_commit(base)?) {
+                if !(has(base)? || (may_fetch && self.fetch_commit(base)?)) {
                     let error = ErrorKind::NotFound
                         .error(format!("this repository lacks commit {base}, which the snapshot stands on"));
                     return Err(error.with_hint(format!(

@@ -186,7 +186,9 @@ fn keep_within_limits(
                 limits.work_files
             ),
         );
-        members.iter().for_each(|path| drop(changes.remove(path)));
+        for path in &members {
+            changes.remove(path);
+        }
     }
     Ok(())
 }

@@ -1,0 +1,22 @@
+//! End-to-end tests of the binary, as one target.
+//!
+//! A test that needs a program besides git is `#[ignore]`d with that reason. `.ci/run` installs the
+//! programs and runs those too.
+
+#![cfg(unix)]
+
+mod browser;
+mod capture;
+mod context;
+mod handoff;
+mod harnesses;
+mod hooks;
+mod memory;
+mod remotes;
+mod restore;
+mod run;
+mod secrets;
+mod server;
+mod support;
+mod upkeep;
+mod verdicts;
