@@ -41,6 +41,8 @@ impl S3 {
             "-master.volumeSizeLimitMB=256",
             "-volume.max=100",
             "-master.raftHashicorp",
+            "-master.electionTimeout=500ms",
+            "-volume.minFreeSpace=0",
             "-s3.port.iceberg=0",
         ]);
         server.args(names.zip(&ports).map(|(name, port)| format!("{name}={port}")));
