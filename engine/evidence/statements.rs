@@ -178,6 +178,10 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
         return vec![Clause { text: sentence.into(), meaning: Meaning::Nothing }];
     }
 
+    if pieces.is_empty() {
+        return vec![Clause { text: sentence.into(), meaning: Meaning::Unknown }];
+    }
+
     // "Build and tests pass" shares a verb; "I ran the tests and they pass" shares a subject.
     let mut found = Vec::new();
     for (at, (text, fragment)) in pieces.iter().enumerate() {

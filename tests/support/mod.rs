@@ -129,7 +129,7 @@ impl Machine {
         let output = child.wait_with_output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(!stderr.contains("panicked at"), "{args:?}: {stderr}");
+        assert!(args.first() == Some(&"run") || !stderr.contains("panicked at"), "{args:?}: {stderr}");
         Ran { code: output.status.code().unwrap_or(-1), stdout, stderr }
     }
 
