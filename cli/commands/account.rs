@@ -1,5 +1,6 @@
 //! `login`, `logout` and `token`.
 
+use std::io::IsTerminal as _;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -19,6 +20,9 @@ pub(crate) struct Server {
 }
 
 pub(super) fn login(ui: &Ui, server: &Server) -> Result<ExitCode> {
+    if std::io::stdin().is_terminal() {
+        ui.note("Paste the token, then press Enter and Ctrl-D.");
+    }
     let (url, me) = Account::login(&Home::find()?, &server.url, &crate::input::read_text(Path::new("-"))?)?;
     ui.show(&json!({"server": url, "role": me.role, "nest": me.nest}), || {
         format!("Signed in to {url} with the role {}.", me.role)

@@ -101,7 +101,11 @@ impl Account {
                 ));
             }
         };
-        server(home, &url, Patience::default()).map(Self)
+        Self::at(home, &url)
+    }
+
+    pub(super) fn at(home: &Home, url: &str) -> Result<Self> {
+        server(home, url, Patience::default()).map(Self)
     }
 
     pub(super) fn call<T: serde::de::DeserializeOwned>(
@@ -111,11 +115,12 @@ impl Account {
         body: Bytes,
         what: &str,
     ) -> Result<T> {
-        let missing = || {
-            ErrorKind::NotFound
-                .error(format!("there is no such {what}"))
-                .with_hint("List them with: nests token list, or: nests share list")
+        let hint = match what {
+            "token" => "List them with: nests token list",
+            "link" => "It may have expired already. List the others with: nests share list",
+            _ => "Check the name, and that it has been pushed: nests push",
         };
+        let missing = || ErrorKind::NotFound.error(format!("there is no such {what}")).with_hint(hint);
         self.0
             .call(method, path, body)
             .and_then(|answer| answer.ok_or_else(missing))

@@ -96,8 +96,8 @@ impl Client {
             shared.audience = format!("Anyone with a link can read {contents}, until {}.", link.expires);
             shared.expires = Some(link.expires);
             let made = nest.note(MADE_HERE).unwrap_or_default();
-            let kept: String = made.lines().rev().take(200).map(|line| format!("{line}\n")).collect();
-            nest.set_note(MADE_HERE, Some(&format!("{kept}{} {}\n", link.id, shared.agent_link)))?;
+            let kept: String = made.lines().take(200).map(|line| format!("{line}\n")).collect();
+            nest.set_note(MADE_HERE, Some(&format!("{} {}\n{kept}", link.id, shared.agent_link)))?;
             return Ok(shared);
         }
 
@@ -161,13 +161,11 @@ impl Client {
 
     /// `link` is either URL of a pair, or its id.
     pub fn revoke_link(&self, nest: Option<&Nest>, link: &str) -> Result<LinkInfo> {
-        let id = split_granted(link.trim())
-            .map_or_else(|| in_path(link), |(_, secret)| crate::server::hashed(secret));
-        Account::find(&self.home, nest)?.call(
-            Method::DELETE,
-            &format!("/v1/links/{id}"),
-            Bytes::new(),
-            "link",
-        )
+        let granted = split_granted(link.trim());
+        let id = granted.map_or_else(|| in_path(link), |(_, secret)| crate::server::hashed(secret));
+        // A link's public address may not be the one that the user signed in to.
+        let named = granted.and_then(|(url, _)| Account::at(&self.home, url).ok());
+        let account = named.map_or_else(|| Account::find(&self.home, nest), Ok)?;
+        account.call(Method::DELETE, &format!("/v1/links/{id}"), Bytes::new(), "link")
     }
 }

@@ -76,7 +76,7 @@ impl Dashboard {
         let link = |link: &LinkInfo| {
             html! {
                 td { code { (link.id) } } td { (self.name_of(&link.nest)) }
-                td { a href={ (self.home) "/nests/" (link.nest) "/" (link.snapshot.short()) } { code { (link.snapshot.short()) } } } td { (link.expires) }
+                td { a href={ (self.home) "/nests/" (link.nest) "/" (link.snapshot.short()) } { code { (link.snapshot.short()) } } } td { "until " (link.expires) }
                 td { (self.form(&format!("links/{}/revoke", link.id), html! {}, "Revoke")) }
             }
         };
@@ -97,7 +97,7 @@ impl Dashboard {
                 h2 { "Nests" } (table(&["Name", "Size", "History", "Trash"], &self.nests.iter().map(nest).collect::<Vec<_>>()))
                 h2 { "Tokens" } (table(&["Id", "Role", "Nest", "Created", ""], &self.tokens.iter().map(token).collect::<Vec<_>>()))
                 (self.form("tokens", new_token, "Create token"))
-                h2 { "Links" } (table(&["Id", "Nest", "Snapshot", "Expires", ""], &self.links.iter().map(link).collect::<Vec<_>>()))
+                h2 { "Links" } (table(&["Id", "Nest", "Snapshot", "Valid", ""], &self.links.iter().map(link).collect::<Vec<_>>()))
                 @if !self.nests.is_empty() { (self.form("links", new_link, "Create link")) }
             }
         };

@@ -37,6 +37,16 @@ pub struct Server {
 
 impl Server {
     pub fn new(store: &Location, public_url: Option<&str>, admin_token: Option<&str>) -> Result<Self> {
+        let is_plain = |url: url::Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.query().or(url.fragment()).is_none()
+                && url.username().is_empty()
+        };
+        if public_url.is_some_and(|url| !url::Url::parse(url).is_ok_and(is_plain)) {
+            return Err(ErrorKind::Usage
+                .error("the public URL is not an http or https address with at most a path")
+                .with_hint("For example: --public-url https://nests.example.com"));
+        }
         let backend: Arc<dyn Backend> = match store {
             Location::Directory(folder) => {
                 std::fs::create_dir_all(folder).at(folder).map(|()| Arc::new(Directory::new(folder)))?

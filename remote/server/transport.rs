@@ -11,7 +11,8 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse as _, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt as _, stream};
-use nests_engine::{Error, ErrorKind, Result};
+use nests_engine::store::MAX_FILE;
+use nests_engine::{AtPath as _, Error, ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::listener::{Bounded, Peer};
@@ -83,7 +84,11 @@ impl Request {
             .take(shown)
             .map(|segment| format!("/{}", nests_engine::text::one_line(segment, 16)))
             .collect();
-        if self.segments.len() > shown { path + "/…" } else { path }
+        match self.segments.len() {
+            0 => "/".into(),
+            all if all > shown => path + "/…",
+            _ => path,
+        }
     }
 }
 
@@ -96,12 +101,22 @@ type Producer = Box<dyn FnOnce(&mut dyn Write) -> Result<()> + Send>;
 pub(super) struct Reply {
     status: StatusCode,
     headers: Vec<(header::HeaderName, String)>,
-    body: Result<Bytes, Producer>,
+    body: Content,
+}
+
+enum Content {
+    Whole(Bytes),
+    /// Written piece by piece, by something that needs this many bytes of memory to do it.
+    Streamed(Producer, usize),
 }
 
 impl Reply {
     pub(super) fn bytes(kind: &str, body: Bytes) -> Self {
-        Self { status: StatusCode::OK, headers: vec![(header::CONTENT_TYPE, kind.into())], body: Ok(body) }
+        Self {
+            status: StatusCode::OK,
+            headers: vec![(header::CONTENT_TYPE, kind.into())],
+            body: Content::Whole(body),
+        }
     }
 
     pub(super) fn text(text: &str) -> Self {
@@ -136,8 +151,10 @@ impl Reply {
             name.rsplit('/').next().unwrap_or(name),
             percent_encoding::NON_ALPHANUMERIC,
         );
-        let reply =
-            Self { body: Err(Box::new(produce)), ..Self::bytes("application/octet-stream", Bytes::new()) };
+        let reply = Self {
+            body: Content::Streamed(Box::new(produce), MAX_FILE as usize),
+            ..Self::bytes("application/octet-stream", Bytes::new())
+        };
         reply.with(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"))
     }
 
@@ -148,6 +165,23 @@ impl Reply {
 
     pub(super) fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
+    }
+
+    /// Counts the body against `memory`. With no room there, it waits for its reader on disk.
+    fn within(self, memory: Arc<Semaphore>) -> Result<Self> {
+        let Content::Whole(bytes) = &self.body else { return Ok(self) };
+        let body = match memory.try_acquire_many_owned((bytes.len() >> 20) as u32) {
+            Ok(room) => Content::Whole(Bytes::from_owner(Counted(bytes.clone(), Some(room)))),
+            Err(_) => {
+                let mut file = tempfile::tempfile().at(std::env::temp_dir())?;
+                file.write_all(bytes).and_then(|()| file.rewind()).at(std::env::temp_dir())?;
+                let mut file = std::io::BufReader::with_capacity(64 << 10, file);
+                let send =
+                    move |out: &mut dyn Write| std::io::copy(&mut file, out).map(drop).at("the connection");
+                Content::Streamed(Box::new(send), 0)
+            }
+        };
+        Ok(Self { body, ..self })
     }
 }
 
@@ -177,10 +211,15 @@ impl Refusal {
         let code = self.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
         let failure =
             Failure { error: FailureDetail { code, message: self.message.clone(), hint: self.hint.clone() } };
-        if wants_page {
+        let reply = if wants_page {
             Reply::html(pages::message_page(&self.message, &self.hint))
         } else {
             Reply::json(&failure)
+        };
+        match self.status {
+            StatusCode::UNAUTHORIZED => reply.with(header::WWW_AUTHENTICATE, "Bearer".into()),
+            StatusCode::TOO_MANY_REQUESTS => reply.with(header::RETRY_AFTER, "60".into()),
+            _ => reply,
         }
         .with_status(self.status)
     }
@@ -268,7 +307,8 @@ impl Shared {
             }
             request.body = self.read_body(body, limit).await?;
         }
-        self.blocking(move |handler| handler.handle(request)).await
+        let memory = self.memory.clone();
+        self.blocking(move |handler| Ok(handler.handle(request)?.within(memory)?)).await
     }
 }
 
@@ -325,12 +365,9 @@ async fn respond(
     ));
 
     let body = match reply.body {
-        Ok(bytes) => {
-            Body::from(Bytes::from_owner(Counted(bytes.clone(), shared.room_for(bytes.len()).await)))
-        }
-        Err(produce) => {
-            let ((sender, mut pieces), room) =
-                (tokio::sync::mpsc::channel(2), shared.room_for(32 << 20).await);
+        Content::Whole(bytes) => Body::from(bytes),
+        Content::Streamed(produce, needed) => {
+            let ((sender, mut pieces), room) = (tokio::sync::mpsc::channel(2), shared.room_for(needed).await);
             std::thread::spawn(move || {
                 // An error breaks the connection, so that half a file is not taken for the whole.
                 if let Err(error) = produce(&mut Channel(sender.clone())) {
@@ -350,7 +387,10 @@ async fn respond(
     ];
     for (name, value) in always.map(|(name, value)| (name, value.to_owned())).into_iter().chain(reply.headers)
     {
-        response.headers_mut().extend(HeaderValue::try_from(value).ok().map(|value| (name, value)));
+        // A reply's own policy replaces the default: a browser would enforce both.
+        if let Ok(value) = HeaderValue::try_from(value) {
+            response.headers_mut().insert(name, value);
+        }
     }
     response
 }
