@@ -143,33 +143,37 @@ mod unix {
             SignalsInfo::<WithOrigin>::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH])?;
         let mut child = command.stdout(end).stderr(error_end).spawn()?;
         drop(command);
-        let (pid, listening) = (Pid::from_child(&child), signals.handle());
+        let pid = Pid::from_child(&child);
         let (output, exited, interrupted) =
             (Mutex::default(), AtomicBool::new(false), AtomicBool::new(false));
         let status = std::thread::scope(|scope| {
             for channel in channels {
                 scope.spawn(|| channel.pump(&output, &exited));
             }
-            scope.spawn(|| {
-                for origin in &mut signals {
-                    for (ours, real) in &terminals {
-                        let _ = tcgetwinsize(real).and_then(|size| tcsetwinsize(ours, size));
-                    }
-                    interrupted.fetch_or(
-                        matches!(origin.signal, SIGINT | SIGTERM | SIGHUP | SIGQUIT),
-                        Ordering::SeqCst,
-                    );
-                    // What the terminal sends reaches the command by itself.
-                    if let Some(signal) = Signal::from_named_raw(origin.signal)
-                        .filter(|_| origin.process.is_some() && !exited.load(Ordering::SeqCst))
-                    {
-                        let _ = kill_process(pid, signal);
+            // Polled, since Codex's sandbox forbids the socket write that would wake a blocked listener.
+            let listener = scope.spawn(|| {
+                while !exited.load(Ordering::SeqCst) {
+                    std::thread::park_timeout(std::time::Duration::from_millis(20));
+                    for origin in signals.pending() {
+                        for (ours, real) in &terminals {
+                            let _ = tcgetwinsize(real).and_then(|size| tcsetwinsize(ours, size));
+                        }
+                        interrupted.fetch_or(
+                            matches!(origin.signal, SIGINT | SIGTERM | SIGHUP | SIGQUIT),
+                            Ordering::SeqCst,
+                        );
+                        // What the terminal sends reaches the command by itself.
+                        if let Some(signal) = Signal::from_named_raw(origin.signal)
+                            .filter(|_| origin.process.is_some() && !exited.load(Ordering::SeqCst))
+                        {
+                            let _ = kill_process(pid, signal);
+                        }
                     }
                 }
             });
             let status = child.wait();
             exited.store(true, Ordering::SeqCst);
-            listening.close();
+            listener.thread().unpark();
             status
         })?;
         let output = output.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());

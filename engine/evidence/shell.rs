@@ -57,19 +57,29 @@ pub(super) fn parse(line: &str) -> Option<Vec<Step>> {
     Some(steps)
 }
 
+/// The parser recurses without a bound of its own.
 fn is_tame(line: &str) -> bool {
-    let depths = line.bytes().scan(0usize, |depth, byte| {
-        *depth = match byte {
-            b'(' | b'{' => *depth + 1,
-            b')' | b'}' => depth.saturating_sub(1),
-            _ => *depth,
+    let depth = |bytes: &mut dyn Iterator<Item = u8>| {
+        let step = |depth: &mut usize, byte| {
+            *depth = if b"({".contains(&byte) {
+                *depth + 1
+            } else {
+                depth.saturating_sub(b")}".contains(&byte).into())
+            };
+            Some(*depth)
         };
-        Some(*depth)
-    });
-    let keywords = line
-        .split(|c: char| c.is_whitespace() || c == ';')
-        .filter(|word| matches!(*word, "then" | "do" | "case" | "!" | "coproc"));
-    line.len() <= MAX_LINE && depths.max().unwrap_or(0) <= MAX_NESTING && keywords.count() <= 2 * MAX_NESTING
+        bytes.scan(0, step).max().unwrap_or(0)
+    };
+    // A quoted bracket must not hide the depth of the real ones.
+    let mut unquoted = line.split(['\'', '"']).step_by(2).flat_map(str::bytes);
+    let opens = |word: &&str| {
+        ["if", "elif", "while", "until", "for", "case", "coproc", "function", "!"].contains(word)
+    };
+    line.len() <= if line.contains("[[") { MAX_LINE / 8 } else { MAX_LINE }
+        && line.matches(['(', '{']).count() <= 200
+        && depth(&mut line.bytes()).max(depth(&mut unquoted)) <= MAX_NESTING
+        && line.split(|c: char| c.is_whitespace() || ";&|(".contains(c)).filter(opens).count()
+            <= 2 * MAX_NESTING
 }
 
 impl Shell {
@@ -118,6 +128,9 @@ impl Shell {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, outer: &Step, steps: &mut Vec<Step>) -> Option<()> {
+        if pipeline.seq.len() > 2 * MAX_NESTING {
+            return None;
+        }
         for (at, command) in pipeline.seq.iter().enumerate() {
             let later = &pipeline.seq[at + 1..];
             let mut step = outer.clone();

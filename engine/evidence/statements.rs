@@ -273,6 +273,9 @@ impl Fragment {
                 {
                     subjects.push(Subject::Runner(runner));
                     used = if code.is_some() { 1 } else { length };
+                    // Such a flag is part of the check's name, as in "cargo fmt --check passes".
+                    used +=
+                        usize::from(lower.get(at + used).is_some_and(|flag| has("--check --noemit", flag)));
                 }
                 _ if is_test_name(name) => subjects.push(Subject::Test(name.into())),
                 _ if code.is_some_and(|code| code.contains([' ', '/'])) => {

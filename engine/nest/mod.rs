@@ -46,8 +46,6 @@ pub struct Caller {
     pub actor: Option<String>,
     pub harness: Option<String>,
     pub session: Option<String>,
-    /// Added to the clock, to try out machines whose clocks disagree.
-    pub skew_ms: i64,
 }
 
 pub struct Nest {
@@ -146,7 +144,7 @@ impl Nest {
     }
 
     pub fn now(&self) -> Time {
-        Time(Time::now().0.saturating_add(self.caller.skew_ms))
+        Time::now()
     }
 
     pub fn actor(&self) -> String {
