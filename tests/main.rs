@@ -8,6 +8,8 @@
 mod browser;
 mod capture;
 mod context;
+mod faults;
+mod format;
 mod handoff;
 mod harnesses;
 mod hooks;

@@ -253,6 +253,7 @@ impl Context {
             Some(first) => format!("{}:", self.byline(first)),
         });
         lines.extend((!rest.is_empty()).then(|| rest.remove(0)));
+        let quote_end = lines.len();
         lines.extend(self.task.last().map(|prompt| format!("The user last asked: {}", quoted(prompt, 240))));
 
         let since = if self.commits_since > 0 {
@@ -300,6 +301,8 @@ impl Context {
         next.push("before you stop, `nests snapshot -m \"…\"`".into());
         lines.push(format!("Next: {}.", next.join("; ")));
         lines.extend(self.notices.iter().map(|notice| format!("Note: {}", inline(notice, 240))));
+        // As list items, since Markdown would take a plain line for more of the quotation.
+        lines[quote_end..].iter_mut().for_each(|line| line.insert_str(0, "- "));
         (lines, rest)
     }
 

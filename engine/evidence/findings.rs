@@ -6,11 +6,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::filters::Sight;
 use super::recognise::{Check, has, is_read_only, is_trivial, recognise};
 use super::runners::{CheckKind, ECOSYSTEMS, SCRIPT};
 use super::shell::{Step, parse};
-use super::summaries::{Counts, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary, matching};
+use super::summaries::Counts;
 use crate::object::RepoPath;
 use crate::repo::{Checkout, CustomCheck, nul_separated};
 use crate::secrets::Recorded;
@@ -225,10 +224,10 @@ pub(crate) fn findings(seen: &Observation) -> Vec<Finding> {
     found
 }
 
-struct Run<'a> {
-    seen: &'a Observation<'a>,
-    steps: &'a [Step],
-    subjects: &'a [(&'a Step, Option<Check>)],
+pub(super) struct Run<'a> {
+    pub seen: &'a Observation<'a>,
+    pub steps: &'a [Step],
+    pub subjects: &'a [(&'a Step, Option<Check>)],
 }
 
 impl Run<'_> {
@@ -269,7 +268,7 @@ impl Run<'_> {
         }
     }
 
-    fn by_exit_code(&self) -> Result<Outcome, String> {
+    pub(super) fn by_exit_code(&self) -> Result<Outcome, String> {
         match self.seen.exit_code {
             Some(0) => Ok(Outcome::Passed),
             Some(126 | 127) => Err("the command could not be run".into()),
@@ -280,7 +279,7 @@ impl Run<'_> {
     }
 
     /// Whether a non-zero exit status can only have been this step's.
-    fn owns_failure(&self, step: &Step) -> bool {
+    pub(super) fn owns_failure(&self, step: &Step) -> bool {
         let could_fail = |other: &&Step| !is_trivial(other) || has("source .", other.program());
         let before = self.steps.iter().take_while(|other| !std::ptr::eq(*other, step));
         let only_prints_after = step.implied
@@ -289,7 +288,7 @@ impl Run<'_> {
         (step.decides || only_prints_after) && !before.filter(could_fail).any(|other| other.implied)
     }
 
-    fn after(&self, step: &Step) -> impl Iterator<Item = &Step> {
+    pub(super) fn after(&self, step: &Step) -> impl Iterator<Item = &Step> {
         self.steps.iter().skip_while(move |other| !std::ptr::eq(*other, step)).skip(1)
     }
 
@@ -422,197 +421,4 @@ impl Run<'_> {
             }
         }
     }
-
-    /// Weighs the exit status against what the runner printed. They must not disagree.
-    fn by_runner(&self, step: &Step, check: &Check, finding: &mut Finding) -> Result<Outcome, String> {
-        let Observation { output, exit_code, .. } = self.seen;
-        let (summary, reading) = read_output(check, &output.text);
-        let is_script = check.runner.summary.is_empty();
-        let is_test = check.kinds == [CheckKind::Test];
-        let script_failed = is_script && !matching(SCRIPT_FAILED, &output.text).is_empty();
-        let sight = Sight::through(&step.filters, output.text.lines().count());
-        let hidden = step.stdout_hidden || step.stderr_hidden;
-        let rivals = self
-            .subjects
-            .iter()
-            .filter(|(_, other)| other.as_ref().is_some_and(|other| may_print_alike(check, other)))
-            .count();
-        let whole = sight.is_whole() && !output.cut && !self.seen.lost_end && !step.stdout_hidden;
-        let in_parts = summary.is_some_and(|summary| summary.in_parts);
-
-        finding.alarming = reading.failed || script_failed;
-        if rivals == 1 {
-            finding.counts = reading.counts.filter(|_| whole || (!in_parts && !sight.is_grepped()));
-            finding.full &= reading.counts.is_none_or(|counts| counts.filtered == 0);
-            (finding.passing, finding.failing) = (reading.passing.clone(), reading.failing.clone());
-        }
-        let denies_warnings = check
-            .stricter
-            .iter()
-            .any(|flag| has("-Dwarnings --denywarnings --max-warnings0 -warnaserror", flag));
-        let totals_warnings = summary.is_some_and(|summary| has("eslint ruff mypy prettier", summary.name))
-            && !sight.is_grepped();
-        let quiet = (whole && !hidden) || denies_warnings || totals_warnings;
-        finding.warned = if reading.warned { (rivals == 1).then_some(true) } else { quiet.then_some(false) };
-
-        let nothing_ran = reading.void
-            || (is_script
-                && reading.passes == 0
-                && !reading.failed
-                && !matching(SCRIPT_VOID, &output.text).is_empty());
-        let no_tests = reading.counts.is_some_and(|counts| counts.passed == 0);
-        let passed = |finding: &mut Finding| {
-            if check.kinds.contains(&CheckKind::Test)
-                && !is_test
-                && (reading.void || no_tests || (reading.counts.is_none() && check.runner.summary == "maven"))
-            {
-                // The build stands although it ran no test.
-                finding.kinds.retain(|kind| *kind != CheckKind::Test);
-            } else if nothing_ran || (is_test && no_tests) {
-                return Err("no test or check was seen to run".to_owned());
-            } else if is_test
-                && !is_script
-                && reading.counts.is_none()
-                && (reading.passes == 0 || check.runner.summary == "maven")
-            {
-                finding.unseen = true;
-            }
-            finding.lines.extend(
-                finding
-                    .counts
-                    .filter(|_| in_parts)
-                    .map(|counts| format!("{} passed", counts.passed))
-                    .or(reading.closing_line.clone()),
-            );
-            Ok(Outcome::Passed)
-        };
-        let failed = |finding: &mut Finding| {
-            finding.lines.extend(
-                (!finding.failing.is_empty()).then(|| format!("failing: {}", some_of(&finding.failing, 5))),
-            );
-            finding.lines.extend(reading.failure_lines.iter().cloned());
-            if !reading.failing.is_empty() {
-                // The tests failed, which says nothing against the build.
-                finding
-                    .kinds
-                    .retain(|kind| *kind == CheckKind::Test || !check.kinds.contains(&CheckKind::Test));
-            }
-            Ok(Outcome::Failed)
-        };
-
-        if step.masked {
-            return Err("its exit status was masked".into());
-        }
-        let always_exits_zero = check.runner.summary == "gofmt";
-        if step.implied && *exit_code == Some(0) && !(always_exits_zero && (reading.failed || !whole)) {
-            return if finding.alarming {
-                Err("it exited with 0, yet its output shows a failure".into())
-            } else {
-                passed(finding)
-            };
-        }
-        if self.owns_failure(step) && exit_code.is_some_and(|code| code != 0) {
-            self.by_exit_code()?;
-            let output_lost = hidden || self.seen.lost_end;
-            return match reading.failed
-                || (!nothing_ran && (is_script || (output_lost && *exit_code != Some(5))))
-            {
-                true => failed(finding),
-                false => Err("it stopped without checking anything".into()),
-            };
-        }
-
-        // The exit status is another command's, or unknown, so the runner's own summary decides.
-        let passes_on_failure = step.implied && exit_code.is_some_and(|code| code != 0);
-        let status_says_nothing =
-            (always_exits_zero && step.decides) || (exit_code.is_none() && step.implied);
-        if step.filters.is_empty() && !passes_on_failure && !status_says_nothing {
-            return Err("the exit status was another command's".into());
-        }
-        if self.steps.iter().any(|other| self.may_forge(other, summary)) || step.stdout_hidden {
-            return Err("its output cannot be told from that of the other commands".into());
-        }
-        if finding.alarming {
-            return if rivals == 1 && !reading.void {
-                failed(finding)
-            } else {
-                Err("the failure may be another command's".into())
-            };
-        }
-        let Some(summary) = summary.filter(|_| !sight.lost_end && !self.seen.lost_end && !step.stderr_hidden)
-        else {
-            return Err("its closing summary was not seen".into());
-        };
-        let is_banner = |line: &str| line.trim().is_empty() || line.starts_with(['>', '$']);
-        let said_nothing = summary.silent
-            && !sight.is_grepped()
-            && !step.has_timeout
-            && exit_code.is_some()
-            && (reading.warned || output.text.lines().all(is_banner));
-        let cut_off = reading.unfinished || (step.has_timeout && summary.name == "go test");
-        let shows_alarms =
-            summary.alarms.iter().all(|alarm| sight.would_show(alarm)) && !(is_script && sight.is_grepped());
-        let too_short =
-            sight.lost_start && output.text.lines().count() < 5 && has("jest vitest", summary.name);
-        let later_failure = passes_on_failure && !self.after(step).any(|other| !is_trivial(other));
-        if said_nothing
-            || (reading.passes >= rivals && !cut_off && shows_alarms && !too_short && !later_failure)
-        {
-            return passed(finding);
-        }
-        Err("its closing summary was not seen".into())
-    }
-
-    /// Whether a step that is no check could have printed what looks like this runner's summary.
-    fn may_forge(&self, step: &Step, summary: Option<&Summary>) -> bool {
-        if step.piped_from || step.stdout_hidden || recognise(step, self.seen.custom).is_some() {
-            return false;
-        }
-        match step.program() {
-            "echo" | "printf" => {
-                let text = step.words[1..].join(" ").replace("\\n", "\n");
-                text.contains("$(")
-                    || summary
-                        .is_some_and(|summary| summary.read(&text).passes > 0 || summary.read(&text).failed)
-            }
-            "git" => {
-                !step.words.get(1).is_some_and(|verb| has("status add commit", verb))
-                    && !step.words.contains(&"--stat".into())
-            }
-            "cargo" => step.words.get(1).is_none_or(|verb| verb != "fmt"),
-            program => {
-                !has(": true cd pushd popd export set unset source . pwd date sleep ls clear", program)
-            }
-        }
-    }
-}
-
-fn may_print_alike(a: &Check, b: &Check) -> bool {
-    let (a, b) = (a.runner.summary, b.runner.summary);
-    a == b || a.is_empty() || b.is_empty()
-}
-
-/// A script may run any tools, so its reading joins those of all that it could be.
-fn read_output(check: &Check, output: &str) -> (Option<&'static Summary>, Reading) {
-    if let Some(summary) = Summary::named(check.runner.summary) {
-        return (Some(summary), summary.read(output));
-    }
-    let wants_tests = check.kinds.contains(&CheckKind::Test);
-    let candidates = SUMMARIES.iter().filter(|summary| {
-        summary.may_be_in(output) && summary.is_for_tests() == wants_tests && summary.name != "gofmt"
-    });
-    let mut readings = candidates
-        .map(|summary| (summary, summary.read(output)))
-        .filter(|(_, reading)| reading.passes > 0 || reading.failed || reading.warned);
-    let Some((summary, mut joined)) = readings.next() else { return (None, Reading::default()) };
-    for (_, reading) in readings {
-        joined.failed |= reading.failed;
-        joined.warned |= reading.warned;
-        joined.unfinished |= reading.unfinished;
-        joined.passing.extend(reading.passing);
-        joined.failing.extend(reading.failing);
-        joined.failure_lines.extend(reading.failure_lines);
-        joined.counts = joined.counts.xor(reading.counts);
-    }
-    (Some(summary), joined)
 }

@@ -8,6 +8,7 @@ mod filters;
 mod findings;
 mod journal;
 mod recognise;
+mod results;
 mod runners;
 mod shell;
 mod statements;
@@ -15,6 +16,7 @@ mod summaries;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod weigh;
 
 pub(crate) use findings::{Finding, Observation, Outcome, findings, shape_of};
 pub(crate) use journal::{Entry, Journal, Mark, Record};

@@ -89,7 +89,7 @@ pub(super) const ALWAYS_INERT: &str = "--help -h --version -V --dry-run --list -
 
 /// Variables through which a run can be narrowed or softened unseen.
 pub(super) const NARROWING_VARIABLES: &str = "PYTEST_ADDOPTS GOFLAGS SPEC_OPTS MAVEN_ARGS MAKEFLAGS NODE_OPTIONS=--test- \
-    RUSTFLAGS=-A RUSTFLAGS=--cap-lints TESTS= TEST= SKIP PATH= CARGO_TARGET_X";
+    RUSTFLAGS=-A RUSTFLAGS=--cap-lints TESTS= TEST= SKIP";
 
 /// Per language: the files that show it has tests here, and those that mark a project's folder.
 pub(super) const ECOSYSTEMS: [(&str, &str, &str); 8] = [

@@ -52,6 +52,8 @@ const HEDGES: &str = "should would could will shall might may must hope hopefull
     perhaps think believe assume assuming guess seems seem appears supposedly apparently said says claimed claims reportedly \
     before earlier previously initially yesterday originally was were used except excluding besides sometimes intermittently \
     mostly almost otherwise provided let's lets going try trying aim criteria or";
+/// Hedges that also serve in plain descriptions, as in "it retries when the token was revoked".
+const ALSO_PLAIN: &str = "when or was were before expected next used need needs previously";
 /// A clause that starts with one of these limits where the rest of its sentence holds.
 const QUALIFIERS: &str =
     "on in under without for at apart aside other only as so make get check run given using by upstream ci";
@@ -167,13 +169,16 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
     let first_word = |text: &str| words(text).first().map(|word| word.to_lowercase()).unwrap_or_default();
     let qualified =
         pieces.iter().any(|(text, fragment)| fragment.is_none() && has(QUALIFIERS, &first_word(text)));
-    let hedged = lower.iter().any(|word| has(HEDGES, word) || word.ends_with("'ll"))
+    let understood = pieces.iter().any(|(_, fragment)| fragment.is_some());
+    let hedges = |(at, word): (usize, &String)| {
+        (has(HEDGES, word) && (understood || at == 0 || !has(ALSO_PLAIN, word))) || word.ends_with("'ll")
+    };
+    let hedged = lower.iter().enumerate().any(hedges)
         || sentence.contains(['?'])
         || sentence.contains("[ ]")
         || sentence.contains("~~");
     let is_story =
         lower.iter().any(|word| word == "failed") && pieces.iter().any(|(_, fragment)| fragment.is_none());
-    let understood = pieces.iter().any(|(_, fragment)| fragment.is_some());
     if hedged || (understood && (qualified || is_story)) {
         return vec![Clause { text: sentence.into(), meaning: Meaning::Nothing }];
     }
@@ -230,6 +235,23 @@ impl Clause {
     pub(super) fn is_checkable(&self) -> bool {
         matches!(&self.meaning, Meaning::Asserts(assertion) if assertion.subject != Subject::TheCheck)
     }
+}
+
+/// What text that Nests cannot read asks of its `--check`: to pass, and if the text speaks of all the
+/// tests or counts them, to bear that out too.
+pub(super) fn gist(text: &str) -> Assertion {
+    let words: Vec<_> =
+        words(text).iter().map(|word| word.to_lowercase()).filter(|word| !has("the of", word)).collect();
+    let is_tests = |word: &String| has("test tests suite", word);
+    let count = words
+        .iter()
+        .position(is_tests)
+        .and_then(|at| words[at.saturating_sub(2)..at].iter().find_map(|word| number(word)));
+    let uncounted: Vec<_> = words.iter().filter(|word| number(word).is_none()).collect();
+    let all =
+        uncounted.windows(2).any(|pair| has("all every whole entire full", pair[0]) && is_tests(pair[1]));
+    let subject = if all { Subject::Kind(CheckKind::Test) } else { Subject::TheCheck };
+    Assertion { subject, passes: true, clean: false, count: count.map(|(count, _)| count), all }
 }
 
 /// Whether text that Nests cannot read speaks of failure, so that a passing check may not be its proof.

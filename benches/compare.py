@@ -1,0 +1,257 @@
+"""Times nests beside git, jj and restic: whole processes, interleaved, with medians and peak memory.
+
+python3 benches/compare.py [small] [linux] [history] [memory] [bulk]
+
+It builds the release binary and its inputs, which it keeps in target/bench. For Debian, as root, it
+installs what is missing: linux-source and restic with apt-get, and jj with micromamba.
+"""
+
+import json
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = Path(os.environ.get("NESTS_BENCH_DIR", ROOT / "target/bench"))
+GIB = 1 << 30
+STATUS = "git status --porcelain -uall"
+REV_PARSE = "git rev-parse HEAD"
+ENV = {
+    "PATH": f"{ROOT}/target/release:{WORK}/jj/bin:{os.environ['PATH']}",
+    "HOME": f"{WORK}/home",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "RESTIC_PASSWORD": "benchmark",
+    "RESTIC_REPOSITORY": f"{WORK}/restic",
+}
+
+
+def sh(script: str, folder: Path = WORK) -> str:
+    return subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=ENV, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+@dataclass
+class Job:
+    line: str
+    folder: Path
+    before: Callable[[], object] = lambda: None
+    stdin: str = os.devnull
+    seconds: list[float] = field(default_factory=list)
+    peak_kib: int = 0
+
+    def run(self) -> None:
+        self.before()
+        words = ["sh", "-c", self.line] if "|" in self.line else self.line.split()
+        program = shutil.which(words[0], path=ENV["PATH"]) or words[0]
+        os.chdir(self.folder)
+        streams = [(0, self.stdin, os.O_RDONLY), (1, os.devnull, os.O_WRONLY), (2, os.devnull, os.O_WRONLY)]
+        actions = [(os.POSIX_SPAWN_OPEN, fd, path, flags, 0) for fd, path, flags in streams]
+        started = time.perf_counter()
+        _, status, usage = os.wait4(os.posix_spawn(program, words, ENV, file_actions=actions), 0)
+        self.seconds.append(time.perf_counter() - started)
+        self.peak_kib = max(self.peak_kib, usage.ru_maxrss)
+        if status != 0:
+            sys.exit(f"`{self.line}` failed in {self.folder}")
+
+    def median(self) -> float:
+        return statistics.median(self.seconds[1:] or self.seconds)
+
+
+def race(title: str, rounds: int, baseline: Job, *others: Job) -> None:
+    """The first of several rounds only warms the caches."""
+    for _ in range(rounds):
+        for job in (baseline, *others):
+            job.run()
+    print(f"\n{title}")
+    for job in (baseline, *others):
+        ratio = job.median() / baseline.median()
+        print(
+            f"  {job.line:<56} {job.median() * 1000:9.1f} ms {ratio:6.2f}x {job.peak_kib / 1024:6.0f} MiB",
+            flush=True,
+        )
+
+
+def editor(repo: Path, pattern: str) -> Callable[[], None]:
+    """Edits the same 20 files and 5 new ones, differently each time."""
+    tracked = random.Random(1).sample(sh(f"git ls-files '{pattern}'", repo).split(), 20)
+    files = [repo / name for name in tracked]
+    files += [file.with_name(f"new-{number}.txt") for number, file in enumerate(files[:5])]
+
+    def edit() -> None:
+        for file in files:
+            with file.open("a") as out:
+                out.write(f"/* {random.random()} */\n")
+
+    return edit
+
+
+def small_repo(name: str) -> Path:
+    sh(f"rm -rf {name} {name}.git; git init -q --bare {name}.git; git init -q {name}; mkdir {name}/src")
+    for number in range(100):
+        (WORK / name / f"src/{number}.c").write_text(f"int f{number}(void) {{ return {number}; }}\n" * 50)
+    sh(
+        f"git add -A; git commit -qm first; git remote add origin ../{name}.git; git push -q origin main; nests init",
+        WORK / name,
+    )
+    return WORK / name
+
+
+def hook(repo: Path) -> Job:
+    payload = {
+        "hook_event_name": "PostToolUse",
+        "session_id": "bench",
+        "cwd": str(repo),
+        "tool_name": "Bash",
+        "tool_use_id": "call",
+        "tool_input": {"command": "grep -rn parse src | head -5"},
+        "tool_response": {"stdout": "src/1.c:1: parse", "stderr": ""},
+    }
+    file = WORK / f"{repo.name}.payload"
+    file.write_text(json.dumps(payload))
+    return Job("nests hook claude", repo, stdin=str(file))
+
+
+def race_recording(repo: Path) -> None:
+    race(
+        f"Recording, {repo.name}", 101, Job(REV_PARSE, repo), hook(repo), Job("nests report refactored", repo)
+    )
+    sh("nests snapshot -m drained", repo)
+
+
+def small() -> None:
+    repo = small_repo("small")
+    race_recording(repo)
+    edit = editor(repo, "*.c")
+    lines = [STATUS, "nests snapshot -m work", "nests context", "nests status"]
+    race("Small repository", 41, *(Job(line, repo, edit) for line in lines))
+
+
+def linux() -> None:
+    repo = WORK / "linux"
+    if not (repo / ".git/refs/remotes/origin/main").exists():
+        # Debian's .gitignore would ignore the whole tree.
+        sh("""rm -rf linux; mkdir linux; cd linux; tar xf /usr/src/linux-source-*.tar.xz --strip-components=1
+              sed -i '/^\\/\\*$/d' .gitignore; git init -q; git add -Af; git commit -qm first
+              git remote add origin .; git fetch -q origin""")
+    sh("rm -rf .git/nests .nests .jj; git reset -q --hard; git clean -qfd; git status", repo)
+    edit = editor(repo, "*.c")
+
+    def forget() -> None:
+        sh("rm -rf .git/nests .nests", repo)
+        edit()
+
+    race(
+        "First use, Linux",
+        6,
+        Job(STATUS, repo, edit),
+        Job("nests init | cat && nests snapshot -m first", repo, forget),
+    )
+    print(f"  the store takes {sh('du -sk .git/nests/store', repo).split()[0]} KiB")
+    race_recording(repo)
+    lines = [STATUS, "nests snapshot -m work", "nests context", "git stash create"]
+    race("Linux", 16, *(Job(line, repo, edit) for line in lines))
+
+    sh("git stash push -qu; git stash apply -q --index; nests snapshot -m work", repo)
+    clean = "git reset -q --hard; git clean -qfd"
+    lines = ["git stash apply --index", "nests restore"]
+    race("Restore, Linux", 6, *(Job(line, repo, lambda: sh(clean, repo)) for line in lines))
+
+    sh("git stash clear; rm -rf ../restic ../jj-repo; restic init -q", repo)
+    sh("git clone -q --bare . ../jj-repo; jj git init --quiet --git-repo ../jj-repo 2>/dev/null", repo)
+    lines = ["nests snapshot -m work", "jj util snapshot", "restic backup -q --exclude .git --exclude .jj ."]
+    race("Peers, Linux", 4, *(Job(line, repo, edit) for line in lines))
+    sh("rm -rf .jj", repo)
+
+
+def with_history(snapshots: int) -> Path:
+    """Made by the real commands, ten events to a snapshot, and kept for the next run."""
+    repo = WORK / f"history-{snapshots}"
+    if not (repo / ".git/complete").exists():
+        record, snapshot = hook(small_repo(repo.name)), Job("nests snapshot -m work", repo)
+        for number in range(snapshots):
+            (repo / "src/0.c").write_text(f"int n = {number};\n")
+            for job in [record] * 10 + [snapshot]:
+                job.run()
+        (repo / ".git/complete").touch()
+    return repo
+
+
+def history() -> None:
+    repos = [with_history(1000), with_history(10_000)]
+    for line in ["nests snapshot -m work", "nests context", "nests status", "nests log --limit 20"]:
+        race("1,000 snapshots, then 10,000", 41, *(Job(line, repo, editor(repo, "*.c")) for repo in repos))
+
+
+def memory() -> None:
+    rng = random.Random(1)
+    words = ["".join(rng.choices("abcdefghijklmnop", k=rng.randint(3, 9))) for _ in range(3000)]
+    repos = [small_repo(f"memory-{entries}") for entries in (1000, 10_000)]
+    for repo, entries in zip(repos, (1000, 10_000), strict=True):
+        for number in range(entries):
+            file = repo / f".nests/memory/knowledge/topic{number % 50}.md"
+            file.parent.mkdir(exist_ok=True)
+            with file.open("a") as out:
+                out.write(
+                    f"- {' '.join(rng.choices(words, k=12))} <!-- id={number:012x} type=fact by=bench -->\n"
+                )
+        print(f"{entries} entries: the context has {len(sh('nests context', repo))} characters")
+    time.sleep(3)
+    race("1,000 entries, then 10,000", 41, *(Job("nests context", repo) for repo in repos))
+    text = WORK / "entry.txt"
+    for repo in repos:
+        save = Job(
+            f"nests memory save --type fact --file {text}",
+            repo,
+            lambda: text.write_text(" ".join(rng.choices(words, k=12))),
+        )
+        race(repo.name, 41, Job(REV_PARSE, repo), save, Job(f"nests memory search {words[0]}", repo))
+
+
+def bulk() -> None:
+    repo, file = small_repo("bulk"), WORK / "big.bin"
+    sh(f"head -c {GIB} /dev/urandom > {file}")
+    race(
+        "A file of 1 GiB",
+        3,
+        Job(f"restic backup -q {file.name}", WORK, lambda: sh("rm -rf restic; restic init -q")),
+        Job("nests artifact add ../big.bin", repo, lambda: sh("rm -rf .git/nests .nests; nests init", repo)),
+    )
+    before = int(sh("du -sk .git/nests", repo).split()[0])
+    sh(f"(head -c {GIB // 2} big.bin; head -c 1024 /dev/urandom; tail -c {GIB // 2} big.bin) > bigger.bin")
+    sh("nests artifact add ../bigger.bin", repo)
+    print(
+        f"  1 KiB inserted in the middle stores {int(sh('du -sk .git/nests', repo).split()[0]) - before} KiB more"
+    )
+    race("Printing 1 GiB", 4, Job("cat ../big.bin | cat", repo), Job("nests run -- cat ../big.bin", repo))
+    sh("rm -rf big.bin bigger.bin bulk restic")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (small, linux, history, memory, bulk)}
+    if "NESTS_BENCH_BUILT" not in os.environ:
+        subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
+    (WORK / "home").mkdir(parents=True, exist_ok=True)
+    settings = (
+        "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+    )
+    (WORK / "home/.gitconfig").write_text(settings)
+    if not (shutil.which("restic") and list(Path("/usr/src").glob("linux-source-*.tar.xz"))):
+        subprocess.run("apt-get update && apt-get install -y linux-source restic", shell=True, check=True)
+    if not (WORK / "jj").exists():
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", WORK / "jj", "-c", "conda-forge", "jujutsu"], check=True
+        )
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
