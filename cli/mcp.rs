@@ -25,8 +25,11 @@ const INSTRUCTIONS: &str = "Nests hands your work to the next agent. Start with 
     `report` what is true, and call `snapshot` before you stop. Search memory before you save to it.";
 
 pub(crate) fn serve(harness: Option<Harness>) -> Result<ExitCode> {
-    let failed =
-        |cause: &dyn std::fmt::Display| ErrorKind::Io.error(format!("the MCP connection failed: {cause}"));
+    let failed = |cause: &dyn std::fmt::Display| {
+        ErrorKind::Io
+            .error(format!("the MCP connection failed: {cause}"))
+            .with_hint("An MCP client starts this command. To register it, run: nests init --mcp")
+    };
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|cause| failed(&cause))?;
     runtime.block_on(async {

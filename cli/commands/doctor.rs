@@ -71,7 +71,10 @@ pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
         std::env::split_paths(&path)
             .any(|folder| folder.join("nests").with_extension(std::env::consts::EXE_EXTENSION).is_file())
     });
+    let state_dir = client.checkout.state_dir();
+    let main = state_dir.parent().filter(|git_dir| git_dir.ends_with(".git")).and_then(Path::parent);
     for harness in Harness::HOOKED {
+        let is_installed = install::has_hooks(&client.checkout.root, harness);
         let (name, again) =
             (format!("{} hooks", harness.name()), format!("Run: nests init --{}", harness.name()));
         let trust = match harness {
@@ -84,9 +87,15 @@ pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
                 last_fired(&client.checkout, harness),
             ) {
                 (Err(error), _) => check(&name, "error", &error, Some(error.hint())),
-                _ if !install::has_hooks(&client.checkout.root, harness) => {
-                    check(&name, "ok", "not installed", None)
-                }
+                _ if !is_installed && main.is_some_and(|main| install::has_hooks(main, harness)) => check(
+                    &name,
+                    "warning",
+                    "installed in the main checkout, but not in this worktree",
+                    Some(&format!(
+                        "Commit the files that init wrote, so that every worktree has them. {again}"
+                    )),
+                ),
+                _ if !is_installed => check(&name, "ok", "not installed", None),
                 (Ok(false), _) => check(&name, "error", "some are missing", Some(&again)),
                 _ if !on_path => check(
                     &name,

@@ -89,17 +89,14 @@ fn prompt(prompt: &str) -> Happening {
     if !prompt.trim_start().starts_with("<task-notification>") {
         return Happening::Prompt(prompt.into());
     }
-    let finished = || {
-        let (line, ending) = prompt
-            .split_once("<summary>Background command \"")?
-            .1
-            .split_once("</summary>")?
-            .0
-            .rsplit_once('"')?;
-        let mut seen =
-            command(&Value::Null, ending.split_once("exit code ")?.1.trim_end_matches(')').parse().ok(), "");
-        (seen.line, seen.detached) = (line.into(), true);
-        Some(Happening::AfterCommand { call: String::new(), seen })
+    let field =
+        |name: &str| Some(prompt.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0);
+    // The summary quotes the model's description of the command, if it gave one, and not its line.
+    let code = |summary: &str| {
+        summary.rsplit_once('"')?.1.split_once("exit code ")?.1.trim_end_matches(')').parse().ok()
     };
-    finished().unwrap_or(Happening::Nothing)
+    field("tool-use-id").map_or(Happening::Nothing, |call| Happening::BackgroundEnded {
+        call: call.into(),
+        exit_code: field("summary").and_then(code),
+    })
 }

@@ -52,9 +52,20 @@ fn read(payload: &Value) -> Happening {
     }
 }
 
-/// The transcript's record of a command. It is almost always the last line, so that is read first.
+/// The transcript's record of a command. Codex does not wait for it to be written, so this does, briefly.
 fn completed(transcript: &str, call: &str) -> Option<Value> {
-    let size = std::fs::metadata(transcript).ok().filter(|meta| meta.is_file() && !call.is_empty())?.len();
+    if call.is_empty() || !std::path::Path::new(transcript).is_file() {
+        return None;
+    }
+    [0, 30, 200].into_iter().find_map(|pause| {
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        search(transcript, call)
+    })
+}
+
+/// The record is almost always the last line, so that is read first.
+fn search(transcript: &str, call: &str) -> Option<Value> {
+    let size = std::fs::metadata(transcript).ok()?.len();
     let mut file = std::fs::File::open(transcript).ok()?;
     [16 << 10, 512 << 10, 8 << 20].into_iter().find_map(|reach| {
         let mut end = Vec::new();

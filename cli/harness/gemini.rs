@@ -26,7 +26,7 @@ fn read(payload: &Value) -> Happening {
     let call = format!("{} {} {line}", text(payload, "/session_id"), text(payload, "/tool_input/dir_path"));
     match (text(payload, "/hook_event_name"), text(payload, "/tool_name")) {
         ("SessionStart", _) => Happening::SessionStart,
-        ("BeforeAgent", _) => Happening::Prompt(text(payload, "/prompt").into()),
+        ("BeforeAgent", _) => Happening::Prompt(typed(text(payload, "/prompt")).into()),
         ("BeforeTool", "run_shell_command") => Happening::BeforeCommand { call, line: line.into() },
         ("AfterTool", "run_shell_command") => {
             let (exit_code, output) = outcome(
@@ -46,6 +46,12 @@ fn read(payload: &Value) -> Happening {
         ("SessionEnd" | "PreCompress", _) => Happening::Stop { last_message: None },
         _ => Happening::Nothing,
     }
+}
+
+/// What the user typed, without the injected context that a headless session puts in front of it.
+fn typed(prompt: &str) -> &str {
+    let rest = prompt.strip_prefix("<hook_context>").and_then(|rest| rest.split_once("</hook_context>"));
+    rest.map_or(prompt, |(_, typed)| typed)
 }
 
 /// `display` is the output alone, so a status line that it ends with too is the command's own.

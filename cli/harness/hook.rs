@@ -68,7 +68,13 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
         Happening::BeforeCommand { call, line } => nest.park_before(&call, &line)?,
         Happening::AfterCommand { call, mut seen } if !seen.line.trim().is_empty() => {
             seen.before = nest.take_before(&call);
+            if seen.detached {
+                nest.park_background(&call, &seen.line)?;
+            }
             nest.record_command(observer, *seen)?;
+        }
+        Happening::BackgroundEnded { call, exit_code } => {
+            nest.record_background_end(observer, &call, exit_code)?
         }
         Happening::Edited(paths) => nest.record_edit(
             observer,
@@ -105,10 +111,7 @@ fn start(client: &Client, harness: Harness) -> Result<Option<String>> {
     }
     let Some(mut nest): Option<Nest> = client.find()? else { return Ok(None) };
     trace::note_firing(&nest.checkout, harness);
-    // A session that was killed left its events in the journal.
-    let rescue =
-        |nest: &Nest| if nest.has_pending(&nest.state()?)? { nest.checkpoint(None) } else { Ok(false) };
-    for error in [nest.read_settings().err(), rescue(&nest).err()].into_iter().flatten() {
+    for error in [nest.read_settings().err(), nest.rescue().err()].into_iter().flatten() {
         trace::log(Some(&nest.checkout), &error.to_string());
         notices.push(error.to_string());
     }

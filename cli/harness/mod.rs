@@ -49,6 +49,11 @@ enum Happening {
         call: String,
         seen: Box<CommandSeen>,
     },
+    /// A command that went on in the background has ended.
+    BackgroundEnded {
+        call: String,
+        exit_code: Option<i32>,
+    },
     Edited(Vec<PathBuf>),
     /// A turn or a session ends, or is about to be compacted.
     Stop {

@@ -72,6 +72,21 @@ impl Nest {
         from_cbor(&bytes).ok()
     }
 
+    /// Keeps the line of a command that went into the background, since its end names only `call`.
+    pub fn park_background(&self, call: &str, line: &str) -> Result<()> {
+        let line = self.secrets().clone().learn_from(line).redact_start(&plain(line), MAX_LINE);
+        disk::write(&self.parked(&format!("background {call}")), line.as_bytes())
+    }
+
+    pub fn record_background_end(&self, observer: &str, call: &str, exit_code: Option<i32>) -> Result<()> {
+        let path = self.parked(&format!("background {call}"));
+        let Some(line) = disk::read(&path)? else { return Ok(()) };
+        disk::remove(&path)?;
+        let seen =
+            CommandSeen { line: disk::decode(&line), exit_code, detached: true, ..CommandSeen::default() };
+        self.record_command(observer, seen).map(drop)
+    }
+
     /// Forgets the scans of commands that never finished.
     pub(super) fn sweep_parked(&self) {
         let folder = self.checkout.worktree_state_dir().join("started");

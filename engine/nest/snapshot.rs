@@ -13,7 +13,7 @@ use crate::disk;
 use crate::error::{ErrorKind, Result};
 use crate::evidence::{Entry, Journal, Judged, Mark, Record, Verdict, is_checkable};
 use crate::object::{
-    Batch, Claim, ClaimSource, Id, Node, Ref, RepoPath, Snapshot, Tip, View, Work, checkpoint_slot,
+    Batch, Claim, ClaimSource, Event, Id, Node, Ref, RepoPath, Snapshot, Tip, View, Work, checkpoint_slot,
 };
 use crate::secrets::Allowed;
 use crate::store::{Draft, Objects, Writer};
@@ -42,6 +42,8 @@ pub struct Taken {
 enum Words<'a> {
     Handoff(&'a str),
     LastMessage(Option<&'a str>),
+    /// Whoever did the work is gone, and left none.
+    Lost,
 }
 
 impl Nest {
@@ -62,6 +64,14 @@ impl Nest {
         let message = last_message.map(start).filter(|text| !text.is_empty());
         self.sweep_parked();
         Ok(self.take(&Words::LastMessage(message.as_deref()), &SnapshotOptions::default())?.is_some())
+    }
+
+    /// Takes a checkpoint of what a killed session left in the journal, in that session's name.
+    pub fn rescue(&self) -> Result<()> {
+        if self.has_pending(&self.state()?)? {
+            self.take(&Words::Lost, &SnapshotOptions::default())?;
+        }
+        Ok(())
     }
 
     fn take(&self, words: &Words, options: &SnapshotOptions) -> Result<Option<Taken>> {
@@ -112,8 +122,16 @@ impl Nest {
         };
         let mut pending = standing.pending.clone();
         let objects = &mut state.objects;
-        let mut handoff = None;
+        let (mut handoff, mut author) = (None, self.author());
         match words {
+            Words::Lost => {
+                let event =
+                    |record: &Record| if let Entry::Event(id) = record.entry { Some(id) } else { None };
+                if let Some(id) = pending.iter().rev().find_map(event) {
+                    let last = objects.get(Ref::<Event>::new(id))?.body.author;
+                    (author.actor, author.session) = (last.actor, last.session);
+                }
+            }
             Words::Handoff(text) => {
                 handoff = Some(self.draft_claim(&mut objects.draft, ClaimSource::Handoff, text, None))
             }
@@ -158,7 +176,7 @@ impl Nest {
             .map(|id| objects.get(Ref::<Snapshot>::new(id)))
             .transpose()?;
         let snapshot = Snapshot {
-            author: self.author(),
+            author,
             order,
             worked: if has_worked || handoff.is_some() {
                 order

@@ -123,7 +123,12 @@ impl Nest {
         // The journal first: whatever has left it by now is in the store.
         let mut records = Vec::new();
         for folder in [self.checkout.worktree_state_dir()].into_iter().chain(self.spools()) {
-            let (read, damaged) = Journal::in_folder(&folder).read()?;
+            let (mut read, mut damaged) = Journal::in_folder(&folder).read()?;
+            if damaged > 0 {
+                // A record that is still being appended looks like a damaged one.
+                let _no_writer = Lock::shared(&folder.join("journal.lock"));
+                (read, damaged) = Journal::in_folder(&folder).read()?;
+            }
             if damaged > 0 {
                 self.warn(format!(
                     "skipped {} in the journal, left by a crash",

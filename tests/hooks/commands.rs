@@ -1,0 +1,219 @@
+//! What hooks record of commands and edits, and how they take bad input.
+
+use serde_json::{Value, json};
+
+use super::{FAILED, assert_holds, bash, fire, start, stop, work};
+use crate::support::{Machine, NESTS, World, holders_of};
+
+fn newest(machine: &Machine) -> Value {
+    machine.items(&["events", "--limit", "1"]).remove(0)
+}
+
+#[test]
+fn claude_codes_outcomes_are_read_from_the_event_and_never_guessed() {
+    let world = World::new();
+    let machine = world.nest("a");
+    for (ending, code) in [
+        (json!({"tool_response": {"stdout": "fine"}}), json!(0)),
+        (json!({"error": "Exit code 7\nbroken"}), json!(7)),
+        (json!({"tool_response": {"stdout": "", "returnCodeInterpretation": "No matches found"}}), json!(1)),
+        (json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}), Value::Null),
+        (json!({"tool_response": {"stdout": "", "interrupted": true}}), Value::Null),
+        (json!({"tool_response": "a shape from the future"}), Value::Null),
+        (json!({"error": "The shell could not start"}), Value::Null),
+    ] {
+        bash(&machine, "./job", ending.clone());
+        assert_eq!(newest(&machine)["exit_code"], code, "{ending}");
+    }
+    assert_eq!(machine.items(&["events"]).len(), 7);
+}
+
+#[test]
+fn the_end_of_a_background_command_is_an_event_and_not_a_prompt() {
+    let world = World::new();
+    let machine = world.nest("a");
+    bash(&machine, "./job --all", json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}));
+    let prompt = "<task-notification>\n<tool-use-id>call-1</tool-use-id>\n\
+        <summary>Background command \"Run the job\" failed with exit code 4</summary>\n</task-notification>";
+    fire(&machine, "claude", "UserPromptSubmit", json!({ "prompt": prompt }));
+    let event = newest(&machine);
+    assert_eq!((&event["command"], &event["exit_code"]), (&json!("./job --all"), &json!(4)));
+    assert!(!start(&machine, "codex").contains("last asked"));
+}
+
+#[test]
+fn the_whole_of_a_long_output_is_read_from_claude_codes_file() {
+    let world = World::new();
+    let machine = world.nest("a");
+    machine.write(world.path("saved"), "compiling\n".repeat(20_000) + FAILED);
+    let response = json!({"stdout": "compiling\n", "persistedOutputPath": world.path("saved")});
+    bash(&machine, "cargo test 2>&1 | cat", json!({ "tool_response": response }));
+    assert_eq!(machine.json(&["report", "All tests pass"])["verdict"], "contradicted");
+}
+
+#[test]
+fn codexs_exit_code_comes_from_its_transcript_or_is_unknown() {
+    let world = World::new();
+    let machine = world.nest("a");
+    let line = |id: &str, code: i32, output: &str| {
+        let item =
+            json!({"type": "CommandExecution", "id": id, "exit_code": code, "aggregated_output": output});
+        format!("{}\n", json!({"payload": {"type": "item_completed", "item": item}}))
+    };
+    let transcript = world.path("transcript.jsonl");
+    machine.write(
+        &transcript,
+        line("early", 5, "whole") + &line("late", 0, &"early ".repeat(20_000)) + "{\"torn",
+    );
+    for (id, path, code) in [
+        ("early", json!(transcript), json!(5)),
+        ("late", json!(transcript), json!(0)),
+        ("absent", json!(transcript), Value::Null),
+        ("early", Value::Null, Value::Null),
+    ] {
+        let payload = json!({
+            "tool_name": "Bash", "tool_use_id": id, "transcript_path": path,
+            "tool_input": {"command": "./job"}, "tool_response": "Exit code: 0",
+        });
+        fire(&machine, "codex", "PostToolUse", payload);
+        assert_eq!(newest(&machine)["exit_code"], code, "{id}");
+    }
+}
+
+#[test]
+fn geminis_status_line_is_told_from_output_that_imitates_it() {
+    let world = World::new();
+    let machine = world.nest("a");
+    for (body, display, code) in [
+        ("fine", "fine", 0),
+        ("broken\nExit Code: 2", "broken", 2),
+        ("(empty)\nExit Code: 1", "Command exited with code: 1", 1),
+        ("half\nSignal: 15", "half", 143),
+        ("note\nExit Code: 9", "note\nExit Code: 9", 0),
+        ("Exit Code: 9\nExit Code: 9", "Exit Code: 9", 9),
+    ] {
+        let response = json!({"llmContent": format!("Output: {body}\nProcess Group PGID: 42"), "returnDisplay": display});
+        let payload = json!({"tool_name": "run_shell_command", "tool_input": {"command": "./job"}, "tool_response": response});
+        fire(&machine, "gemini", "AfterTool", payload);
+        assert_eq!(newest(&machine)["exit_code"], code, "{body}");
+    }
+}
+
+#[test]
+fn edits_are_recorded_from_the_root_unless_they_failed_or_lie_outside() {
+    let world = World::new();
+    let machine = world.nest("a");
+    let patch =
+        json!({"tool_name": "apply_patch", "tool_response": "Updated:\nM file.txt\nD ../README.md\n"});
+    fire(&machine.at("sub"), "codex", "PostToolUse", patch);
+    let outside = json!({"tool_name": "Write", "tool_input": {"file_path": world.path("plan.md")}});
+    fire(&machine, "claude", "PostToolUse", outside);
+    let failed = json!({"tool_name": "replace", "tool_input": {"file_path": "README.md"}, "tool_response": {"error": {}}});
+    fire(&machine, "gemini", "AfterTool", failed);
+    let events = machine.items(&["events"]);
+    assert_eq!((events.len(), &events[0]["paths"]), (1, &json!(["sub/file.txt", "README.md"])));
+}
+
+#[test]
+fn nests_own_commands_and_a_plain_commands_output_are_not_captured() {
+    let world = World::new();
+    let machine = world.nest("a");
+    machine.ok(&["run", "--", "echo", "once"]);
+    bash(&machine, "nests run -- echo once", json!({"tool_response": {"stdout": "once"}}));
+    bash(&machine, "nests context", json!({"tool_response": {"stdout": machine.ok(&["context"])}}));
+    assert_eq!(machine.items(&["events"]).len(), 1);
+    bash(&machine, "cat diary", json!({"tool_response": {"stdout": "dear diary"}}));
+    stop(&machine, "Read it.");
+    assert_eq!(newest(&machine)["command"], "cat diary");
+    assert!(holders_of("dear diary", &machine.root).is_empty());
+}
+
+#[test]
+fn an_ordinary_command_is_recorded_without_git() {
+    let world = World::new();
+    let machine = world.nest("a");
+    bash(&machine.with("PATH", world.folder("empty")), "ls", json!({"tool_response": {"stdout": ""}}));
+    assert_eq!(newest(&machine)["command"], "ls");
+}
+
+#[test]
+fn hooks_that_fire_at_once_lose_no_event() {
+    let world = World::new();
+    let machine = &world.nest("a");
+    std::thread::scope(|scope| {
+        for n in 0..12 {
+            scope.spawn(move || {
+                bash(
+                    machine,
+                    &format!("./job {n}"),
+                    json!({"error": format!("Exit code 1\n{}", "no ".repeat(9000))}),
+                );
+                if n % 4 == 0 {
+                    stop(machine, "Paused.");
+                }
+            });
+        }
+    });
+    assert_eq!(machine.items(&["events", "--limit", "100"]).len(), 12);
+    let doctor = machine.ok(&["doctor"]);
+    assert!(!doctor.contains("hook log"), "{doctor}");
+}
+
+#[test]
+fn bad_payloads_and_arguments_exit_0_in_silence_and_reach_doctor_through_a_bounded_log() {
+    let world = World::new();
+    let machine = world.nest("a");
+    machine.write(".git/nests/notes/hook-log", "an old problem\n".repeat(500));
+    let oversized = vec![b' '; 65 << 20];
+    let cases: [(&[&str], &[u8]); 8] = [
+        (&["hook", "claude"], b"[1]"),
+        (
+            &["hook", "codex"],
+            br#"{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": 3, "cwd": []}"#,
+        ),
+        (&["hook", "gemini", "--from-the-future"], b"{}"),
+        (&["-C", "absent", "hook", "claude"], b"{}"),
+        (&["hook"], b""),
+        (&["hook", "pager"], b"{}"),
+        (&["hook", "claude"], b"{\"prompt\": \"\xff"),
+        (&["hook", "claude"], &oversized),
+    ];
+    for (args, payload) in cases {
+        let ran = machine.feed(NESTS, args, payload);
+        assert_eq!((ran.code, ran.stdout + &ran.stderr), (0, String::new()), "{args:?}");
+    }
+    assert_holds(&machine.ok(&["doctor"]), &["unknown harness", "not JSON", "the payload was dropped"]);
+    assert_eq!(machine.read(".git/nests/notes/hook-log").lines().count(), 100);
+}
+
+#[test]
+fn hooks_do_nothing_without_a_nest_or_a_repository() {
+    let world = World::new();
+    for machine in [world.clone("clone"), world.machine("folder")] {
+        assert_eq!(fire(&machine, "claude", "SessionStart", json!({})), "");
+        work(&machine);
+        stop(&machine, "Done.");
+        assert!(!machine.root.join(".git/nests").exists() && !machine.root.join(".nests").exists());
+    }
+}
+
+#[test]
+fn a_store_that_cannot_be_written_blocks_nothing_and_loses_nothing() {
+    let world = World::new();
+    let machine = world.nest("a");
+    work(&machine);
+    // No file may grow, as on a full disk.
+    let full = "trap '' XFSZ; ulimit -f 0; exec nests hook claude";
+    let ran = machine.feed("sh", &["-c", full], r#"{"hook_event_name": "Stop"}"#);
+    assert_eq!((ran.code, ran.stdout + &ran.stderr), (0, String::new()));
+    assert!(machine.items(&["log"]).is_empty());
+    assert_holds(&start(&machine, "codex"), &["price.txt", "`cargo test` fails"]);
+}
+
+#[test]
+fn cursor_gets_the_credit_when_it_runs_claude_codes_hooks() {
+    let world = World::new();
+    let machine = world.nest("a");
+    bash(&machine, "ls", json!({"cursor_version": "3", "tool_response": {"stdout": ""}}));
+    assert_eq!(newest(&machine)["observer"], "cursor");
+}
