@@ -127,15 +127,11 @@ def pushes(rig: Rig, clients: int) -> None:
         raise LoadError(f"{len(lost)} snapshots were lost")
 
 
-def requests(
-    rig: Rig, clients: int, seconds: float, link: str, name: str, pack: bytes
-) -> None:
+def requests(rig: Rig, clients: int, seconds: float, link: str, name: str, pack: bytes) -> None:
     until = time.perf_counter() + seconds
 
     def client(number: int) -> list[float]:
-        connection = http.client.HTTPConnection(
-            urlsplit(rig.url).netloc, timeout=PATIENCE_SECONDS
-        )
+        connection = http.client.HTTPConnection(urlsplit(rig.url).netloc, timeout=PATIENCE_SECONDS)
         times: list[float] = []
 
         def ask(method: str, path: str, expected: bytes, body: bytes = b"") -> None:

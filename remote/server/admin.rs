@@ -6,7 +6,7 @@ use nests_engine::Time;
 use nests_engine::context::{find_snapshot, log};
 use nests_engine::store::{Heads, NestId};
 
-use super::transport::{Refusal, Reply, Request};
+use super::message::{Refusal, Reply, Request};
 use super::views::{Setting, page};
 use super::{Server, hashed};
 use crate::link::nest_link;

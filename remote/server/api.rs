@@ -5,7 +5,7 @@ use nests_engine::store::NestId;
 use serde_json::json;
 
 use super::Server;
-use super::transport::{Refusal, Reply, Request};
+use super::message::{Refusal, Reply, Request};
 use crate::protocol::{Items, LinkRequest, TokenRequest};
 
 fn listing<T: serde::Serialize>(records: impl IntoIterator<Item = (String, T)>) -> Reply {

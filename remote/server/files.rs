@@ -7,7 +7,7 @@ use nests_engine::store::{Descriptor, NestId, Publish, Slug};
 use nests_engine::{Result, Time};
 
 use super::Server;
-use super::transport::{Refusal, Reply, Request};
+use super::message::{Refusal, Reply, Request};
 use crate::protocol::{Items, Role, TokenInfo};
 
 /// A deleted file is kept as `server/trash/NEST/TIME-FOLDER-HASH`.

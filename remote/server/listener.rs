@@ -25,7 +25,13 @@ pub(super) struct Bounded {
 impl Bounded {
     pub(super) fn new(listener: std::net::TcpListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        Ok(Self { listener: TcpListener::from_std(listener)?, slots: Arc::new(Semaphore::new(CONNECTIONS)) })
+        // The standard library's queue of 128 drops connections in a burst.
+        #[cfg(unix)]
+        let listener = tokio::net::TcpSocket::from_std_stream(std::os::fd::OwnedFd::from(listener).into())
+            .listen(4096)?;
+        #[cfg(not(unix))]
+        let listener = TcpListener::from_std(listener)?;
+        Ok(Self { listener, slots: Arc::new(Semaphore::new(CONNECTIONS)) })
     }
 }
 
@@ -37,7 +43,7 @@ impl Listener for Bounded {
         let slot = self.slots.clone().acquire_owned().await.ok();
         let (stream, peer) = Listener::accept(&mut self.listener).await;
         let _ = stream.set_nodelay(true);
-        (Connection { stream, silence: Box::pin(tokio::time::sleep(SILENCE)), _slot: slot }, peer)
+        (Connection { stream, silence: Box::pin(tokio::time::sleep(SILENCE)), slot }, peer)
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
@@ -46,18 +52,30 @@ impl Listener for Bounded {
 }
 
 #[derive(Clone)]
-pub(super) struct Peer(pub IpAddr);
+pub(super) struct Peer {
+    pub address: IpAddr,
+    slots: Option<Arc<Semaphore>>,
+}
+
+impl Peer {
+    /// Idle connections may take only half of the slots. If they took all, clients that each hold some
+    /// and wait for one more would wait for each other.
+    pub(super) fn may_stay_connected(&self) -> bool {
+        self.slots.as_ref().is_some_and(|slots| slots.available_permits() >= CONNECTIONS / 2)
+    }
+}
 
 impl Connected<IncomingStream<'_, Bounded>> for Peer {
     fn connect_info(stream: IncomingStream<'_, Bounded>) -> Self {
-        Self(stream.remote_addr().ip())
+        let slots = stream.io().slot.as_ref().map(|slot| slot.semaphore().clone());
+        Self { address: stream.remote_addr().ip(), slots }
     }
 }
 
 pub(super) struct Connection {
     stream: TcpStream,
     silence: Pin<Box<Sleep>>,
-    _slot: Option<OwnedSemaphorePermit>,
+    slot: Option<OwnedSemaphorePermit>,
 }
 
 impl Connection {

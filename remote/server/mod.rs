@@ -5,6 +5,7 @@ mod admin;
 mod api;
 mod files;
 mod listener;
+mod message;
 mod records;
 mod throttle;
 mod transport;
@@ -15,10 +16,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use message::{Refusal, Reply, Request};
 use nests_engine::store::{Backend, Directory};
 use nests_engine::{AtPath as _, ErrorKind, Result};
 pub(crate) use records::hashed;
-use transport::{Handler, Refusal, Reply, Request};
+use transport::Handler;
 pub use views::LocalViewer;
 
 use crate::backend::{Patience, S3Backend};

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest as _, Sha256};
 
 use super::Server;
-use super::transport::{Refusal, Request};
+use super::message::{Refusal, Request};
 use crate::protocol::{LinkInfo, NewToken, Role, TokenInfo};
 
 const TOKENS: &str = "server/tokens/";

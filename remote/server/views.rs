@@ -12,7 +12,8 @@ use nests_engine::{AtPath as _, Result, Time};
 use serde_json::json;
 
 use super::Server;
-use super::transport::{Handler, Refusal, Reply, Request, serve};
+use super::message::{Refusal, Reply, Request};
+use super::transport::{Handler, serve};
 use crate::Client;
 use crate::pages::{Site, Tab, artifact_path};
 

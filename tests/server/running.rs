@@ -1,6 +1,6 @@
 //! Starting, bounds, the log and stopping.
 
-use std::io::{Read as _, Write as _};
+use std::io::{BufRead as _, BufReader, Read as _, Write as _};
 use std::net::TcpStream;
 
 use nests_engine::object::Id;
@@ -97,6 +97,23 @@ fn slow_readers_past_the_memory_budget_hold_nobody_up() {
     assert_eq!(status(server.request("PUT", &path, ADMIN).body(pack.clone())), 200);
     let mut unread: Vec<_> = (0..10).map(|_| server.request("GET", &path, ADMIN).send().unwrap()).collect();
     assert!(unread.pop().unwrap().bytes().unwrap() == pack);
+}
+
+#[test]
+fn idle_connections_cannot_take_every_slot() {
+    let world = World::new();
+    let server = Server::start(&world);
+    let is_kept_open = |stream: &mut TcpStream| {
+        stream.write_all(b"GET /healthz HTTP/1.1\r\nhost: nests\r\n\r\n").unwrap();
+        let lines = BufReader::new(stream).lines().map(Result::unwrap);
+        !lines.take_while(|line| !line.is_empty()).any(|line| line == "connection: close")
+    };
+    let idle: Vec<_> = (0..300)
+        .map(|_| TcpStream::connect(server.url.trim_start_matches("http://")).unwrap())
+        .map_while(|mut stream| is_kept_open(&mut stream).then_some(stream))
+        .collect();
+    assert!((250..=256).contains(&idle.len()), "{}", idle.len());
+    assert_eq!(server.status("GET", "/healthz", ""), 200);
 }
 
 #[test]

@@ -1,0 +1,235 @@
+//! What a handler is given and what it answers: requests, replies and refusals.
+
+use std::io::{Seek as _, Write};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use bytes::Bytes;
+use nests_engine::store::MAX_FILE;
+use nests_engine::{AtPath as _, Error, ErrorKind, Result};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::pages;
+use crate::protocol::{Failure, FailureDetail};
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub method: Method,
+    pub segments: Vec<String>,
+    pub query: String,
+    pub headers: HeaderMap,
+    pub peer: IpAddr,
+    pub body: Bytes,
+}
+
+impl Request {
+    pub(super) fn path(&self) -> Vec<&str> {
+        self.segments.iter().map(String::as_str).collect()
+    }
+
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub(super) fn query(&self, name: &str) -> Option<String> {
+        field(self.query.as_bytes(), name)
+    }
+
+    pub(super) fn form(&self, name: &str) -> Option<String> {
+        field(&self.body, name).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, Refusal> {
+        serde_json::from_slice(&self.body).map_err(|cause| {
+            Refusal::new(
+                StatusCode::BAD_REQUEST,
+                &cause.to_string(),
+                "Send the JSON that spec/http.md describes.",
+            )
+        })
+    }
+
+    /// For the log. Whatever follows the route could be a link's secret or a token.
+    pub(super) fn route(&self) -> String {
+        let known = ["a", "h", "v1", "admin", "healthz", "agents"]
+            .contains(&self.segments.first().map_or("", String::as_str));
+        let shown = match self.path()[..] {
+            ["v1", "files", ..] => 6,
+            ["v1" | "admin" | "agents", ..] => 2,
+            _ => usize::from(known),
+        };
+        let path: String = self
+            .segments
+            .iter()
+            .take(shown)
+            .map(|segment| format!("/{}", nests_engine::text::one_line(segment, 16)))
+            .collect();
+        match self.segments.len() {
+            0 => "/".into(),
+            all if all > shown => path + "/…",
+            _ => path,
+        }
+    }
+}
+
+fn field(encoded: &[u8], name: &str) -> Option<String> {
+    url::form_urlencoded::parse(encoded).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+pub(super) type Producer = Box<dyn FnOnce(&mut dyn Write) -> Result<()> + Send>;
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    pub headers: Vec<(header::HeaderName, String)>,
+    pub body: Content,
+}
+
+pub(super) enum Content {
+    Whole(Bytes),
+    /// Written piece by piece, by something that needs this many bytes of memory to do it.
+    Streamed(Producer, usize),
+}
+
+impl Reply {
+    pub(super) fn bytes(kind: &str, body: Bytes) -> Self {
+        Self {
+            status: StatusCode::OK,
+            headers: vec![(header::CONTENT_TYPE, kind.into())],
+            body: Content::Whole(body),
+        }
+    }
+
+    pub(super) fn text(text: &str) -> Self {
+        Self::bytes("text/plain; charset=utf-8", text.to_owned().into())
+    }
+
+    pub(super) fn markdown(text: String) -> Self {
+        Self::bytes("text/markdown; charset=utf-8", text.into())
+    }
+
+    pub(super) fn html(page: String) -> Self {
+        Self::bytes("text/html; charset=utf-8", page.into()).with(
+            header::CONTENT_SECURITY_POLICY,
+            format!("{}; frame-ancestors 'none'", pages::content_policy()),
+        )
+    }
+
+    pub(super) fn json(value: &impl serde::Serialize) -> Self {
+        Self::bytes("application/json", serde_json::to_vec(value).unwrap_or_default().into())
+    }
+
+    pub(super) fn redirect(path: &str) -> Self {
+        Self::text("").with(header::LOCATION, path.into()).with_status(StatusCode::SEE_OTHER)
+    }
+
+    /// A file to save, never to show: whatever it holds, it cannot run on this origin.
+    pub(super) fn download(
+        name: &str,
+        produce: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static,
+    ) -> Self {
+        let name = percent_encoding::utf8_percent_encode(
+            name.rsplit('/').next().unwrap_or(name),
+            percent_encoding::NON_ALPHANUMERIC,
+        );
+        let reply = Self {
+            body: Content::Streamed(Box::new(produce), MAX_FILE as usize),
+            ..Self::bytes("application/octet-stream", Bytes::new())
+        };
+        reply.with(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"))
+    }
+
+    pub(super) fn with(mut self, name: header::HeaderName, value: String) -> Self {
+        self.headers.push((name, value));
+        self
+    }
+
+    pub(super) fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Counts the body against `memory`. With no room there, it waits for its reader on disk.
+    pub(super) fn within(self, memory: Arc<Semaphore>) -> Result<Self> {
+        let Content::Whole(bytes) = &self.body else { return Ok(self) };
+        let body = match memory.try_acquire_many_owned((bytes.len() >> 20) as u32) {
+            Ok(room) => Content::Whole(Bytes::from_owner(Counted(bytes.clone(), Some(room)))),
+            Err(_) => {
+                let mut file = tempfile::tempfile().at(std::env::temp_dir())?;
+                file.write_all(bytes).and_then(|()| file.rewind()).at(std::env::temp_dir())?;
+                let mut file = std::io::BufReader::with_capacity(64 << 10, file);
+                let send =
+                    move |out: &mut dyn Write| std::io::copy(&mut file, out).map(drop).at("the connection");
+                Content::Streamed(Box::new(send), 0)
+            }
+        };
+        Ok(Self { body, ..self })
+    }
+}
+
+pub(super) struct Refusal {
+    pub status: StatusCode,
+    pub message: String,
+    hint: String,
+    /// For the log alone: it may name the server's own paths.
+    pub cause: Option<Error>,
+}
+
+impl Refusal {
+    pub(super) fn new(status: StatusCode, message: &str, hint: &str) -> Self {
+        Self { status, message: message.into(), hint: hint.into(), cause: None }
+    }
+
+    /// The same for what does not exist and for what may not be seen.
+    pub(super) fn not_found() -> Self {
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "There is nothing here.",
+            "If this was a link, it has expired or was revoked. Ask its sender for a new one.",
+        )
+    }
+
+    pub(super) fn reply(&self, wants_page: bool) -> Reply {
+        let code = self.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
+        let failure =
+            Failure { error: FailureDetail { code, message: self.message.clone(), hint: self.hint.clone() } };
+        let reply = if wants_page {
+            Reply::html(pages::message_page(&self.message, &self.hint))
+        } else {
+            Reply::json(&failure)
+        };
+        match self.status {
+            StatusCode::UNAUTHORIZED => reply.with(header::WWW_AUTHENTICATE, "Bearer".into()),
+            StatusCode::TOO_MANY_REQUESTS => reply.with(header::RETRY_AFTER, "60".into()),
+            _ => reply,
+        }
+        .with_status(self.status)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::NotFound => Self::not_found(),
+            ErrorKind::Invalid | ErrorKind::Ambiguous | ErrorKind::TooLarge => {
+                Self::new(StatusCode::BAD_REQUEST, &error.to_string(), error.hint())
+            }
+            _ => Self {
+                cause: Some(error),
+                ..Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the server cannot read or write its store",
+                    "Try again, or ask its admin to read the log.",
+                )
+            },
+        }
+    }
+}
+
+/// Bytes that count against the memory budget until they are dropped.
+pub(super) struct Counted(pub Bytes, #[allow(dead_code)] pub Option<OwnedSemaphorePermit>);
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
