@@ -1,1 +1,284 @@
-//! Tests.
+//! Restore and undo in a checkout that has a life of its own.
+
+use serde_json::json;
+
+use crate::capture::state_of;
+use crate::support::{Machine, NESTS, World};
+
+/// A sender that ran `script`, and a fresh clone that has pulled its snapshot.
+fn sent(world: &World, script: &str) -> (Machine, Machine) {
+    let (a, b) = (world.nest("a"), world.clone("b"));
+    a.sh(script);
+    b.ok(&["pull", &a.bundle("Half done")]);
+    (a, b)
+}
+
+/// A script that replaces one line of src/main.txt, which holds the numbers 1 to 20.
+fn edit(line: u32, text: &str) -> String {
+    format!("sed '{line}s/.*/{text}/' src/main.txt > ../edited; cat ../edited > src/main.txt")
+}
+
+#[track_caller]
+fn refuses(machine: &Machine, args: &[&str], expected: &str) {
+    let before = state_of(machine);
+    machine.fails(args, 1, expected);
+    assert_eq!(state_of(machine), before);
+}
+
+#[test]
+fn a_dry_run_shows_the_plan_and_changes_nothing() {
+    let world = World::new();
+    let (_, b) =
+        sent(&world, "git switch -qc topic; git rm -q README.md; git commit -qm gone; echo new > new");
+    let look = || (state_of(&b), b.sh("git count-objects; git for-each-ref"));
+    let (before, plan) = (look(), b.ok(&["restore", "--dry-run"]));
+    assert!(["on topic", "write  new", "delete README.md"].iter().all(|step| plan.contains(step)), "{plan}");
+    assert_eq!(look(), before);
+    b.fails(&["undo"], 1, "no restore");
+}
+
+#[test]
+fn a_missing_base_is_fetched_or_named() {
+    let world = World::new();
+    let (a, b) =
+        sent(&world, "echo pushed >> README.md; git commit -qam pushed; git push -q; echo new > new");
+    b.sh("mv ../origin.git ../away.git");
+    refuses(&b, &["restore"], a.sh("git rev-parse HEAD").trim());
+    b.sh("mv ../away.git ../origin.git");
+    b.ok(&["restore"]);
+    assert_eq!(state_of(&b), state_of(&a));
+}
+
+#[test]
+fn local_commits_edits_and_staging_are_merged_and_undo_brings_them_back() {
+    let world = World::new();
+    let (_, b) = sent(&world, &edit(1, "sent"));
+    b.sh(&format!(
+        "{}; git commit -qam local; {}; chmod 600 src/main.txt
+        echo staged >> README.md; git add README.md; echo '*.log' > .gitignore; echo kept > run.log",
+        edit(10, "committed"),
+        edit(20, "edited")
+    ));
+    let (before, head) = (state_of(&b), b.sh("git rev-parse HEAD"));
+    assert_eq!(b.json(&["restore"])["merged"], json!(["src/main.txt"]));
+    assert_eq!(b.sh("grep '[a-z]' src/main.txt; cat run.log"), "sent\ncommitted\nedited\nkept\n");
+    assert_eq!(b.sh("git status --porcelain"), "M  README.md\n M src/main.txt\n?? .gitignore\n");
+    assert_eq!(b.sh("git rev-parse HEAD"), head);
+    assert!(b.sh("ls -l src/main.txt").starts_with("-rw-------"));
+    b.ok(&["undo"]);
+    assert_eq!(state_of(&b), before);
+}
+
+#[test]
+fn the_round_trip_needs_no_cleaning_up() {
+    for in_between in [":", "git add -A", "git add -A; git commit -qm both"] {
+        let world = World::new();
+        let (a, b) = sent(&world, &format!("{}; echo draft > draft; echo a > notes", edit(1, "first")));
+        b.ok(&["restore"]);
+        b.sh(&format!("{}; rm draft; echo b >> notes; {in_between}", edit(1, "second")));
+        a.ok(&["resume", &b.bundle("Went on")]);
+        assert_eq!(state_of(&a), state_of(&b), "{in_between}");
+    }
+}
+
+#[test]
+fn the_round_trip_keeps_what_the_first_agent_did_meanwhile() {
+    let world = World::new();
+    let (a, b) = sent(&world, &edit(1, "first"));
+    b.ok(&["restore"]);
+    b.sh(&edit(1, "second"));
+    a.sh(&edit(20, "meanwhile"));
+    a.ok(&["resume", &b.bundle("Went on")]);
+    assert_eq!(a.sh("grep '[a-z]' src/main.txt"), "second\nmeanwhile\n");
+}
+
+#[test]
+fn a_conflict_touches_nothing_and_a_worktree_gets_around_it() {
+    let world = World::new();
+    let (a, b) =
+        sent(&world, "git switch -qc topic; echo sent > README.md; echo sent > new; echo fine > fine");
+    b.sh("echo mine > README.md; echo mine > new");
+    refuses(&b, &["restore"], "README.md, new");
+    assert!(b.nests(&["restore"]).stderr.contains("--worktree"));
+    refuses(&b, &["restore", "--worktree", "src"], "already exists");
+    let before = state_of(&b);
+    b.ok(&["restore", "--worktree", "../beside"]);
+    assert_eq!((state_of(&b), state_of(&b.at("../beside"))), (before, state_of(&a)));
+    refuses(&b, &["restore"], "another worktree");
+}
+
+#[test]
+fn no_local_commit_is_ever_dropped() {
+    let world = World::new();
+    let (a, b) = sent(&world, "echo a > a; git add a; git commit -qm a");
+    b.sh("git switch -q --detach; echo b > b; git add b; git commit -qm b");
+    refuses(&b, &["restore"], "on no branch");
+    b.sh("git switch -qC main");
+    refuses(&b, &["restore"], "diverged");
+    b.ok(&["restore", "--worktree", "../beside"]);
+    assert_eq!(b.sh("git -C ../beside rev-parse HEAD"), a.sh("git rev-parse HEAD"));
+    assert_eq!(b.sh("git log -1 --format=%s main"), "b\n");
+}
+
+#[test]
+fn an_ignored_file_in_the_way_is_a_conflict() {
+    let world = World::new();
+    let (_, b) = sent(&world, "echo sent > out; echo sent > cache");
+    b.sh("printf 'out\ncache\n' > .git/info/exclude; echo mine > out; mkdir cache; echo mine > cache/x");
+    refuses(&b, &["restore"], "cache, out");
+}
+
+#[test]
+fn a_held_lock_or_a_failing_filter_leaves_the_checkout_as_it_was() {
+    let world = World::new();
+    let (_, b) = sent(
+        &world,
+        "echo '*.x filter=broken' > .gitattributes; echo x > a.x; git rm -q README.md; git add -A; git commit -qm x",
+    );
+    b.sh("touch .git/index.lock");
+    refuses(&b, &["restore"], "index.lock");
+    b.sh("rm .git/index.lock; git config filter.broken.clean cat; git config filter.broken.smudge false
+        git config filter.broken.required true");
+    refuses(&b, &["restore"], "put back as it was");
+}
+
+#[test]
+fn undo_protects_what_was_done_since() {
+    let world = World::new();
+    let (_, b) = sent(&world, "echo sent > new");
+    let before = state_of(&b);
+    b.ok(&["restore"]);
+    b.sh("git commit -q --allow-empty -m later");
+    refuses(&b, &["undo"], "drop commits");
+    b.sh("git reset -q HEAD~; echo later >> new");
+    refuses(&b, &["undo"], "changed since the restore: new");
+    b.ok(&["undo", "--force"]);
+    assert_eq!((state_of(&b), b.sh("cat .nests/undone/*/new")), (before, "sent\nlater\n".into()));
+}
+
+#[test]
+fn undo_reverses_a_restore_that_was_killed_at_any_step() {
+    let world = World::new();
+    let (a, b) = sent(
+        &world,
+        "git switch -qc topic; echo '* -text' > .gitattributes; git rm -q README.md; git add -A; git commit -qm one
+        echo staged >> src/main.txt; git add src; echo more >> src/main.txt; echo new > new; git add -N new",
+    );
+    // A git that kills the restore which called it, in place of the nth command that writes.
+    let shim = format!(
+        r#"#!/bin/sh
+        case $1 in checkout-index|update-index|add|update-ref|symbolic-ref)
+            echo >> ../calls
+            if [ $(wc -l < ../calls) -eq $KILL_AT ]; then kill -9 $PPID; exit 1; fi
+        esac
+        exec {} "$@""#,
+        b.sh("command -v git").trim()
+    );
+    b.feed("sh", &["-c", "mkdir ../shim; cat > ../shim/git; chmod +x ../shim/git"], shim);
+    let shimmed = b.with("PATH", b.sh("echo $PWD/../shim:$PATH").trim());
+    b.sh("echo mine >> sub/file.txt");
+    let look = || (state_of(&b), b.sh("git for-each-ref"));
+    let (before, mut half_done) = (look(), 0);
+    for step in 1.. {
+        b.write("../calls", "");
+        let ran = shimmed.with("KILL_AT", step.to_string()).feed(NESTS, &["restore"], "");
+        if ran.code == 0 {
+            break;
+        }
+        assert_eq!(ran.code, -1, "{ran:?}");
+        half_done += usize::from(look() != before);
+        b.ok(&["undo"]);
+        assert_eq!(look(), before, "step {step}");
+    }
+    assert!(half_done >= 4, "{half_done}");
+    b.sh("git checkout -q sub");
+    assert_eq!(state_of(&b), state_of(&a));
+}
+
+/// A script that commits `folder`/planted, which `git add` would refuse.
+fn commit_into(folder: &str) -> String {
+    format!(
+        r"inner=$(printf '100644 blob %s\tplanted\n' $(git rev-parse HEAD:README.md) | git mktree)
+        tree=$({{ git ls-tree HEAD; printf '040000 tree %s\t{folder}\n' $inner; }} | git mktree)
+        git update-ref HEAD $(git commit-tree -p HEAD -m odd $tree)"
+    )
+}
+
+#[test]
+fn a_path_that_leaves_the_tree_is_refused() {
+    let world = World::new();
+    // The replacement hides the path from the sender's git, which could not work with it.
+    let (_, b) = sent(&world, &format!("{}; git push -q; git replace HEAD HEAD~", commit_into("..")));
+    refuses(&b, &["restore"], "unsafe path");
+    assert!(!world.path("planted").exists());
+}
+
+#[test]
+fn paths_that_enter_git_or_nests_are_refused() {
+    for folder in [".git", ".GiT", ".nests", ".NESTS"] {
+        let world = World::new();
+        let (_, b) = sent(&world, &commit_into(folder));
+        refuses(&b, &["restore", "--allow-config"], "unsafe path");
+        refuses(&b, &["restore", "--worktree", "../beside"], "unsafe path");
+        assert!(!b.root.join(folder).join("planted").exists() && !world.path("beside").exists());
+    }
+}
+
+#[test]
+fn nothing_is_written_through_a_symlink() {
+    let world = World::new();
+    let (_, b) = sent(&world, "mkdir out; echo sent > out/file");
+    b.sh("mkdir ../elsewhere; ln -s ../elsewhere out");
+    refuses(&b, &["restore"], "in: out");
+    assert_eq!(b.sh("ls ../elsewhere"), "");
+}
+
+#[test]
+fn config_that_runs_code_is_held_back_until_allowed() {
+    let files = "mkdir .claude .vscode; echo '{}' > .claude/settings.json; echo '{ }' > .vscode/tasks.json
+        cp README.md .envrc; echo '[]' > .mcp.json; echo plain > plain";
+    for then in [":", "git add -A", "git add -A; git commit -qm config"] {
+        let world = World::new();
+        let (a, b) = sent(&world, &format!("{files}; {then}"));
+        for _ in 0..2 {
+            let held = json!([".claude/settings.json", ".envrc", ".mcp.json", ".vscode/tasks.json"]);
+            assert_eq!(b.json(&["restore"])["held_back"], held, "{then}");
+            assert_eq!(b.sh("LC_ALL=C ls -A"), ".git\n.nests\nREADME.md\nplain\nsrc\nsub\n");
+        }
+        b.ok(&["restore", "--allow-config"]);
+        assert_eq!(state_of(&b), state_of(&a), "{then}");
+    }
+}
+
+#[test]
+fn config_is_held_back_from_a_worktree_of_an_unrelated_history() {
+    let world = World::new();
+    let (_, b) = sent(
+        &world,
+        "git switch -q --orphan fresh; echo run > .envrc; echo x > x; git add -A; git commit -qm root",
+    );
+    assert_eq!(b.json(&["restore", "--worktree", "../beside"])["held_back"], json!([".envrc"]));
+    assert_eq!(
+        b.at("../beside").sh("git branch --show-current; git status --porcelain"),
+        "fresh\n D .envrc\n"
+    );
+}
+
+#[test]
+fn a_held_back_file_does_not_come_back_as_a_deletion() {
+    let world = World::new();
+    let (a, b) = sent(&world, "echo run > .envrc; echo a > notes");
+    b.ok(&["restore"]);
+    b.sh("echo b >> notes");
+    a.ok(&["resume", &b.bundle("Went on")]);
+    assert_eq!(a.sh("cat .envrc notes"), "run\na\nb\n");
+}
+
+#[test]
+fn what_init_writes_needs_no_holding() {
+    let world = World::new();
+    let (a, b) = sent(&world, "nests init --claude --codex --gemini");
+    assert_eq!(b.json(&["restore"])["held_back"], json!([]));
+    assert!(b.root.join(".claude").exists());
+    assert_eq!(state_of(&b), state_of(&a));
+}

@@ -23,7 +23,7 @@ const BLOCK: usize = 8 << 20;
 
 fn refuse_secret(path: &Path, what: &str) -> Error {
     let error = ErrorKind::Secret.error(format!("{} holds a secret ({what})", path.display()));
-    error.with_hint("Nothing was stored. Take the secret out, or pass: --allow-secret PATH")
+    error.with_hint("The artifact was not stored. Take the secret out, or pass: --allow-secret PATH")
 }
 
 impl Nest {
@@ -41,6 +41,8 @@ impl Nest {
                 .with_hint("Name a file or a folder.")
         })?;
         let inside = self.checkout.relative(&place);
+        let is_root = inside.as_ref().is_some_and(|path| path.as_bytes().is_empty());
+        let is_outside = inside.is_none();
         let known_as = inside
             .filter(|path| !path.as_bytes().is_empty())
             .unwrap_or_else(|| RepoPath::new(place.file_name().unwrap_or_default().as_encoded_bytes()));
@@ -91,12 +93,17 @@ impl Nest {
         };
         let mut listing = Sha256::new();
         for (path, file, meta) in files {
-            let full = if artifact.folder {
+            let full = if is_root {
+                path.clone()
+            } else if artifact.folder {
                 RepoPath::new([known_as.as_bytes(), b"/", path.as_bytes()].concat())
             } else {
                 known_as.clone()
             };
-            let secrets = Some(self.secrets()).filter(|_| !allowed.covers(&full));
+            // A path outside the repository is allowed by its last name.
+            let is_allowed = allowed.covers(&full)
+                || (is_outside && full.parts().any(|name| allow_secrets.contains(&RepoPath::new(name))));
+            let secrets = Some(self.secrets()).filter(|_| !is_allowed);
             if secrets.is_some() && is_secret_file(&full) {
                 return Err(refuse_secret(&file, "by its name"));
             }

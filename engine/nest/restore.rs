@@ -1,6 +1,5 @@
 //! Restore: plan, save what is there, apply. And undo, which applies what was saved.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -73,7 +72,8 @@ impl Nest {
         })
     }
 
-    /// Makes `git` see the commit that `work` stands on. Returns the objects that came with it.
+    /// Makes `git` see the commit that `work` stands on. If it came with the snapshot, returns the
+    /// pushed commits under it.
     pub(super) fn admit_commits(
         &self,
         state: &mut State,
@@ -81,9 +81,9 @@ impl Nest {
         git: &Git,
         work: &Work,
         may_fetch: bool,
-    ) -> Result<BTreeSet<Oid>> {
+    ) -> Result<Option<Vec<Oid>>> {
         let Some(head) = work.head.filter(|head| Some(*head) != scan.head) else {
-            return Ok(BTreeSet::new());
+            return Ok(None);
         };
         let commits = work.commits.map(|commits| state.objects.get(commits)).transpose()?;
         let has = |commit: Oid| {
@@ -117,7 +117,7 @@ impl Nest {
                     .with_hint("Is it from another repository?"));
             }
         }
-        Ok(commits.iter().flat_map(|commits| &commits.objects).map(|object| object.oid).collect())
+        Ok(commits.map(|commits| commits.body.bases))
     }
 
     fn fetch_commit(&self, commit: Oid) -> Result<bool> {
@@ -193,7 +193,7 @@ impl Nest {
         )?;
 
         let quarantine = self.quarantine()?;
-        let carried = self.admit_commits(&mut state, &mut scan, &quarantine.git, &work, !options.dry_run)?;
+        let pushed = self.admit_commits(&mut state, &mut scan, &quarantine.git, &work, !options.dry_run)?;
         let (git, own_config) = (&quarantine.git, options.own_config);
         let planner = Planner {
             scan: &mut scan,
@@ -202,7 +202,8 @@ impl Nest {
             objects: &mut state.objects,
             work: &work,
             shared: shared.as_ref(),
-            carried,
+            pushed,
+            left_out: &standing.mark.unknown,
             own_config,
         };
         let mut plan = planner.plan()?;
@@ -391,8 +392,31 @@ impl Nest {
         let detach = work.branch.as_ref().is_some_and(is_taken);
         drop(state);
         let add = ["worktree", "add", "--quiet", "--detach", "--"].map(std::ffi::OsString::from);
-        git.run(&[&add[..], &[folder.into(), start.unwrap_or(head).to_string().into()]].concat())?;
+        let is_all_carried = work.commits.is_some() && start.is_none();
+        let mut add = add.to_vec();
+        if is_all_carried {
+            add.insert(2, "--no-checkout".into());
+        }
+        git.run(&[add, vec![folder.into(), start.unwrap_or(head).to_string().into()]].concat())?;
+        let restored = self.fill_worktree(snapshot, folder, options, detach, is_all_carried);
+        if restored.is_err() {
+            git.output(&["worktree".as_ref(), "remove".as_ref(), "--force".as_ref(), folder.as_os_str()])?;
+        }
+        restored
+    }
 
+    fn fill_worktree(
+        &self,
+        snapshot: &Node<Snapshot>,
+        folder: &Path,
+        options: &RestoreOptions,
+        detach: bool,
+        from_nothing: bool,
+    ) -> Result<Restored> {
+        if from_nothing {
+            let unborn = format!("refs/heads/nests-{}", snapshot.id.short());
+            Git::new(folder).run(&["symbolic-ref", "HEAD", &unborn])?;
+        }
         let mut beside = Self::with_config(
             Checkout::find(folder)?,
             self.home.clone(),

@@ -68,14 +68,17 @@ fn url_password(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<
         None => (authority.start..at, false),
     };
     let value = &text[range.clone()];
+    // In other schemes a lone user is the name of an account or a container.
+    let is_web = text[..keyword.start].ends_with(b"https") || text[..keyword.start].ends_with(b"http");
     let secret = match caution {
-        _ if !is_password => value.len() >= 20 && looks_random(value),
+        _ if !is_password => is_web && value.len() >= 20 && looks_random(value),
         Caution::Text => !value.is_empty() && !is_reference(value),
         Caution::File => {
             looks_random(value)
                 || (value.len() >= 6
                     && has_mixed_classes(value)
                     && !is_placeholder(value)
+                    && !names_itself(value)
                     && !host.starts_with(b"@localhost"))
         }
     };
@@ -142,8 +145,14 @@ fn assignment(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<Hi
     });
     let value = &text[range.clone()];
     let is_code = !quoted
-        && (value.find_byteset("([<{").is_some() || value.contains_str("::") || is_dotted_name(value));
-    let is_token = text[keyword].eq_ignore_ascii_case(b"token");
+        && (value.find_byteset("([<{").is_some()
+            || value.contains_str("::")
+            || is_dotted_name(value)
+            || is_constant(value));
+    let is_token = text[keyword.clone()].eq_ignore_ascii_case(b"token");
+    let is_password = [&b"pass"[..], b"pwd"]
+        .iter()
+        .any(|word| text[keyword.clone()].to_ascii_lowercase().contains_str(word));
     let tight = operator.start == ending.end && opening.start == operator.end && text[operator] == *b"=";
     let secret = match caution {
         _ if is_code || is_reference(value) => false,
@@ -158,7 +167,16 @@ fn assignment(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<Hi
                 && has_mixed_classes(value)
                 && !is_placeholder(value)
         }
-        Caution::File => looks_random(value) && !(is_token && (value.len() < 16 || is_uuid(value))),
+        Caution::File if looks_random(value) => !(is_token && (value.len() < 16 || is_uuid(value))),
+        Caution::File => {
+            // Without quotes, only a setting's shape tells a password from a variable or a type.
+            let ends_line = matches!(text.get(range.end), None | Some(b'\n' | b'\r'));
+            let is_variable = tight && !name.iter().any(u8::is_ascii_lowercase);
+            let is_identifier = value.first().is_some_and(u8::is_ascii_uppercase)
+                && value.iter().all(u8::is_ascii_alphanumeric)
+                || value.contains(&b'_');
+            is_password && looks_chosen(value) && (quoted || is_variable || (ends_line && !is_identifier))
+        }
     };
     secret.then_some(Hit { range, name: "secret" })
 }
@@ -168,6 +186,27 @@ fn is_dotted_name(value: &[u8]) -> bool {
         part.len() < 32 && part.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_?)".contains(byte))
     };
     value.contains(&b'.') && value.split(|byte| *byte == b'.').all(is_name)
+}
+
+fn is_constant(value: &[u8]) -> bool {
+    value.contains(&b'_')
+        && value.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || *byte == b'_')
+}
+
+/// As in "password123", which examples and tests are full of.
+fn names_itself(value: &[u8]) -> bool {
+    let value = value.to_ascii_lowercase();
+    ["pass", "secret", "pwd"].iter().any(|word| value.contains_str(word))
+}
+
+/// Whether a person could have picked it as a password: words and a number.
+fn looks_chosen(value: &[u8]) -> bool {
+    value.len() >= 8
+        && value.iter().all(u8::is_ascii_graphic)
+        && value.iter().any(u8::is_ascii_digit)
+        && value.iter().any(u8::is_ascii_alphabetic)
+        && !is_placeholder(value)
+        && !names_itself(value)
 }
 
 fn is_uuid(value: &[u8]) -> bool {
@@ -224,7 +263,7 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
     // Identifiers have a number or two at most, and long runs of one case.
     let scattered_digits = changes(&|a, b| a.is_ascii_digit() != b.is_ascii_digit()) >= 3;
     let scattered_case = value.len() >= 16 && changes(&|a, b| class(a) != class(b)) * 5 >= value.len() * 2;
-    let composed = value.iter().any(u8::is_ascii_digit) && value.find_byteset("!@#$%^&*").is_some();
+    let composed = value.iter().any(u8::is_ascii_digit) && value.find_byteset("!@#$^&*").is_some();
     value.len() >= 10
         && distinct >= 7
         && value.iter().all(u8::is_ascii_graphic)

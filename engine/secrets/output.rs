@@ -52,11 +52,10 @@ impl OutputBuffer {
             (whole.clone(), whole)
         } else {
             let (head, tail) = (readable(&self.head), readable(&self.tail));
-            let head_end = head.floor_char_boundary(head.len().saturating_sub(REACH));
-            (
-                secrets.redact_part(&head, 0..head_end),
-                secrets.redact_part(&tail, tail.ceil_char_boundary(REACH)..tail.len()),
-            )
+            // The margins are measured before escapes are taken out, which may leave very little.
+            let head_end = head.floor_char_boundary(readable(&self.head[..HELD - REACH]).len());
+            let tail_start = tail.ceil_char_boundary(readable(&self.tail[..REACH]).len().min(tail.len()));
+            (secrets.redact_part(&head, 0..head_end), secrets.redact_part(&tail, tail_start..tail.len()))
         };
         let head = &head[..head.floor_char_boundary(KEPT / 2)];
         let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(KEPT / 2))..];

@@ -29,6 +29,9 @@ fn planted_secrets_are_found_in_text_and_in_files() {
         ("postgres://app:", noise(12), "@db.internal/app"),
         ("curl -H 'Authorization: Bearer ", noise(24), "'"),
         ("DB_PASSWORD=", noise(14), "\n"),
+        ("DB_PASSWORD=", "correct-horse-9".into(), "\n"),
+        ("  password: ", "blue-giraffe7".into(), "\n"),
+        ("db_password = \"", "Winter2031".into(), "\""),
         ("{\"client_secret\": \"", noise(32), "\"}"),
         ("aws_secret_access_key = ", noise(40), "\n"),
         ("api_key: str = '", noise(22), "'"),
@@ -64,6 +67,10 @@ fn ordinary_code_and_placeholders_pass() {
         assert_eq!(Secrets::default().first_in(text.as_bytes()), None, "{text}");
         assert_eq!(Secrets::default().redact(text), text);
     }
+    for code in ["pub Token: D3D_HISTORY_TOKEN_0_1,", "password: Argon2Hash\n", "password = \"password123\""]
+    {
+        assert_eq!(Secrets::default().first_in(code.as_bytes()), None, "{code}");
+    }
     assert_eq!(Secrets::default().first_in(format!("ghp_{}", "x".repeat(36)).as_bytes()), None);
 }
 
@@ -96,6 +103,13 @@ fn a_secret_across_any_read_or_cut_is_redacted() {
             }
         }
     }
+}
+
+#[test]
+fn both_ends_survive_output_that_is_mostly_control_bytes() {
+    let recorded =
+        OutputBuffer::of(&format!("first{}last", "\0".repeat(1 << 20))).record(&Secrets::default());
+    assert!(recorded.text.starts_with("first") && recorded.text.ends_with("last"), "{}", recorded.text);
 }
 
 #[test]

@@ -35,8 +35,10 @@ pub(crate) struct Planner<'a> {
     pub work: &'a Work,
     /// The last work that the checkout and the snapshot had in common.
     pub shared: Option<&'a Work>,
-    /// The ids of the objects that came with the snapshot rather than from a git remote.
-    pub carried: BTreeSet<Oid>,
+    /// If commits came with the snapshot rather than from a git remote, the pushed ones under them.
+    pub pushed: Option<Vec<Oid>>,
+    /// What the last restore left out, with what each path held here at the time.
+    pub left_out: &'a BTreeMap<RepoPath, Option<Oid>>,
     /// `None` lets every file through.
     pub own_config: Option<OwnConfig>,
 }
@@ -74,8 +76,12 @@ impl Planner<'_> {
         let commits = self.choose_commits()?;
         let (theirs, shared) = (by_path(Some(self.work)), by_path(self.shared));
         let moved = self.git.changed_between(self.scan.head, commits.target)?;
-        let paths: BTreeSet<&RepoPath> =
-            moved.iter().chain(theirs.keys().copied()).chain(shared.keys().copied()).collect();
+        let paths: BTreeSet<&RepoPath> = moved
+            .iter()
+            .chain(theirs.keys().copied())
+            .chain(shared.keys().copied())
+            .chain(self.left_out.keys())
+            .collect();
         if let Some(path) =
             paths.iter().find(|path| !path.is_safe() && !self.is_committed_settings(path, &theirs))
         {
@@ -230,8 +236,18 @@ impl Planner<'_> {
             (theirs, theirs_staged) = (disk, staged);
         }
 
+        // A file that was held back never became shared, and its absence or old version is no edit.
+        let oid = ours.as_ref().map(|version| version.oid);
+        let still_left_out = self.left_out.get(path) == Some(&oid);
+        let shared = shared.filter(|_| !still_left_out);
+        let is_unedited =
+            still_left_out && oid.map_or(Ok(true), |oid| self.trees.size(oid).map(|size| size.is_some()))?;
         // A shared edit that this checkout has since discarded is no base: there is nothing to keep.
-        let base = shared.filter(|_| entry(&ours) != entry(&in_fork)).map_or(&in_fork, |file| &file.disk);
+        let base = match shared.filter(|_| entry(&ours) != entry(&in_fork)) {
+            Some(file) => &file.disk,
+            None if is_unedited => &ours,
+            None => &in_fork,
+        };
         let base_staged = match shared.filter(|_| entry(&ours_staged) != entry(&in_fork)) {
             Some(file)
                 if entry(&ours_staged) == entry(&file.disk)
@@ -251,7 +267,7 @@ impl Planner<'_> {
         let sender_dropped_it = shared.is_some_and(|file| file.intent_to_add);
         let intended = staged.is_none()
             && (sent.is_some_and(|file| file.intent_to_add) || (was_intended && !sender_dropped_it));
-        if self.must_hold_back(path, &ours, &disk, sent.is_some())? {
+        if self.must_hold_back(path, &ours, &disk, sent.is_some() || still_left_out)? {
             plan.held_back.push(path.clone());
             plan.unknown.insert(path.clone(), entry(&ours).map(|entry| entry.oid));
             if entry(&in_target) != entry(&in_head) {
@@ -286,9 +302,15 @@ impl Planner<'_> {
         sent: bool,
     ) -> Result<bool> {
         let (Some(is_own), Some(version)) = (self.own_config, new) else { return Ok(false) };
-        let from_sender = sent || self.carried.contains(&version.oid);
         let sensitive = runs_on_opening(path, version.mode == Mode::Symlink) || !path.is_safe();
-        if !from_sender || !sensitive || entry(new) == entry(ours) {
+        if !sensitive || entry(new) == entry(ours) {
+            return Ok(false);
+        }
+        let mut is_pushed = self.pushed.is_none();
+        for commit in self.pushed.iter().flatten() {
+            is_pushed |= self.trees.file(Some(*commit), path)? == entry(new);
+        }
+        if is_pushed && !sent {
             return Ok(false);
         }
         let old = ours

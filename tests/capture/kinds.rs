@@ -1,0 +1,150 @@
+//! One handoff in each kind of repository.
+
+use super::{capture, paths, reproduces, send};
+use crate::support::{Machine, World, holders_of};
+
+/// A commit on a new branch, staged and unstaged edits of one file, a deletion and a new file.
+const WORK: &str = "git switch -qc feature; echo one > src/one; git add src; git commit -qm one
+    echo staged >> src/main.txt; git add src; echo unstaged >> src/main.txt; rm README.md; echo new > src/new";
+
+/// Two machines that `setup` prepared, the first with a Nest.
+fn pair(world: &World, setup: &str) -> [Machine; 2] {
+    let machines = ["a", "b"].map(|name| world.machine(name));
+    for machine in &machines {
+        machine.sh(setup);
+    }
+    machines[0].ok(&["init"]);
+    machines
+}
+
+fn hand_over(world: &World, setup: &str) {
+    let [a, b] = pair(world, setup);
+    a.sh(WORK);
+    reproduces(&a, &b);
+}
+
+fn push(world: &World, script: &str) {
+    world
+        .machine("seed")
+        .sh(&format!("{script}; git add -A; git commit -qm more; git push -q ../origin.git main"));
+}
+
+#[test]
+fn no_commits_yet() {
+    let world = World::new();
+    let [a, b] = pair(&world, "git init -q");
+    a.sh("echo staged > one; git add one; echo more >> one; echo two > two");
+    reproduces(&a, &b);
+}
+
+#[test]
+fn no_remote_carries_commits_only_when_asked() {
+    let world = World::new();
+    let [a, b] = pair(&world, "git clone -q ../origin.git .; git remote remove origin");
+    a.sh("echo edit >> README.md");
+    reproduces(&a, &b);
+
+    a.sh("git commit -qam edit");
+    capture(&a);
+    send(&a, &b);
+    b.fails(&["restore"], 1, a.sh("git rev-parse HEAD").trim());
+    a.ok(&["snapshot", "-m", "With commits", "--with-commits"]);
+    send(&a, &b);
+    b.ok(&["restore"]);
+    assert_eq!(super::state_of(&b), super::state_of(&a));
+}
+
+#[test]
+fn shallow() {
+    let world = World::new();
+    push(&world, "echo more >> README.md");
+    hand_over(&world, "git clone -q --depth 1 file://$PWD/../origin.git .; test -f .git/shallow");
+}
+
+#[test]
+fn partial() {
+    let world = World::new();
+    push(&world, "git -C ../origin.git config uploadpack.allowFilter true; echo more >> README.md");
+    hand_over(&world, "git clone -q --filter=blob:none file://$PWD/../origin.git .");
+}
+
+#[test]
+fn sparse() {
+    hand_over(&World::new(), "git clone -q ../origin.git .; git sparse-checkout set --sparse-index src");
+}
+
+#[test]
+fn a_sparse_checkout_stays_sparse_when_commits_reach_outside_it() {
+    let world = World::new();
+    let (a, b) = (world.nest("a"), world.clone("b"));
+    a.sh("echo more >> sub/file.txt; git commit -qam more; echo edit >> src/main.txt");
+    b.sh("git sparse-checkout set src");
+    b.ok(&["resume", &a.bundle("Outside the cone")]);
+    assert_eq!(b.sh("git status --porcelain; ls"), " M src/main.txt\nREADME.md\nsrc\n");
+}
+
+#[test]
+fn linked_worktree() {
+    hand_over(
+        &World::new(),
+        "git clone -q ../origin.git $PWD-main; git -C $PWD-main worktree add -q --detach $PWD",
+    );
+}
+
+#[test]
+#[ignore = "needs git 2.45"]
+fn reftable() {
+    hand_over(&World::new(), "git clone -q --ref-format=reftable ../origin.git .");
+}
+
+#[test]
+fn sha256() {
+    let world = World::new();
+    world
+        .machine("seed")
+        .sh("rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm first");
+    hand_over(&world, "git clone -q ../seed .");
+}
+
+#[test]
+fn split_index() {
+    hand_over(&World::new(), "git clone -q -c core.splitIndex=true ../origin.git .");
+}
+
+#[test]
+fn autocrlf() {
+    let world = World::new();
+    let [a, b] = pair(&world, "git clone -q -c core.autocrlf=true ../origin.git .");
+    a.sh(r"printf 'staged\r\n' >> README.md; git add README.md; printf 'more\r\n' >> README.md
+        printf 'unix\n' > unix.sh; printf 'dos\r\n' > dos.txt; printf 'mixed\n' >> src/main.txt");
+    reproduces(&a, &b);
+}
+
+#[test]
+fn a_clean_filter_keeps_the_plain_text_out_of_the_store() {
+    let world = World::new();
+    push(&world, "echo '*.enc filter=rot' > .gitattributes; echo byq > old.enc");
+    let rot = "'tr a-z n-za-m'";
+    let [a, b] = pair(
+        &world,
+        &format!("git clone -q -c filter.rot.clean={rot} -c filter.rot.smudge={rot} ../origin.git ."),
+    );
+    a.sh("echo plainwords >> old.enc; git add old.enc; echo again >> old.enc; echo plainwords > new.enc");
+    reproduces(&a, &b);
+    assert!(holders_of("plainwords", &a.root.join(".git/nests")).is_empty());
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn lfs_files_travel_as_their_content() {
+    let world = World::new();
+    let [a, b] = pair(&world, "git lfs install --skip-repo; git clone -q ../origin.git .");
+    a.sh("git lfs track '*.bin'; seq 100 > committed.bin; git add -A; git commit -qm large
+        seq 200 > staged.bin; git add staged.bin; seq 300 > untracked.bin");
+    let work = a.json(&["snapshot", "-m", "Large files"])["work"].take();
+    assert_eq!(paths(&work["files"]), ["staged.bin", "untracked.bin"]);
+    send(&a, &b);
+    b.ok(&["restore"]);
+    assert_eq!(super::state_of(&b), super::state_of(&a));
+    assert_eq!(work["tree"], a.sh("git add -A; git write-tree").trim());
+}
