@@ -76,18 +76,23 @@ impl HttpBackend {
                 .iter()
                 .fold(request, |request, token| request.bearer_auth(token))
                 .body(body.clone());
-            let sent = request.send().map_err(|cause| {
-                unknown(if cause.is_timeout() {
-                    "it did not answer in time".into()
-                } else {
-                    root_cause(&cause.without_url())
-                })
-            })?;
-            if !matches!(sent.status().as_u16(), 502..=504)
+            let sent = request.send();
+            // A replica that restarts drops its connections, and a proxy before it answers 502.
+            let may_pass = match &sent {
+                Ok(response) => matches!(response.status().as_u16(), 502..=504),
+                Err(cause) => !cause.is_timeout() && !cause.is_connect(),
+            };
+            if !may_pass
                 || method == Method::POST
                 || pause > self.patience.allowance(0).min(Duration::from_secs(1))
             {
-                break sent;
+                break sent.map_err(|cause| {
+                    unknown(if cause.is_timeout() {
+                        "it did not answer in time".into()
+                    } else {
+                        root_cause(&cause.without_url())
+                    })
+                })?;
             }
             std::thread::sleep(pause);
             pause *= 2;
