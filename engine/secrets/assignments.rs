@@ -144,16 +144,17 @@ fn assignment(text: &[u8], keyword: Range<usize>, caution: Caution) -> Option<Hi
         None => byte.is_ascii_graphic() && !b"\"'`\\&;,".contains(&byte),
     });
     let value = &text[range.clone()];
+    let tight = operator.start == ending.end && opening.start == operator.end && text[operator] == *b"=";
+    let is_field_type = text.get(range.end) == Some(&b',') && value.iter().all(u8::is_ascii_alphabetic);
     let is_code = !quoted
         && (value.find_byteset("([<{").is_some()
             || value.contains_str("::")
             || is_dotted_name(value)
-            || is_constant(value));
+            || (!tight && (is_constant(value) || is_field_type)));
     let is_token = text[keyword.clone()].eq_ignore_ascii_case(b"token");
     let is_password = [&b"pass"[..], b"pwd"]
         .iter()
         .any(|word| text[keyword.clone()].to_ascii_lowercase().contains_str(word));
-    let tight = operator.start == ending.end && opening.start == operator.end && text[operator] == *b"=";
     let secret = match caution {
         _ if is_code || is_reference(value) => false,
         Caution::Text if tight || quoted => {

@@ -67,8 +67,12 @@ fn ordinary_code_and_placeholders_pass() {
         assert_eq!(Secrets::default().first_in(text.as_bytes()), None, "{text}");
         assert_eq!(Secrets::default().redact(text), text);
     }
-    for code in ["pub Token: D3D_HISTORY_TOKEN_0_1,", "password: Argon2Hash\n", "password = \"password123\""]
-    {
+    for code in [
+        "pub Token: D3D_HISTORY_TOKEN_0_1,",
+        "pub GetToken: SpGetContextTokenFn,",
+        "password: Argon2Hash\n",
+        "password = \"password123\"",
+    ] {
         assert_eq!(Secrets::default().first_in(code.as_bytes()), None, "{code}");
     }
     assert_eq!(Secrets::default().first_in(format!("ghp_{}", "x".repeat(36)).as_bytes()), None);
