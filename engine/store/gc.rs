@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::head::Heads;
+use super::head::{Heads, Inventory};
 use super::pack::{Pack, PackId};
 use super::{Store, Writer};
 use crate::clock::{HOUR, Time};
@@ -60,18 +60,9 @@ impl Store {
             // A store with holes is not collected: what looks unreachable may be behind one.
             matches!(link, Link::Node(_)).then(|| Ok(self.require(link.id())?.bytes)).transpose()
         })?;
-        let mut writer = Writer::new(self, now)?;
-        self.rewrite(&mut writer, &live)?;
-        for orphan in self.heads.listed.difference(&self.heads.inventory.packs.keys().copied().collect()) {
-            if !writer.inventory.retired.contains_key(orphan) {
-                // It may be an upload whose head is still to come, so it gets an hour more.
-                writer.now = Time(now.0.saturating_add(if self.place.is_local() { 0 } else { HOUR }));
-                writer.retire(*orphan, false);
-            }
+        if !self.is_tidy(&live) {
+            self.retire_garbage(&live, now)?;
         }
-        writer.now = now;
-        writer.publish(self.root.clone())?;
-        drop(writer);
 
         // Read again: a writer that ran meanwhile may need a pack that was just retired.
         let heads = Heads::read(&self.place)?;
@@ -95,6 +86,33 @@ impl Store {
             packs_deleted,
             packs_waiting: waiting,
         })
+    }
+
+    /// Whether rewriting would gain nothing. It would still cost every replica a download.
+    fn is_tidy(&self, live: &HashSet<Id>) -> bool {
+        let Inventory { packs, retired, .. } = &self.heads.inventory;
+        let [only] = self.eager.as_slice() else { return false };
+        let indexed: BTreeSet<_> = only.entries().map(|(_, at)| at.pack).collect();
+        let is_known = |pack| packs.contains_key(pack) || retired.get(pack).is_some_and(|pack| !pack.merged);
+        self.heads.names.len() == 1
+            && !self.may_have_holes()
+            && self.heads.listed.iter().all(is_known)
+            && packs.keys().all(|pack| indexed.contains(pack))
+            && only.entries().all(|(id, _)| live.contains(&id))
+    }
+
+    fn retire_garbage(&self, live: &HashSet<Id>, now: Time) -> Result<()> {
+        let mut writer = Writer::new(self, now)?;
+        self.rewrite(&mut writer, live)?;
+        for orphan in self.heads.listed.difference(&self.heads.inventory.packs.keys().copied().collect()) {
+            if !writer.inventory.retired.contains_key(orphan) {
+                // It may be an upload whose head is still to come, so it gets an hour more.
+                writer.now = Time(now.0.saturating_add(if self.place.is_local() { 0 } else { HOUR }));
+                writer.retire(*orphan, false);
+            }
+        }
+        writer.now = now;
+        writer.publish(self.root.clone())
     }
 
     /// Copies the live objects out of every eager pack, and out of each lazy pack that has dead ones.

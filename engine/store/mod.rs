@@ -42,6 +42,9 @@ pub(crate) use writer::{Writer, chunks_of};
 use crate::error::{Error, ErrorKind, Result, damaged};
 use crate::object::{Id, Lineage, Root, from_cbor};
 
+/// How much of a transfer is worth a head of its own, so that a retry can go on from there.
+pub(crate) const WORTH_SAVING: u64 = 8 << 20;
+
 /// An object whose bytes were checked against its id.
 pub(crate) struct Checked {
     pub frame: Frame,
@@ -254,9 +257,20 @@ impl Store {
         found.sort_unstable();
         found.dedup();
         let by_pack: Vec<_> = found.chunk_by(|a, b| a.0.pack == b.0.pack).collect();
-        let is_lazy = |pack: &PackId| self.heads.inventory.packs.get(pack).is_some_and(|info| info.lazy);
-        let mut left = found.len();
-        for group in by_pack.chunks(place::PARALLEL) {
+        let lazy_size = |pack: &PackId| {
+            self.heads.inventory.packs.get(pack).filter(|info| info.lazy).map(|info| info.size)
+        };
+        let is_lazy = |pack: &PackId| lazy_size(pack).is_some();
+        let (mut left, mut rest, mut done) = (found.len(), by_pack.as_slice(), 0_u64);
+        while !rest.is_empty() {
+            // Groups start small and grow, so a transfer that is cut loses little of what it did.
+            let (enough, mut count) = (done.saturating_add(WORTH_SAVING.max(done / 2)), 0);
+            while count < rest.len().min(place::PARALLEL) && (count == 0 || done < enough) {
+                done = done.saturating_add(lazy_size(&rest[count][0].0.pack).unwrap_or(0));
+                count += 1;
+            }
+            let group;
+            (group, rest) = rest.split_at(count);
             self.load_lazy(
                 &group.iter().map(|objects| objects[0].0.pack).filter(is_lazy).collect::<Vec<_>>(),
             )?;

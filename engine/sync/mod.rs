@@ -11,7 +11,9 @@ use crate::error::{Error, ErrorKind, Result, damaged};
 use crate::object::{
     ChunkId, Envelope, Id, Kind as _, Link, MachineKey, Node, Root, Snapshot, Tip, from_cbor,
 };
-use crate::store::{Backend as _, BundleWriter, Descriptor, Frame, Heads, Key, Place, Store, Writer};
+use crate::store::{
+    Backend as _, BundleWriter, Descriptor, Frame, Heads, Key, Place, Store, WORTH_SAVING, Writer,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -209,12 +211,11 @@ impl Transfer {
 }
 
 fn copy_chunks(source: &Store, writer: &mut Writer, chunks: BTreeSet<Id>) -> Result<Vec<Id>> {
-    const PROGRESS_EVERY: usize = 48 << 20;
     let mut unsaved = 0;
     source.read_many(chunks, |id, object, between_groups| {
-        unsaved += object.bytes.len();
+        unsaved += object.bytes.len() as u64;
         writer.add(id, object.frame, true)?;
-        if between_groups && unsaved >= PROGRESS_EVERY && writer.store.is_resumable() {
+        if between_groups && unsaved >= WORTH_SAVING && writer.store.is_resumable() {
             unsaved = 0;
             writer.save_progress()?;
         }

@@ -162,7 +162,8 @@ impl GitBackend {
                 let path = url.split_once(&format!("@{host}"))?.1.strip_prefix([':', '/'])?;
                 Some(format!("https://{host}/{}", path.trim_start_matches("22/")))
             });
-        let Some(url) = url.starts_with("http").then(|| without_credentials(url)).or(hosted) else {
+        let is_http = url.starts_with("http");
+        let Some(url) = is_http.then(|| without_credentials(url)).or(hosted) else {
             return Ok(false);
         };
         // Only what it takes to reach the host: no helper, header, certificate or .netrc.
@@ -178,8 +179,12 @@ impl GitBackend {
         for name in ["GIT_ASKPASS", "SSH_ASKPASS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_PARAMETERS", "NETRC"] {
             git.env_remove(name);
         }
-        let output = self.run(git, &["ls-remote", "--", &url, "HEAD"], Vec::new());
-        Ok(output.is_ok_and(|output| output.status.success()))
+        match self.run(git, &["ls-remote", "--", &url, "HEAD"], Vec::new()) {
+            Ok(output) => Ok(output.status.success()),
+            // Silence does not make it private, unless this network only lets SSH through.
+            Err(error) if is_http => Err(error.about(url)),
+            Err(_) => Ok(false),
+        }
     }
 
     fn download(&self, names: &[&String]) -> Result<Result<HashMap<String, Bytes>, Output>> {

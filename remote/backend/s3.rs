@@ -54,6 +54,14 @@ impl S3Backend {
             let hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role, AWS_EC2_METADATA_DISABLED=false.";
             return Err(unknown("there are no S3 credentials").with_hint(hint));
         }
+        // The client panics on a value that cannot go into a header or a URL.
+        let in_requests =
+            ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION"];
+        let is_garbled = |value: String| !value.bytes().all(|byte| byte.is_ascii_graphic());
+        if let Some(name) = in_requests.into_iter().find(|name| variable(name).is_some_and(is_garbled)) {
+            return Err(unknown(format!("{name} holds a space, a line end or a character beyond ASCII"))
+                .with_hint("Set it again, without that."));
+        }
         install_tls();
         let retry =
             RetryConfig { max_retries: 6, retry_timeout: patience.allowance(0), ..RetryConfig::default() };

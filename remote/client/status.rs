@@ -134,8 +134,9 @@ impl Client {
             }
             (Some(Ok(Some(heads))), Some((_, state))) => {
                 status.state = match compare(state.store(), &heads) {
-                    Relation::Equal => SyncState::Current,
-                    Relation::Ahead => SyncState::Ahead,
+                    // Without a descriptor, a first push was cut before others could find the Nest.
+                    Relation::Equal if heads.has_descriptor() => SyncState::Current,
+                    Relation::Equal | Relation::Ahead => SyncState::Ahead,
                     _ => SyncState::Differs,
                 }
             }
