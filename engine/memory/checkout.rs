@@ -40,11 +40,19 @@ impl Memory<'_> {
         };
         let recorded: BTreeMap<String, Given> = read_cache(&folder.join(RECORD)).unwrap_or_default();
         let mut now = BTreeMap::new();
-        for entry in walkdir::WalkDir::new(&folder).min_depth(1).max_depth(6) {
+        let is_editors = |name: &[u8]| name.starts_with(b".") || name.ends_with(b"~");
+        let walk = walkdir::WalkDir::new(&folder).min_depth(1).into_iter();
+        for entry in walk.filter_entry(|entry| !is_editors(entry.file_name().as_encoded_bytes())) {
             let entry = entry.map_err(std::io::Error::from).at(&folder)?;
             let path = RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path()))
                 .to_string();
-            if entry.file_type().is_dir() || !is_valid_path(&path) {
+            if entry.file_type().is_dir() {
+                continue;
+            }
+            if !is_valid_path(&path) {
+                (self.setting.warn)(format!(
+                    "memory file {path} is left out: move it to a plain name in knowledge/"
+                ));
                 continue;
             }
             match self.look_at(entry.path(), &path, recorded.get(&path))? {

@@ -15,6 +15,8 @@ use crate::text::{plain, some_of};
 
 /// A topic named after a type goes on in a new file at this many lines.
 pub(super) const TOPIC_LINES: usize = 200;
+/// How many near-duplicates a save points out.
+const SIMILAR: usize = 3;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -126,23 +128,31 @@ fn state_of(root: &Path, path: &RepoPath) -> String {
     hex::encode(&hasher.finalize().as_bytes()[..4])
 }
 
+/// The type of an entry that names none.
+pub(super) fn default_kind(file: &str, block: &Block) -> &'static str {
+    if block.kind == Kind::Paragraph || file.starts_with(JOURNAL) { "note" } else { "fact" }
+}
+
 impl Memory<'_> {
+    /// Many entries may be about one file, which is hashed once.
+    fn has_changed(&self, path: &str, state: &str) -> bool {
+        let mut states = self.states.borrow_mut();
+        *states.entry(path.into()).or_insert_with(|| state_of(&self.setting.root, &RepoPath::new(path)))
+            != state
+    }
+
     pub(super) fn entry(&self, file: &str, block: &Block) -> Entry {
         let fields = block.fields();
         let about: Vec<_> = fields.all("about").iter().filter_map(|about| about.rsplit_once('@')).collect();
-        let unnamed =
-            if block.kind == Kind::Paragraph || file.starts_with(JOURNAL) { "note" } else { "fact" };
         Entry {
             id: block.id(),
             text: block.text().into_owned(),
-            kind: fields.get("type").unwrap_or(unnamed).to_lowercase(),
+            kind: fields.get("type").unwrap_or(default_kind(file, block)).to_lowercase(),
             tags: fields.all("tags").iter().map(|tag| tag.to_lowercase()).collect(),
             actor: fields.get("by").unwrap_or("hand-edit").into(),
             time: time_field(&fields, "date"),
             verified: time_field(&fields, "verified"),
-            stale: about
-                .iter()
-                .any(|(path, state)| state_of(&self.setting.root, &RepoPath::new(*path)) != *state),
+            stale: about.iter().any(|(path, state)| self.has_changed(path, state)),
             about: about.iter().map(|(path, _)| (*path).into()).collect(),
             conflict: fields.get("conflict").map(Into::into),
             promoted_from: fields.get("from").map(Into::into),
@@ -223,6 +233,11 @@ impl Memory<'_> {
         fields.set("by", [&self.setting.author.actor]);
         fields.set("date", [timestamp(self.setting.author.time)]);
         for path in &new.about {
+            if !path.is_safe() {
+                return Err(ErrorKind::Invalid
+                    .error("an entry cannot be about the whole repository or its git directory")
+                    .with_hint("Name the files or folders that it depends on."));
+            }
             path.under(&self.setting.root)
                 .symlink_metadata()
                 .at(path.to_string())
@@ -281,15 +296,18 @@ impl Memory<'_> {
 
     fn add_unless_known(&mut self, action: &str, target: (String, String), new: &NewEntry) -> Result<Saved> {
         let (text, fields) = (self.checked_text(&new.text)?, self.new_fields(new)?);
-        let likeness = Likeness::of(&text);
-        let mut similar =
-            self.select(|path| !path.starts_with(JOURNAL), |block| likeness.is_near(&block.text()))?;
-        if let Some(at) =
-            similar.iter().position(|entry| entry.text.split_whitespace().eq(text.split_whitespace()))
-        {
+        let (mut likeness, mut near) = (Likeness::of(&text), 0);
+        let is_same = |other: &str| other.split_ascii_whitespace().eq(text.split_ascii_whitespace());
+        let is_similar = |block: &Block| {
+            let other = block.text();
+            let is_near = near < SIMILAR && likeness.is_near(&other);
+            near += usize::from(is_near);
+            is_near || is_same(&other)
+        };
+        let mut similar = self.select(|path| !path.starts_with(JOURNAL), is_similar)?;
+        if let Some(at) = similar.iter().position(|entry| is_same(&entry.text)) {
             return Ok(Saved { entry: similar.swap_remove(at), created: false, similar: Vec::new() });
         }
-        similar.truncate(3);
         Ok(Saved { entry: self.add(action, target, &text, &fields)?, created: true, similar })
     }
 

@@ -34,6 +34,39 @@ pub struct EntryChange {
 impl Memory<'_> {
     /// Newest first. With `entry`, only the changes to the entry whose id begins so.
     pub fn history(&mut self, entry: Option<&str>, limit: usize) -> Result<Vec<Change>> {
+        let prefix = entry.map(|prefix| prefix.trim().to_lowercase());
+        let is_wanted = |change: &Change| {
+            prefix
+                .as_ref()
+                .is_none_or(|prefix| change.entries.iter().any(|entry| entry.id.starts_with(prefix)))
+        };
+        self.changes(|_| true, is_wanted, limit)
+    }
+
+    /// The ids of the entries that `action` ever added, unless that was reverted. Repeating the action
+    /// must not bring back those that were corrected, moved or forgotten since.
+    pub(super) fn ever_added_by(&mut self, action: &str) -> Result<HashSet<String>> {
+        let mut ids = HashSet::new();
+        for change in
+            self.changes(|done| done == action || done == "revert", |_| true, usize::MAX)?.into_iter().rev()
+        {
+            for entry in change.entries {
+                match (change.action == action, entry.change) {
+                    (true, "added") => ids.insert(entry.id),
+                    (false, "removed") => ids.remove(&entry.id),
+                    _ => false,
+                };
+            }
+        }
+        Ok(ids)
+    }
+
+    fn changes(
+        &mut self,
+        of_action: impl Fn(&str) -> bool,
+        is_wanted: impl Fn(&Change) -> bool,
+        limit: usize,
+    ) -> Result<Vec<Change>> {
         let mut next: BinaryHeap<_> =
             self.objects.store.root().memory.iter().map(|(id, tip)| (tip.order, *id)).collect();
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
@@ -42,12 +75,12 @@ impl Memory<'_> {
             for parent in node.parents.iter().filter(|parent| seen.insert(**parent)) {
                 next.extend(self.objects.store.lineage(*parent).map(|lineage| (lineage.order, *parent)));
             }
-            let before = merged(&mut self.objects, &node.parents, 0)?;
-            let change = self.describe(&node, &before)?;
-            let is_wanted = entry.is_none_or(|prefix| {
-                change.entries.iter().any(|entry| entry.id.starts_with(&prefix.to_lowercase()))
-            });
-            found.extend((is_wanted && !change.files.is_empty()).then_some(change));
+            // A merge says nothing that its parents did not.
+            if node.action != "merge" && of_action(&node.action) {
+                let before = merged(&mut self.objects, &node.parents, 0)?;
+                let change = self.describe(&node, &before)?;
+                found.extend((is_wanted(&change) && !change.files.is_empty()).then_some(change));
+            }
         }
         Ok(found)
     }
@@ -62,11 +95,9 @@ impl Memory<'_> {
             ];
             files.extend((texts[0] != texts[1] || texts[0].is_empty()).then(|| path.clone()));
             for (side, text) in sides.iter_mut().zip(&texts) {
-                side.extend(
-                    blocks(text).iter().filter(|block| block.is_entry()).map(|block| {
-                        (block.id(), (block.text().into_owned(), block.raw.trim_end().to_owned()))
-                    }),
-                );
+                side.extend(blocks(text).iter().filter(|block| block.is_entry()).map(|block| {
+                    (block.id(), (block.text().into_owned(), (path, block.raw.trim_end().to_owned())))
+                }));
             }
         }
         let [old, new] = &sides;

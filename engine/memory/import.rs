@@ -6,9 +6,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::markdown::{Kind, append, blocks, front_matter};
-use super::resident::is_over_budget;
+use super::entries::label;
+use super::markdown::{Block, Fields, Kind, append_block, blocks, front_block, front_matter};
+use super::resident::{budget, is_over_budget};
 use super::{MAX_FILE, Memory, RECENT, RULES, USER, slug};
+use crate::clock::Time;
 use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::RepoPath;
 
@@ -38,9 +40,10 @@ pub struct Passed {
 
 fn topic_for(path: &str) -> String {
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem).trim_start_matches("knowledge/");
+    let name = stem.split('/').map(slug).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
     format!(
         "knowledge/{}.md",
-        stem.split('/').map(slug).filter(|part| !part.is_empty()).take(4).collect::<Vec<_>>().join("-")
+        if name.is_empty() { "imported" } else { &name[..name.floor_char_boundary(160)] }
     )
 }
 
@@ -75,6 +78,27 @@ fn without_generated(text: &str) -> String {
     text.replace("\r\n", "\n")
 }
 
+/// The source's front matter, with a description if it has none.
+fn described(source: &str, text: &str) -> String {
+    let front = front_block(text).split_once('\n').map_or("---", |(_, rest)| rest.trim_end());
+    match front_matter(text, "description") {
+        Some(_) => format!("---\n{front}\n"),
+        None => format!("---\ndescription: Imported from {}\n{front}\n", crate::text::one_line(source, 200)),
+    }
+}
+
+/// What a file's front matter says of its entries. The day of the import would make old notes look new.
+fn provenance(text: &str) -> Fields {
+    let mut fields = Fields::default();
+    fields.set("type", front_matter(text, "type").and_then(|kind| label(&kind).ok()));
+    fields.set("by", ["import"]);
+    fields.set(
+        "date",
+        front_matter(text, "updated").and_then(|date| Time::from_date(&date)).map(|time| time.date()),
+    );
+    fields
+}
+
 impl Memory<'_> {
     pub fn import(&mut self, source: &Path) -> Result<Imported> {
         let source =
@@ -92,7 +116,10 @@ impl Memory<'_> {
             let chosen = source.is_dir()
                 || entry.path() == source
                 || (is_index && entry.path().starts_with(folder.join("knowledge")));
-            entry.depth() == 0 || (chosen && !entry.file_name().as_encoded_bytes().starts_with(b"."))
+            entry.depth() == 0
+                || (chosen
+                    && entry.file_name() != "node_modules"
+                    && !entry.file_name().as_encoded_bytes().starts_with(b"."))
         };
         let mut sources = Vec::new();
         for entry in
@@ -136,7 +163,7 @@ impl Memory<'_> {
         let has_agents = sources
             .iter()
             .any(|(path, text)| path.starts_with("agents/") && !text.contains("_No memory yet._"));
-        let mut files = BTreeMap::new();
+        let (mut files, earlier) = (BTreeMap::new(), self.ever_added_by("import")?);
         for (path, text) in sources {
             let resident = [RECENT, RULES, USER].into_iter().find(|name| path.eq_ignore_ascii_case(name));
             let target = if is_nestwork {
@@ -144,7 +171,7 @@ impl Memory<'_> {
             } else {
                 Ok(resident.map_or_else(|| topic_for(&path), Into::into))
             };
-            let says_something = |block: &super::markdown::Block| {
+            let says_something = |block: &Block| {
                 block.is_entry()
                     && !block.raw.starts_with("_No ")
                     && !(is_nestwork && block.raw.starts_with('>'))
@@ -154,7 +181,7 @@ impl Memory<'_> {
             }) {
                 Ok(target) => {
                     let text = self.redacted(&path, &text);
-                    match self.take(&mut files, &path, &target, &text)? {
+                    match self.take(&mut files, &earlier, &path, &target, &text)? {
                         taken if taken.is_empty() => {
                             report.skipped.push(Passed { path, reason: "already imported" })
                         }
@@ -176,6 +203,7 @@ impl Memory<'_> {
     fn take(
         &self,
         files: &mut BTreeMap<String, String>,
+        earlier: &HashSet<String>,
         source: &str,
         target: &str,
         text: &str,
@@ -183,31 +211,39 @@ impl Memory<'_> {
         let overflow = format!("knowledge/imported-{}.md", slug(target.trim_end_matches(".md")));
         let current = |path: &str| files.get(path).map_or_else(|| self.read(path), |text| Ok(text.clone()));
         let mut places = [(target.to_owned(), current(target)?), (overflow.clone(), current(&overflow)?)];
-        let same = |block: &super::markdown::Block| block.without_comment().trim().replace('\r', "");
+        let same = |block: &Block| block.without_comment().trim().replace('\r', "");
         let known: HashSet<String> =
             places.iter().flat_map(|(_, file)| blocks(file).iter().map(same).collect::<Vec<_>>()).collect();
-        let is_first_time = places[0].1.is_empty();
-        let (mut taken, mut place) = (BTreeMap::new(), 0);
-        for block in blocks(text).iter().filter(|block| block.kind != Kind::FrontMatter) {
-            if !is_first_time && (known.contains(&same(block)) || block.raw.trim().is_empty()) {
-                continue;
+        let is_first_time = places.iter().all(|(_, file)| file.is_empty());
+        let is_new = |block: &Block| match block.kind {
+            Kind::FrontMatter => false,
+            _ if block.is_entry() && earlier.contains(&block.id()) => false,
+            _ => is_first_time || !(known.contains(&same(block)) || block.raw.trim().is_empty()),
+        };
+        let new: Vec<_> = blocks(text).into_iter().filter(is_new).collect();
+        let (mut taken, mut place, fields) = (BTreeMap::new(), 0, provenance(text));
+        if is_first_time && !new.iter().any(Block::is_entry) {
+            return Ok(taken);
+        }
+        for block in new {
+            let mut raw = block.raw.trim_end_matches('\n').to_owned();
+            if block.is_entry() && !block.has_comment() {
+                let mut fields = fields.clone();
+                fields.set("id", [block.id()]);
+                raw = format!("{} {}", raw.trim_end(), fields.comment());
             }
-            let gap = if block.kind == Kind::Paragraph && !is_first_time { "\n" } else { "" };
-            let raw = format!("{gap}{}\n", block.raw.trim_end_matches('\n'));
-            if place == 0 && is_over_budget(target, &format!("{}\n{raw}", places[0].1)) {
+            raw.push('\n');
+            if place == 0
+                && budget(target).is_some()
+                && is_over_budget(target, &format!("{}\n{raw}", places[0].1))
+            {
                 place = 1;
             }
             let (path, file) = &mut places[place];
             if file.is_empty() && path.starts_with("knowledge/") {
-                let description =
-                    front_matter(text, "description").unwrap_or_else(|| format!("Imported from {source}"));
-                let updated = front_matter(text, "updated")
-                    .map(|date| format!("updated: {date}\n"))
-                    .unwrap_or_default();
-                *file =
-                    format!("---\ndescription: {}\n{updated}---\n", crate::text::one_line(&description, 300));
+                *file = described(source, text);
             }
-            append(file, &raw);
+            append_block(file, block.kind, &raw);
             *taken.entry(path.clone()).or_default() += usize::from(block.is_entry());
         }
         files.extend(places.into_iter().filter(|(path, _)| taken.contains_key(path)));

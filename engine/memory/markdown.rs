@@ -104,11 +104,25 @@ impl<'a> Block<'a> {
 
     /// What stands before the comment, in it, and after it.
     fn split(&self) -> (&'a str, &'a str, &'a str) {
-        let found = memchr::memmem::rfind(self.raw.as_bytes(), COMMENT.as_bytes());
-        let comment = found.and_then(|start| Some((start, self.raw[start..].split_once("-->")?)));
-        comment.map_or((self.raw, "", ""), |(start, (inside, after))| {
-            (self.raw[..start].trim_end_matches(' '), &inside[4..], after)
-        })
+        let bytes = self.raw.as_bytes();
+        let comment = || {
+            let start =
+                memchr::memrchr_iter(b'<', bytes).find(|at| bytes[*at..].starts_with(COMMENT.as_bytes()))?;
+            let rest = &self.raw[start + "<!--".len()..];
+            let end = memchr::memchr_iter(b'>', rest.as_bytes()).find(|at| rest[..*at].ends_with("--"))?;
+            Some((self.raw[..start].trim_end_matches(' '), &rest[..end - 2], &rest[end + 1..]))
+        };
+        comment().unwrap_or((self.raw, "", ""))
+    }
+
+    pub(super) fn has_comment(&self) -> bool {
+        !self.split().1.is_empty()
+    }
+
+    /// One field as it is written, for scans that cannot afford [`Self::fields`].
+    pub(super) fn raw_field(&self, name: &str) -> &'a str {
+        let value = |pair: &'a str| pair.strip_prefix(name)?.strip_prefix('=');
+        self.split().1.split_ascii_whitespace().find_map(value).unwrap_or_default()
     }
 
     pub(super) fn without_comment(&self) -> String {
@@ -118,9 +132,9 @@ impl<'a> Block<'a> {
 
     pub(super) fn text(&self) -> Cow<'a, str> {
         let (before, _, after) = self.split();
-        let width = marker(before).filter(|_| self.kind == Kind::Item).unwrap_or(0);
+        let width = marker(self.raw).filter(|_| self.kind == Kind::Item).unwrap_or(0).min(before.len());
         let body = before[width..].trim();
-        if after.trim().is_empty() && !body.contains(['\n', '&']) {
+        if after.trim().is_empty() && memchr::memchr2(b'\n', b'&', body.as_bytes()).is_none() {
             return body.into();
         }
         let whole = [&before[width..], after].concat();
@@ -163,6 +177,14 @@ impl<'a> Block<'a> {
 pub(super) struct Fields(Vec<(String, Vec<String>)>);
 
 impl Fields {
+    pub(super) fn comment(&self) -> String {
+        let encode = |value: &String| utf8_percent_encode(value, IN_VALUE).to_string();
+        let pair = |(name, values): &(String, Vec<String>)| {
+            format!("{name}={}", values.iter().map(encode).collect::<Vec<_>>().join(","))
+        };
+        format!("<!-- {} -->", self.0.iter().map(pair).collect::<Vec<_>>().join(" "))
+    }
+
     pub(super) fn all(&self, name: &str) -> &[String] {
         self.0.iter().find(|(known, _)| known == name).map_or(&[], |(_, values)| values)
     }
@@ -191,18 +213,9 @@ pub(super) fn as_entry_text(text: &str) -> String {
 }
 
 pub(super) fn item(marker: &str, text: &str, fields: &Fields, line_end: &str) -> String {
-    let encode = |values: &[String]| {
-        values
-            .iter()
-            .map(|value| utf8_percent_encode(value, IN_VALUE).to_string())
-            .collect::<Vec<_>>()
-            .join(",")
-    };
-    let comment: Vec<_> =
-        fields.0.iter().map(|(name, values)| format!("{name}={}", encode(values))).collect();
     let text =
         text.replace("<!--", "&lt;!--").replace('\n', &format!("{line_end}{}", " ".repeat(marker.len())));
-    format!("{marker}{text} <!-- {} -->{line_end}", comment.join(" "))
+    format!("{marker}{text} {}{line_end}", fields.comment())
 }
 
 /// Adds a block at the end, on a line of its own.
@@ -213,12 +226,30 @@ pub(super) fn append(file: &mut String, block: &str) {
     *file += block;
 }
 
+/// Adds a block from another file, so that prose does not run into what stands before it.
+pub(super) fn append_block(file: &mut String, kind: Kind, raw: &str) {
+    let stands_alone =
+        |line: &str| line.trim().is_empty() || line.starts_with(['#', '\u{feff}']) || line == "---";
+    if kind == Kind::Paragraph && !file.lines().next_back().is_none_or(stands_alone) {
+        append(file, line_end(file));
+    }
+    append(file, raw);
+}
+
+/// The front matter with its two rules, or nothing.
+pub(super) fn front_block(file: &str) -> &str {
+    let start = &file[..file.floor_char_boundary(4096)];
+    blocks(start)
+        .into_iter()
+        .skip(1)
+        .find(|block| block.kind == Kind::FrontMatter)
+        .map_or("", |block| block.raw)
+}
+
 /// A value from the front matter. People and other tools write lines there that are not valid YAML,
 /// so each is simply split at its first colon.
 pub(super) fn front_matter(file: &str, name: &str) -> Option<String> {
-    let start = &file[..file.floor_char_boundary(4096)];
-    let front = blocks(start).into_iter().skip(1).find(|block| block.kind == Kind::FrontMatter)?;
-    let mut lines = front.raw.lines();
+    let mut lines = front_block(file).lines();
     let value = lines
         .find_map(|line| line.split_once(':').filter(|(key, _)| key.trim_end().eq_ignore_ascii_case(name)))?
         .1

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
 
 use super::Files;
-use super::markdown::{Block, Kind, append, blocks};
+use super::markdown::{Block, Kind, append, append_block, blocks, front_block};
+use super::moves::align;
 use crate::error::Result;
 use crate::object::{Id, MemoryChange, Ref, TextId};
 use crate::store::Objects;
@@ -63,6 +64,7 @@ pub(super) fn merge_files(
     ours: &Files,
     theirs: &Files,
 ) -> Result<Files> {
+    let [base, ours, theirs] = &align(objects, [base, ours, theirs])?;
     let mut files = Files::new();
     for path in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
         let [old, mine, other] = [base, ours, theirs].map(|files| files.get(path).copied());
@@ -76,6 +78,15 @@ pub(super) fn merge_files(
             match merge_text(&old, &mine_text, &other_text) {
                 text if text == mine_text => mine,
                 text if text == other_text => other,
+                // What outlives the deletion of its file keeps the file's description.
+                text if mine.is_none() || other.is_none() => {
+                    let front = [front_block(&mine_text), front_block(&other_text)].concat();
+                    Some(objects.draft.text(&if front_block(&text).is_empty() {
+                        front + &text
+                    } else {
+                        text
+                    }))
+                }
                 text => Some(objects.draft.text(&text)),
             }
         };
@@ -126,7 +137,7 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
         let front_first = waiting.first().is_some_and(|block| block.kind == Kind::FrontMatter)
             && mine.kind != Kind::FrontMatter;
         if old.is_some() || other.is_some() || front_first {
-            waiting.drain(..).for_each(|block| append(&mut file, block.raw));
+            waiting.drain(..).for_each(|block| append_block(&mut file, block.kind, block.raw));
         }
         match (old, other) {
             (Some(_), None) => {}
@@ -140,7 +151,7 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
         }
         waiting.extend(added.remove(&Some(key)).unwrap_or_default());
     }
-    waiting.into_iter().for_each(|block| append(&mut file, block.raw));
+    waiting.into_iter().for_each(|block| append_block(&mut file, block.kind, block.raw));
     file
 }
 

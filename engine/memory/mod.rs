@@ -6,11 +6,13 @@ mod history;
 mod import;
 mod markdown;
 mod merge;
+mod moves;
 mod resident;
 mod review;
 mod search;
 mod tool;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -33,6 +35,7 @@ const RECENT: &str = "MEMORY.md";
 /// Notes are kept in the tree but not checked out, so that nothing edits them.
 const JOURNAL: &str = "journal/";
 const MAX_FILE: usize = 8 << 20;
+const MAX_FOLDERS: usize = 6;
 
 type Files = BTreeMap<String, TextId>;
 
@@ -57,6 +60,8 @@ pub struct Memory<'a> {
     objects: Objects,
     files: Files,
     checked_out: checkout::CheckedOut,
+    /// The state of each path that an entry is about.
+    states: RefCell<BTreeMap<String, String>>,
     wrote: bool,
 }
 
@@ -64,7 +69,14 @@ impl<'a> Memory<'a> {
     pub(crate) fn open(mut objects: Objects, setting: Setting<'a>) -> Result<Self> {
         let tips: Vec<Id> = objects.store.root().memory.keys().copied().collect();
         let files = merge::merged(&mut objects, &tips, 0)?;
-        let mut memory = Self { setting, objects, files, checked_out: Default::default(), wrote: false };
+        let mut memory = Self {
+            setting,
+            objects,
+            files,
+            checked_out: Default::default(),
+            states: RefCell::default(),
+            wrote: false,
+        };
         match memory.take_in_edits()? {
             Some(edited) => memory.commit("edit", edited)?,
             None if tips.len() > 1 => memory.commit("merge", memory.files.clone())?,
@@ -168,6 +180,7 @@ impl<'a> Memory<'a> {
 fn is_valid_path(path: &str) -> bool {
     crate::object::RepoPath::new(path).is_safe()
         && path.len() <= 200
+        && path.split('/').count() <= MAX_FOLDERS
         && !path.contains(|c: char| c.is_control() || "\\:".contains(c))
         && path.split('/').all(|part| !part.starts_with('.') && !part.ends_with('~'))
         && !path.to_lowercase().starts_with(JOURNAL)
@@ -180,7 +193,7 @@ fn slug(name: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("-")
-        .chars()
-        .take(48)
+        .char_indices()
+        .map_while(|(at, c)| (at < 60).then_some(c))
         .collect()
 }

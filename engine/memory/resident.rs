@@ -107,14 +107,14 @@ fn load(
     file: &str,
     annotate: &dyn Fn(&Block) -> Option<String>,
 ) -> Option<ResidentFile> {
-    let (mut room, mut lines) = (budget(path).map_or(0, |(bytes, _)| bytes), Vec::new());
+    let ((mut room, most_lines), mut lines) = (budget(path).unwrap_or_default(), Vec::new());
     let all = blocks(file);
     let mut shown = all.iter().filter(|block| {
         block.kind != Kind::FrontMatter && !block.raw.trim().is_empty() && !block.raw.starts_with("<!--")
     });
     while let Some(block) = shown.next() {
         let text = block.without_comment().trim_end().replace('\r', "");
-        let Some(left) = room.checked_sub(text.len()) else {
+        let Some(left) = room.checked_sub(text.len()).filter(|_| lines.len() < most_lines) else {
             lines
                 .push(format!("({} over the budget: nests memory review)", count(1 + shown.count(), "item")));
             break;
@@ -122,7 +122,7 @@ fn load(
         room = left;
         lines.push(
             annotate(block)
-                .filter(|_| block.raw.contains("<!-- id="))
+                .filter(|_| block.has_comment())
                 .map_or(text.clone(), |note| format!("{text} ({note})")),
         );
     }
@@ -242,7 +242,14 @@ impl Memory<'_> {
         }
         let end = &file[file.ceil_char_boundary(file.len().saturating_sub(END))..];
         let last = blocks(end).into_iter().rfind(|block| block.kind == Kind::Item);
-        Ok(summary
-            + &last.map(|block| format!("; last: {}", one_line(&block.text(), 90))).unwrap_or_default())
+        let said = |block: Block| {
+            let entry = self.entry(path, &block);
+            format!(
+                "; last: {} ({})",
+                one_line(&entry.text, 90),
+                one_line(&entry.provenance(self.setting.author.time), 100)
+            )
+        };
+        Ok(summary + &last.map(said).unwrap_or_default())
     }
 }

@@ -1,13 +1,13 @@
 //! Upkeep: what has grown too large, too old or double, and uniting the agents' notes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
 use super::entries::TOPIC_LINES;
 use super::markdown::{Kind, append, blocks, front_matter, item, line_end};
 use super::resident::{budget, is_over_budget, usage};
-use super::search::Likeness;
+use super::search::{are_near, word_set};
 use super::{Entry, Memory, RECENT};
 use crate::clock::{DAY, Time};
 use crate::error::Result;
@@ -34,7 +34,8 @@ pub struct Distilled {
 
 impl Memory<'_> {
     pub fn review(&self) -> Result<Vec<Remark>> {
-        let (now, entries) = (self.setting.author.time, self.entries()?);
+        let now = self.setting.author.time;
+        let entries = self.select(|path| !path.starts_with(super::JOURNAL), |_| true)?;
         let flag = if self.setting.scope == "global" { " --global" } else { "" };
         let last_seen = |entry: &Entry| entry.verified.max(entry.time);
         let mut remarks = Vec::new();
@@ -118,7 +119,11 @@ impl Memory<'_> {
     /// Proposes one copy of each of the agents' notes for `knowledge/`. Their own files stay as they are.
     pub fn distill(&mut self, apply: bool) -> Result<Distilled> {
         let (path, old) = (String::from("knowledge/distilled.md"), self.read("knowledge/distilled.md")?);
-        let words = |text: &str| Likeness::of(text).words().clone();
+        let words = |text: &str| {
+            text.split_whitespace().map(word_set).filter(|word| !word.is_empty()).collect::<Vec<_>>()
+        };
+        let id_of = |text: &str| crate::object::Id::of(format!("distilled {text}").as_bytes()).short();
+        let earlier = self.ever_added_by("distill")?;
         let known: Vec<_> = self
             .select(|path| path.starts_with("knowledge/"), |_| true)?
             .iter()
@@ -132,7 +137,7 @@ impl Memory<'_> {
                 .filter(|block| matches!(block.kind, Kind::Item | Kind::Paragraph))
                 .map(|block| block.text())
             {
-                // Only the same words are the same note: a near match may differ in just what matters.
+                // Only the same words in the same order are the same note: a near match may differ in just what matters.
                 match notes.iter_mut().find(|(other, _)| words(other) == words(&text)) {
                     Some((_, agents)) => agents.push(agent.into()),
                     None if !known.contains(&words(&text)) => {
@@ -142,6 +147,7 @@ impl Memory<'_> {
                 }
             }
         }
+        notes.retain(|(text, _)| !earlier.contains(&id_of(text)));
         let mut new = if old.is_empty() && !notes.is_empty() {
             "---\ndescription: What the agents noted, united\n---\n\n".into()
         } else {
@@ -149,7 +155,7 @@ impl Memory<'_> {
         };
         for (text, agents) in &notes {
             let mut fields = super::markdown::Fields::default();
-            fields.set("id", [crate::object::Id::of(format!("distilled {text}").as_bytes()).short()]);
+            fields.set("id", [id_of(text)]);
             fields.set("by", [agents.join("+")]);
             fields.set("date", [self.setting.author.time.date()]);
             let line = item("- ", text, &fields, line_end(&new));
@@ -174,19 +180,19 @@ impl Memory<'_> {
 /// For each entry that nearly repeats an older one, that one. Only entries that share one of their
 /// rarest words are compared, so the work stays near linear.
 fn near_duplicates(entries: &[Entry]) -> BTreeMap<usize, usize> {
-    let all: Vec<_> = entries.iter().map(|entry| Likeness::of(&entry.text)).collect();
+    let all: Vec<_> = entries.iter().map(|entry| word_set(&entry.text)).collect();
     let mut holders = HashMap::<&str, Vec<usize>>::new();
-    for (index, likeness) in all.iter().enumerate() {
-        likeness.words().iter().for_each(|word| holders.entry(word).or_default().push(index));
+    for (index, words) in all.iter().enumerate() {
+        words.iter().for_each(|word| holders.entry(word).or_default().push(index));
     }
-    let twin = |(index, likeness): (usize, &Likeness)| {
-        let mut lists: Vec<_> = likeness.words().iter().map(|word| &holders[word.as_str()]).collect();
+    let twin = |(index, words): (usize, &BTreeSet<String>)| {
+        let mut lists: Vec<_> = words.iter().map(|word| &holders[word.as_str()]).collect();
         lists.sort_by_key(|list| list.len());
         let older = lists
             .iter()
             .take(lists.len() * 3 / 10 + 1)
             .flat_map(|list| list[list.partition_point(|other| *other <= index)..].iter().take(20));
-        older.copied().find(|other| likeness.is_near(&entries[*other].text)).map(|other| (index, other))
+        older.copied().find(|other| are_near(words, &all[*other])).map(|other| (index, other))
     };
     all.iter().enumerate().filter_map(twin).collect()
 }

@@ -67,6 +67,17 @@ fn numbered(text: &str, first: usize, last: usize) -> String {
 impl Memory<'_> {
     /// Runs one call, given as JSON, and returns the tool's result.
     pub fn tool(&mut self, call: &str) -> Result<String> {
+        // The model is shown only the message, and has none of the commands that a hint names.
+        self.run_call(call).map_err(|error| match error.kind() {
+            ErrorKind::TooLarge => {
+                failure(format!("{error}. Shorten it, or move entries to {ROOT}/knowledge/."))
+                    .into_kind(ErrorKind::TooLarge)
+            }
+            _ => error,
+        })
+    }
+
+    fn run_call(&mut self, call: &str) -> Result<String> {
         match serde_json::from_str(call)
             .map_err(|cause| failure(format!("That is not a memory tool call: {cause}")))?
         {
@@ -110,6 +121,10 @@ impl Memory<'_> {
             Call::Rename { old_path, new_path } => {
                 let (files, from, to) = (self.existing(&old_path)?, inner(&old_path)?, inner(&new_path)?);
                 self.require_free(&new_path, format!("The destination {new_path} already exists"))?;
+                let fits = |file: &String| is_valid_path(&format!("{to}{}", &file[from.len()..]));
+                if to.starts_with(&format!("{from}/")) || !files.iter().all(fits) {
+                    return Err(failure(format!("{old_path} cannot be moved to {new_path}")));
+                }
                 let mut writes = Vec::new();
                 for file in files {
                     writes.extend([
@@ -141,7 +156,12 @@ impl Memory<'_> {
     fn require_free(&self, path: &str, problem: String) -> Result<()> {
         let inner = inner(path)?;
         let under_a_file = inner.match_indices('/').any(|(at, _)| self.files.contains_key(&inner[..at]));
-        if inner.is_empty() || under_a_file || !self.below(inner).is_empty() {
+        let is_blocked = |unreadable: &String| {
+            inner.strip_prefix(unreadable.as_str()).is_some_and(|rest| rest.starts_with('/'))
+        };
+        if under_a_file || self.checked_out.unreadable.iter().any(is_blocked) {
+            Err(failure(format!("The path {path} is below something that is not a directory.")))
+        } else if inner.is_empty() || !self.below(inner).is_empty() {
             Err(failure(problem))
         } else {
             Ok(())
@@ -156,8 +176,8 @@ impl Memory<'_> {
     fn view(&self, path: &str, range: Option<[i64; 2]>) -> Result<String> {
         let inner = inner(path)?;
         if self.files.contains_key(inner) {
-            let [first, last] =
-                range.unwrap_or([1, -1]).map(|line| usize::try_from(line).unwrap_or(usize::MAX));
+            let [first, last] = range.unwrap_or([1, -1]).map(usize::try_from);
+            let (first, last) = (first.unwrap_or(1), last.unwrap_or(usize::MAX));
             return Ok(format!(
                 "Here's the content of {path} with line numbers:\n{}",
                 numbered(&self.read(inner)?, first, last)
@@ -174,7 +194,8 @@ impl Memory<'_> {
                 self.read(&file)?.len() as u64,
             );
             for depth in 0..=parts.len().min(2) {
-                *sizes.entry([&[folder], &parts[..depth]].concat().join("/")).or_default() += bytes;
+                let end = if depth == 0 || depth == parts.len() { "" } else { "/" };
+                *sizes.entry([&[folder], &parts[..depth]].concat().join("/") + end).or_default() += bytes;
             }
         }
         let listing: Vec<_> = sizes
@@ -205,8 +226,8 @@ impl Memory<'_> {
         };
         self.write("tool", vec![(inner(path)?.into(), Some(file.replacen(&old_text, &new, 1)))])?;
         Ok(format!(
-            "The memory file has been edited.\n{}",
-            numbered(&self.file(path)?, line.saturating_sub(2), line + new.lines().count() + 1)
+            "The memory file has been edited. Here is the snippet showing the change (with line numbers):\n{}",
+            numbered(&self.file(path)?, line.saturating_sub(2), line + new.lines().count().max(1) + 1)
         ))
     }
 }

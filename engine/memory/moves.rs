@@ -1,0 +1,75 @@
+//! Entries that moved to another file. Files merge one by one, so a move would read as a removal and
+//! an addition: it would drop a concurrent edit, and bring back an entry forgotten meanwhile.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Files;
+use super::markdown::{Block, append_block, blocks};
+use super::merge::text_of;
+use crate::error::Result;
+use crate::store::Objects;
+
+/// By an entry's id, the file that it left and the one that it went to.
+type Moves = BTreeMap<String, (String, String)>;
+
+/// The base and both sides, with each moved entry in the same file in all three.
+pub(super) fn align(objects: &mut Objects, [base, ours, theirs]: [&Files; 3]) -> Result<[Files; 3]> {
+    let mut aligned = [base.clone(), ours.clone(), theirs.clone()];
+    if base == ours || base == theirs {
+        return Ok(aligned);
+    }
+    let (our_moves, mut their_moves) = (moves(objects, base, ours)?, moves(objects, base, theirs)?);
+    let mut for_them = our_moves.clone();
+    // If both moved it, it goes where we put it.
+    for (id, (from, _)) in &mut for_them {
+        if let Some((_, theirs)) = their_moves.remove(id) {
+            *from = theirs;
+        }
+    }
+    for (side, moves) in [(0, &our_moves), (0, &their_moves), (1, &their_moves), (2, &for_them)] {
+        apply(objects, &mut aligned[side], moves)?;
+    }
+    Ok(aligned)
+}
+
+fn moves(objects: &Objects, before: &Files, after: &Files) -> Result<Moves> {
+    let paths: BTreeSet<_> =
+        before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path)).collect();
+    if paths.len() < 2 {
+        return Ok(Moves::new());
+    }
+    let (mut left, mut came) = (BTreeMap::new(), BTreeMap::new());
+    for path in paths {
+        let ids = |files: &Files| -> Result<BTreeSet<String>> {
+            let text = text_of(objects, files.get(path).copied())?;
+            Ok(blocks(&text).iter().filter(|block| block.is_entry()).map(Block::id).collect())
+        };
+        let (old, new) = (ids(before)?, ids(after)?);
+        left.extend(old.difference(&new).map(|id| (id.clone(), path.clone())));
+        came.extend(new.difference(&old).map(|id| (id.clone(), path.clone())));
+    }
+    Ok(left.into_iter().filter_map(|(id, from)| came.remove(&id).map(|to| (id, (from, to)))).collect())
+}
+
+fn apply(objects: &mut Objects, files: &mut Files, moves: &Moves) -> Result<()> {
+    let mut arrivals = BTreeMap::<&String, Vec<_>>::new();
+    for source in moves.values().map(|(from, _)| from).collect::<BTreeSet<_>>() {
+        let (text, mut kept) = (text_of(objects, files.get(source).copied())?, String::new());
+        for block in blocks(&text) {
+            let way = block.is_entry().then(|| moves.get(&block.id())).flatten();
+            match way.filter(|(from, to)| from == source && to != source) {
+                Some((_, to)) => arrivals.entry(to).or_default().push((block.kind, block.raw.to_owned())),
+                None => kept += block.raw,
+            }
+        }
+        if kept != text {
+            files.insert(source.clone(), objects.draft.text(&kept));
+        }
+    }
+    for (target, arrived) in arrivals {
+        let mut text = text_of(objects, files.get(target).copied())?;
+        arrived.iter().for_each(|(kind, raw)| append_block(&mut text, *kind, raw.trim_start()));
+        files.insert(target.clone(), objects.draft.text(&text));
+    }
+    Ok(())
+}
