@@ -75,7 +75,7 @@ fn without_generated(text: &str) -> String {
         .split_once(begin)
         .and_then(|(before, rest)| Some([before, rest.split_once(end)?.1].concat()))
         .unwrap_or(text.into());
-    text.replace("\r\n", "\n")
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The source's front matter, with a description if it has none.

@@ -25,6 +25,8 @@ pub(super) fn merged(objects: &mut Objects, tips: &[Id], depth: usize) -> Result
         } else {
             let mut bases = merge_bases(objects, &tips[..index], *tip)?;
             bases.truncate(if depth < MAX_DEPTH { 4 } else { 1 });
+            // In the order of tips, or a conflict among them would get other ids than it got at the time.
+            bases.sort();
             let base = merged(objects, &bases, depth + 1)?;
             merge_files(objects, &base, &files, &theirs)?
         };
