@@ -108,8 +108,8 @@ fn filled(name: &str) -> (Arc<Fallible>, Vec<(Id, Vec<u8>)>) {
     let backend = Arc::default();
     let write = |n: u8| {
         let bytes = format!("{name} {n}").into_bytes();
-        let id = add(&open(&backend).unwrap(), (n % 3 > 0).then_some(name), &bytes).unwrap();
-        (n % 3 > 0).then_some((id, bytes))
+        let id = add(&open(&backend).unwrap(), (!n.is_multiple_of(3)).then_some(name), &bytes).unwrap();
+        (!n.is_multiple_of(3)).then_some((id, bytes))
     };
     let kept = (0..8).filter_map(write).collect();
     (backend, kept)

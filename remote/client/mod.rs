@@ -185,7 +185,7 @@ fn no_remote() -> Error {
 /// A sandbox looks like any other outage from inside, so the message says which it may be.
 fn with_sandbox_advice(nest: &Nest, error: Error) -> Error {
     if matches!(error.kind(), ErrorKind::Unknown | ErrorKind::ReadOnly) && nest.is_sandboxed() {
-        let hint = "The sandbox is the likely cause. Use the nests MCP tools (status, share), which run outside it, or run the command outside the sandbox.";
+        let hint = "The sandbox is the likely cause. Use the nests MCP tools (status, pull, share), which run outside it, or run the command outside the sandbox.";
         return error.into_kind(ErrorKind::Unknown).with_hint(hint);
     }
     error
