@@ -72,14 +72,9 @@ impl Server {
     /// The JSON of a request that has to succeed.
     #[track_caller]
     fn ask(&self, method: &str, path: &str, token: &str, body: &Value) -> Value {
-        self.request(method, path, token)
-            .json(body)
-            .send()
-            .unwrap()
-            .error_for_status()
-            .unwrap()
-            .json()
-            .unwrap()
+        let answer = self.request(method, path, token).json(body).send().unwrap();
+        assert!(answer.status().is_success(), "{answer:?}\n{}", self.log());
+        answer.json().unwrap()
     }
 
     fn files(&self, prefix: &str, token: &str) -> Vec<String> {

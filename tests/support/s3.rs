@@ -87,7 +87,10 @@ impl S3 {
         eventually("the filer takes a file", || {
             client.put(&probe).body(vec![0; 4096]).send().is_ok_and(|answer| answer.status().is_success())
         });
-        eventually("S3 answers", || client.get(&s3.endpoint).send().is_ok());
+        // The gateway answers at once, but its first write takes as long as a remote may stay silent.
+        let writer = s3.admit(&world.clone("s3-probe"));
+        writer.ok(&["init", "--new", "--remote", "s3://nests/probe"]);
+        eventually("S3 takes a push", || writer.nests(&["push"]).code == 0);
         s3
     }
 
