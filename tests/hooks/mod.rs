@@ -1,6 +1,7 @@
 //! Setting up harnesses, and what hooks do with their payloads.
 
 mod commands;
+mod fuzz;
 mod install;
 mod sessions;
 
