@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nests_engine::context::{Context, Details, Reader, artifact_in, find_snapshot};
 use nests_engine::object::{Node, Snapshot, random_hex};
-use nests_engine::store::Objects;
+use nests_engine::store::{Descriptor, Objects};
 use nests_engine::sync::{chunks_in, write_bundle};
 use nests_engine::work::diff_of;
 use nests_engine::{AtPath as _, Result, Time};
@@ -14,8 +14,8 @@ use serde_json::json;
 use super::Server;
 use super::message::{Refusal, Reply, Request};
 use super::transport::{Handler, serve};
-use crate::Client;
 use crate::pages::{Site, Tab, artifact_path};
+use crate::{Client, LinkInfo};
 
 /// The patch, or a file of an artifact.
 fn download(
@@ -98,15 +98,20 @@ pub(super) fn page(
 }
 
 impl Server {
+    /// The Nest and the snapshot that a link opens.
+    fn linked(&self, link: &LinkInfo) -> Result<(Descriptor, Objects, Node<Snapshot>), Refusal> {
+        let (descriptor, objects) = self.open(&link.nest)?;
+        let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
+        Ok((descriptor, objects, snapshot))
+    }
+
     pub(super) fn human_view(
         &self,
         request: &Request,
         secret: &str,
         path: &[&str],
     ) -> Result<Reply, Refusal> {
-        let link = self.link(secret)?;
-        let (descriptor, objects) = self.open(&link.nest)?;
-        let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
+        let (descriptor, objects, snapshot) = self.linked(&self.link(secret)?)?;
         let (base, resume) = (
             format!("{}/h/{secret}", self.base_path()),
             format!("nests resume {}/a/{secret}", self.base_url(request)?),
@@ -127,8 +132,7 @@ impl Server {
         path: &[&str],
     ) -> Result<Reply, Refusal> {
         let link = self.link(secret)?;
-        let (descriptor, objects) = self.open(&link.nest)?;
-        let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
+        let (descriptor, objects, snapshot) = self.linked(&link)?;
         match path {
             [] => {}
             ["bundle"] => {
