@@ -110,7 +110,7 @@ fn a_kill_at_a_random_moment_loses_nothing() {
 
 #[test]
 fn machines_with_skewed_clocks_converge_whatever_they_do() {
-    for seed in 0..2 * std::env::var("NESTS_FUZZ").map_or(1, |factor| factor.parse().unwrap()) {
+    for seed in 0..crate::support::fuzz_rounds(2) {
         let (world, mut rng) = (World::new(), fastrand::Rng::with_seed(seed));
         let machines = [("a", 2001), ("b", 2030), ("c", 2090)]
             .map(|(name, year)| world.clone(name).with("NESTS_NOW", format!("{year}-01-01T00:00:00Z")));

@@ -83,8 +83,7 @@ fn work(machine: &Machine, rng: &mut Rng, most: usize) {
 
 /// Runs `check` on a Nest and a fresh clone, once for each seed.
 fn for_seeds(count: u64, check: impl Fn(&World, Machine, Machine, &mut Rng)) {
-    let factor = std::env::var("NESTS_FUZZ").map_or(1, |factor| factor.parse().unwrap());
-    for seed in 0..count * factor {
+    for seed in 0..crate::support::fuzz_rounds(count) {
         println!("seed {seed}");
         let world = World::new();
         check(&world, world.nest("a"), world.clone("b"), &mut Rng::with_seed(seed));

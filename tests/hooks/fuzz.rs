@@ -48,7 +48,7 @@ fn object(rng: &mut Rng, fields: &str) -> Value {
 fn no_payload_crashes_a_hook_or_damages_the_store() {
     let world = World::new();
     let machine = world.nest("a");
-    for seed in 0..12 * std::env::var("NESTS_FUZZ").map_or(1, |factor| factor.parse().unwrap()) {
+    for seed in 0..crate::support::fuzz_rounds(12) {
         let rng = &mut Rng::with_seed(seed);
         for (harness, event, tool) in EVENTS {
             let mut payload = object(

@@ -244,6 +244,11 @@ pub(crate) fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     panic!("it never happened: {what}");
 }
 
+/// How many seeds a fuzz test tries: `quick`, times `NESTS_FUZZ` if that is set.
+pub(crate) fn fuzz_rounds(quick: u64) -> u64 {
+    quick * std::env::var("NESTS_FUZZ").map_or(1, |factor| factor.parse().unwrap())
+}
+
 /// A client that follows no redirect.
 #[allow(deprecated)]
 pub(crate) fn http() -> reqwest::blocking::Client {
