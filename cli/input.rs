@@ -23,7 +23,7 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    read_bytes(path, nests_engine::nest::MAX_TEXT + 4).map(|bytes| disk::decode(&bytes))
+    read_bytes(path, nests_engine::text::MAX_TEXT + 4).map(|bytes| disk::decode(&bytes))
 }
 
 #[derive(clap::Args)]

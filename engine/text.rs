@@ -1,5 +1,8 @@
 //! Making other people's text safe and short enough to show.
 
+/// The most bytes that a claim, a handoff or a memory entry may hold.
+pub const MAX_TEXT: usize = 64 << 10;
+
 /// Drops terminal escapes, control characters and the invisible marks that reorder or hide text.
 /// Every kind of line break becomes `\n`.
 pub fn plain(text: &str) -> String {

@@ -11,7 +11,7 @@ use super::{JOURNAL, Memory, RECENT, slug};
 use crate::clock::Time;
 use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::{Id, RepoPath, random_hex};
-use crate::text::{plain, some_of};
+use crate::text::{MAX_TEXT, plain, some_of};
 
 /// A topic named after a type goes on in a new file at this many lines.
 pub(super) const TOPIC_LINES: usize = 200;
@@ -209,7 +209,7 @@ impl Memory<'_> {
     }
 
     fn checked_text(&self, text: &str) -> Result<String> {
-        if text.len() > crate::nest::MAX_TEXT {
+        if text.len() > MAX_TEXT {
             return Err(ErrorKind::TooLarge
                 .error("the entry is over the limit of 64 KiB")
                 .with_hint("Split it, or attach it with: nests artifact add"));
