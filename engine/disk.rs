@@ -1,13 +1,16 @@
 //! Files that appear whole or not at all, and locks that die with their process.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write as _};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{AtPath as _, Result};
+use crate::joined;
 
 const TEMP_PREFIX: &str = ".tmp-nests-";
+const SYNCS_AT_ONCE: usize = 4;
 
 /// Turns "no such file" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -51,13 +54,44 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let folder = parent(path);
-    let mut temp = temp_in(folder, mode)?;
+    persist(filled_temp(path, bytes, mode)?, path)
+}
+
+/// Like [`write`] for several files, with each stage durable before a file of the next appears.
+/// All contents are synced side by side, and each folder once a stage.
+pub(crate) fn write_in_stages(stages: &[Vec<(PathBuf, &[u8])>]) -> Result<()> {
+    let prepare = |(path, bytes): &(PathBuf, &[u8])| {
+        let temp = filled_temp(path, bytes, 0o666)?;
+        temp.as_file().sync_data().at(path)?;
+        // Closed, so that a large batch does not run out of file handles.
+        Ok(temp.into_temp_path())
+    };
+    let mut ready = Vec::new();
+    for group in stages.iter().flatten().collect::<Vec<_>>().chunks(SYNCS_AT_ONCE) {
+        std::thread::scope(|scope| {
+            let others: Vec<_> = group[1..].iter().map(|file| scope.spawn(|| prepare(file))).collect();
+            ready.push(prepare(group[0]));
+            ready.extend(others.into_iter().map(joined));
+        });
+    }
+    let mut ready = ready.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
+    for stage in stages {
+        for ((path, _), temp) in stage.iter().zip(&mut ready) {
+            temp.persist(path).map_err(|failure| failure.error).at(path)?;
+        }
+        let folders: BTreeSet<_> = stage.iter().map(|(path, _)| parent(path)).collect();
+        folders.into_iter().try_for_each(sync_folder)?;
+    }
+    Ok(())
+}
+
+fn filled_temp(path: &Path, bytes: &[u8], mode: u32) -> Result<tempfile::NamedTempFile> {
+    let mut temp = temp_in(parent(path), mode)?;
     if let Ok(existing) = fs::metadata(path) {
         temp.as_file().set_permissions(existing.permissions()).at(path)?;
     }
     temp.as_file_mut().write_all(bytes).at(path)?;
-    persist(temp, path)
+    Ok(temp)
 }
 
 pub fn parent(path: &Path) -> &Path {
@@ -94,6 +128,30 @@ pub(crate) fn create_folder(folder: &Path) -> Result<()> {
 
 pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
     if cfg!(unix) { File::open(folder).and_then(|handle| handle.sync_all()).at(folder) } else { Ok(()) }
+}
+
+#[cfg(unix)]
+pub(crate) fn permission_bits(meta: &fs::Metadata) -> Option<u32> {
+    Some(std::os::unix::fs::MetadataExt::mode(meta) & 0o777)
+}
+
+#[cfg(unix)]
+pub(crate) fn set_permission_bits(path: &Path, bits: u32) -> io::Result<()> {
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(bits))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn permission_bits(_: &fs::Metadata) -> Option<u32> {
+    None
+}
+
+#[cfg(not(unix))]
+pub(crate) fn set_permission_bits(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn is_executable(meta: &fs::Metadata) -> bool {
+    permission_bits(meta).is_some_and(|bits| bits & 0o100 != 0)
 }
 
 /// Deletes the temporary files that killed runs left below `folder`. Best effort: they only waste space.

@@ -3,6 +3,7 @@
 //!
 //! Start at [`Nest`], whose methods are the operations behind every command, hook and MCP tool.
 
+mod cache;
 mod clock;
 pub mod context;
 pub mod disk;
@@ -21,6 +22,11 @@ pub mod work;
 pub use clock::Time;
 pub use error::{AtPath, Error, ErrorKind, Result};
 pub use nest::Nest;
+
+/// A thread's result. Its panic becomes the caller's.
+fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
 
 /// How many seeds a fuzz test tries: `quick`, times `NESTS_FUZZ` if that is set.
 #[cfg(test)]

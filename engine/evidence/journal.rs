@@ -155,6 +155,11 @@ impl Journal {
         Ok(decode(&disk::read(&self.file())?.unwrap_or_default()))
     }
 
+    /// Whether reading past its spent records costs less than the syncs of a rewrite.
+    pub(crate) fn is_short(&self) -> bool {
+        self.file().metadata().is_ok_and(|meta| meta.len() < 8 << 10)
+    }
+
     /// Replaces the records, with none appended in between.
     pub(crate) fn rewrite(&self, change: impl FnOnce(Vec<Record>) -> Result<Vec<Record>>) -> Result<()> {
         let _lock = self.lock()?;

@@ -26,7 +26,7 @@ impl Nest {
                 Ok::<_, crate::Error>((scan.state()?, files))
             });
             let rest = self.resident().and_then(|memory| Ok((memory, self.state()?)));
-            (scan.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), rest)
+            (crate::joined(scan), rest)
         });
         let ((tree, files), (memory, state)) = (tree?, rest?);
         let objects = &state.objects;

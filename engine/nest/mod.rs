@@ -30,10 +30,7 @@ use crate::object::{Author, ChunkId, Id, MachineKey};
 use crate::repo::{Checkout, Config, Home, Settings};
 use crate::secrets::Secrets;
 use crate::store::{Descriptor, Key};
-use crate::text::one_line;
-
-/// The most that a claim, a handoff or a memory entry may hold.
-pub const MAX_TEXT: usize = 64 << 10;
+use crate::text::{MAX_TEXT, one_line};
 
 /// Brings promised chunks into the local store.
 pub type Fetcher = std::sync::Arc<dyn Fn(&Nest, &[ChunkId]) -> Result<()> + Send + Sync>;

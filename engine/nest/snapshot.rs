@@ -58,7 +58,7 @@ impl Nest {
         let start = |text: &str| {
             self.secrets().redact_start(
                 crate::context::without_context(&crate::text::plain(text)).trim(),
-                super::MAX_TEXT - 16,
+                crate::text::MAX_TEXT - 16,
             )
         };
         let message = last_message.map(start).filter(|text| !text.is_empty());
@@ -80,7 +80,7 @@ impl Nest {
         let (checkout, limits) = (&self.checkout, self.settings.limits);
         let (scan, unpushed) = std::thread::scope(|scope| {
             let unpushed = scope.spawn(|| Unpushed::find(checkout, options.with_commits, limits.work_files));
-            (Scan::new(checkout), unpushed.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            (Scan::new(checkout), crate::joined(unpushed))
         });
         let (mut scan, unpushed) = (scan?, unpushed?);
         let standing = self.standing(&state, checkout.line()?)?;
@@ -356,7 +356,12 @@ impl Nest {
             return Ok(());
         }
         disk::sweep(&self.checkout.state_dir().join(super::state::SHARED), Duration::from_secs(3600));
-        Journal::in_folder(&folder).rewrite(|records| Ok(in_force(records, state.store())))
+        let journal = Journal::in_folder(&folder);
+        if journal.is_short() && !state.journal_is_torn {
+            Ok(())
+        } else {
+            journal.rewrite(|records| Ok(in_force(records, state.store())))
+        }
     }
 
     /// Closes a line's handoffs, by default the current line's. Returns the line and how many.

@@ -25,6 +25,7 @@ pub struct State {
     pub objects: Objects,
     /// Those that no snapshot holds yet, and the marks in force.
     pub(super) records: Vec<Record>,
+    pub(super) journal_is_torn: bool,
     _locks: Vec<Lock>,
 }
 
@@ -121,7 +122,7 @@ impl Nest {
         }
         locks.push(Lock::shared(&self.checkout.state_dir().join("store.lock"))?);
         // The journal first: whatever has left it by now is in the store.
-        let mut records = Vec::new();
+        let (mut records, mut journal_is_torn) = (Vec::new(), false);
         for folder in [self.checkout.worktree_state_dir()].into_iter().chain(self.spools()) {
             let (mut read, mut damaged) = Journal::in_folder(&folder).read()?;
             if damaged > 0 {
@@ -130,6 +131,7 @@ impl Nest {
                 (read, damaged) = Journal::in_folder(&folder).read()?;
             }
             if damaged > 0 {
+                journal_is_torn = true;
                 self.warn(format!(
                     "skipped {} in the journal, left by a crash",
                     count(damaged, "damaged record")
@@ -140,7 +142,7 @@ impl Nest {
         let mut objects = Objects::from(Store::open(self.store_place(SHARED, writing)?)?);
         let records = in_force(records, &objects.store);
         records.iter().for_each(|record| record.add_to(&mut objects.draft));
-        Ok(State { objects, records, _locks: locks })
+        Ok(State { objects, records, journal_is_torn, _locks: locks })
     }
 
     /// The journals of every worktree.

@@ -60,9 +60,12 @@ impl Backend for Directory {
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        for (name, bytes) in batch.stages.iter().flatten() {
-            disk::write(&self.root.join(name), bytes)?;
-        }
+        let stages: Vec<Vec<_>> = batch
+            .stages
+            .iter()
+            .map(|stage| stage.iter().map(|(name, bytes)| (self.root.join(name), &bytes[..])).collect())
+            .collect();
+        disk::write_in_stages(&stages)?;
         batch.deletes.iter().try_for_each(|name| disk::remove(&self.root.join(name)))
     }
 }
