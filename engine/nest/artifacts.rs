@@ -9,14 +9,14 @@ use sha2::{Digest as _, Sha256};
 
 use super::Nest;
 use crate::context::{ArtifactItem, log};
-use crate::disk;
+use crate::disk::{self, is_executable};
 use crate::error::{AtPath as _, Error, ErrorKind, Result, damaged};
 use crate::evidence::Entry;
 use crate::object::{Artifact, ArtifactFile, Content, Mode, Node, RepoPath};
 use crate::secrets::{Allowed, REACH, Secrets, is_secret_file};
 use crate::store::{Draft, Writer, chunks_of};
 use crate::text::{one_line, size};
-use crate::work::{is_executable, write_content};
+use crate::work::write_content;
 
 const MAX_FILES: usize = 50_000;
 const BLOCK: usize = 8 << 20;

@@ -109,7 +109,7 @@ impl Nest {
                         .chain(&commits.lfs)
                         .flat_map(|content| content.chunks.clone()),
                 )?;
-                import_commits(git, &state.objects, commits, scan.algorithm())?;
+                import_commits(git, &state.objects, commits, scan.algorithm)?;
             }
             if !has(head)? {
                 return Err(ErrorKind::Damaged
@@ -310,7 +310,7 @@ impl Nest {
         writer.add_draft(&draft, id, None)?;
         writer.commit(root)?;
 
-        if let Err(error) = apply(&self.checkout, &state.objects, steps, &before, scan.algorithm()) {
+        if let Err(error) = apply(&self.checkout, &state.objects, steps, &before, scan.algorithm) {
             return Err(match self.take_back(false) {
                 Ok(_) => {
                     error.with_hint("The checkout was put back as it was. Mend the cause, then try again.")
@@ -478,7 +478,7 @@ impl Nest {
             let source = path.under(&self.checkout.root);
             disk::write(&path.under(folder), &std::fs::read(&source).at(&source)?)?;
         }
-        apply(&self.checkout, &private, &undo.back, &now, scan.algorithm())?;
+        apply(&self.checkout, &private, &undo.back, &now, scan.algorithm)?;
         let mark = Entry::Mark(Mark { basis: true, ..undo.mark.clone() });
         Journal::in_folder(&self.desk()?).append(&[Record::new(
             undo.line.clone(),

@@ -194,8 +194,8 @@ pub struct FileChange {
     pub(crate) base: Option<Version>,
     pub(crate) staged: Option<Version>,
     pub(crate) disk: Option<Version>,
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub(crate) intent_to_add: bool,
+    /// The mode that `git add --intent-to-add` noted.
+    pub(crate) intended: Option<Mode>,
     /// It holds a secret that the commit already had.
     #[serde(default, skip_serializing_if = "is_false")]
     pub committed_secret: bool,
@@ -203,7 +203,7 @@ pub struct FileChange {
 
 impl FileChange {
     pub fn status(&self) -> &'static str {
-        status_of(self.base.is_some(), self.staged.is_some() || self.intent_to_add, self.disk.is_some())
+        status_of(self.base.is_some(), self.staged.is_some() || self.intended.is_some(), self.disk.is_some())
     }
 }
 

@@ -12,5 +12,5 @@ pub use config::{Config, RemoteEntry, Settings};
 pub(crate) use config::{CustomCheck, Limits};
 pub use fingerprint::Fingerprint;
 pub use git::git_command;
-pub(crate) use git::{Git, Pipe, nul_separated, nul_terminated};
+pub(crate) use git::{Git, Pipe, Running, nul_separated, nul_terminated};
 pub use home::{Home, UserConfig};

@@ -10,6 +10,7 @@ mod tokens;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 pub use output::OutputBuffer;
@@ -151,13 +152,14 @@ fn searchable(content: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     }
 }
 
-/// One search finds every rule's keyword. The fast automaton takes longer to build than a short
-/// text takes to search.
+/// One search finds every rule's keyword. The fast automaton takes longer to build than a little
+/// text takes to search, so it waits until the process has met enough.
 fn keywords(text_len: usize) -> &'static AhoCorasick {
+    static SEARCHED: AtomicUsize = AtomicUsize::new(0);
     static QUICK_TO_BUILD: OnceLock<AhoCorasick> = OnceLock::new();
     static QUICK_TO_RUN: OnceLock<AhoCorasick> = OnceLock::new();
-    let (cell, kind) = match text_len {
-        ..0x4_0000 if QUICK_TO_RUN.get().is_none() => (&QUICK_TO_BUILD, AhoCorasickKind::ContiguousNFA),
+    let (cell, kind) = match SEARCHED.fetch_add(text_len, Ordering::Relaxed).saturating_add(text_len) {
+        ..0x1_0000 => (&QUICK_TO_BUILD, AhoCorasickKind::ContiguousNFA),
         _ => (&QUICK_TO_RUN, AhoCorasickKind::DFA),
     };
     cell.get_or_init(|| {

@@ -37,7 +37,8 @@ pub use objects::Objects;
 use pack::{Location, Pack, PackId};
 pub use place::Place;
 use serde::Deserialize;
-pub(crate) use writer::{Writer, chunks_of};
+pub(crate) use writer::Writer;
+pub use writer::chunks_of;
 
 use crate::error::{Error, ErrorKind, Result, damaged};
 use crate::object::{Id, Lineage, Root, from_cbor};

@@ -29,7 +29,8 @@ const SMALL_EAGER: u64 = 8 << 20;
 /// Deleted packs are remembered for a while, for writers that started before they went.
 const TOMBSTONES: usize = 96;
 
-pub(crate) fn chunks_of(bytes: &[u8]) -> Vec<&[u8]> {
+/// Cuts where the content says, so that an insertion changes only the chunks around it.
+pub fn chunks_of(bytes: &[u8]) -> Vec<&[u8]> {
     FastCDC::new(bytes, 64 << 10, 256 << 10, 1 << 20)
         .map(|chunk| &bytes[chunk.offset..][..chunk.length])
         .collect()

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::commits::{import, import_lfs};
 use super::convert::{index_info, scratch};
 use super::hashing::Algorithm;
-use crate::disk;
+use crate::disk::{self, permission_bits, set_permission_bits};
 use crate::error::{AtPath as _, ErrorKind, Result, damaged};
 use crate::object::{Content, GitKind, Mode, Oid, RepoPath, Version, pairs};
 use crate::repo::{Checkout, Git, nul_terminated};
@@ -169,14 +169,20 @@ pub(crate) fn write_content(objects: &Objects, content: &Content, mode: Mode, pl
         let target: std::ffi::OsString = std::os::unix::ffi::OsStringExt::from_vec(objects.content(content)?);
         return std::os::unix::fs::symlink(target, place).at(place);
     }
+    let mut file = create_file(place, mode)?;
+    objects.stream(content, |bytes| file.write_all(&bytes).at(place))
+}
+
+fn create_file(place: &Path, mode: Mode) -> Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(
         &mut options,
         if mode == Mode::Executable { 0o777 } else { 0o666 },
     );
-    let mut file = options.write(true).create_new(true).open(place).at(place)?;
-    objects.stream(content, |bytes| file.write_all(&bytes).at(place))
+    #[cfg(not(unix))]
+    let _ = mode;
+    options.write(true).create_new(true).open(place).at(place)
 }
 
 /// The first folder on the way to `path` that is a symlink or a file.
@@ -273,8 +279,12 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
         let stand_ins = scratch()?;
         for (path, mode) in &intended {
             let place = path.under(stand_ins.path());
-            fs::create_dir_all(disk::parent(&place)).and_then(|()| File::create(&place)).at(&place)?;
-            set_permission_bits(&place, if *mode == Mode::Executable { 0o755 } else { 0o644 }).at(&place)?;
+            fs::create_dir_all(disk::parent(&place)).at(&place)?;
+            match mode {
+                #[cfg(unix)]
+                Mode::Symlink => std::os::unix::fs::symlink("stand-in", &place).at(&place)?,
+                _ => drop(create_file(&place, *mode)?),
+            }
         }
         let git = git.with("GIT_WORK_TREE", stand_ins.path()).with("GIT_LITERAL_PATHSPECS", "1");
         let add = [
@@ -310,25 +320,5 @@ fn move_head(git: &Git, steps: &Steps, now: &Head) -> Result<()> {
             git.output(&["config", "--remove-section", &format!("branch.{branch}")])?;
         }
     }
-    Ok(())
-}
-
-#[cfg(unix)]
-pub(super) fn permission_bits(meta: &Metadata) -> Option<u32> {
-    Some(std::os::unix::fs::MetadataExt::mode(meta) & 0o777)
-}
-
-#[cfg(unix)]
-fn set_permission_bits(path: &Path, bits: u32) -> io::Result<()> {
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(bits))
-}
-
-#[cfg(not(unix))]
-pub(super) fn permission_bits(_: &Metadata) -> Option<u32> {
-    None
-}
-
-#[cfg(not(unix))]
-fn set_permission_bits(_: &Path, _: u32) -> io::Result<()> {
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::fs;
 use super::commits::{Unpushed, carry, lfs_content};
 use super::convert::{ASK_ATTRIBUTES, Conversion, as_stored, conversions};
 use super::scan::{Change, Scan};
-use super::trees::Entry;
+use super::trees::{AT_ONCE, Entry};
 use crate::error::{ErrorKind, Result};
 use crate::object::{
     Commits, Content, FileChange, GitKind, Mode, Oid, Ref, RepoPath, Skipped, Version, Work,
@@ -92,12 +92,19 @@ pub(crate) fn capture(
                 "unmerged: the file is carried with its conflict markers, its stages are not".into(),
             );
         }
-        path.is_safe() && (change.intent_to_add || change.disk != change.base || change.staged != change.base)
+        path.is_safe()
+            && (change.intended.is_some() || change.disk != change.base || change.staged != change.base)
     });
     keep_within_limits(scan, &mut changes, &mut skipped, rules.limits)?;
 
     let mut moved = false;
-    for (path, change) in changes {
+    let bases: Vec<_> =
+        changes.values().map(|change| change.base.filter(|base| base.mode != Mode::Submodule)).collect();
+    for (number, (path, change)) in changes.into_iter().enumerate() {
+        if number % AT_ONCE == 0 {
+            scan.trees
+                .read_ahead(bases[number..].iter().take(AT_ONCE).flatten().map(|base| base.oid).collect())?;
+        }
         match carry_file(scan, writer, rules, &path, &change, &mut work.lfs)? {
             Ok(file) => {
                 // A file that changed since the scan is carried as read, and the digest follows it.
@@ -270,7 +277,7 @@ fn carry_file(
             Some((version, _)) => Some(Version { content: on_disk, ..version }),
             None => with(change.disk, None),
         },
-        intent_to_add: change.intent_to_add,
+        intended: change.intended,
         committed_secret,
     }))
 }

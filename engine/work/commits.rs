@@ -16,6 +16,8 @@ use crate::repo::{Checkout, Git};
 use crate::secrets::is_secret_file;
 use crate::store::{Objects, Writer};
 
+const SHORT_WALK: usize = 64;
+
 pub(crate) struct Unpushed {
     pub count: usize,
     /// The pushed commits that they build on.
@@ -26,24 +28,30 @@ impl Unpushed {
     /// With no git remote every commit is unpushed, so none is carried unless `always`.
     pub(crate) fn find(checkout: &Checkout, always: bool, limit: usize) -> Result<Option<Self>> {
         let git = checkout.git();
-        let most = format!("--max-count={}", limit.saturating_add(1).min(1 << 30));
-        let walk = git.start(&[
-            "rev-list",
-            "--boundary",
-            &most,
-            "--ignore-missing",
-            "HEAD",
-            "--not",
-            "--remotes",
-            "--",
-        ])?;
-        if !always && git.run(&["remote"])?.is_empty() {
+        let walk = |most: usize| {
+            let most = format!("--max-count={}", most.min(1 << 30));
+            git.run(&[
+                "rev-list",
+                "--boundary",
+                &most,
+                "--ignore-missing",
+                "HEAD",
+                "--not",
+                "--remotes",
+                "--",
+            ])
+        };
+        // A short walk first: most of the time it is the whole answer, and the only process.
+        let mut listing = walk(SHORT_WALK)?;
+        if listing.is_empty() || (!always && git.run(&["remote"])?.is_empty()) {
             return Ok(None);
         }
-        let listing = walk.finish(&[])?;
+        if listing.lines().count() >= SHORT_WALK {
+            listing = walk(limit.saturating_add(1))?;
+        }
         let bases: Vec<_> = listing.lines().filter_map(|line| Oid::parse(line.strip_prefix(b"-")?)).collect();
         let count = listing.lines().count() - bases.len();
-        Ok((count > 0).then_some(Self { count, bases }))
+        Ok(Some(Self { count, bases }))
     }
 }
 
@@ -69,8 +77,8 @@ pub(super) fn carry(
     };
     let objects: Vec<_> = listing.lines().filter_map(named).collect();
     let mut total = 0;
-    for (oid, _) in &objects {
-        let size = scan.trees.size(*oid)?.unwrap_or_default();
+    for size in scan.trees.sizes(&objects.iter().map(|(oid, _)| *oid).collect::<Vec<_>>())? {
+        let size = size.unwrap_or_default();
         total += size;
         if size > rules.limits.file_bytes
             || total > rules.limits.work_bytes

@@ -1,16 +1,15 @@
 //! Computing git's object ids without writing any object.
 
 use std::collections::BTreeMap;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
-use crate::disk;
-use crate::object::{GitKind, Oid, RepoPath, from_cbor, to_cbor};
+use crate::cache::{self, Stamp};
+use crate::object::{GitKind, Oid, RepoPath};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Algorithm {
@@ -84,31 +83,6 @@ pub(super) struct Hashed {
     pub has_cr: bool,
 }
 
-/// Changes whenever the file does, provided that it had been left alone for a moment when stamped.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Stamp(u64, u64, Duration, Duration);
-
-impl Stamp {
-    pub(super) fn of(meta: &Metadata) -> Option<Self> {
-        let modified = meta.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        #[cfg(unix)]
-        let (inode, changed) = {
-            use std::os::unix::fs::MetadataExt as _;
-            (meta.ino(), Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec() as u32))
-        };
-        #[cfg(not(unix))]
-        let (inode, changed) = (0, modified);
-        Some(Self(meta.len(), inode, modified, changed))
-    }
-
-    /// An edit within the clock's resolution would leave the stamp as it is.
-    pub(crate) fn settled(meta: &Metadata) -> Option<Self> {
-        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        Self::of(meta)
-            .filter(|Self(_, _, modified, changed)| *modified.max(changed) + Duration::from_secs(2) < now)
-    }
-}
-
 /// Spares hashing the same large untracked files at every scan.
 pub(super) struct HashCache {
     file: PathBuf,
@@ -117,7 +91,7 @@ pub(super) struct HashCache {
 
 impl HashCache {
     pub(super) fn open(file: PathBuf) -> Self {
-        Self { old: read_cache(&file).unwrap_or_default(), file }
+        Self { old: cache::read(&file).unwrap_or_default(), file }
     }
 
     pub(super) fn get(&self, path: &RepoPath, stamp: Option<Stamp>) -> Option<Hashed> {
@@ -125,21 +99,9 @@ impl HashCache {
     }
 
     pub(super) fn save(self, new: BTreeMap<RepoPath, (Stamp, Hashed)>) {
-        let worth_it = new.len() > 200 || new.values().map(|(stamp, _)| stamp.0).sum::<u64>() > 4 << 20;
+        let worth_it = new.len() > 200 || new.values().map(|(stamp, _)| stamp.size()).sum::<u64>() > 4 << 20;
         if worth_it && new != self.old {
-            write_cache(&self.file, &new);
+            cache::write(&self.file, &new);
         }
     }
-}
-
-/// A cache that cannot be read or written only costs time.
-pub(crate) fn read_cache<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
-    let bytes = disk::read(file).ok()??;
-    let (checksum, body) = bytes.split_first_chunk::<32>()?;
-    (blake3::hash(body) == *checksum).then(|| from_cbor(body).ok())?
-}
-
-pub(crate) fn write_cache(file: &Path, value: &impl Serialize) {
-    let body = to_cbor(value);
-    let _ = std::fs::write(file, [blake3::hash(&body).as_bytes().as_slice(), &body].concat());
 }

@@ -9,6 +9,7 @@ mod hashing;
 mod held;
 mod plan;
 mod scan;
+mod status;
 mod trees;
 mod undo;
 
@@ -18,9 +19,10 @@ pub(crate) use commits::{Unpushed, import_commits};
 pub(crate) use convert::scratch;
 pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of};
 pub(crate) use diff::{between as diff_between, write_hunks};
-pub(crate) use hashing::{Stamp, read_cache, write_cache};
 pub use held::OwnConfig;
 pub(crate) use plan::{Plan, Planner};
-pub(crate) use scan::{Scan, is_executable};
+pub(crate) use scan::Scan;
 pub(crate) use trees::Trees;
 pub(crate) use undo::Undo;
+
+pub(crate) use crate::cache::{Stamp, read as read_cache, write as write_cache};

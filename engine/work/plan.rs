@@ -263,10 +263,12 @@ impl Planner<'_> {
             return Ok(Err(Conflict));
         };
 
-        let was_intended = local.as_ref().is_some_and(|change| change.intent_to_add);
-        let sender_dropped_it = shared.is_some_and(|file| file.intent_to_add);
-        let intended = staged.is_none()
-            && (sent.is_some_and(|file| file.intent_to_add) || (was_intended && !sender_dropped_it));
+        let was_intended = local.as_ref().and_then(|change| change.intended);
+        let sender_dropped_it = shared.is_some_and(|file| file.intended.is_some());
+        let intended = sent
+            .and_then(|file| file.intended)
+            .or(was_intended.filter(|_| !sender_dropped_it))
+            .filter(|_| staged.is_none());
         if self.must_hold_back(path, &ours, &disk, sent.is_some() || still_left_out)? {
             plan.held_back.push(path.clone());
             plan.unknown.insert(path.clone(), entry(&ours).map(|entry| entry.oid));
@@ -276,8 +278,7 @@ impl Planner<'_> {
             return Ok(Ok(()));
         }
         if entry(&staged) != entry(&ours_staged) || intended != was_intended {
-            let mode = disk.as_ref().map_or(Mode::File, |version| version.mode);
-            let absent = if intended { Staged::Intended(mode) } else { Staged::Absent };
+            let absent = intended.map_or(Staged::Absent, Staged::Intended);
             plan.steps.index.insert(path.clone(), staged.map_or(absent, Staged::Version));
         }
         if entry(&disk) != entry(&ours) {

@@ -33,9 +33,26 @@ impl Version {
 
 type Folder = BTreeMap<Vec<u8>, Entry>;
 
+/// So many requests fit in the smallest pipe. More could block while git waits for us to read.
+pub(super) const AT_ONCE: usize = 48;
+const SMALL: u64 = 256 << 10;
+
+fn parse_folder(mut bytes: &[u8], id_length: usize) -> Option<Folder> {
+    let mut entries = Vec::new();
+    while !bytes.is_empty() {
+        let (mode, rest) = bytes.split_once_str(" ")?;
+        let (name, rest) = rest.split_once_str("\0")?;
+        let oid;
+        (oid, bytes) = rest.split_at_checked(id_length)?;
+        entries.push((name.to_vec(), Entry { mode: Mode::parse(mode)?, oid: Oid::from_bytes(oid)? }));
+    }
+    Some(entries.into_iter().collect())
+}
+
 pub(crate) struct Trees {
     git: Pipe,
     folders: HashMap<Oid, Rc<Folder>>,
+    ahead: HashMap<Oid, (GitKind, Vec<u8>)>,
 }
 
 fn unreadable(what: impl std::fmt::Display) -> Error {
@@ -44,41 +61,85 @@ fn unreadable(what: impl std::fmt::Display) -> Error {
 
 impl Trees {
     pub(crate) fn new(git: &Git) -> Result<Self> {
-        Ok(Self { git: git.pipe(&["cat-file", "--batch-command"])?, folders: HashMap::new() })
+        Ok(Self {
+            git: git.pipe(&["cat-file", "--batch-command"])?,
+            folders: HashMap::new(),
+            ahead: HashMap::new(),
+        })
     }
 
-    /// The id, kind and size of an object, or `None` if git does not have it.
-    fn request(&mut self, command: &str, name: &str) -> Result<Option<(Oid, GitKind, u64)>> {
+    /// Asks about several objects with one write, which saves a wait for each.
+    fn ask(&mut self, command: &str, names: &[String]) -> Result<()> {
+        let lines: String = names.iter().map(|name| format!("{command} {name}\n")).collect();
+        self.git.input.write_all(lines.as_bytes()).map_err(|_| unreadable(names.join(" ")))
+    }
+
+    /// The kind and size in git's next answer, or `None` if it does not have the object.
+    fn header(&mut self, name: &str) -> Result<Option<(GitKind, u64)>> {
         let mut line = String::new();
-        let asked = self.git.input.write_all(format!("{command} {name}\n").as_bytes());
-        asked.and_then(|()| self.git.output.read_line(&mut line)).map_err(|_| unreadable(name))?;
-        let (oid, kind, size) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+        self.git.output.read_line(&mut line).map_err(|_| unreadable(name))?;
+        let (kind, size) = match line.split_whitespace().collect::<Vec<_>>()[..] {
             [_, "missing"] => return Ok(None),
-            [oid, "tree", size] => (oid, GitKind::Tree, size),
-            [oid, "commit", size] => (oid, GitKind::Commit, size),
-            [oid, _, size] => (oid, GitKind::Blob, size),
+            [_, "tree", size] => (GitKind::Tree, size),
+            [_, "commit", size] => (GitKind::Commit, size),
+            [_, _, size] => (GitKind::Blob, size),
             _ => return Err(unreadable(name)),
         };
-        Oid::parse(oid)
-            .zip(size.parse().ok())
-            .map(|(oid, size)| Some((oid, kind, size)))
-            .ok_or_else(|| unreadable(name))
+        Ok(Some((kind, size.parse().map_err(|_| unreadable(name))?)))
     }
 
-    pub(crate) fn size(&mut self, oid: Oid) -> Result<Option<u64>> {
-        Ok(self.request("info", &oid.to_string())?.map(|(.., size)| size))
-    }
-
-    fn contents(&mut self, name: &str) -> Result<(Oid, GitKind, Vec<u8>)> {
-        let (oid, kind, size) = self.request("contents", name)?.ok_or_else(|| unreadable(name))?;
+    fn body(&mut self, name: &str) -> Result<(GitKind, Vec<u8>)> {
+        let (kind, size) = self.header(name)?.ok_or_else(|| unreadable(name))?;
         let mut bytes = vec![0; size as usize + 1];
         self.git.output.read_exact(&mut bytes).map_err(|_| unreadable(name))?;
         bytes.pop();
-        Ok((oid, kind, bytes))
+        Ok((kind, bytes))
+    }
+
+    pub(crate) fn size(&mut self, oid: Oid) -> Result<Option<u64>> {
+        match self.ahead.get(&oid) {
+            Some((_, bytes)) => Ok(Some(bytes.len() as u64)),
+            None => Ok(self.sizes(&[oid])?.pop().flatten()),
+        }
+    }
+
+    pub(super) fn sizes(&mut self, oids: &[Oid]) -> Result<Vec<Option<u64>>> {
+        let mut sizes = Vec::new();
+        for group in oids.chunks(AT_ONCE) {
+            let names: Vec<_> = group.iter().map(Oid::to_string).collect();
+            self.ask("info", &names)?;
+            for name in &names {
+                sizes.push(self.header(name)?.map(|(_, size)| size));
+            }
+        }
+        Ok(sizes)
+    }
+
+    /// Reads those of `oids` that are small, in place of the ones that were read ahead before.
+    pub(super) fn read_ahead(&mut self, mut oids: Vec<Oid>) -> Result<()> {
+        let mut sizes = self.sizes(&oids)?.into_iter();
+        oids.retain(|_| sizes.next().flatten().is_some_and(|size| size <= SMALL));
+        let objects = self.contents(&oids.iter().map(Oid::to_string).collect::<Vec<_>>())?;
+        self.ahead = oids.into_iter().zip(objects).collect();
+        Ok(())
+    }
+
+    fn contents(&mut self, names: &[String]) -> Result<Vec<(GitKind, Vec<u8>)>> {
+        let mut objects = Vec::new();
+        for group in names.chunks(AT_ONCE) {
+            self.ask("contents", group)?;
+            for name in group {
+                objects.push(self.body(name)?);
+            }
+        }
+        Ok(objects)
     }
 
     pub(super) fn object(&mut self, oid: Oid) -> Result<(GitKind, Vec<u8>)> {
-        self.contents(&oid.to_string()).map(|(_, kind, bytes)| (kind, bytes))
+        match self.ahead.remove(&oid) {
+            Some(object) => Ok(object),
+            None => self.contents(&[oid.to_string()])?.pop().ok_or_else(|| unreadable(oid)),
+        }
     }
 
     pub(super) fn blob(&mut self, oid: Oid) -> Result<Vec<u8>> {
@@ -88,22 +149,39 @@ impl Trees {
     /// The entries of a tree, or of a commit's root.
     fn folder(&mut self, of: Option<Oid>) -> Result<Rc<Folder>> {
         let Some(of) = of else { return Ok(Rc::default()) };
-        if let Some(folder) = self.folders.get(&of) {
-            return Ok(folder.clone());
+        self.load_folders(vec![of])?;
+        Ok(self.folders[&of].clone())
+    }
+
+    fn load_folders(&mut self, mut wanted: Vec<Oid>) -> Result<()> {
+        wanted.retain(|oid| !self.folders.contains_key(oid));
+        wanted.sort_unstable();
+        wanted.dedup();
+        let names: Vec<_> = wanted.iter().map(|oid| format!("{oid}^{{tree}}")).collect();
+        for (oid, (_, bytes)) in wanted.into_iter().zip(self.contents(&names)?) {
+            let folder = parse_folder(&bytes, oid.as_bytes().len()).ok_or_else(|| unreadable(oid))?;
+            self.folders.insert(oid, Rc::new(folder));
         }
-        let (_, _, bytes) = self.contents(&format!("{of}^{{tree}}"))?;
-        let (mut rest, mut folder) = (bytes.as_slice(), Vec::new());
-        while !rest.is_empty() {
-            let mut parse = || {
-                let (mode, after) = rest.split_once_str(" ")?;
-                let (name, after) = after.split_once_str("\0")?;
-                let oid;
-                (oid, rest) = after.split_at_checked(of.as_bytes().len())?;
-                Some((name.to_vec(), Entry { mode: Mode::parse(mode)?, oid: Oid::from_bytes(oid)? }))
+        Ok(())
+    }
+
+    /// Reads the folders along `paths`, one level at a time.
+    pub(super) fn preload<'a>(
+        &mut self,
+        commit: Option<Oid>,
+        paths: impl Iterator<Item = &'a RepoPath>,
+    ) -> Result<()> {
+        let mut level: Vec<_> = paths.filter_map(|path| Some((commit?, path.as_bytes()))).collect();
+        while !level.is_empty() {
+            self.load_folders(level.iter().map(|(folder, _)| *folder).collect())?;
+            let descend = |(folder, path): (Oid, &'a [u8])| {
+                let (name, rest) = path.split_once_str("/")?;
+                let inner = self.folders[&folder].get(name).filter(|entry| entry.mode == Mode::Tree)?;
+                Some((inner.oid, rest))
             };
-            folder.push(parse().ok_or_else(|| unreadable(of))?);
+            level = level.into_iter().filter_map(descend).collect();
         }
-        Ok(self.folders.entry(of).or_insert(Rc::new(folder.into_iter().collect())).clone())
+        Ok(())
     }
 
     /// What a commit has at `path`, be it a folder.

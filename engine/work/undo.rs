@@ -5,10 +5,10 @@ use std::fs;
 
 use serde::{Deserialize, Serialize};
 
-use super::apply::{Head, Placed, Staged, Steps, blocked_at, permission_bits};
-use super::scan::{Scan, is_executable};
+use super::apply::{Head, Placed, Staged, Steps, blocked_at};
+use super::scan::Scan;
 use super::trees::Entry;
-use crate::disk;
+use crate::disk::{self, is_executable, permission_bits};
 use crate::error::{AtPath as _, Result};
 use crate::evidence::Mark;
 use crate::object::{GitKind, Id, Kind, Mode, RepoPath, Version, pairs};
@@ -37,17 +37,6 @@ impl Kind for Undo {
 impl Scan {
     pub(crate) fn position(&self) -> Head {
         Head { branch: self.branch.clone(), commit: self.head }
-    }
-
-    pub(crate) fn algorithm(&self) -> super::hashing::Algorithm {
-        self.algorithm
-    }
-
-    fn in_index(&mut self, path: &RepoPath) -> Result<Option<Entry>> {
-        match self.changes.get(path) {
-            Some(change) => Ok(change.staged),
-            None => self.trees.file(self.head, path),
-        }
     }
 }
 
@@ -90,10 +79,7 @@ impl Undo {
                     })
                 }
                 Some(entry) => Staged::Version(entry.in_git()),
-                None if change.intent_to_add => {
-                    Staged::Intended(change.disk.map_or(Mode::File, |entry| entry.mode))
-                }
-                None => Staged::Absent,
+                None => change.intended.map_or(Staged::Absent, Staged::Intended),
             };
             undo.index.insert(
                 path.clone(),

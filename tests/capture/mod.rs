@@ -1,6 +1,7 @@
 //! What a snapshot carries, with git itself as the judge.
 
 mod kinds;
+mod large;
 mod random;
 
 use std::collections::BTreeMap;
@@ -22,10 +23,7 @@ pub(crate) struct State {
 pub(crate) fn state_of(machine: &Machine) -> State {
     let git = machine.sh("git rev-parse -q --verify HEAD || true; git symbolic-ref -q HEAD || true
         git --no-optional-locks status --porcelain=v2 -uall; git ls-files --stage");
-    // An intent to add is an empty blob in the index, and the mode noted with it is not carried.
-    let without_mode =
-        |line: &str| if line.contains("e69de29b") { line.replace("100755", "100644") } else { line.into() };
-    let git = git.lines().map(without_mode).collect();
+    let git = git.lines().map(String::from).collect();
     let mut files = BTreeMap::new();
     list(&machine.root, Path::new(""), &mut files);
     State { git, files }
@@ -105,7 +103,7 @@ fn every_kind_of_change_travels_at_once() {
         echo staged >> src/main.txt; git add src; echo unstaged >> src/main.txt
         rm sub/file.txt; mkdir sub/file.txt; echo inner > sub/file.txt/inner
         chmod +x one; ln -s /nowhere link; : > empty; printf '\0\1\377' > binary
-        echo soon > intended; git add -N intended
+        echo soon > intended; ln -s soon intended-link; git add -N intended intended-link; chmod +x intended
         echo a > 'with space'; echo b > 日本.txt; echo c > 'new
 line'"#);
     reproduces(&a, &world.clone("b"));

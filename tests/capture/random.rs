@@ -75,7 +75,7 @@ fn change_something(machine: &Machine, rng: &mut Rng) {
     }
 }
 
-fn work(machine: &Machine, rng: &mut Rng, most: usize) {
+pub(super) fn work(machine: &Machine, rng: &mut Rng, most: usize) {
     for _ in 0..rng.usize(3..most) {
         change_something(machine, rng);
     }

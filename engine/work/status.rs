@@ -1,0 +1,223 @@
+//! What git says differs from HEAD, and what its index holds that its status does not show.
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice as _;
+use serde::{Deserialize, Serialize};
+
+use super::hashing::Algorithm;
+use super::trees::{Entry, Trees};
+use crate::cache::{self, Stamp};
+use crate::error::{ErrorKind, Result};
+use crate::object::{GitKind, Mode, Oid, RepoPath};
+use crate::repo::{Checkout, Running, nul_separated};
+
+const STATUS: [&str; 7] = [
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--no-renames",
+    "--ignore-submodules=none",
+    "--branch",
+    "--no-ahead-behind",
+];
+/// About 2,500 files. Below that, a second git process costs more than it saves.
+const LARGE_INDEX: u64 = 256 << 10;
+
+/// What git says of a path on disk.
+#[derive(Clone, Copy)]
+pub(super) enum OnDisk {
+    AsStaged,
+    /// Changed or new. Git gives the mode only of files that it tracks.
+    Look(Option<Mode>),
+    Gone,
+}
+
+pub(super) struct Reported {
+    pub staged: Option<Entry>,
+    pub intended: Option<Mode>,
+    pub unmerged: bool,
+    pub disk: OnDisk,
+}
+
+#[derive(Default)]
+pub(super) struct Status {
+    pub head: Option<Oid>,
+    pub branch: Option<String>,
+    pub paths: BTreeMap<RepoPath, Reported>,
+    /// The index entries whose edits git overlooks.
+    pub overlooked: BTreeMap<RepoPath, Entry>,
+}
+
+/// A status that git is still working on.
+///
+/// Git checks the tracked files and then walks the folders for new ones. In a large checkout each
+/// takes about half of the time, so there two processes do them side by side.
+pub(super) struct PendingStatus<'a> {
+    checkout: &'a Checkout,
+    index: Option<Stamp>,
+    status: Running,
+    untracked: Option<Running>,
+}
+
+impl<'a> PendingStatus<'a> {
+    pub(super) fn start(checkout: &'a Checkout) -> Result<Self> {
+        let (git, index) = (checkout.git(), index_stamp(checkout));
+        let untracked = index
+            .filter(|index| index.size() >= LARGE_INDEX)
+            .map(|_| git.start(&["ls-files", "-z", "--others", "--exclude-standard"]))
+            .transpose()?;
+        let status = start_status(checkout, if untracked.is_some() { "-uno" } else { "-uall" })?;
+        Ok(Self { checkout, index, status, untracked })
+    }
+
+    pub(super) fn finish(self, trees: &mut Trees) -> Result<Status> {
+        let unshown = Unshown::in_index(self.checkout, self.index)?;
+        let mut untracked = self.untracked.map(|walk| walk.finish(&[])).transpose()?;
+        let mut lines = self.status.finish(&[])?;
+        if untracked.is_some() && index_stamp(self.checkout) != self.index {
+            // The two may have read different indexes, and then neither names a file just added.
+            (lines, untracked) = (start_status(self.checkout, "-uall")?.finish(&[])?, None);
+        }
+        let mut status = Status { overlooked: unshown.overlooked, ..Status::default() };
+        for line in nul_separated(&lines) {
+            let unreadable = || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
+            status.read_line(line, &unshown.empty_modes, trees).ok_or_else(unreadable)?;
+        }
+        nul_separated(&untracked.unwrap_or_default()).for_each(|path| status.add_untracked(path));
+        Ok(status)
+    }
+}
+
+fn start_status(checkout: &Checkout, untracked: &str) -> Result<Running> {
+    checkout.git().start(&[&STATUS[..], &[untracked]].concat())
+}
+
+fn index_stamp(checkout: &Checkout) -> Option<Stamp> {
+    Stamp::of(&checkout.git_dir.join("index").metadata().ok()?)
+}
+
+impl Status {
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        empty_modes: &BTreeMap<RepoPath, Mode>,
+        trees: &mut Trees,
+    ) -> Option<()> {
+        let fields = |count| line.splitn_str(count, " ").collect::<Vec<_>>();
+        let (path, mut reported, submodule) = match *line.first()? {
+            b'#' => {
+                match fields(3)[..] {
+                    [_, b"branch.oid", oid] => self.head = Oid::parse(oid),
+                    [_, b"branch.head", name] if name != b"(detached)" => {
+                        self.branch = Some(name.to_str_lossy().into())
+                    }
+                    _ => {}
+                }
+                return Some(());
+            }
+            b'?' => {
+                self.add_untracked(line.get(2..)?);
+                return Some(());
+            }
+            b'1' => {
+                let [_, &[x, y], submodule, head_mode, staged_mode, disk_mode, head, staged, path] =
+                    fields(9)[..]
+                else {
+                    return None;
+                };
+                let path = RepoPath::new(path);
+                // Once its file is deleted, git reports an intent to add as an empty file in HEAD.
+                let was_empty =
+                    y == b'D' && x == b'.' && Mode::parse(head_mode).is_some() && is_empty_blob(head);
+                let abandoned = was_empty && trees.file(self.head, &path).ok()?.is_none();
+                let reported = Reported {
+                    staged: entry(staged_mode, staged).filter(|_| !abandoned),
+                    intended: (abandoned || (y == b'A' && x != b'A'))
+                        .then(|| empty_modes.get(&path).copied().unwrap_or(Mode::File)),
+                    unmerged: false,
+                    disk: match y {
+                        b'.' => OnDisk::AsStaged,
+                        b'D' => OnDisk::Gone,
+                        _ => OnDisk::Look(Mode::parse(disk_mode)),
+                    },
+                };
+                (path, reported, submodule)
+            }
+            b'u' => {
+                let [_, _, submodule, _, _, _, disk_mode, _, _, _, path] = fields(11)[..] else {
+                    return None;
+                };
+                let disk = Mode::parse(disk_mode).map_or(OnDisk::Gone, |mode| OnDisk::Look(Some(mode)));
+                (
+                    RepoPath::new(path),
+                    Reported { staged: None, intended: None, unmerged: true, disk },
+                    submodule,
+                )
+            }
+            _ => return None,
+        };
+        if matches!(submodule, [b'S', _, b'M', _] | [b'S', _, _, b'U']) {
+            reported.disk = OnDisk::Look(Some(Mode::Submodule));
+        }
+        self.paths.insert(path, reported);
+        Some(())
+    }
+
+    /// A nested repository is named with a final slash.
+    fn add_untracked(&mut self, path: &[u8]) {
+        let disk = OnDisk::Look(None);
+        self.paths
+            .entry(RepoPath::new(path.strip_suffix(b"/").unwrap_or(path)))
+            .and_modify(|unstaged| unstaged.disk = disk)
+            .or_insert(Reported { staged: None, intended: None, unmerged: false, disk });
+    }
+}
+
+fn entry(mode: &[u8], oid: &[u8]) -> Option<Entry> {
+    Some(Entry { mode: Mode::parse(mode)?, oid: Oid::parse(oid)? })
+}
+
+fn is_empty_blob(oid: &[u8]) -> bool {
+    Oid::parse(oid).is_some_and(|oid| oid == Algorithm::of(oid).hash(GitKind::Blob, &[]))
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Unshown {
+    overlooked: BTreeMap<RepoPath, Entry>,
+    /// An intent to add is an empty entry, and status leaves out its mode. Plain files are not listed.
+    empty_modes: BTreeMap<RepoPath, Mode>,
+}
+
+impl Unshown {
+    /// Listing reads the whole index, so the answer is kept until the index is replaced.
+    fn in_index(checkout: &Checkout, index: Option<Stamp>) -> Result<Self> {
+        let Some(index) = index else { return Ok(Self::default()) };
+        let file = checkout.worktree_state_dir().join("unshown");
+        if let Some((_, kept)) = cache::read::<(Stamp, Self)>(&file).filter(|(stamp, _)| *stamp == index) {
+            return Ok(kept);
+        }
+        let (git, mut found, mut is_sparse) = (checkout.git(), Self::default(), None);
+        for line in nul_separated(&git.run(&["ls-files", "-z", "-v", "--stage", "--sparse"])?) {
+            if line.starts_with(b"H 100644") {
+                continue;
+            }
+            let Some((fields, path)) = line.split_once_str("\t") else { continue };
+            let [tag, mode, oid, _] = fields.split_str(" ").collect::<Vec<_>>()[..] else { continue };
+            let Some(entry) = entry(mode, oid) else { continue };
+            if entry.mode != Mode::File && is_empty_blob(oid) {
+                found.empty_modes.insert(RepoPath::new(path), entry.mode);
+            }
+            if tag == b"S" && is_sparse.is_none() {
+                is_sparse = Some(git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true"));
+            }
+            // In a sparse checkout git itself looks at any skipped file that is present.
+            let is_watched = matches!(tag, b"H" | b"M") || (tag == b"S" && is_sparse == Some(true));
+            if !is_watched && entry.mode.is_regular() {
+                found.overlooked.insert(RepoPath::new(path), entry);
+            }
+        }
+        cache::write(&file, &(index, &found));
+        Ok(found)
+    }
+}

@@ -1,0 +1,71 @@
+//! Checkouts with a large index, where two git processes share the scan.
+
+use std::os::unix::fs::PermissionsExt as _;
+
+use fastrand::Rng;
+
+use super::random::work;
+use super::{capture, paths, reproduces};
+use crate::support::{Machine, World};
+
+/// Long names make the index large with few files.
+fn large_world() -> World {
+    let world = World::new();
+    let seed = world.machine("seed");
+    let folder = ["a", "b", "c"].map(|letter| letter.repeat(250)).join("/");
+    (0..350).for_each(|number| seed.write(format!("{folder}/{number}"), ""));
+    seed.sh("git add -A; git commit -qm padding; git push -q ../origin.git main");
+    assert!(seed.root.join(".git/index").metadata().unwrap().len() > 256 << 10);
+    world
+}
+
+#[test]
+fn any_work_state_of_a_large_checkout_travels_exactly() {
+    let world = large_world();
+    for seed in 0..crate::support::fuzz_rounds(4) {
+        println!("seed {seed}");
+        let a = world.nest(&format!("a{seed}"));
+        work(&a, &mut Rng::with_seed(seed), 40);
+        reproduces(&a, &world.clone(&format!("b{seed}")));
+    }
+}
+
+#[test]
+fn ignored_files_nested_repositories_and_dirty_submodules_are_seen_as_in_a_small_checkout() {
+    let world = large_world();
+    let a = world.nest("a");
+    a.sh("git -c protocol.file.allow=always submodule add -q ../origin.git inner; git commit -qm inner
+        echo new > inner/untracked; git clone -q ../origin.git nested
+        echo '*.log' > .gitignore; echo ignored > run.log; git rm -q --cached README.md");
+    let work = capture(&a);
+    assert_eq!(paths(&work["files"]), [".gitignore", "README.md"]);
+    assert_eq!(paths(&work["skipped"]), ["inner", "nested"]);
+}
+
+/// A `git` that runs `before_walk` once status has finished, and only then walks the folders.
+fn with_late_walk(world: &World, machine: &Machine, before_walk: &str) -> Machine {
+    let (real, bin) = (machine.sh("command -v git"), world.folder("bin"));
+    let script = format!(
+        r#"#!/bin/sh
+case "$*" in
+  status*) {git} "$@"; touch {bin}/done; exit ;;
+  *--others*) until [ -e {bin}/done ]; do sleep 0.05; done; {git} {before_walk} ;;
+esac
+exec {git} "$@"
+"#,
+        git = real.trim()
+    );
+    machine.write(format!("{bin}/git"), script);
+    std::fs::set_permissions(format!("{bin}/git"), std::fs::Permissions::from_mode(0o755)).unwrap();
+    machine.with("PATH", format!("{bin}:{}", machine.env["PATH"].display()))
+}
+
+#[test]
+fn a_file_that_is_staged_during_the_scan_is_not_missed() {
+    let world = large_world();
+    let a = world.nest("a");
+    a.write("new.txt", "new\n");
+    let work = with_late_walk(&world, &a, "add new.txt").json(&["snapshot", "-m", "Racing"])["work"].take();
+    assert_eq!(a.sh("git status --porcelain"), "A  new.txt\n");
+    assert_eq!(paths(&work["files"]), ["new.txt"]);
+}
