@@ -6,11 +6,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::markdown::{Block, blocks, typed};
 use super::merge::merge_files;
-use super::{Files, MAX_FILE, Memory, is_valid_path};
+use super::{Files, MAX_FILE, Memory, is_valid_path, text_of};
 use crate::disk;
 use crate::error::{AtPath as _, Result};
 use crate::object::{Id, RepoPath, TextId};
+use crate::text::one_line;
 use crate::work::{Stamp, read_cache, write_cache};
 
 /// It lies in the folder, so a folder that is missing is checked out again, never read as a deletion.
@@ -81,9 +83,13 @@ impl Memory<'_> {
         if edited == base {
             return Ok(None);
         }
+        for (path, new) in edited.iter().filter(|(path, new)| base.get(*path).is_some_and(|old| old != *new))
+        {
+            let [old, new] = [base[path], *new].map(|text| text_of(&self.objects, Some(text)));
+            self.warn_of_old_copy(path, &old?, &new?);
+        }
         let files = merge_files(&mut self.objects, &base, &edited, &self.files)?;
-        let read =
-            |files: &Files, path: &String| super::merge::text_of(&self.objects, files.get(path).copied());
+        let read = |files: &Files, path: &String| text_of(&self.objects, files.get(path).copied());
         let is_same = |path: &String| {
             Ok::<_, crate::Error>(
                 files.get(path) == self.files.get(path) || read(&files, path)? == read(&self.files, path)?,
@@ -92,6 +98,24 @@ impl Memory<'_> {
         let unchanged = files.keys().eq(self.files.keys())
             && files.keys().try_fold(true, |all, path| Ok::<_, crate::Error>(all && is_same(path)?))?;
         Ok((!unchanged).then_some(files))
+    }
+
+    /// An editor that had the file open while an entry was added saves it without that entry. This
+    /// cannot be told from deleting the entry during another edit, so it counts as that, but is said.
+    fn warn_of_old_copy(&self, path: &str, old: &str, new: &str) {
+        let (old, new) = (blocks(old), blocks(new));
+        let dated = old.iter().filter(|block| !block.raw_field("date").is_empty());
+        let Some(newest) = dated.max_by_key(|block| block.raw_field("date").trim_end_matches('Z')) else {
+            return;
+        };
+        let (id, known) = (newest.id(), old.iter().map(Block::text).collect::<BTreeSet<_>>());
+        let entries = || new.iter().filter(|block| block.is_entry());
+        if entries().all(|block| block.id() != id) && entries().any(|block| !known.contains(&block.text())) {
+            (self.setting.warn)(format!(
+                "an edit of memory file {path} removed its newest entry, {id} ({:?}). If an editor saved an old copy, see what was lost with: nests memory history {id}",
+                one_line(&newest.text(), 80)
+            ));
+        }
     }
 
     fn look_at(&mut self, place: &Path, path: &str, given: Option<&Given>) -> Result<Option<Given>> {
@@ -110,12 +134,7 @@ impl Memory<'_> {
         if let Some(given) = given.filter(|given| given.hash == hash) {
             return Ok(Some(Given { stamp, ..given.clone() }));
         }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
-        if malformed || text.contains('\0') {
-            return Ok(None);
-        }
-        let text = self.redacted(path, &[mark, &text].concat());
+        let Some(text) = typed(&bytes).map(|text| self.redacted(path, &text)) else { return Ok(None) };
         Ok(Some(Given { text: self.objects.draft.text(&text), hash, stamp }))
     }
 

@@ -1,22 +1,16 @@
-//! Entries: reading them out of the files, and saving, correcting and forgetting them.
+//! Entries, as read out of the files.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::markdown::{Block, Fields, Kind, append, blocks, item, line_end};
-use super::search::Likeness;
-use super::{JOURNAL, Memory, RECENT, slug};
+use super::markdown::{Block, Fields, Kind, blocks};
+use super::{JOURNAL, Memory};
 use crate::clock::Time;
-use crate::error::{AtPath as _, ErrorKind, Result};
-use crate::object::{Id, RepoPath, random_hex};
-use crate::text::{MAX_TEXT, plain, some_of};
-
-/// A topic named after a type goes on in a new file at this many lines.
-pub(super) const TOPIC_LINES: usize = 200;
-/// How many near-duplicates a save points out.
-const SIMILAR: usize = 3;
+use crate::error::{ErrorKind, Result};
+use crate::object::RepoPath;
+use crate::text::some_of;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -41,38 +35,6 @@ pub struct Entry {
     pub scope: &'static str,
 }
 
-#[derive(Default)]
-#[non_exhaustive]
-pub struct NewEntry {
-    pub text: String,
-    pub kind: String,
-    pub tags: Vec<String>,
-    pub topic: Option<String>,
-    pub about: Vec<RepoPath>,
-}
-
-#[derive(Default)]
-#[non_exhaustive]
-pub struct Edit {
-    pub text: Option<String>,
-    pub kind: Option<String>,
-    pub add_tags: Vec<String>,
-    pub remove_tags: Vec<String>,
-    pub verified: bool,
-    /// Moves it to this topic in `knowledge/`.
-    pub topic: Option<String>,
-}
-
-#[derive(Serialize)]
-#[non_exhaustive]
-pub struct Saved {
-    #[serde(flatten)]
-    pub entry: Entry,
-    /// False if an entry already said the same.
-    pub created: bool,
-    pub similar: Vec<Entry>,
-}
-
 pub(super) fn label(name: &str) -> Result<String> {
     let label = name.trim().to_lowercase();
     if (1..=40).contains(&label.len())
@@ -85,6 +47,17 @@ pub(super) fn label(name: &str) -> Result<String> {
         .with_hint("Use 1 to 40 letters, digits and dashes."))
 }
 
+/// Refuses a prefix that begins several `ids`.
+pub fn require_one<'a>(prefix: &str, ids: impl Iterator<Item = &'a str>) -> Result<()> {
+    let ids = Vec::from_iter(ids.collect::<BTreeSet<_>>());
+    if ids.len() <= 1 {
+        return Ok(());
+    }
+    Err(ErrorKind::Ambiguous
+        .error(format!("{prefix} could be {}", some_of(&ids, 5)))
+        .with_hint("Give more of the id."))
+}
+
 fn time_field(fields: &Fields, name: &str) -> Option<Time> {
     let text = fields.get(name)?;
     text.parse::<jiff::Timestamp>()
@@ -93,12 +66,8 @@ fn time_field(fields: &Fields, name: &str) -> Option<Time> {
         .or_else(|| Time::from_date(text))
 }
 
-fn timestamp(time: Time) -> String {
-    jiff::Timestamp::from_millisecond(time.0).unwrap_or_default().to_string()
-}
-
 /// A short hash of a file or folder, blind to line ends so that it holds on every machine.
-fn state_of(root: &Path, path: &RepoPath) -> String {
+pub(super) fn state_of(root: &Path, path: &RepoPath) -> String {
     let mut hasher = blake3::Hasher::new();
     let files =
         walkdir::WalkDir::new(path.under(root)).follow_root_links(false).sort_by_file_name().into_iter();
@@ -182,9 +151,9 @@ impl Memory<'_> {
         Ok(found)
     }
 
-    /// The list items outside the journal, newest first.
+    /// Everything outside the journal that a search can find, newest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        self.select(|path| !path.starts_with(JOURNAL), |block| block.kind == Kind::Item)
+        self.select(|path| !path.starts_with(JOURNAL), |_| true)
     }
 
     /// Journal notes that no entry was promoted from.
@@ -199,219 +168,7 @@ impl Memory<'_> {
         let prefix = prefix.trim().to_lowercase();
         let mut found =
             self.select(|_| true, |block| !prefix.is_empty() && block.id().starts_with(&prefix))?;
-        let ids: Vec<_> = found.iter().map(|entry| &entry.id).collect::<BTreeSet<_>>().into_iter().collect();
-        if ids.len() > 1 {
-            return Err(ErrorKind::Ambiguous
-                .error(format!("{prefix} could be {}", some_of(&ids, 5)))
-                .with_hint("Give more of the id."));
-        }
+        require_one(&prefix, found.iter().map(|entry| entry.id.as_str()))?;
         Ok(found.pop())
-    }
-
-    fn checked_text(&self, text: &str) -> Result<String> {
-        if text.len() > MAX_TEXT {
-            return Err(ErrorKind::TooLarge
-                .error("the entry is over the limit of 64 KiB")
-                .with_hint("Split it, or attach it with: nests artifact add"));
-        }
-        let text = plain(text).trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
-        if text.is_empty() {
-            return Err(ErrorKind::Invalid.error("the entry is empty").with_hint("Give some text."));
-        }
-        let clean = self.setting.secrets.redact(&text);
-        if clean != text {
-            (self.setting.warn)("a secret in the entry was redacted".into());
-        }
-        Ok(clean)
-    }
-
-    fn new_fields(&self, new: &NewEntry) -> Result<Fields> {
-        let mut fields = Fields::default();
-        fields.set("id", [random_hex::<6>()]);
-        fields.set("type", [label(&new.kind)?]);
-        fields.set("tags", new.tags.iter().map(|tag| label(tag)).collect::<Result<BTreeSet<_>>>()?);
-        fields.set("by", [&self.setting.author.actor]);
-        fields.set("date", [timestamp(self.setting.author.time)]);
-        for path in &new.about {
-            if !path.is_safe() {
-                return Err(ErrorKind::Invalid
-                    .error("an entry cannot be about the whole repository or its git directory")
-                    .with_hint("Name the files or folders that it depends on."));
-            }
-            path.under(&self.setting.root)
-                .symlink_metadata()
-                .at(path.to_string())
-                .map_err(|error| error.into_kind(ErrorKind::NotFound))?;
-        }
-        fields.set(
-            "about",
-            new.about.iter().map(|path| format!("{path}@{}", state_of(&self.setting.root, path))),
-        );
-        Ok(fields)
-    }
-
-    /// The file in `knowledge/` for a topic, and what it holds so far.
-    pub(super) fn topic_file(&self, topic: Option<&str>, kind: &str) -> Result<(String, String)> {
-        let name = topic.map_or_else(|| kind.to_owned(), |topic| slug(topic.trim_end_matches(".md")));
-        if name.is_empty() {
-            return Err(ErrorKind::Invalid
-                .error("the topic has no letters")
-                .with_hint("Name it as you would a file: --topic build-system"));
-        }
-        let numbered = |n: usize| {
-            if n == 1 { format!("knowledge/{name}.md") } else { format!("knowledge/{name}-{n}.md") }
-        };
-        let mut last = if topic.is_some() {
-            1
-        } else {
-            (2..).take_while(|n| self.files.contains_key(&numbered(*n))).last().unwrap_or(1)
-        };
-        let mut file = self.read(&numbered(last))?;
-        if topic.is_none() && file.lines().count() >= TOPIC_LINES {
-            (last, file) = (last + 1, String::new());
-        }
-        if file.is_empty() {
-            let about = if topic.is_some() {
-                format!("Notes on {}", name.replace('-', " "))
-            } else {
-                format!("Entries of type {name}")
-            };
-            file = format!("---\ndescription: {about}\n---\n\n");
-        }
-        Ok((numbered(last), file))
-    }
-
-    fn add(
-        &mut self,
-        action: &str,
-        (path, mut file): (String, String),
-        text: &str,
-        fields: &Fields,
-    ) -> Result<Entry> {
-        let line = item("- ", text, fields, line_end(&file));
-        append(&mut file, &line);
-        self.write(action, vec![(path.clone(), Some(file))])?;
-        Ok(self.entry(&path, &Block { kind: Kind::Item, raw: &line }))
-    }
-
-    fn add_unless_known(&mut self, action: &str, target: (String, String), new: &NewEntry) -> Result<Saved> {
-        let (text, fields) = (self.checked_text(&new.text)?, self.new_fields(new)?);
-        let (mut likeness, mut near) = (Likeness::of(&text), 0);
-        let is_same = |other: &str| other.split_ascii_whitespace().eq(text.split_ascii_whitespace());
-        let is_similar = |block: &Block| {
-            let other = block.text();
-            let is_near = near < SIMILAR && likeness.is_near(&other);
-            near += usize::from(is_near);
-            is_near || is_same(&other)
-        };
-        let mut similar = self.select(|path| !path.starts_with(JOURNAL), is_similar)?;
-        if let Some(at) = similar.iter().position(|entry| is_same(&entry.text)) {
-            return Ok(Saved { entry: similar.swap_remove(at), created: false, similar: Vec::new() });
-        }
-        Ok(Saved { entry: self.add(action, target, &text, &fields)?, created: true, similar })
-    }
-
-    /// Adds to `MEMORY.md`, which every context loads.
-    pub fn remember(&mut self, new: &NewEntry) -> Result<Saved> {
-        self.add_unless_known("remember", (RECENT.into(), self.read(RECENT)?), new)
-    }
-
-    /// Adds to `knowledge/`, which is searched on demand.
-    pub fn save(&mut self, new: &NewEntry) -> Result<Saved> {
-        self.add_unless_known("save", self.topic_file(new.topic.as_deref(), &label(&new.kind)?)?, new)
-    }
-
-    pub fn log(&mut self, text: &str) -> Result<Entry> {
-        let fields = self.new_fields(&NewEntry { kind: "note".into(), ..NewEntry::default() })?;
-        let path = format!("{JOURNAL}{}.md", self.setting.author.time.date());
-        self.add("log", (path.clone(), self.read(&path)?), &self.checked_text(text)?, &fields)
-    }
-
-    /// Copies a note into an entry. `new` gives all but the text.
-    pub fn promote(&mut self, note: &Entry, new: &NewEntry) -> Result<Entry> {
-        if !note.file.starts_with(JOURNAL) {
-            return Err(ErrorKind::Invalid
-                .error(format!("{} is already an entry", note.id))
-                .with_hint("See the notes with: nests memory promote"));
-        }
-        let mut fields = self.new_fields(new)?;
-        if let Some(earlier) = self
-            .select(
-                |_| true,
-                |block| block.raw.contains(&note.id) && block.fields().get("from") == Some(&note.id),
-            )?
-            .pop()
-        {
-            return Ok(earlier);
-        }
-        // Two machines that promote one note make one entry.
-        fields.set("id", [Id::of(note.id.as_bytes()).short()]);
-        fields.set("from", [&note.id]);
-        self.add("promote", self.topic_file(new.topic.as_deref(), &label(&new.kind)?)?, &note.text, &fields)
-    }
-
-    /// The entry's file with its block replaced, and its twin in a conflict no longer flagged.
-    fn replace(&self, entry: &Entry, new: impl Fn(&Block) -> String) -> Result<String> {
-        if entry.file.starts_with(JOURNAL) {
-            return Err(ErrorKind::Refused
-                .error("a journal note cannot be changed")
-                .with_hint(format!("Run: nests memory promote {} --type fact", entry.id)));
-        }
-        let rewrite = |block: &Block| match block.is_entry().then(|| (block.id(), block.fields())) {
-            Some((id, _)) if id == entry.id => new(block),
-            Some((_, mut fields)) if fields.get("conflict") == Some(&entry.id) => {
-                fields.set("conflict", None::<String>);
-                block.rewritten(&block.text(), &fields)
-            }
-            _ => block.raw.into(),
-        };
-        Ok(blocks(&self.read(&entry.file)?).iter().map(rewrite).collect())
-    }
-
-    pub fn update(&mut self, entry: &Entry, edit: &Edit) -> Result<Entry> {
-        let text =
-            edit.text.as_deref().map_or_else(|| Ok(entry.text.clone()), |text| self.checked_text(text))?;
-        let kind = edit.kind.as_deref().map_or_else(|| Ok(entry.kind.clone()), label)?;
-        let labels = |tags: &[String]| tags.iter().map(|tag| label(tag)).collect::<Result<BTreeSet<_>>>();
-        let (added, removed) = (labels(&edit.add_tags)?, labels(&edit.remove_tags)?);
-        let tags: BTreeSet<_> =
-            entry.tags.iter().chain(&added).filter(|tag| !removed.contains(*tag)).collect();
-        let updated = std::cell::RefCell::new(String::new());
-        let file = self.replace(entry, |block| {
-            let mut fields = block.fields();
-            fields.set("id", [&entry.id]);
-            fields.set("type", [&kind]);
-            fields.set("tags", tags.iter().copied());
-            fields.set("conflict", None::<String>);
-            if text != entry.text {
-                fields.set("by", [&self.setting.author.actor]);
-            }
-            if edit.verified || text != entry.text {
-                fields.set("verified", [timestamp(self.setting.author.time)]);
-                fields.set(
-                    "about",
-                    entry.about.iter().map(|path| {
-                        format!("{path}@{}", state_of(&self.setting.root, &RepoPath::new(path.as_str())))
-                    }),
-                );
-            }
-            updated.replace(block.rewritten(&text, &fields));
-            if edit.topic.is_some() { String::new() } else { updated.borrow().clone() }
-        })?;
-        let (line, mut writes) = (updated.into_inner(), vec![(entry.file.clone(), Some(file.clone()))]);
-        if edit.topic.is_some() {
-            let (path, target) = self.topic_file(edit.topic.as_deref(), &kind)?;
-            let mut target = if path == entry.file { file } else { target };
-            append(&mut target, line.trim_start());
-            writes.push((path, Some(target)));
-        }
-        let path = writes[writes.len() - 1].0.clone();
-        self.write("update", writes)?;
-        Ok(self.entry(&path, &Block { kind: Kind::Item, raw: &line }))
-    }
-
-    pub fn forget(&mut self, entry: &Entry) -> Result<()> {
-        let file = self.replace(entry, |_| String::new())?;
-        self.write("forget", vec![(entry.file.clone(), Some(file))])
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashSet};
 use serde::Serialize;
 
 use super::markdown::blocks;
-use super::merge::{merge_files, merged, text_of};
-use super::{Files, Memory};
+use super::merge::{merge_files, merged};
+use super::{Files, Memory, text_of};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::object::{Id, MemoryChange, Node, Ref};

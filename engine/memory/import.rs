@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::entries::label;
-use super::markdown::{Block, Fields, Kind, append_block, blocks, front_block, front_matter};
+use super::markdown::{Block, Fields, Kind, append_block, blocks, front_block, front_matter, typed};
 use super::resident::{budget, is_over_budget};
 use super::{MAX_FILE, Memory, RECENT, RULES, USER, slug};
 use crate::clock::Time;
@@ -75,7 +75,7 @@ fn without_generated(text: &str) -> String {
         .split_once(begin)
         .and_then(|(before, rest)| Some([before, rest.split_once(end)?.1].concat()))
         .unwrap_or(text.into());
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    text.replace("\r\n", "\n")
 }
 
 /// The source's front matter, with a description if it has none.
@@ -135,16 +135,15 @@ impl Memory<'_> {
             let is_readable = entry.file_type().is_file()
                 && entry.metadata().is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
             let bytes = if is_readable { std::fs::read(entry.path()).at(entry.path())? } else { Vec::new() };
-            let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-            match () {
-                () if !is_readable => report.skipped.push(Passed { path, reason: "a link, or over 8 MiB" }),
-                () if bytes.starts_with(b"\0GITCRYPT") => report
+            match typed(&bytes) {
+                _ if !is_readable => report.skipped.push(Passed { path, reason: "a link, or over 8 MiB" }),
+                _ if bytes.starts_with(b"\0GITCRYPT") => report
                     .skipped
                     .push(Passed { path, reason: "locked by git-crypt; unlock it and import again" }),
-                () if malformed || text.contains('\0') => report
+                None => report
                     .skipped
                     .push(Passed { path, reason: "not UTF-8 text; save it as UTF-8 and import again" }),
-                () => sources.push((path, without_generated(&text))),
+                Some(text) => sources.push((path, without_generated(&text))),
             }
         }
         if sources.is_empty() {

@@ -2,18 +2,14 @@
 
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
 
-use super::Files;
 use super::markdown::{Block, Kind, append, append_block, blocks, front_block};
 use super::moves::align;
+use super::{Files, text_of};
 use crate::error::Result;
-use crate::object::{Id, MemoryChange, Ref, TextId};
+use crate::object::{Id, MemoryChange, Ref};
 use crate::store::Objects;
 
 const MAX_DEPTH: usize = 12;
-
-pub(super) fn text_of(objects: &Objects, id: Option<TextId>) -> Result<String> {
-    Ok(id.map(|id| objects.unpurged_text(id)).transpose()?.flatten().unwrap_or_default())
-}
 
 /// The files after all of `tips`. Several merge bases are themselves merged first, as git does.
 pub(super) fn merged(objects: &mut Objects, tips: &[Id], depth: usize) -> Result<Files> {

@@ -1,6 +1,7 @@
 //! Durable memory: a tree of Markdown files, versioned in a store and checked out for editing.
 
 mod checkout;
+mod edits;
 mod entries;
 mod history;
 mod import;
@@ -16,7 +17,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub use entries::{Edit, Entry, NewEntry, Saved};
+pub use edits::{Edit, NewEntry, Saved};
+pub use entries::{Entry, require_one};
 pub use history::Change;
 pub use import::Imported;
 pub use resident::{Resident, ResidentFile, Topic};
@@ -90,9 +92,8 @@ impl<'a> Memory<'a> {
         self.wrote
     }
 
-    /// A file that does not exist, or was purged, is empty.
     fn read(&self, path: &str) -> Result<String> {
-        merge::text_of(&self.objects, self.files.get(path).copied())
+        text_of(&self.objects, self.files.get(path).copied())
     }
 
     /// Stores new versions of files as one change; `None` deletes. A write may not take a file
@@ -174,6 +175,11 @@ impl<'a> Memory<'a> {
             .map(|(path, id)| (path.clone(), *id))
             .collect()
     }
+}
+
+/// A file that does not exist, or was purged, is empty.
+fn text_of(objects: &Objects, id: Option<TextId>) -> Result<String> {
+    Ok(id.map(|id| objects.unpurged_text(id)).transpose()?.flatten().unwrap_or_default())
 }
 
 /// Whether a path from a remote, an import or a tool call may be a memory file.

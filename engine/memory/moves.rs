@@ -3,9 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Files;
 use super::markdown::{Block, append_block, blocks};
-use super::merge::text_of;
+use super::{Files, text_of};
 use crate::error::Result;
 use crate::store::Objects;
 

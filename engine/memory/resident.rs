@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::markdown::{Block, Kind, blocks, front_matter};
-use super::{Entry, JOURNAL, MAX_FILE, Memory, RECENT, RULES, USER, slug};
+use super::{Entry, JOURNAL, MAX_FILE, Memory, RECENT, RULES, USER, slug, text_of};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::object::View;
@@ -132,7 +132,7 @@ fn load(
 impl Resident {
     pub(crate) fn of_view(objects: &Objects, view: &View) -> Result<Self> {
         let file = |path: &str, title: &str| {
-            let text = super::merge::text_of(objects, view.memory.get(path).copied())?;
+            let text = text_of(objects, view.memory.get(path).copied())?;
             Ok::<_, crate::Error>(
                 load(path, title.into(), &text, &|block| block.fields().get("by").map(Into::into))
                     .into_iter()
@@ -168,7 +168,13 @@ impl Memory<'_> {
 
     pub(crate) fn resident(&self) -> Result<Resident> {
         let (scope, now) = (self.setting.scope, self.setting.author.time);
-        let named = |wanted: &str| self.files.keys().find(|path| path.eq_ignore_ascii_case(wanted));
+        // `memory.md` will do, but gives way to the file that commands write, and is then a topic.
+        let named = |wanted: &str| {
+            self.files
+                .keys()
+                .filter(|path| path.eq_ignore_ascii_case(wanted))
+                .max_by_key(|path| *path == wanted)
+        };
         let file = |path: &str, title: &str| {
             let text = named(path).map(|path| self.read(path)).transpose()?.unwrap_or_default();
             let title = format!("{title} ({scope} memory, {path})");
@@ -182,10 +188,9 @@ impl Memory<'_> {
             file(RECENT, "What was noted")?,
             file(&own, "Your own notes")?,
         ];
-        let is_loaded = |path: &str| {
-            [RULES, USER, RECENT].iter().any(|name| path.eq_ignore_ascii_case(name))
-                || path.starts_with("agents/")
-                || path.starts_with(JOURNAL)
+        let loaded = [RULES, USER, RECENT].map(named);
+        let is_loaded = |path: &String| {
+            loaded.contains(&Some(path)) || path.starts_with("agents/") || path.starts_with(JOURNAL)
         };
 
         // `fact-2.md` continues `fact.md`, so they are one topic, described by the last.

@@ -1,11 +1,11 @@
 //! Upkeep: what has grown too large, too old or double, and uniting the agents' notes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::entries::TOPIC_LINES;
-use super::markdown::{Kind, append, blocks, front_matter, item, line_end};
+use super::edits::TOPIC_LINES;
+use super::markdown::{Block, Fields, append, blocks, front_matter, item, line_end};
 use super::resident::{budget, is_over_budget, usage};
 use super::search::{are_near, word_set};
 use super::{Entry, Memory, RECENT};
@@ -35,13 +35,14 @@ pub struct Distilled {
 impl Memory<'_> {
     pub fn review(&self) -> Result<Vec<Remark>> {
         let now = self.setting.author.time;
-        let entries = self.select(|path| !path.starts_with(super::JOURNAL), |_| true)?;
+        let entries = self.entries()?;
         let flag = if self.setting.scope == "global" { " --global" } else { "" };
         let last_seen = |entry: &Entry| entry.verified.max(entry.time);
-        let mut remarks = Vec::new();
+        let (mut remarks, mut by_file) = (Vec::new(), HashMap::<&String, Vec<&Entry>>::new());
+        entries.iter().for_each(|entry| by_file.entry(&entry.file).or_default().push(entry));
         for path in self.files.keys().filter(|path| !path.starts_with(super::JOURNAL)) {
             let file = self.read(path)?;
-            let own: Vec<_> = entries.iter().filter(|entry| entry.file == *path).collect();
+            let own = by_file.remove(path).unwrap_or_default();
             let oldest = own.last().map_or("ID", |entry| &entry.id);
             let mut remark = |kind, message, what: &str| {
                 remarks.push(Remark {
@@ -124,27 +125,24 @@ impl Memory<'_> {
         };
         let id_of = |text: &str| crate::object::Id::of(format!("distilled {text}").as_bytes()).short();
         let earlier = self.ever_added_by("distill")?;
-        let known: Vec<_> = self
+        let known: HashSet<_> = self
             .select(|path| path.starts_with("knowledge/"), |_| true)?
             .iter()
             .map(|entry| words(&entry.text))
             .collect();
-        let mut notes: Vec<(String, Vec<String>)> = Vec::new();
+        let (mut notes, mut places) = (Vec::<(String, BTreeSet<&str>)>::new(), HashMap::new());
         for source in self.files.keys().filter(|path| path.starts_with("agents/")) {
             let agent = source.trim_start_matches("agents/").trim_end_matches(".md");
-            for text in blocks(&self.read(source)?)
-                .iter()
-                .filter(|block| matches!(block.kind, Kind::Item | Kind::Paragraph))
-                .map(|block| block.text())
+            for text in
+                blocks(&self.read(source)?).into_iter().filter(Block::is_entry).map(|block| block.text())
             {
                 // Only the same words in the same order are the same note: a near match may differ in just what matters.
-                match notes.iter_mut().find(|(other, _)| words(other) == words(&text)) {
-                    Some((_, agents)) => agents.push(agent.into()),
-                    None if !known.contains(&words(&text)) => {
-                        notes.push((text.into_owned(), vec![agent.into()]))
-                    }
-                    None => {}
-                }
+                let Some(words) = Some(words(&text)).filter(|words| !known.contains(words)) else { continue };
+                let place = *places.entry(words).or_insert_with(|| {
+                    notes.push((text.into_owned(), BTreeSet::new()));
+                    notes.len() - 1
+                });
+                notes[place].1.insert(agent);
             }
         }
         notes.retain(|(text, _)| !earlier.contains(&id_of(text)));
@@ -153,27 +151,23 @@ impl Memory<'_> {
         } else {
             old.clone()
         };
-        for (text, agents) in &notes {
-            let mut fields = super::markdown::Fields::default();
-            fields.set("id", [id_of(text)]);
-            fields.set("by", [agents.join("+")]);
+        let (count, end) = (notes.len(), line_end(&new));
+        for (text, agents) in notes {
+            let mut fields = Fields::default();
+            fields.set("id", [id_of(&text)]);
+            fields.set("by", [Vec::from_iter(agents).join("+")]);
             fields.set("date", [self.setting.author.time.date()]);
-            let line = item("- ", text, &fields, line_end(&new));
-            append(&mut new, &line);
+            append(&mut new, &item("- ", &text, &fields, end));
         }
         let mut diff = Vec::new();
-        if !notes.is_empty() {
+        if count > 0 {
             diff.extend(format!("--- a/{path}\n+++ b/{path}\n").bytes());
             crate::work::write_hunks(&mut diff, old.as_bytes(), new.as_bytes());
             if apply {
                 self.write("distill", vec![(path, Some(new))])?;
             }
         }
-        Ok(Distilled {
-            applied: apply,
-            entries: notes.len(),
-            diff: String::from_utf8_lossy(&diff).into_owned(),
-        })
+        Ok(Distilled { applied: apply, entries: count, diff: String::from_utf8_lossy(&diff).into_owned() })
     }
 }
 

@@ -5,8 +5,10 @@
 
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use serde_json::error::Category;
 
 use super::Checkout;
 use crate::disk;
@@ -34,10 +36,24 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
+    #[serde(deserialize_with = "whole")]
     pub file_bytes: u64,
+    #[serde(deserialize_with = "whole")]
     pub work_bytes: u64,
+    #[serde(deserialize_with = "whole")]
     pub work_files: usize,
+    #[serde(deserialize_with = "whole")]
     pub artifact_bytes: u64,
+}
+
+/// A whole number however it is spelled: `1000`, `1000.0`, `1e3` or `"1000"`.
+fn whole<'de, D: Deserializer<'de>, T: TryFrom<u64>>(from: D) -> Result<T, D::Error> {
+    let value = Value::deserialize(from)?;
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number
+        .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+        .and_then(|number| T::try_from(number as u64).ok())
+        .ok_or_else(|| D::Error::custom(format!("expected a whole number with no unit, not {value}")))
 }
 
 impl Default for Limits {
@@ -154,7 +170,13 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Ok(Versioned { format }) if format > FORMAT => {
             Err(from_the_future(&path.display().to_string(), format))
         }
-        _ => serde_json::from_str(&text).map(Some).map_err(|cause| invalid(&cause)),
+        _ => serde_json::from_str(&text).map(Some).map_err(|cause| match cause.classify() {
+            Category::Syntax => {
+                invalid(&format!("not plain JSON, which has no comments or trailing commas: {cause}"))
+            }
+            Category::Eof => invalid(&format!("empty or cut short: {cause}")),
+            _ => invalid(&cause),
+        }),
     }
 }
 

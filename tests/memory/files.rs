@@ -1,6 +1,6 @@
 //! The editable copy, and the settings beside it.
 
-use super::{found, id_of, save};
+use super::{found, id_of, save, texts};
 use crate::support::{World, holders_of, noise};
 
 const RECENT: &str = ".nests/memory/MEMORY.md";
@@ -10,7 +10,7 @@ fn whatever_a_person_typed_survives_a_round_trip() {
     let world = World::new();
     let (a, b, remote) = (world.clone("a"), world.clone("b"), world.folder("remote"));
     a.ok(&["init", "--remote", &remote]);
-    let typed = "\u{feff}# Notes\r\n\r\n* star item\r\n  - nested detail\r\n\r\nProse between.\r\n\r\n1. numbered item\r\n\r\n```\r\n- in a fence\r\n```\r\n+ no line end";
+    let typed = "# Notes\r\n\r\n* star item\r\n  - nested detail\r\n\r\nProse between.\r\n\r\n1. numbered item\r\n\r\n```\r\n- in a fence\r\n```\r\n+ no line end";
     a.write(RECENT, typed);
     a.ok(&["push"]);
     b.ok(&["pull", &remote]);
@@ -26,6 +26,71 @@ fn whatever_a_person_typed_survives_a_round_trip() {
     );
     b.ok(&["memory", "forget", &id_of(&b.items(&["memory", "search", "numbered"])[0]), "--force"]);
     assert_eq!(b.read(RECENT), file.replace("1. numbered item\r\n", ""));
+}
+
+#[test]
+fn a_file_reads_the_same_however_an_editor_saved_it() {
+    let world = World::new();
+    let a = world.nest("a");
+    let clean = "---\ndescription: Dates\n---\n\n- In UTC <!-- id=abc123 type=decision -->\n- By hand\n  and indented\n";
+    let read = |bytes: &[u8]| {
+        a.write(".nests/memory/knowledge/dates.md", bytes);
+        (a.items(&["memory", "recent"]), a.ok(&["context"]))
+    };
+    let expected = read(clean.as_bytes());
+    assert_eq!(texts(&expected.0), ["By hand\nand indented", "In UTC"]);
+    for text in [
+        clean.replace('\n', "\r"),
+        clean.replace('\n', "\r\n"),
+        clean.replace(' ', "\u{a0}"),
+        clean.replace("<!-- ", "<!--\u{a0}"),
+        format!("\u{feff}{clean}"),
+    ] {
+        assert_eq!(read(text.as_bytes()), expected, "{text:?}");
+    }
+    let wide: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(&wide), expected);
+    assert_eq!(texts(&read("- 10\u{a0}km\n".as_bytes()).0), ["10\u{a0}km"]);
+
+    a.write("../MEMORY.md", "-\u{a0}one\r-\u{a0}two\r");
+    assert_eq!(a.json(&["memory", "import", "../MEMORY.md"])["taken"][0]["entries"], 2);
+}
+
+#[test]
+fn whatever_search_finds_is_listed() {
+    let world = World::new();
+    let a = world.nest("a");
+    a.write(".nests/memory/knowledge/notes.md", "# Notes\n\nPlain prose.\n");
+    save(&a, "A dated item", &[]);
+    let listed = a.items(&["memory", "recent"]);
+    assert_eq!(texts(&listed), ["A dated item", "Plain prose."]);
+    assert_eq!(a.json(&["memory", "context"])["entries"], serde_json::json!(listed));
+}
+
+#[test]
+fn a_file_named_in_another_case_hides_nothing() {
+    let world = World::new();
+    let a = world.nest("a");
+    a.write(".nests/memory/MEMORY.MD", "- typed in capitals\n");
+    a.ok(&["remember", "said later"]);
+    let context = a.ok(&["context"]);
+    assert!(context.contains("typed in capitals") && context.contains("said later"), "{context}");
+}
+
+#[test]
+fn an_editor_that_saves_an_old_copy_is_pointed_to_what_it_dropped() {
+    let world = World::new();
+    let a = world.nest("a");
+    a.ok(&["remember", "there from the start"]);
+    let buffer = a.read(RECENT);
+    let id = id_of(&a.json(&["remember", "added meanwhile"]));
+    a.write(RECENT, buffer.clone() + "- typed by hand\n");
+    let warning = a.nests(&["memory", "recent"]).stderr;
+    assert!(warning.contains("added meanwhile") && warning.contains(&format!("history {id}")), "{warning}");
+    assert!(a.ok(&["memory", "history", &id]).contains("added meanwhile"));
+
+    a.write(RECENT, "- typed by hand\n");
+    assert_eq!(a.nests(&["memory", "recent"]).stderr, "", "a deletion by itself is meant");
 }
 
 #[test]
@@ -114,6 +179,20 @@ fn settings_may_come_from_windows_and_a_mistake_in_them_is_named() {
     let settings = a.read(".nests/config.json");
     a.write(".nests/config.json", format!("\u{feff}{}", settings.replace('\n', "\r\n")));
     save(&a, "still works", &[]);
-    a.write(".nests/config.json", settings.replace("file_bytes", "file_byte"));
-    a.fails(&["snapshot", "-m", "work"], 1, "file_byte");
+    a.write("eleven.txt", "x".repeat(11));
+    for ten in ["10.0", "1e1", "\"10\""] {
+        a.write(".nests/config.json", format!(r#"{{"limits": {{"file_bytes": {ten}}}}}"#));
+        assert!(a.ok(&["snapshot", "-m", "work"]).contains("over the limit of 10 B"));
+    }
+    for (text, cause) in [
+        (r#"{"limits": {"file_byte": 1}}"#, "file_byte"),
+        (r#"{"limits": {"file_bytes": "5 MB"}}"#, "no unit, not \"5 MB\" at line 1"),
+        (r#"{"limits": {"work_files": -1}}"#, "whole number"),
+        (r#"{"limits": {"work_bytes": 1.5}}"#, "whole number"),
+        ("// Ours\n{}", "no comments"),
+        ("", "empty"),
+    ] {
+        a.write(".nests/config.json", text);
+        a.fails(&["snapshot", "-m", "work"], 1, cause);
+    }
 }

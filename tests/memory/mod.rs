@@ -72,6 +72,20 @@ fn an_entry_is_saved_once_corrected_and_forgotten() {
 }
 
 #[test]
+fn a_prefix_has_to_be_unique_across_the_scopes() {
+    let world = World::new();
+    let a = world.nest("a");
+    let private = save(&a, "kept here", &["--private"]);
+    let prefix = &private[..6];
+    a.write(".nests/memory/MEMORY.md", format!("- shared <!-- id={prefix}zz -->\n"));
+    a.fails(&["memory", "forget", prefix, "--force"], 1, "could be");
+    a.fails(&["memory", "history", prefix], 1, "could be");
+    a.fails(&["memory", "history", "zz"], 1, "nothing in memory");
+    a.ok(&["memory", "forget", prefix, "--force", "--private"]);
+    assert_eq!(texts(&a.items(&["memory", "recent"])), ["shared"]);
+}
+
+#[test]
 fn bad_entries_are_refused_with_the_cause() {
     let world = World::new();
     let a = world.nest("a");

@@ -1,9 +1,9 @@
 //! Which memory a command or an MCP tool means. Reading looks in all scopes; writing picks one.
 
-use nests_engine::memory::{Entry, Filter, Memory, search};
+use nests_engine::memory::{Change, Entry, Filter, Memory, require_one, search};
 use nests_engine::nest::{Caller, Scope};
 use nests_engine::repo::Home;
-use nests_engine::{ErrorKind, Nest, Result};
+use nests_engine::{Error, ErrorKind, Nest, Result};
 
 use crate::session::push_if_automatic;
 
@@ -27,6 +27,12 @@ pub(crate) struct Scopes {
     /// Without a flag, reading also covers private memory and the personal Nest.
     everywhere: bool,
     personal: Option<Nest>,
+}
+
+fn missing(id: &str) -> Error {
+    ErrorKind::NotFound
+        .error(format!("nothing in memory has the id {id:?}"))
+        .with_hint("See the ids with: nests memory recent, or: nests memory history")
 }
 
 impl Scopes {
@@ -89,15 +95,10 @@ impl Scopes {
         id: &str,
         operation: impl Fn(&mut Memory) -> Result<Option<T>>,
     ) -> Result<T> {
-        let missing = || {
-            ErrorKind::NotFound
-                .error(format!("nothing in memory has the id {id:?}"))
-                .with_hint("See the ids with: nests memory recent, or: nests memory history")
-        };
         self.all()
             .into_iter()
             .find_map(|scope| Self::run(scope, &operation).transpose())
-            .unwrap_or_else(|| Err(missing()))
+            .unwrap_or_else(|| Err(missing(id)))
     }
 
     pub(crate) fn with_entry<T>(
@@ -105,7 +106,24 @@ impl Scopes {
         id: &str,
         operation: impl Fn(&mut Memory, Entry) -> Result<T>,
     ) -> Result<T> {
+        let found = self.gather(|memory| memory.find(id).map(Vec::from_iter))?;
+        require_one(id, found.iter().map(|entry| entry.id.as_str()))?;
+        // Found again under the lock, so that the operation sees any change made in between.
         self.first(id, |memory| memory.find(id)?.map(|entry| operation(memory, entry)).transpose())
+    }
+
+    /// Newest first. With `id`, only the changes to that entry, which may be gone by now.
+    pub(crate) fn history(&self, id: Option<&str>, limit: usize) -> Result<Vec<Change>> {
+        let mut changes = self.gather(|memory| memory.history(id, limit))?;
+        if let Some(id) = id.filter(|_| limit > 0) {
+            let prefix = id.trim().to_lowercase();
+            let ids = changes.iter().flat_map(|change| &change.entries).map(|entry| entry.id.as_str());
+            require_one(id, ids.filter(|id| id.starts_with(&prefix)))?;
+            changes.first().ok_or_else(|| missing(id))?;
+        }
+        changes.sort_by_key(|change| std::cmp::Reverse(change.time));
+        changes.truncate(limit);
+        Ok(changes)
     }
 
     /// Newest first.
