@@ -1,6 +1,6 @@
 //! Reading text, durations and paths from arguments.
 
-use std::io::Read;
+use std::io::{IsTerminal as _, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,10 +8,20 @@ use nests_engine::object::RepoPath;
 use nests_engine::repo::Checkout;
 use nests_engine::{AtPath as _, ErrorKind, Result, disk};
 
+use crate::ui::Ui;
+
 /// Reads a file, or stdin for `-`, and refuses one of more than `limit` bytes without reading on.
 pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).at(path)?) };
+    let missing = || {
+        ErrorKind::NotFound
+            .error(format!("{} does not exist", path.display()))
+            .with_hint("Name a file, or - for stdin.")
+    };
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(disk::optional(std::fs::File::open(path)).at(path)?.ok_or_else(missing)?)
+    };
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes).at(path)?;
     if bytes.len() > limit {
@@ -23,7 +33,16 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
+    // A byte order mark does not count towards the limit.
     read_bytes(path, nests_engine::text::MAX_TEXT + 4).map(|bytes| disk::decode(&bytes))
+}
+
+/// A token or a key. They come only from stdin, so that no process list or shell history shows them.
+pub(crate) fn read_secret(ui: &Ui, what: &str) -> Result<String> {
+    if std::io::stdin().is_terminal() {
+        ui.note(&format!("Paste the {what}, then press Enter and Ctrl-D."));
+    }
+    read_text(Path::new("-"))
 }
 
 #[derive(clap::Args)]
@@ -38,7 +57,23 @@ pub(crate) struct Text {
 }
 
 impl Text {
+    /// Text to record. It may begin with a dash, but a mistyped flag must not be recorded as text.
     pub(crate) fn read(self) -> Result<String> {
+        let is_flag = |text: &&String| {
+            *text == "-"
+                || text.strip_prefix("--").is_some_and(|name| {
+                    name.starts_with(char::is_alphabetic) && !name.contains(char::is_whitespace)
+                })
+        };
+        match self.text.as_ref().filter(is_flag).filter(|_| !std::env::args_os().any(|arg| arg == "--")) {
+            Some(flag) => Err(ErrorKind::Usage
+                .error(format!("unexpected argument '{flag}' found"))
+                .with_hint("If that is the text, put -- before it. To read stdin, use: --file -")),
+            None => self.read_any(),
+        }
+    }
+
+    pub(crate) fn read_any(self) -> Result<String> {
         text_or_file(self.text, self.file).map(Option::unwrap_or_default)
     }
 }

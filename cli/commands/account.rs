@@ -1,7 +1,5 @@
 //! `login`, `logout` and `token`.
 
-use std::io::IsTerminal as _;
-use std::path::Path;
 use std::process::ExitCode;
 
 use nests_engine::Result;
@@ -10,6 +8,7 @@ use nests_remote::Role;
 use nests_remote::client::Account;
 use serde_json::json;
 
+use crate::input::read_secret;
 use crate::session::client;
 use crate::ui::Ui;
 
@@ -20,10 +19,7 @@ pub(crate) struct Server {
 }
 
 pub(super) fn login(ui: &Ui, server: &Server) -> Result<ExitCode> {
-    if std::io::stdin().is_terminal() {
-        ui.note("Paste the token, then press Enter and Ctrl-D.");
-    }
-    let (url, me) = Account::login(&Home::find()?, &server.url, &crate::input::read_text(Path::new("-"))?)?;
+    let (url, me) = Account::login(&Home::find()?, &server.url, &read_secret(ui, "token")?)?;
     ui.show(&json!({"server": url, "role": me.role, "nest": me.nest}), || {
         format!("Signed in to {url} with the role {}.", me.role)
     })

@@ -1,6 +1,5 @@
 //! `key`.
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use nests_engine::repo::Home;
@@ -8,6 +7,7 @@ use nests_engine::store::Key;
 use nests_engine::{ErrorKind, Result};
 use serde_json::json;
 
+use crate::input::read_secret;
 use crate::session::{Session, client};
 use crate::ui::Ui;
 
@@ -34,7 +34,7 @@ impl Command {
             let key = Session::open_scope(ui, global)?.key()?.ok_or_else(plain)?.export();
             return ui.show(&json!({ "key": key }), || key.clone());
         }
-        let key = Key::parse(&crate::input::read_text(Path::new("-"))?)?;
+        let key = Key::parse(&read_secret(ui, "key")?)?;
         Home::find()?.add_key(&key)?;
         let pinned = client(ui, false)
             .and_then(|client| client.find())

@@ -79,7 +79,7 @@ enum Command {
         #[arg(long, value_enum, default_value = "curated")]
         collection: Collection,
         /// At most N
-        #[arg(long, value_name = "N", default_value = "20")]
+        #[arg(long, short = 'n', value_name = "N", default_value = "20")]
         limit: usize,
     },
     /// Print whole entries, newest first, up to the first that does not fit
@@ -89,7 +89,7 @@ enum Command {
         #[arg(long = "tag", value_name = "TAG")]
         tags: Vec<String>,
         /// At most N entries
-        #[arg(long, value_name = "N", default_value = "50")]
+        #[arg(long, short = 'n', value_name = "N", default_value = "50")]
         limit: usize,
         /// At most N characters of their text
         #[arg(long, value_name = "N", default_value = "9000")]
@@ -99,7 +99,7 @@ enum Command {
     #[command(after_help = "Example:\n  nests memory recent --limit 5")]
     Recent {
         /// At most N
-        #[arg(long, value_name = "N", default_value = "20")]
+        #[arg(long, short = 'n', value_name = "N", default_value = "20")]
         limit: usize,
     },
     /// Show an entry or a journal note
@@ -171,7 +171,7 @@ enum Command {
         /// Only the changes to this entry
         id: Option<String>,
         /// At most N
-        #[arg(long, value_name = "N")]
+        #[arg(long, short = 'n', value_name = "N")]
         limit: Option<usize>,
     },
     /// Take one change back

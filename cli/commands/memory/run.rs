@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use nests_engine::memory::{self, Change, Edit, Filter, NewEntry};
 use nests_engine::text::{count, one_line};
 use nests_engine::{ErrorKind, Result, disk};
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Args, Collection, Command, Labels, RememberArgs, Scopes, Which};
@@ -52,6 +53,12 @@ pub(crate) fn remember(ui: &Ui, args: RememberArgs) -> Result<ExitCode> {
     })
 }
 
+#[derive(Serialize)]
+struct Tag {
+    tag: String,
+    count: usize,
+}
+
 fn change(change: &Change) -> String {
     let heading = one_line(
         &format!(
@@ -87,13 +94,16 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
                 Collection::All => memory::Collection::All,
             };
             ui.list(
-                &scopes.search(&words.read()?, &filter, limit)?,
+                &scopes.search(&words.read_any()?, &filter, limit)?,
                 "Nothing holds all of those words.",
                 views::entry,
             )
         }
         Command::Context { tags, limit, max_chars } => {
             let entries = scopes.within(tags, limit, max_chars)?;
+            if entries.is_empty() && !ui.json {
+                ui.note("No entry matches, or the newest does not fit.");
+            }
             ui.show(&json!({ "entries": entries }), || {
                 entries.iter().map(|entry| views::entry(entry) + "\n").collect()
             })
@@ -109,10 +119,8 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
                 .into_iter()
                 .flat_map(|entry| entry.tags)
                 .for_each(|tag| *tags.entry(tag).or_default() += 1);
-            let items: Vec<_> = tags.iter().map(|(tag, count)| json!({"tag": tag, "count": count})).collect();
-            ui.show(&json!({ "items": items }), || {
-                tags.iter().map(|(tag, count)| format!("{}  {count}\n", one_line(tag, 40))).collect()
-            })
+            let items: Vec<_> = tags.into_iter().map(|(tag, count)| Tag { tag, count }).collect();
+            ui.list(&items, "No tag yet.", |item| format!("{}  {}", one_line(&item.tag, 40), item.count))
         }
         Command::Log { text } => {
             let text = text.read()?;
@@ -122,8 +130,15 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             let new = labels.entry(scopes, String::new(), kind.unwrap_or_default())?;
             show(scopes.with_entry(&id, |memory, note| memory.promote(&note, &new))?)
         }
-        Command::Promote { id: None, .. } => {
-            ui.list(&scopes.gather(|memory| memory.unpromoted())?, "No note is waiting.", views::entry)
+        Command::Promote { labels, .. } if !labels.tags.is_empty() || !labels.about.is_empty() => {
+            Err(ErrorKind::Usage
+                .error("--tag and --about describe the entry that a note becomes")
+                .with_hint("Name the note: nests memory promote ID --type TYPE"))
+        }
+        Command::Promote { .. } => {
+            let mut notes = scopes.gather(|memory| memory.unpromoted())?;
+            notes.sort_by_key(|note| std::cmp::Reverse(note.time));
+            ui.list(&notes, "No note is waiting.", views::entry)
         }
         Command::Update { id, text, file, kind, add_tag, remove_tag, verified, topic } => {
             let mut edit = Edit::default();
@@ -140,11 +155,7 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             ui.show(&entry, || format!("Forgot {}.", entry.id))
         }
         Command::History { id, limit } => {
-            let limit = limit.unwrap_or(usize::MAX);
-            let mut changes = scopes.gather(|memory| memory.history(id.as_deref(), limit))?;
-            changes.sort_by_key(|change| std::cmp::Reverse(change.time));
-            changes.truncate(limit);
-            ui.list(&changes, "No change was found.", change)
+            ui.list(&scopes.history(id.as_deref(), limit.unwrap_or(usize::MAX))?, "No change yet.", change)
         }
         Command::Revert { change: id } => {
             let reverted = scopes.first(&id, |memory| memory.revert(&id))?;
