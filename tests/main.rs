@@ -13,6 +13,8 @@ mod format;
 mod handoff;
 mod harnesses;
 mod hooks;
+mod interface;
+mod limits;
 mod memory;
 mod remotes;
 mod restore;
