@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::Nest;
-use super::snapshot::prompts;
 use super::state::Standing;
+use super::view::prompts;
 use crate::context::{ChangedFile, Context, Fit, Handoff};
 use crate::error::Result;
 use crate::object::{Node, Snapshot, TreeState, Work};

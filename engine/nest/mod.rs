@@ -3,15 +3,21 @@
 mod artifacts;
 mod briefing;
 mod claims;
+mod commits;
+mod done;
 mod history;
 mod memory;
 mod observe;
 mod purge;
 mod restore;
+mod shown;
 mod snapshot;
 mod spool;
 mod state;
+mod undo;
 mod upkeep;
+mod view;
+mod worktree;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
@@ -19,9 +25,10 @@ use std::path::PathBuf;
 pub use memory::Scope;
 pub use observe::{Before, CommandSeen};
 pub use purge::{Purge, Purged};
-pub use restore::{RestoreOptions, Restored, Undone};
+pub use restore::{RestoreOptions, Restored};
 pub use snapshot::{SnapshotOptions, Taken};
 pub use state::State;
+pub use undo::Undone;
 
 use crate::clock::Time;
 use crate::disk::{self, Lock};

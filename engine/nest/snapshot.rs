@@ -1,27 +1,27 @@
-//! Taking snapshots and checkpoints, and closing a line.
+//! Taking snapshots and checkpoints.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::Nest;
-use super::claims::claims_since_parents;
-use super::state::{Standing, State, in_force};
-use crate::context::{Details, said};
+use super::state::{SHARED, Standing, State, in_force};
+use super::view::prompts;
+use crate::context::{Details, without_context};
 use crate::disk;
 use crate::error::{ErrorKind, Result};
-use crate::evidence::{Entry, Journal, Judged, Mark, Record, Verdict, is_checkable};
+use crate::evidence::{Entry, Journal, Judged, Mark, Record, is_checkable};
 use crate::object::{
-    Batch, Claim, ClaimSource, Event, Id, Node, Ref, RepoPath, Snapshot, Tip, View, Work, checkpoint_slot,
+    Author, Batch, ClaimSource, Commits, Event, Id, Node, Oid, Ref, RepoPath, Root, Snapshot, Tip, Work,
+    checkpoint_slot,
 };
 use crate::secrets::Allowed;
 use crate::store::{Draft, Objects, Writer};
+use crate::text::{MAX_TEXT, plain};
 use crate::work::{Capture, Scan, Unpushed, capture};
 
 const ANCESTORS: usize = 32;
 const BATCH: usize = 1000;
-const PROMPTS: usize = 4;
 
 #[derive(Default)]
 #[non_exhaustive]
@@ -55,12 +55,8 @@ impl Nest {
 
     /// Takes a checkpoint if anything has changed. Returns whether it did.
     pub fn checkpoint(&self, last_message: Option<&str>) -> Result<bool> {
-        let start = |text: &str| {
-            self.secrets().redact_start(
-                crate::context::without_context(&crate::text::plain(text)).trim(),
-                crate::text::MAX_TEXT - 16,
-            )
-        };
+        let start =
+            |text: &str| self.secrets().redact_start(without_context(&plain(text)).trim(), MAX_TEXT - 16);
         let message = last_message.map(start).filter(|text| !text.is_empty());
         self.sweep_parked();
         Ok(self.take(&Words::LastMessage(message.as_deref()), &SnapshotOptions::default())?.is_some())
@@ -91,19 +87,13 @@ impl Nest {
             standing.checkpoint.as_ref().filter(is_current).or(standing.basis.as_ref()).or(parents.last());
         let previous_work = previous.map(|previous| state.objects.get(previous.work)).transpose()?;
 
-        let mut stored_commits = None;
-        if let Some((head, commits)) = previous_work.as_ref().and_then(|work| work.head.zip(work.commits)) {
-            let stored = state.objects.get(commits)?;
-            let is_whole = !stored.objects.iter().any(|object| state.objects.is_purged(&object.content));
-            stored_commits = is_whole.then_some((head, stored.body.bases, commits));
-        }
         let allowed = Allowed::new(&self.settings.allow_secrets, &options.allow_secrets);
         let rules = Capture {
             limits,
             secrets: self.secrets().clone(),
             allowed,
             unpushed,
-            stored_commits,
+            stored_commits: stored_commits(&state.objects, previous_work.as_deref())?,
             unknown: standing.mark.unknown.clone(),
         };
         // The writer borrows the store while the draft grows, so it has a handle of its own.
@@ -125,10 +115,7 @@ impl Nest {
         let (mut handoff, mut author) = (None, self.author());
         match words {
             Words::Lost => {
-                let event =
-                    |record: &Record| if let Entry::Event(id) = record.entry { Some(id) } else { None };
-                if let Some(id) = pending.iter().rev().find_map(event) {
-                    let last = objects.get(Ref::<Event>::new(id))?.body.author;
+                if let Some(last) = last_observed(objects, &pending)? {
                     (author.actor, author.session) = (last.actor, last.session);
                 }
             }
@@ -156,17 +143,10 @@ impl Nest {
 
         let (mut view, claims) = self.compile_view(objects, &standing, &parents, &pending, handoff, &work)?;
         view.memory = resident.iter().map(|(name, text)| (name.clone(), *text)).collect();
-        let earlier = || standing.basis.iter().chain(&parents);
-        let floor =
-            earlier().chain(&standing.checkpoint).map(|snapshot| snapshot.order.saturating_add(1)).max();
-        let order = floor.unwrap_or_default().max(self.now().0.try_into().unwrap_or_default());
-        let mut ancestors: Vec<Id> = Vec::new();
-        for id in earlier()
-            .map(|snapshot| snapshot.id)
-            .chain(earlier().flat_map(|snapshot| snapshot.ancestors.clone()))
-        {
-            ancestors.extend((ancestors.len() < ANCESTORS && !ancestors.contains(&id)).then_some(id));
-        }
+        let earlier: Vec<_> = standing.basis.iter().chain(&parents).collect();
+        let last = earlier.iter().copied().chain(&standing.checkpoint).map(|snapshot| snapshot.order).max();
+        let order =
+            last.map_or(0, |last| last.saturating_add(1)).max(self.now().0.try_into().unwrap_or_default());
         let slot = checkpoint_slot(&self.place(), &standing.line);
         let held = store
             .root()
@@ -183,7 +163,7 @@ impl Nest {
             } else {
                 previous.map_or(0, |previous| previous.worked)
             },
-            ancestors,
+            ancestors: nearest_ancestors(&earlier),
             line: standing.line.clone(),
             place: self.place(),
             checkpoint: handoff.is_none(),
@@ -191,27 +171,18 @@ impl Nest {
             events: batches(&mut objects.draft, held.as_ref().and_then(|held| held.events), &pending),
             view: objects.draft.node(&[], &view),
         };
-        let mut parent_ids: Vec<Id> = parents.iter().map(|parent| parent.id).collect();
         // A restored checkpoint stands on its own parents, which a bundle does not bring.
-        for absent in standing
-            .basis
-            .iter()
-            .filter(|basis| basis.checkpoint)
-            .flat_map(|basis| &basis.parents)
-            .filter(|id| !objects.has(**id))
-        {
-            parent_ids.push(*absent);
-        }
-        let id = objects.draft.node(&parent_ids, &snapshot).id();
+        let restored = standing.basis.iter().filter(|basis| basis.checkpoint);
+        let absent = restored.flat_map(|basis| basis.parents.clone()).filter(|id| !objects.has(*id));
+        let parents: Vec<Id> = parents.iter().map(|parent| parent.id).chain(absent).collect();
+        let id = objects.draft.node(&parents, &snapshot).id();
 
         let mut root = store.root().clone();
         if snapshot.checkpoint || held.is_some() {
             root.set_slot(&slot, snapshot.checkpoint.then_some(id), order);
         }
         if !snapshot.checkpoint {
-            let tips = root.lines.entry(standing.line.clone()).or_default();
-            tips.retain(|tip, _| !snapshot.descends_from(*tip) && !parent_ids.contains(tip));
-            tips.insert(id, Tip { closed: false, order });
+            make_tip(&mut root, id, &parents, &snapshot);
         }
         writer.add_draft(&objects.draft, id, self.machine_key())?;
         self.mark(&standing, &pending, id, !snapshot.checkpoint)?;
@@ -259,80 +230,6 @@ impl Nest {
             .try_fold(false, |found, tip| Ok(found || self.checkout.git().is_ancestor(work.head, Some(tip))?))
     }
 
-    /// The new view, and the verdicts on its claims.
-    fn compile_view(
-        &self,
-        objects: &Objects,
-        standing: &Standing,
-        parents: &[Node<Snapshot>],
-        pending: &[Record],
-        handoff: Option<Ref<Claim>>,
-        work: &Work,
-    ) -> Result<(View, Vec<Judged>)> {
-        let closed = |parent: &&Node<Snapshot>| {
-            objects
-                .store
-                .root()
-                .lines
-                .get(&parent.line)
-                .and_then(|tips| tips.get(&parent.id))
-                .is_some_and(|tip| tip.closed)
-        };
-        let (mut view, mut older) = (View::default(), Vec::new());
-        for parent in parents.iter().filter(|parent| !closed(parent)) {
-            let own = objects.get(parent.view)?.body;
-            older.extend(own.lingering.iter().chain(&own.handoff).chain(&own.claims).copied());
-            view.handoff = own.handoff;
-            if handoff.is_none() {
-                view.claims.extend(&own.claims);
-            }
-            view.absorb(own);
-        }
-        let restored = standing.basis.iter().filter(|basis| basis.checkpoint && !standing.basis_closed);
-        for checkpoint in restored.chain(&standing.checkpoint) {
-            let own = objects.get(checkpoint.view)?.body;
-            older.extend(&own.lingering);
-            view.handoff = view.handoff.or(own.handoff);
-            view.claims.extend(
-                claims_since_parents(objects, checkpoint)?
-                    .into_iter()
-                    .filter(|claim| !view.claims.contains(claim))
-                    .collect::<Vec<_>>(),
-            );
-            view.absorb(own);
-        }
-        view.add_records(objects, pending)?;
-        view.handoff = handoff.or(view.handoff);
-        if handoff.is_some() {
-            view.task.clear();
-        } else if self.config.share_prompts {
-            view.task = Some(prompts(pending)).filter(|prompts| !prompts.is_empty()).unwrap_or(view.task);
-        }
-        older.extend(view.drop_surplus_claims(objects)?);
-
-        let (mut court, tree) = (self.court(objects, &view)?, Rc::new(work.tree.clone()));
-        view.keep_runs(&mut court, &tree);
-        for claim in older {
-            let is_kept = view.claims.contains(&claim)
-                || view.lingering.contains(&claim)
-                || view.handoff == Some(claim);
-            if !is_kept
-                && court
-                    .judge(&said(objects, claim)?, &|| Some(tree.clone()))
-                    .iter()
-                    .any(|judged| judged.verdict == Verdict::Contradicted)
-            {
-                view.add_lingering(claim);
-            }
-        }
-        let claims = if handoff.is_some() {
-            court.judge_view(objects, &view, &|| Some(tree.clone()))?
-        } else {
-            Vec::new()
-        };
-        Ok((view, claims))
-    }
-
     fn mark(&self, standing: &Standing, pending: &[Record], snapshot: Id, basis: bool) -> Result<()> {
         // A checkpoint leaves the prompts that name the task. A handoff speaks for itself.
         let kept = if basis { Vec::new() } else { prompts(pending) };
@@ -355,7 +252,7 @@ impl Nest {
         if self.is_sandboxed() {
             return Ok(());
         }
-        disk::sweep(&self.checkout.state_dir().join(super::state::SHARED), Duration::from_secs(3600));
+        disk::sweep(&self.checkout.state_dir().join(SHARED), Duration::from_secs(3600));
         let journal = Journal::in_folder(&folder);
         if journal.is_short() && !state.journal_is_torn {
             Ok(())
@@ -363,55 +260,48 @@ impl Nest {
             journal.rewrite(|records| Ok(in_force(records, state.store())))
         }
     }
-
-    /// Closes a line's handoffs, by default the current line's. Returns the line and how many.
-    pub fn done(&self, line: Option<&str>) -> Result<(String, usize)> {
-        let line = line.map_or_else(|| self.checkout.line(), |line| Ok(line.to_owned()))?;
-        if line == self.checkout.line()? && self.has_pending(&self.state()?)? {
-            self.checkpoint(None)?;
-        }
-        let state = self.state_for_writing()?;
-        let mut root = state.store().root().clone();
-        let tips = root
-            .lines
-            .get_mut(&line)
-            .into_iter()
-            .flat_map(|tips| tips.values_mut())
-            .map(|tip| &mut tip.closed);
-        let is_on_line = |name: &str| name.splitn(3, '/').collect::<Vec<_>>().get(2) == Some(&line.as_str());
-        let slots = root
-            .slots
-            .iter_mut()
-            .filter(|(name, slot)| is_on_line(name) && slot.target.is_some())
-            .map(|(_, slot)| &mut slot.closed);
-        let were_open: Vec<bool> = tips.chain(slots).map(|closed| !std::mem::replace(closed, true)).collect();
-        if were_open.is_empty() {
-            return Err(ErrorKind::NotFound
-                .error(format!("{line} has no handoff"))
-                .with_hint("See the branches that do with: nests log"));
-        }
-        Writer::new(state.store(), self.now())?.commit(root)?;
-        Ok((line, were_open.iter().filter(|open| **open).count()))
-    }
 }
 
-fn staged(work: &Work) -> Vec<(&RepoPath, Option<crate::object::Oid>)> {
+/// The commits that `previous` carries, if they can be used again.
+fn stored_commits(
+    objects: &Objects,
+    previous: Option<&Work>,
+) -> Result<Option<(Oid, Vec<Oid>, Ref<Commits>)>> {
+    let Some((head, commits)) = previous.and_then(|work| work.head.zip(work.commits)) else {
+        return Ok(None);
+    };
+    let stored = objects.get(commits)?.body;
+    let is_whole = !stored.objects.iter().any(|object| objects.is_purged(&object.content));
+    Ok(is_whole.then_some((head, stored.bases, commits)))
+}
+
+fn last_observed(objects: &Objects, records: &[Record]) -> Result<Option<Author>> {
+    let event = |record: &Record| if let Entry::Event(id) = record.entry { Some(id) } else { None };
+    records
+        .iter()
+        .rev()
+        .find_map(event)
+        .map(|id| Ok(objects.get(Ref::<Event>::new(id))?.body.author))
+        .transpose()
+}
+
+fn nearest_ancestors(earlier: &[&Node<Snapshot>]) -> Vec<Id> {
+    let theirs = earlier.iter().flat_map(|snapshot| &snapshot.ancestors);
+    let mut ancestors = Vec::new();
+    for id in earlier.iter().map(|snapshot| &snapshot.id).chain(theirs) {
+        ancestors.extend((ancestors.len() < ANCESTORS && !ancestors.contains(id)).then_some(*id));
+    }
+    ancestors
+}
+
+fn make_tip(root: &mut Root, id: Id, parents: &[Id], snapshot: &Snapshot) {
+    let tips = root.lines.entry(snapshot.line.clone()).or_default();
+    tips.retain(|tip, _| !snapshot.descends_from(*tip) && !parents.contains(tip));
+    tips.insert(id, Tip { closed: false, order: snapshot.order });
+}
+
+fn staged(work: &Work) -> Vec<(&RepoPath, Option<Oid>)> {
     work.files.iter().map(|file| (&file.path, file.staged.as_ref().map(|version| version.oid))).collect()
-}
-
-/// The first prompt, which usually sets the task, and the latest ones.
-pub(super) fn prompts(records: &[Record]) -> Vec<crate::object::TextId> {
-    let mut all: Vec<_> =
-        records
-            .iter()
-            .filter_map(|record| {
-                if let Entry::Prompt(id) = record.entry { Some(crate::object::TextId(id)) } else { None }
-            })
-            .collect();
-    if all.len() > PROMPTS {
-        all.drain(1..=all.len() - PROMPTS);
-    }
-    all
 }
 
 fn batches(draft: &mut Draft, mut last: Option<Ref<Batch>>, records: &[Record]) -> Option<Ref<Batch>> {

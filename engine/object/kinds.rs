@@ -238,8 +238,18 @@ pub struct Work {
     pub files: Vec<FileChange>,
     /// The LFS objects behind staged pointers.
     pub(crate) lfs: Vec<Content>,
+    /// Sorted by path, as `files` is.
     pub skipped: Vec<Skipped>,
     pub tree: TreeState,
+}
+
+impl Work {
+    /// Whether `path`, or a folder that holds it, was skipped.
+    pub(crate) fn skips(&self, path: &RepoPath) -> bool {
+        let is_skipped =
+            |path: &RepoPath| self.skipped.binary_search_by(|skipped| skipped.path.cmp(path)).is_ok();
+        !self.skipped.is_empty() && (is_skipped(path) || path.folders().any(|folder| is_skipped(&folder)))
+    }
 }
 
 /// Commits that no git remote had, as git's own objects.

@@ -34,6 +34,8 @@ pub fn git_command(folder: &Path) -> Command {
         command.env_remove(name);
     }
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0").env("LANGUAGE", "C");
+    // A replaced object would be carried under an id that is not its own.
+    command.env("GIT_NO_REPLACE_OBJECTS", "1");
     command
 }
 

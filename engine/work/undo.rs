@@ -1,6 +1,6 @@
 //! What a restore is about to replace, saved as the steps that bring it back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use serde::{Deserialize, Serialize};
@@ -92,7 +92,7 @@ impl Undo {
 
     /// Paths that hold something other than what the restore found or left there.
     pub(crate) fn edited_since(&self, scan: &mut Scan) -> Result<Vec<RepoPath>> {
-        let mut edited = Vec::new();
+        let mut edited = BTreeSet::new();
         for (path, known) in &self.disk {
             let place = path.under(&scan.checkout.root);
             let is_known =
@@ -109,15 +109,11 @@ impl Undo {
         }
         for (path, known) in &self.index {
             let staged = scan.in_index(path)?;
-            if staged.is_some()
-                && !known.contains(&staged)
-                && staged != scan.on_disk(path)?
-                && !edited.contains(path)
-            {
-                edited.push(path.clone());
+            if staged.is_some() && !known.contains(&staged) && staged != scan.on_disk(path)? {
+                edited.insert(path.clone());
             }
         }
-        Ok(edited)
+        Ok(edited.into_iter().collect())
     }
 }
 

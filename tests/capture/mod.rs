@@ -4,7 +4,7 @@ mod kinds;
 mod large;
 mod random;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
@@ -132,6 +132,43 @@ fn a_held_index_lock_and_inherited_git_settings_make_no_difference() {
     let other = a.with("GIT_INDEX_FILE", world.path("other-index")).at("src");
     assert_eq!(other.json(&["snapshot", "-m", "Again"])["work"], plain);
     assert!(!world.path("other-index").exists());
+}
+
+#[test]
+fn a_commit_that_git_replaces_here_travels_as_itself() {
+    let world = World::new();
+    let (a, b) = (world.nest("a"), world.clone("b"));
+    a.sh("git commit -q --allow-empty -m original
+        git replace HEAD $(git commit-tree -p HEAD~ -m replacement HEAD^{tree})");
+    reproduces(&a, &b);
+}
+
+#[test]
+fn more_unpushed_commits_than_a_short_walk_sees_all_travel() {
+    let world = World::new();
+    let a = world.nest("a");
+    a.sh("for n in $(seq 70); do git commit -q --allow-empty -m $n; done");
+    assert_eq!(capture(&a)["commits"], 70);
+}
+
+#[test]
+fn an_edit_that_keeps_the_size_and_the_time_of_the_last_scan_is_seen() {
+    let world = World::new();
+    let a = world.nest("a");
+    // Enough bytes for their hashes to be cached.
+    a.write("large.txt", "line\n".repeat(1 << 20));
+    let mut trees = BTreeSet::new();
+    for round in 0..4 {
+        a.sh(&format!(
+            "for file in README.md large.txt; do
+                touch -r $file ../time; printf {round} | dd of=$file conv=notrunc 2>/dev/null; touch -r ../time $file
+            done; touch -r README.md .git/index"
+        ));
+        let work = a.json(&["snapshot", "-m", "Again"])["work"].take();
+        assert_eq!(work["tree"], a.sh("git add -A; git write-tree; git rm -q --cached large.txt").trim());
+        trees.insert(work["tree"].to_string());
+    }
+    assert_eq!(trees.len(), 4);
 }
 
 #[test]

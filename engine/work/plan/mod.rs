@@ -3,17 +3,19 @@
 //! Every path is a three-way merge of the checkout and the snapshot. The base is the version in the
 //! last snapshot that both had, or else in the commit that both have.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs;
+mod merge;
+mod obstacles;
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use self::merge::{Conflict, entry};
+use self::obstacles::obstacles;
 use super::apply::{Head, Placed, Staged, Steps};
-use super::convert::{as_stored, scratch};
 use super::held::{OwnConfig, runs_on_opening};
 use super::scan::Scan;
 use super::trees::{Entry, Trees};
-use crate::disk;
-use crate::error::{AtPath as _, Error, ErrorKind, Result};
-use crate::object::{ChunkId, Content, FileChange, GitKind, Mode, Oid, RepoPath, Version, Work};
+use crate::error::{Error, ErrorKind, Result};
+use crate::object::{FileChange, Mode, Oid, RepoPath, Version, Work};
 use crate::repo::Git;
 use crate::store::Objects;
 use crate::text::some_of;
@@ -50,15 +52,6 @@ struct Commits {
     fork: Option<Oid>,
     /// The snapshot's branch is not the current one, and has moved on since the snapshot.
     rebase: bool,
-}
-
-/// Two changes that cannot both be made.
-struct Conflict;
-
-type Merge = Result<Option<Version>, Conflict>;
-
-fn entry(version: &Option<Version>) -> Option<Entry> {
-    version.as_ref().map(Version::entry)
 }
 
 fn by_path(work: Option<&Work>) -> HashMap<&RepoPath, &FileChange> {
@@ -98,14 +91,13 @@ impl Planner<'_> {
         };
         let mut conflicts = Vec::new();
         for path in paths {
-            let unknown = !theirs.contains_key(path)
-                && self.work.skipped.iter().any(|skipped| path.is_within(&skipped.path));
+            let unknown = !theirs.contains_key(path) && self.work.skips(path);
             let shared = shared.get(path).copied().filter(|_| !unknown);
             if self.plan_path(&mut plan, &commits, path, theirs.get(path).copied(), shared)?.is_err() {
                 conflicts.push(path.clone());
             }
         }
-        conflicts.extend(self.obstacles(&mut plan.steps)?);
+        conflicts.extend(obstacles(self.scan, &plan.steps)?);
         if !conflicts.is_empty() {
             conflicts.sort();
             conflicts.dedup();
@@ -321,121 +313,5 @@ impl Planner<'_> {
             .transpose()?;
         Ok(!(version.mode == Mode::File
             && is_own(&path.to_string(), old.as_deref(), &self.bytes(path, version)?)))
-    }
-
-    /// A version as git would store it, so that line ends and filters do not show up as edits.
-    fn bytes(&mut self, path: &RepoPath, version: &Version) -> Result<Vec<u8>> {
-        let place = path.under(&self.scan.checkout.root);
-        let bytes = match (&version.content, version.raw) {
-            (Some(content), _) => self.objects.content(content)?,
-            (None, true) => fs::read(&place).at(&place)?,
-            (None, false) => return self.trees.blob(version.oid),
-        };
-        if !version.raw || self.scan.algorithm.hash(GitKind::Blob, &bytes) == version.oid {
-            return Ok(bytes);
-        }
-        as_stored(self.git, path, &bytes)
-    }
-
-    fn merge(
-        &mut self,
-        path: &RepoPath,
-        base: &Option<Version>,
-        ours: &Option<Version>,
-        theirs: Option<Version>,
-    ) -> Result<Merge> {
-        if entry(ours) == entry(base) {
-            return Ok(Ok(theirs));
-        }
-        if entry(&theirs) == entry(base) || entry(&theirs) == entry(ours) {
-            return Ok(Ok(ours.clone()));
-        }
-        let (Some(base), Some(ours), Some(theirs)) = (base, ours, &theirs) else { return Ok(Err(Conflict)) };
-        if [base, ours, theirs].iter().any(|version| !version.mode.is_regular()) {
-            return Ok(Err(Conflict));
-        }
-        let scratch = scratch()?;
-        let mut args = vec!["merge-file".into(), "-q".into(), "-p".into()];
-        let mut sides = Vec::new();
-        for (name, version) in [("ours", ours), ("base", base), ("theirs", theirs)] {
-            let (file, bytes) = (scratch.path().join(name), self.bytes(path, version)?);
-            fs::write(&file, &bytes).at(&file)?;
-            args.push(file);
-            sides.push(bytes);
-        }
-        let merged = if ours.oid == base.oid {
-            sides.swap_remove(2)
-        } else if theirs.oid == base.oid || theirs.oid == ours.oid {
-            sides.swap_remove(0)
-        } else {
-            match self.git.output(&args)? {
-                output if output.status.success() => output.stdout,
-                _ => return Ok(Err(Conflict)),
-            }
-        };
-        let (oid, size) = (self.scan.algorithm.hash(GitKind::Blob, &merged), merged.len() as u64);
-        let content = Content { size, chunks: vec![ChunkId(self.objects.draft.insert(merged.into()))] };
-        let mode = if ours.mode == base.mode { theirs.mode } else { ours.mode };
-        Ok(Ok(Some(Version { mode, oid, content: Some(content), raw: false })))
-    }
-
-    /// Paths where writing would destroy something that git does not report, such as an ignored
-    /// file, or would pass through a symlink.
-    fn obstacles(&mut self, steps: &mut Steps) -> Result<Vec<RepoPath>> {
-        let root = self.scan.checkout.root.clone();
-        let folds_case = root.join(".GIT").exists();
-        let mut written = HashMap::new();
-        let key = |path: &RepoPath| {
-            if folds_case { path.to_string().to_lowercase().into_bytes() } else { path.as_bytes().to_vec() }
-        };
-        let deleted: BTreeSet<_> =
-            steps.disk.iter().filter(|(_, new)| new.is_none()).map(|(path, _)| key(path)).collect();
-        let mut found = Vec::new();
-        for (path, _) in steps.disk.iter().filter(|(_, new)| new.is_some()) {
-            found.extend(written.insert(key(path), path).map(|_| path.clone()));
-        }
-        for (path, new) in &steps.disk {
-            let Some(new) = new else { continue };
-            let look = |path: &RepoPath| {
-                disk::optional(fs::symlink_metadata(path.under(&root))).at(path.under(&root))
-            };
-            let mut cleared = false;
-            for folder in path.folders() {
-                let blocks = !cleared && look(&folder)?.is_some_and(|meta| !meta.is_dir());
-                cleared |= blocks;
-                if written.contains_key(&key(&folder)) || (blocks && !deleted.contains(&key(&folder))) {
-                    found.push(folder);
-                }
-            }
-            let in_the_way = match look(path)?.filter(|_| !cleared) {
-                None => false,
-                Some(meta) if meta.is_dir() => {
-                    let files = walkdir::WalkDir::new(path.under(&root)).into_iter();
-                    let stays = |file: walkdir::Result<walkdir::DirEntry>| {
-                        let name = |file: &walkdir::DirEntry| {
-                            RepoPath::from_relative(file.path().strip_prefix(&root).unwrap_or(file.path()))
-                        };
-                        !file.is_ok_and(|file| {
-                            file.file_type().is_dir() || deleted.contains(&key(&name(&file)))
-                        })
-                    };
-                    new.version.mode != Mode::Submodule && { files }.any(stays)
-                }
-                Some(meta) => {
-                    let is_same = meta.is_file()
-                        && self
-                            .scan
-                            .algorithm
-                            .hash_file(&path.under(&root), meta.len())
-                            .is_ok_and(|hashed| hashed.oid == new.version.oid);
-                    self.scan.on_disk(path)?.is_none()
-                        && !deleted.contains(&key(path))
-                        && !is_same
-                        && path.is_safe()
-                }
-            };
-            found.extend(in_the_way.then(|| path.clone()));
-        }
-        Ok(found)
     }
 }
