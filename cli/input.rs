@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use nests_engine::object::RepoPath;
 use nests_engine::repo::Checkout;
+use nests_engine::text::{MAX_TEXT, decode, size};
 use nests_engine::{AtPath as _, ErrorKind, Result, disk};
 
 use crate::ui::Ui;
@@ -25,8 +26,8 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes).at(path)?;
     if bytes.len() > limit {
-        let error = ErrorKind::TooLarge
-            .error(format!("the input is over the limit of {}", nests_engine::text::size(limit as u64)));
+        let error =
+            ErrorKind::TooLarge.error(format!("the input is over the limit of {}", size(limit as u64)));
         return Err(error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH"));
     }
     Ok(bytes)
@@ -34,7 +35,9 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     // A byte order mark does not count towards the limit.
-    read_bytes(path, nests_engine::text::MAX_TEXT + 4).map(|bytes| disk::decode(&bytes))
+    decode(&read_bytes(path, MAX_TEXT + 4)?).ok_or_else(|| {
+        ErrorKind::Invalid.error("the input is not UTF-8 text").with_hint("Save it as UTF-8, then try again.")
+    })
 }
 
 /// A token or a key. They come only from stdin, so that no process list or shell history shows them.

@@ -3,6 +3,12 @@
 /// The most bytes that a claim, a handoff or a memory entry may hold.
 pub const MAX_TEXT: usize = 64 << 10;
 
+/// What an editor saved, without its byte order mark. `None` if that is not valid text.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!malformed).then(|| text.into_owned())
+}
+
 /// Drops terminal escapes, control characters and the invisible marks that reorder or hide text.
 /// Every kind of line break becomes `\n`.
 pub fn plain(text: &str) -> String {

@@ -358,11 +358,13 @@ fn failures_keep_their_codes_and_exit_statuses() {
     a.ok(&["push"]);
     a.sh("mv ../hub ../unmounted; echo junk > ../junk.nest");
     a.write(".nests/memory/MEMORY.md", "- one <!-- id=a1 -->\n- two <!-- id=a2 -->\n");
+    a.write("latin-1.txt", b"caf\xe9");
     a.write("leak.txt", format!("ghp_{}", noise(1, 36)));
     for (line, exit, code) in [
         ("memory show a", 1, "ambiguous"),
         ("pull ../junk.nest", 1, "damaged"),
         ("memory save x --type ?", 1, "invalid"),
+        ("report --file latin-1.txt", 1, "invalid"),
         ("report --file sub", 1, "io"),
         ("key export", 1, "key"),
         ("report --file absent", 1, "not_found"),
@@ -371,6 +373,7 @@ fn failures_keep_their_codes_and_exit_statuses() {
         ("artifact add leak.txt", 1, "secret"),
         ("report --file /dev/zero", 1, "too_large"),
         ("memory promote --tag db", 2, "usage"),
+        ("artifact get name -o -", 2, "usage"),
         ("push", 3, "unknown"),
     ] {
         assert_failure(&a, &words(line), exit, code);

@@ -70,6 +70,9 @@ impl Command {
             Self::List { at } => {
                 ui.list(&nest.artifacts(at.as_deref())?, "No artifact yet.", views::artifact)
             }
+            Self::Get { target, .. } if target.as_os_str() == "-" => Err(ErrorKind::Usage
+                .error("an artifact is not written to stdout")
+                .with_hint("Name a file or folder with: -o PATH")),
             Self::Get { name, target, at } => {
                 let item = nest.get_artifact(&name, at.as_deref(), &target)?;
                 ui.show(&item, || format!("Wrote {} to {}", views::artifact(&item), target.display()))
