@@ -6,8 +6,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::markdown::{Block, blocks, typed};
+use super::markdown::{Block, blocks};
 use super::merge::merge_files;
+use super::typed::typed;
 use super::{Files, MAX_FILE, Memory, is_valid_path, text_of};
 use crate::disk;
 use crate::error::{AtPath as _, Result};

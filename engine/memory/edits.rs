@@ -198,7 +198,7 @@ impl Memory<'_> {
     }
 
     /// The entry's file with its block replaced, and its twin in a conflict no longer flagged.
-    fn replace(&self, entry: &Entry, new: impl Fn(&Block) -> String) -> Result<String> {
+    fn replace(&self, entry: &Entry, mut new: impl FnMut(&Block) -> String) -> Result<String> {
         if entry.file.starts_with(JOURNAL) {
             return Err(ErrorKind::Refused
                 .error("a journal note cannot be changed")
@@ -223,7 +223,7 @@ impl Memory<'_> {
         let (added, removed) = (labels(&edit.add_tags)?, labels(&edit.remove_tags)?);
         let tags: BTreeSet<_> =
             entry.tags.iter().chain(&added).filter(|tag| !removed.contains(*tag)).collect();
-        let updated = std::cell::RefCell::new(String::new());
+        let mut updated = String::new();
         let file = self.replace(entry, |block| {
             let mut fields = block.fields();
             fields.set("id", [&entry.id]);
@@ -242,10 +242,12 @@ impl Memory<'_> {
                     }),
                 );
             }
-            updated.replace(block.rewritten(&text, &fields));
-            if edit.topic.is_some() { String::new() } else { updated.borrow().clone() }
+            // An item that was typed twice has one id, and becomes one.
+            let is_repeat = !updated.is_empty();
+            updated = block.rewritten(&text, &fields);
+            if is_repeat || edit.topic.is_some() { String::new() } else { updated.clone() }
         })?;
-        let (line, mut writes) = (updated.into_inner(), vec![(entry.file.clone(), Some(file.clone()))]);
+        let (line, mut writes) = (updated, vec![(entry.file.clone(), Some(file.clone()))]);
         if edit.topic.is_some() {
             let (path, target) = self.topic_file(edit.topic.as_deref(), &kind)?;
             let mut target = if path == entry.file { file } else { target };

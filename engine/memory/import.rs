@@ -7,8 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::entries::label;
-use super::markdown::{Block, Fields, Kind, append_block, blocks, front_block, front_matter, typed};
+use super::markdown::{Block, Fields, Kind, append_block, blocks, front_block, front_matter};
 use super::resident::{budget, is_over_budget};
+use super::typed::typed;
 use super::{MAX_FILE, Memory, RECENT, RULES, USER, slug};
 use crate::clock::Time;
 use crate::error::{AtPath as _, ErrorKind, Result};

@@ -7,8 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 
 use crate::object::Id;
 
-const COMMENT: &str = "<!-- id=";
-const NO_BREAK: char = '\u{a0}';
+pub(super) const COMMENT: &str = "<!-- id=";
 const IN_VALUE: &AsciiSet = &CONTROLS.add(b' ').add(b',').add(b'%').add(b'<').add(b'>');
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,7 +27,7 @@ pub(super) struct Block<'a> {
 }
 
 /// The width of a list item's marker, with the space after it.
-fn marker(line: &str) -> Option<usize> {
+pub(super) fn marker(line: &str) -> Option<usize> {
     let text = line.trim_start_matches(' ');
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
     let is_marker = match digits {
@@ -39,29 +38,12 @@ fn marker(line: &str) -> Option<usize> {
     (is_marker && text[digits + 1..].starts_with([' ', '\t'])).then(|| line.len() - text.len() + digits + 2)
 }
 
-fn indent(line: &str) -> usize {
+pub(super) fn indent(line: &str) -> usize {
     line.bytes()
         .map_while(|byte| {
             [(b' ', 1), (b'\t', 4)].iter().find(|(blank, _)| *blank == byte).map(|(_, width)| width)
         })
         .sum()
-}
-
-/// A hand-written file's text, or `None` if it is not text. What would hide its structure is mended:
-/// a lone CR ends a line, and a line whose bullet, indent or comment has no-break spaces, as one
-/// copied from a web page does, gets plain ones.
-pub(super) fn typed(bytes: &[u8]) -> Option<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
-        return None;
-    }
-    let text = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
-    let structure = |line: &str| (marker(line), indent(line), line.contains(COMMENT));
-    let mend = |line| {
-        let spaced = str::contains(line, NO_BREAK).then(|| line.replace(NO_BREAK, " "));
-        spaced.filter(|spaced| structure(spaced) != structure(line)).map_or(Cow::Borrowed(line), Cow::Owned)
-    };
-    Some(text.split_inclusive('\n').map(mend).collect())
 }
 
 pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {

@@ -12,6 +12,7 @@ mod resident;
 mod review;
 mod search;
 mod tool;
+mod typed;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -106,12 +106,13 @@ impl Memory<'_> {
                     format!("is in conflict with {other}"),
                     format!("nests memory forget {id} --force"),
                 );
-            } else if let Some(other) = doubles.get(&index) {
-                remark(
-                    "duplicate",
-                    format!("nearly duplicates {}", entries[*other].id),
-                    format!("nests memory forget {id} --force"),
-                );
+            } else if let Some(other) = doubles.get(&index).map(|other| &entries[*other]) {
+                // Forgetting an item that was typed twice would remove both.
+                let command = match (&other.id, &other.file) == (id, &entry.file) {
+                    true => format!("nests memory update {id} --verified"),
+                    false => format!("nests memory forget {id} --force"),
+                };
+                remark("duplicate", format!("nearly duplicates {}", other.id), command);
             }
         }
         Ok(remarks)

@@ -57,6 +57,18 @@ fn a_file_reads_the_same_however_an_editor_saved_it() {
 }
 
 #[test]
+fn a_copied_line_is_an_entry_of_its_own_and_a_repeated_one_is_kept_once() {
+    let world = World::new();
+    let a = world.nest("a");
+    let id = id_of(&a.json(&["remember", "the original"]));
+    let line = a.read(RECENT);
+    a.write(RECENT, line.clone() + &line.replace("the original", "reworded copy") + "- twice\n- twice\n");
+    a.ok(&["memory", "forget", &id, "--force"]);
+    a.sh(a.items(&["memory", "review"])[0]["command"].as_str().unwrap());
+    assert_eq!(texts(&a.items(&["memory", "recent"])), ["reworded copy", "twice"]);
+}
+
+#[test]
 fn whatever_search_finds_is_listed() {
     let world = World::new();
     let a = world.nest("a");
