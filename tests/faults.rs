@@ -1,6 +1,7 @@
-//! The real binary under failing system calls, kills at random moments, and skewed clocks.
+//! The real binary under failing system calls, read-only folders, kills at random moments, and skewed clocks.
 
 use std::collections::BTreeSet;
+use std::os::unix::process::CommandExt as _;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -43,54 +44,90 @@ fn assert_nothing_lost(a: &Machine, operation: &[&str], fault: &str) {
         assert!(held.contains(expected), "{operation:?}, {fault}: {expected} is lost: {held}");
     }
     assert_eq!(held.matches("echo pending").count(), 1, "{operation:?}, {fault}");
-    match operation[0] {
-        "restore" => assert_eq!(a.sh("cat theirs.txt README.md"), "theirs\n# Demo\nmore\n", "{fault}"),
-        "purge" => assert!(
-            ["../a", "../hub"].iter().all(|folder| holders_of("oops-1234", &a.root.join(folder)).is_empty()),
-            "{fault}"
-        ),
-        _ => {}
-    }
+    assert_done(a, operation, fault);
+}
+
+#[track_caller]
+fn assert_done(a: &Machine, operation: &[&str], fault: &str) {
+    let is_gone = |folder: &&str| holders_of("oops-1234", &a.root.join(folder)).is_empty();
+    let is_done = match operation[0] {
+        "snapshot" => a.ok(&["log"]).contains("New"),
+        "push" => !holders_of("Unpushed", &a.root.join("../hub")).is_empty(),
+        "pull" => !holders_of("Unpulled", &a.root.join(".git/nests/store")).is_empty(),
+        "restore" => a.sh("cat theirs.txt README.md") == "theirs\n# Demo\nmore\n",
+        "purge" => ["../a", "../hub"].iter().all(is_gone),
+        "memory" => a.ok(&["memory", "recent"]).contains("a new decision"),
+        _ => return,
+    };
+    assert!(is_done, "{operation:?}, {fault}: it succeeded and had no effect");
 }
 
 #[test]
-#[ignore = "needs strace"]
+#[ignore = "needs Linux 5.5 with seccomp"]
 fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
     let world = World::new();
     let (a, mut injected) = (scene(&world), 0);
-    let calls = [
-        "write",
-        "fdatasync",
-        "fsync",
-        "?mkdir,?mkdirat",
-        "?rename,?renameat,?renameat2",
-        "?unlink,?unlinkat",
-    ];
-    let faults = calls
-        .iter()
-        .map(|call| (call, "error=ENOSPC"))
-        .chain(calls[4..].iter().map(|call| (call, "signal=KILL")));
-    for (operation, (call, effect)) in
-        OPERATIONS.iter().flat_map(|operation| faults.clone().map(move |fault| (operation, fault)))
+    a.write("../inject.c", include_str!("inject.c"));
+    a.at("..").sh("cc -o inject inject.c");
+    for (operation, effect) in
+        OPERATIONS.iter().flat_map(|operation| [(operation, "full"), (operation, "kill")])
     {
         for nth in 1.. {
             reset(&a);
-            let fault = format!("inject={call}:{effect}:when={nth}");
-            a.feed(
-                "strace",
-                &[&["-o", "../trace", "-e", &format!("trace={call}"), "-e", &fault, NESTS], *operation]
-                    .concat(),
-                "",
-            );
-            if !["(INJECTED)", "killed by SIGKILL"].iter().any(|sign| a.read("../trace").contains(sign)) {
+            let ran =
+                a.feed(world.path("inject"), &[&[effect, &nth.to_string(), NESTS], *operation].concat(), "");
+            if ran.code != 0 {
+                assert!(ran.code == 1 && nth > 1, "{operation:?}: {ran:?}");
                 break;
             }
             injected += 1;
-            assert_nothing_lost(&a, operation, &fault);
+            assert_nothing_lost(&a, operation, &format!("{effect} at call {nth}, {}", ran.stdout));
         }
     }
     println!("{injected} faults injected");
     assert!(injected > 200);
+}
+
+#[test]
+fn a_read_only_folder_is_named_or_worked_around_and_loses_nothing() {
+    const NOBODY: u32 = 65534;
+    let (world, is_root) = (World::new(), rustix::process::geteuid().is_root());
+    let a = scene(&world);
+    // Permissions do not bind root, and another user may not reach the binary where it was built.
+    a.with("NESTS", NESTS).sh(r#"cp "$NESTS" ../nests"#);
+    let give_to = |user: u32| is_root.then(|| a.sh(&format!("chown -R {user}:{user} ..")));
+    for (folder, protect) in [
+        ("the store", "chmod -R a-w .git/nests"),
+        ("the git directory", "chmod -R a-w .git"),
+        ("the remote", "chmod -R a-w ../hub"),
+        ("the work folder", "chmod a-w .; chmod -R a-w * .nests"),
+        ("the whole checkout", "chmod -R a-w ."),
+    ] {
+        let mut refused = 0;
+        for operation in OPERATIONS {
+            reset(&a);
+            give_to(NOBODY);
+            a.sh(protect);
+            let mut command = a.command(world.path("nests"));
+            if is_root {
+                command.uid(NOBODY).gid(NOBODY);
+            }
+            let ran = command.args(operation).output().unwrap();
+            a.sh("chmod -R u+w . ../hub");
+            give_to(0);
+            let (said, fault) = (String::from_utf8_lossy(&ran.stderr), format!("{folder} is read-only"));
+            if ran.status.success() {
+                assert_done(&a, operation, &fault);
+            } else {
+                let names_it = ["Permission denied", "read-only"].iter().any(|cause| said.contains(cause));
+                let is_refusal = matches!(ran.status.code(), Some(1 | 3)) && said.contains("hint: ");
+                assert!(is_refusal && names_it, "{operation:?}, {fault}: {said}");
+                refused += 1;
+            }
+            assert_nothing_lost(&a, operation, &fault);
+        }
+        assert!(refused > 0, "{folder} could be written");
+    }
 }
 
 #[test]
