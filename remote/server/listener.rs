@@ -15,15 +15,15 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep};
 
 const CONNECTIONS: usize = 512;
-const SILENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Bounded {
     listener: TcpListener,
     slots: Arc<Semaphore>,
+    patience: Duration,
 }
 
 impl Bounded {
-    pub(super) fn new(listener: std::net::TcpListener) -> io::Result<Self> {
+    pub(super) fn new(listener: std::net::TcpListener, patience: Duration) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         // The standard library's queue of 128 drops connections in a burst.
         #[cfg(unix)]
@@ -31,7 +31,7 @@ impl Bounded {
             .listen(4096)?;
         #[cfg(not(unix))]
         let listener = TcpListener::from_std(listener)?;
-        Ok(Self { listener, slots: Arc::new(Semaphore::new(CONNECTIONS)) })
+        Ok(Self { listener, slots: Arc::new(Semaphore::new(CONNECTIONS)), patience })
     }
 }
 
@@ -43,7 +43,8 @@ impl Listener for Bounded {
         let slot = self.slots.clone().acquire_owned().await.ok();
         let (stream, peer) = Listener::accept(&mut self.listener).await;
         let _ = stream.set_nodelay(true);
-        (Connection { stream, silence: Box::pin(tokio::time::sleep(SILENCE)), slot }, peer)
+        let silence = Box::pin(tokio::time::sleep(self.patience));
+        (Connection { stream, patience: self.patience, silence, slot }, peer)
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
@@ -74,6 +75,7 @@ impl Connected<IncomingStream<'_, Bounded>> for Peer {
 
 pub(super) struct Connection {
     stream: TcpStream,
+    patience: Duration,
     silence: Pin<Box<Sleep>>,
     slot: Option<OwnedSemaphorePermit>,
 }
@@ -81,7 +83,7 @@ pub(super) struct Connection {
 impl Connection {
     fn watch<T>(&mut self, context: &mut Context, progress: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
         if progress.is_ready() {
-            self.silence.as_mut().reset(Instant::now() + SILENCE);
+            self.silence.as_mut().reset(Instant::now() + self.patience);
             return progress;
         }
         self.silence.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))

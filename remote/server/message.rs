@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use bytes::Bytes;
-use nests_engine::store::MAX_FILE;
 use nests_engine::{AtPath as _, Error, ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -87,8 +86,10 @@ pub(super) struct Reply {
 
 pub(super) enum Content {
     Whole(Bytes),
-    /// Written piece by piece, by something that needs this many bytes of memory to do it.
-    Streamed(Producer, usize),
+    /// Made piece by piece, from the store.
+    Made(Producer),
+    /// Copied from a temporary file.
+    Spooled(Producer),
 }
 
 impl Reply {
@@ -133,7 +134,7 @@ impl Reply {
             percent_encoding::NON_ALPHANUMERIC,
         );
         let reply = Self {
-            body: Content::Streamed(Box::new(produce), MAX_FILE as usize),
+            body: Content::Made(Box::new(produce)),
             ..Self::bytes("application/octet-stream", Bytes::new())
         };
         reply.with(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"))
@@ -159,7 +160,7 @@ impl Reply {
                 let mut file = std::io::BufReader::with_capacity(64 << 10, file);
                 let send =
                     move |out: &mut dyn Write| std::io::copy(&mut file, out).map(drop).at("the connection");
-                Content::Streamed(Box::new(send), 0)
+                Content::Spooled(Box::new(send))
             }
         };
         Ok(Self { body, ..self })

@@ -3,6 +3,7 @@
 
 mod admin;
 mod api;
+mod downloads;
 mod files;
 mod listener;
 mod message;
@@ -12,7 +13,7 @@ mod transport;
 mod views;
 
 use std::net::TcpListener;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -35,6 +36,8 @@ pub struct Server {
     public_url: Option<String>,
     admin_token_hash: Option<String>,
     throttle: throttle::Throttle,
+    /// Held while a slug is claimed, so that two claims on one replica have a winner.
+    claiming: Mutex<()>,
 }
 
 impl Server {
@@ -67,6 +70,7 @@ impl Server {
             public_url,
             admin_token_hash: admin_token.map(|token| hashed(token.trim())),
             throttle: Default::default(),
+            claiming: Mutex::default(),
         })
     }
 

@@ -1,6 +1,6 @@
 //! HTTP itself: turning axum's requests into calls of a blocking handler, within bounds.
 
-use std::io::{Read as _, Seek as _, Write};
+use std::io::{Read as _, Seek as _, Write as _};
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,17 +10,20 @@ use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse as _, Response};
 use bytes::Bytes;
-use futures_util::{StreamExt as _, stream};
+use futures_util::StreamExt as _;
 use nests_engine::{ErrorKind, Result};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
+use super::downloads::Downloads;
 use super::listener::{Bounded, Peer};
 use super::message::{Content, Counted, Refusal, Reply, Request};
+use crate::backend::Patience;
 
 /// A larger upload goes to a temporary file as it arrives.
 const IN_MEMORY: usize = 256 << 10;
-/// The MiB that large uploads and downloads may hold in memory together.
-const MEMORY_MIB: usize = 256;
+/// The MiB that large uploads may hold in memory, and large answers too. The two are kept apart, since
+/// an answer holds its share for as long as its reader likes.
+const MEMORY_MIB: usize = 128;
 const THREADS: usize = 32;
 
 pub(super) trait Handler: Send + Sync + 'static {
@@ -32,15 +35,13 @@ pub(super) trait Handler: Send + Sync + 'static {
 
 struct Shared {
     handler: Arc<dyn Handler>,
-    memory: Arc<Semaphore>,
+    uploads: Arc<Semaphore>,
+    answers: Arc<Semaphore>,
+    downloads: Downloads,
     log: fn(&str),
 }
 
 impl Shared {
-    async fn room_for(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        self.memory.clone().acquire_many_owned((bytes >> 20).min(MEMORY_MIB) as u32).await.ok()
-    }
-
     async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&dyn Handler) -> Result<T, Refusal> + Send + 'static,
@@ -65,7 +66,7 @@ impl Shared {
             }
             held.write_all(&piece).map_err(io)?;
         }
-        let room = self.room_for(size).await;
+        let room = self.uploads.clone().acquire_many_owned((size >> 20) as u32).await.ok();
         let mut bytes = Vec::with_capacity(size);
         held.rewind().and_then(|()| held.read_to_end(&mut bytes)).map_err(io)?;
         Ok(Bytes::from_owner(Counted(bytes.into(), room)))
@@ -84,7 +85,7 @@ impl Shared {
             }
             request.body = self.read_body(body, limit).await?;
         }
-        let memory = self.memory.clone();
+        let memory = self.answers.clone();
         self.blocking(move |handler| Ok(handler.handle(request)?.within(memory)?)).await
     }
 }
@@ -95,21 +96,6 @@ fn too_large() -> Refusal {
         "the body is too large",
         "A file of a store is at most 32 MiB.",
     )
-}
-
-struct Channel(tokio::sync::mpsc::Sender<std::io::Result<Bytes>>);
-
-impl Write for Channel {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0
-            .blocking_send(Ok(Bytes::copy_from_slice(bytes)))
-            .map(|()| bytes.len())
-            .map_err(|_| std::io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
 }
 
 async fn respond(
@@ -144,17 +130,8 @@ async fn respond(
 
     let body = match reply.body {
         Content::Whole(bytes) => Body::from(bytes),
-        Content::Streamed(produce, needed) => {
-            let ((sender, mut pieces), room) = (tokio::sync::mpsc::channel(2), shared.room_for(needed).await);
-            std::thread::spawn(move || {
-                // An error breaks the connection, so that half a file is not taken for the whole.
-                if let Err(error) = produce(&mut Channel(sender.clone())) {
-                    let _ = sender.blocking_send(Err(std::io::Error::other(error)));
-                }
-                drop(room);
-            });
-            Body::from_stream(stream::poll_fn(move |context| pieces.poll_recv(context)))
-        }
+        Content::Made(produce) => shared.downloads.in_turn(produce).await,
+        Content::Spooled(produce) => shared.downloads.at_once(produce),
     };
     let mut response = (reply.status, body).into_response();
     let always = [
@@ -187,7 +164,11 @@ async fn told_to_stop() {
 
 pub(super) fn serve(listener: TcpListener, handler: Arc<dyn Handler>, log: fn(&str)) -> Result<()> {
     const TO_FINISH: Duration = Duration::from_secs(20);
-    let shared = Arc::new(Shared { handler, memory: Arc::new(Semaphore::new(MEMORY_MIB)), log });
+    // A stalled download makes way before a client that waits for its turn gives up.
+    let patience = Patience::default().silence;
+    let (downloads, silence) = (Downloads::new(patience / 3), patience * 4);
+    let [uploads, answers] = [MEMORY_MIB; 2].map(Semaphore::new).map(Arc::new);
+    let shared = Arc::new(Shared { handler, uploads, answers, downloads, log });
     let run = || {
         tokio::runtime::Builder::new_multi_thread()
             .max_blocking_threads(THREADS)
@@ -198,7 +179,7 @@ pub(super) fn serve(listener: TcpListener, handler: Arc<dyn Handler>, log: fn(&s
                     .fallback(respond)
                     .with_state(shared)
                     .into_make_service_with_connect_info::<Peer>();
-                let serving = axum::serve(Bounded::new(listener)?, routes)
+                let serving = axum::serve(Bounded::new(listener, silence)?, routes)
                     .with_graceful_shutdown(told_to_stop())
                     .into_future();
                 let out_of_time = async {

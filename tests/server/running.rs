@@ -100,6 +100,37 @@ fn slow_readers_past_the_memory_budget_hold_nobody_up() {
 }
 
 #[test]
+fn stalled_downloads_make_way_and_are_not_taken_for_whole() {
+    const SIZE: usize = 24 << 20;
+    let world = World::new();
+    let server = Server::start(&world);
+    let a = server.nest(&world, "shop");
+    a.write("../large", vec![0; SIZE]);
+    a.sh("nests artifact add ../large --name large; nests snapshot -m Large");
+    let url = format!("{}/artifact/large", share(&a, &[]).0);
+    let stalled: Vec<_> = (0..8).map(|_| server.client.get(&url).send().unwrap()).collect();
+    let pack = vec![7; 2 << 20];
+    assert_eq!(status(server.request("PUT", &pack_path(&pack), ADMIN).body(pack)), 200);
+    assert_eq!(get(&url).len(), SIZE);
+    let whole: Vec<_> = stalled.into_iter().filter_map(|answer| answer.bytes().ok()).collect();
+    assert!(whole.len() < 8 && whole.iter().all(|bytes| bytes.len() == SIZE));
+}
+
+#[test]
+fn a_silent_connection_is_closed_and_half_an_upload_is_not_stored() {
+    let world = World::new();
+    let server = Server::on(&world.machine("server").with("NESTS_TIMEOUT", "1"), &world.folder("store"), &[]);
+    let idle = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    let (mut upload, _) = begin_upload(&server, &pack_path(b"half"), ADMIN, 8);
+    upload.write_all(b"half").unwrap();
+    for mut stream in [idle, upload] {
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(50))).unwrap();
+        stream.read_to_end(&mut Vec::new()).unwrap();
+    }
+    assert_eq!(server.files("", ADMIN), [""; 0]);
+}
+
+#[test]
 fn idle_connections_cannot_take_every_slot() {
     let world = World::new();
     let server = Server::start(&world);
