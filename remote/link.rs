@@ -1,4 +1,4 @@
-//! What `pull` can be given: a link, a bundle or a remote.
+//! What `pull` can be given: a link, a bundle or a remote. `spec/links.md` has the forms.
 
 use std::path::{Path, PathBuf};
 
@@ -110,6 +110,27 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_link_in_the_spec_reads_as_it_says() {
+        let vectors = include_str!("../spec/links.md").split_once("## Test vectors").unwrap().1;
+        let rows: Vec<_> = vectors.lines().filter(|line| line.starts_with("| `")).collect();
+        assert!(rows.len() > 10);
+        for row in rows {
+            let text = row.split('`').nth(1).unwrap();
+            let (kind, parts) = match Source::parse(text, Path::new("/"), &[]) {
+                Ok(Source::Nest { name, snapshot, remote }) => {
+                    ("Nest", vec![Some(name.to_string()), snapshot, remote.map(|remote| remote.to_string())])
+                }
+                Ok(Source::Bundle(path)) => ("bundle", vec![Some(path.display().to_string())]),
+                Ok(Source::Granted(url)) => ("server", vec![Some(url)]),
+                Ok(Source::Remote(remote)) => ("remote", vec![Some(remote.to_string())]),
+                Err(_) => ("refused", Vec::new()),
+            };
+            let parts: String = parts.iter().flatten().map(|part| format!(" `{part}`")).collect();
+            assert_eq!(format!("| `{text}` | {kind} |{parts} |"), row);
+        }
+    }
 
     #[test]
     fn a_link_gives_back_its_remote_whatever_that_holds() {

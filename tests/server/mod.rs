@@ -4,6 +4,7 @@ mod access;
 mod handoff;
 mod links;
 mod running;
+mod spec;
 
 use std::io::{BufRead as _, BufReader};
 use std::process::Stdio;
