@@ -14,7 +14,7 @@ use nests_engine::text::one_line;
 use nests_engine::{AtPath as _, Error, ErrorKind, Result};
 
 use super::process::run;
-use super::{Patience, unknown};
+use super::{Patience, pause_after_race, unknown};
 use crate::location::without_credentials;
 
 const NAMESPACE: &str = "refs/nests/";
@@ -352,11 +352,7 @@ impl Backend for GitBackend {
             .any(|sign| said.contains(sign));
             match output.status.success() {
                 true => break,
-                false if lost_a_race && attempt < ATTEMPTS => {
-                    std::thread::sleep(std::time::Duration::from_millis(
-                        attempt * u64::from(nests_engine::object::random::<1>()[0]) / 4,
-                    ))
-                }
+                false if lost_a_race && attempt < ATTEMPTS => pause_after_race(attempt),
                 false
                     if !lost_a_race
                         && (said.contains("[remote rejected]")

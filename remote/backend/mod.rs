@@ -5,6 +5,7 @@ mod http;
 mod process;
 mod s3;
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,8 +30,8 @@ pub(crate) struct Patience {
 
 impl Default for Patience {
     fn default() -> Self {
-        let seconds = std::env::var("NESTS_TIMEOUT").ok().and_then(|seconds| seconds.parse::<u16>().ok());
-        Self { silence: Duration::from_secs(seconds.unwrap_or(15).into()), until: None }
+        let seconds = std::env::var("NESTS_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
+        Self { silence: Duration::from_secs(seconds.map_or(15, NonZeroU16::get).into()), until: None }
     }
 }
 
@@ -44,6 +45,13 @@ impl Patience {
 
 pub(crate) fn unknown(message: impl Into<String>) -> Error {
     ErrorKind::Unknown.error(message)
+}
+
+/// For a random time, so that two losers do not meet again.
+pub(crate) fn pause_after_race(attempt: u64) {
+    std::thread::sleep(Duration::from_millis(
+        attempt * u64::from(nests_engine::object::random::<1>()[0]) / 4,
+    ));
 }
 
 /// The innermost cause, which is the one that says "connection refused".
@@ -68,7 +76,10 @@ impl MountedDirectory {
             return Err(unknown("the folder does not exist")
                 .with_hint("Mount or create it, then try again. Local work is safe."));
         }
-        operation(Directory::new(&self.0)).map_err(|error| error.into_kind(ErrorKind::Unknown))
+        operation(Directory::new(&self.0)).map_err(|error| {
+            let hint = format!("Local work is safe. {}", error.hint());
+            error.into_kind(ErrorKind::Unknown).with_hint(hint)
+        })
     }
 }
 

@@ -23,6 +23,20 @@ pub(super) struct Found {
     pub name: Slug,
 }
 
+impl Found {
+    /// A link that no namesake can answer to.
+    pub(super) fn link(&self) -> String {
+        nest_link(&self.id.to_string(), None, &self.remote.location)
+    }
+
+    /// Makes it the first place to ask for promised content.
+    pub(super) fn add_as_source(&self, config: &mut Config) {
+        if !config.sources.contains(&self.link()) {
+            config.sources.insert(0, self.link());
+        }
+    }
+}
+
 pub(super) struct Discovery {
     /// Each Nest once, where it was found first.
     pub found: Vec<Found>,
@@ -39,7 +53,7 @@ impl Remote {
         })
     }
 
-    fn listed_under(&self, prefix: &str) -> Result<Vec<Found>> {
+    pub(super) fn listed_under(&self, prefix: &str) -> Result<Vec<Found>> {
         let read = |marker: &String| {
             marker.strip_prefix("slugs/")?.split_once('/').and_then(|(name, id)| self.found(id, name))
         };
@@ -89,10 +103,12 @@ impl Remote {
     }
 
     /// Makes a Nest findable. It comes after the first head, so a Nest that is found is never empty.
+    /// It `founds` the repository's Nest if it would have joined one, had there been any.
     pub(super) fn announce(
         &self,
         descriptor: &Descriptor,
         has_descriptor: bool,
+        founds: bool,
         git_remotes: &[GitRemote],
     ) -> Result<()> {
         let Descriptor { id, name, .. } = descriptor;
@@ -104,6 +120,9 @@ impl Remote {
                 .map(|remote| (format!("fingerprints/{}/", remote.fingerprint), format!("{id}-{name}"))),
         );
         let mut stages = Vec::new();
+        let founder =
+            |remote: &GitRemote| vec![(format!("fingerprints/{}/{id}", remote.fingerprint), Bytes::new())];
+        stages.extend(git_remotes.first().filter(|_| founds).map(founder));
         stages.extend(
             (!has_descriptor).then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]),
         );
@@ -133,9 +152,7 @@ pub(super) fn choose(found: Vec<Found>) -> Result<Option<Found>> {
 }
 
 pub(super) fn choices(found: &[Found]) -> String {
-    let choice = |found: &Found| {
-        format!("{} ({})", found.name, nest_link(&found.id.to_string(), None, &found.remote.location))
-    };
+    let choice = |found: &Found| format!("{} ({})", found.name, found.link());
     found.iter().take(10).map(choice).collect::<Vec<_>>().join(", ")
 }
 

@@ -5,6 +5,7 @@ mod catalog;
 mod init;
 mod pull;
 mod push;
+mod rivals;
 mod share;
 mod status;
 mod upkeep;

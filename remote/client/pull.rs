@@ -6,10 +6,9 @@ use std::sync::Arc;
 use nests_engine::context::{find_snapshot, log};
 use nests_engine::nest::Scope;
 use nests_engine::object::{ChunkId, Id};
-use nests_engine::repo::{Config, GitRemote, RemoteEntry};
+use nests_engine::repo::{Config, RemoteEntry};
 use nests_engine::store::{BundleReader, Descriptor, Heads, NestId, Objects, Place, Slug, Store};
 use nests_engine::sync::{Transfer, fetch_chunks};
-use nests_engine::text::shell_word;
 use nests_engine::{AtPath as _, ErrorKind, Nest, Result};
 use serde::Serialize;
 
@@ -17,7 +16,7 @@ use super::catalog::{Found, choices, choose};
 use super::init::DEFAULT_REMOTE;
 use super::{Client, Remote, with_sandbox_advice};
 use crate::backend::{HttpBackend, unknown};
-use crate::link::{Source, as_id, nest_link};
+use crate::link::{Source, as_id};
 
 #[derive(Serialize)]
 #[non_exhaustive]
@@ -106,7 +105,6 @@ impl Client {
             let entry = config.remotes.iter().find(|entry| entry.location == remote.location.to_string());
             let own = Found { remote: remote.clone(), id: config.nest.clone(), name: config.name.clone() };
             if !remote.backend.list(&config.nest.prefix())?.is_empty() {
-                self.mention_rival(config, &remote, &git_remotes)?;
                 return Ok(own);
             }
             remote.check_mounted(entry.is_some_and(|entry| entry.synced))?;
@@ -137,21 +135,6 @@ impl Client {
                 .error(format!("{} has no Nest for this repository", remote.location))
                 .with_hint(hint)
         })
-    }
-
-    /// First pushes at the same moment each make a Nest. All but the one with the lowest id are told
-    /// how to join that one. They do not by themselves, since `init --new` looks the same from here.
-    fn mention_rival(&self, config: &Config, remote: &Remote, git_remotes: &[GitRemote]) -> Result<()> {
-        let twin = remote.twin_of(config, git_remotes)?;
-        if let Some(rival) = twin.filter(|twin| twin.name == config.name && twin.id < config.nest) {
-            (self.notify)(&format!(
-                "{} has a second Nest named {} for this repository. To join it, run: nests pull {} && nests push",
-                remote.location,
-                rival.name,
-                shell_word(&nest_link(&rival.id.to_string(), None, &remote.location))
-            ));
-        }
-        Ok(())
     }
 
     /// The descriptor of a Nest, and its store. A store that this checkout pinned as encrypted is
@@ -202,9 +185,8 @@ impl Client {
                 config.remotes[0].synced = true;
             }
             // Before the objects, so that a crash cannot leave promises with nobody to keep them.
-            let link = nest_link(&found.id.to_string(), None, &found.remote.location);
-            if is_there && !config.sources.contains(&link) {
-                config.sources.insert(0, link);
+            if is_there {
+                found.add_as_source(config);
             }
         })?;
         if (&before.nest, before.remotes.first().map(|entry| &entry.location))
@@ -224,7 +206,7 @@ impl Client {
         Ok(nest)
     }
 
-    fn take_in(
+    pub(super) fn take_in(
         &self,
         nest: &Nest,
         source: &Store,

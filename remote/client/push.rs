@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use nests_engine::nest::Scope;
-use nests_engine::repo::RemoteEntry;
+use nests_engine::repo::{GitRemote, RemoteEntry};
 use nests_engine::store::Store;
 use nests_engine::sync::Transfer;
 use nests_engine::{ErrorKind, Nest, Result};
 use serde::Serialize;
 
+use super::catalog::Found;
 use super::{Client, Remote, no_remote, with_sandbox_advice};
 use crate::Location;
-use crate::backend::{GitBackend, unknown};
+use crate::backend::{GitBackend, pause_after_race, unknown};
 
 #[derive(Serialize)]
 #[non_exhaustive]
@@ -89,32 +90,91 @@ impl Client {
         may_join: bool,
         deep: bool,
     ) -> Result<Pushed> {
+        const ATTEMPTS: u64 = 5;
         let remote = self.connect_for_writing(nest, entry)?;
         let git_remotes = self.checkout.remotes()?;
+        let origin = git_remotes.first().filter(|_| may_join);
         nest.memory(Scope::Project)?;
-        let mut target = Store::open(self.place(&remote, &nest.config().nest, nest.key()?))?;
-        if target.heads().is_empty() {
-            remote.check_mounted(entry.synced)?;
-            if let Some(twin) = remote.twin_of(nest.config(), &git_remotes)?.filter(|_| may_join) {
-                let descriptor;
-                (descriptor, target) = self.open_found(Some(nest.config()), &twin)?;
-                (self.notify)(&format!(
-                    "{} already has a Nest for this repository, {}; this one joins it",
-                    remote.location, twin.name
-                ));
-                nest.update_config(|config| {
-                    (config.nest, config.name, config.key_check) =
-                        (descriptor.id, descriptor.name, descriptor.key_check)
-                })?;
-                nest.write_settings()?;
-            }
-        }
+        let mut pushed = Pushed { remote: remote.location.to_string(), snapshots: 0, changed: false };
+        let (mut merged, mut attempt) = (Vec::new(), 1);
+        let mut target = self.target(nest, &remote, entry, &git_remotes, may_join)?;
         if !entry.synced {
             self.warn_of_audience(nest, &remote.location);
         }
+        loop {
+            let has_descriptor = target.heads().has_descriptor();
+            let founds = origin.is_some() && !has_descriptor && !nest.config().standalone;
+            let sent = self.send(nest, &remote, target, deep, &mut pushed)?;
+            let taken = match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
+                Err(error) if founds && error.kind() == ErrorKind::Conflict => Some(error),
+                announced => announced.map(|()| None)?,
+            };
+            if sent.holds_purged() {
+                sent.collect_garbage(&[], Duration::ZERO, nest.now())?;
+            }
+            let rival = origin.map_or(Ok(None), |origin| self.merge_rival(nest, &remote, origin, &merged))?;
+            match (rival, taken) {
+                (Some(rival), _) => merged.push(rival),
+                (None, None) => break,
+                (None, Some(error)) if attempt == ATTEMPTS => return Err(error),
+                // Claims on two replicas of a server may both have lost.
+                (None, Some(_)) => {
+                    pause_after_race(attempt);
+                    attempt += 1;
+                }
+            }
+            target = Store::open(self.place(&remote, &nest.config().nest, nest.key()?))?;
+        }
+        for (origin, rival) in
+            origin.iter().flat_map(|origin| merged.iter().map(move |rival| (origin, rival)))
+        {
+            remote.discard(rival, origin)?;
+        }
+        Ok(pushed)
+    }
 
-        let mut pushed = Pushed { remote: remote.location.to_string(), snapshots: 0, changed: false };
-        let has_descriptor = target.heads().has_descriptor();
+    /// This Nest's store on the remote, or that of a twin which is there in its place.
+    fn target(
+        &self,
+        nest: &mut Nest,
+        remote: &Remote,
+        entry: &RemoteEntry,
+        git_remotes: &[GitRemote],
+        may_join: bool,
+    ) -> Result<Store> {
+        let own = Store::open(self.place(remote, &nest.config().nest, nest.key()?))?;
+        if !own.heads().is_empty() {
+            return Ok(own);
+        }
+        remote.check_mounted(entry.synced)?;
+        let twin = remote.twin_of(nest.config(), git_remotes)?.filter(|_| may_join);
+        twin.map_or(Ok(own), |twin| self.join(nest, &twin))
+    }
+
+    /// Goes on as part of `twin`, and returns its store.
+    pub(super) fn join(&self, nest: &mut Nest, twin: &Found) -> Result<Store> {
+        let (descriptor, store) = self.open_found(Some(nest.config()), twin)?;
+        (self.notify)(&format!(
+            "{} already has a Nest for this repository, {}; this one joins it",
+            twin.remote.location, twin.name
+        ));
+        nest.update_config(|config| {
+            (config.nest, config.name, config.key_check) =
+                (descriptor.id, descriptor.name, descriptor.key_check);
+            twin.add_as_source(config);
+        })?;
+        nest.write_settings().map(|()| store)
+    }
+
+    /// Returns `target` as it is afterwards.
+    fn send(
+        &self,
+        nest: &Nest,
+        remote: &Remote,
+        mut target: Store,
+        deep: bool,
+        pushed: &mut Pushed,
+    ) -> Result<Store> {
         // Once more if gc on the remote took away something that this push relied on.
         for _ in 0..3 {
             let mut state = nest.state()?;
@@ -136,13 +196,9 @@ impl Client {
                 break;
             }
         }
-        remote.announce(&nest.descriptor(), has_descriptor, &git_remotes)?;
-        if target.holds_purged() {
-            target.collect_garbage(&[], Duration::ZERO, nest.now())?;
-        }
         if target.heads().is_empty() {
             return Err(unknown(format!("{}: it accepted the push, but does not list it", remote.location)));
         }
-        Ok(pushed)
+        Ok(target)
     }
 }

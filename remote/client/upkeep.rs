@@ -110,7 +110,7 @@ impl Client {
         for entry in &entries {
             let unsent = |error: nests_engine::Error| {
                 error.with_hint(
-                    "It is purged here. To purge it there, run `nests push` and then `nests gc --grace 0s`.",
+                    "It is purged here. To purge it there, mend that and run the same command again.",
                 )
             };
             self.push_to(&mut nest, entry, false, false).map_err(unsent)?;

@@ -19,21 +19,23 @@ pub(super) enum File {
     Descriptor,
     /// A head or a pack.
     Hashed(Id),
-    Marker(Slug),
+    /// With the name that it claims, if any.
+    Marker(Option<Slug>),
 }
 
 fn classify(name: &[&str]) -> Option<(NestId, File)> {
     let hash = |text: &str| Id::parse(text).filter(|id| id.to_string() == text);
     let slug = |text: &str| {
-        Slug::try_from(text.to_owned()).ok().filter(|slug| slug.as_str() == text).map(File::Marker)
+        Slug::try_from(text.to_owned()).ok().filter(|slug| slug.as_str() == text).map(Some).map(File::Marker)
     };
     let (nest, file) = match *name {
         ["nests", nest, "descriptor"] => (nest, File::Descriptor),
         ["nests", nest, "heads" | "packs", name] => (nest, File::Hashed(hash(name)?)),
         ["slugs", name, nest] => (nest, slug(name)?),
-        ["fingerprints", fingerprint, marker] => hash(fingerprint)
-            .and(marker.split_once('-'))
-            .and_then(|(nest, name)| Some((nest, slug(name)?)))?,
+        ["fingerprints", fingerprint, marker] => match hash(fingerprint).map(|_| marker.split_once('-'))? {
+            Some((nest, name)) => (nest, slug(name)?),
+            None => (marker, File::Marker(None)),
+        },
         _ => return None,
     };
     Some((nest.to_owned().try_into().ok()?, file))
@@ -87,11 +89,8 @@ impl Server {
         let slug = match file {
             File::Hashed(id) if Id::of(&request.body) == id => None,
             File::Hashed(_) => return Err(bad_upload("the upload does not match its name")),
-            File::Marker(slug) => Some(
-                Some(slug)
-                    .filter(|_| request.body.is_empty())
-                    .ok_or_else(|| bad_upload("a marker is empty"))?,
-            ),
+            File::Marker(slug) if request.body.is_empty() => slug,
+            File::Marker(_) => return Err(bad_upload("a marker is empty")),
             File::Descriptor => {
                 let new = Descriptor::parse(&request.body)
                     .ok()
@@ -107,6 +106,7 @@ impl Server {
                 Some(new.name)
             }
         };
+        let _alone = slug.is_some().then(|| self.claiming.lock());
         if let Some(slug) = slug {
             self.claim(&slug, &nest)?;
         }

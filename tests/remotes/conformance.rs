@@ -40,6 +40,7 @@ on_every_remote!(
     encrypted_work_goes_to_another_clone_and_back,
     eight_machines_pushing_at_once_converge,
     two_clones_that_each_ran_init_keep_both_histories,
+    two_first_pushes_at_once_leave_one_nest,
     gc_beside_a_writer_loses_nothing,
     purged_text_is_gone_and_stays_gone,
 );
@@ -150,6 +151,27 @@ fn two_clones_that_each_ran_init_keep_both_histories(site: &Site) {
         let context = machine.ok(&["context"]);
         assert!(["a", "b", "c"].iter().all(|name| context.contains(&format!("Rule of {name}"))), "{context}");
     }
+}
+
+fn two_first_pushes_at_once_leave_one_nest(site: &Site) {
+    let machines = ["a", "b"].map(|name| {
+        let machine = site.clone(name);
+        machine.ok(&["init", "--remote", &site.remote]);
+        record(&machine, name);
+        machine
+    });
+    std::thread::scope(|scope| {
+        for machine in &machines {
+            scope.spawn(|| machine.ok(&["push"]));
+        }
+    });
+    let fresh = site.member("fresh");
+    let id = fresh.json(&["pull", "--all"])["nest"].clone();
+    for machine in machines.iter().chain([&fresh]) {
+        assert_eq!(machine.json(&["pull"])["nest"], id);
+        assert_eq!(messages(machine), ["a", "b"].map(String::from).into());
+    }
+    fresh.ok(&["fsck", "--remote"]);
 }
 
 fn gc_beside_a_writer_loses_nothing(site: &Site) {

@@ -116,29 +116,6 @@ fn one_remote_keeps_the_nests_of_two_projects_apart() {
 }
 
 #[test]
-fn two_nests_that_were_first_pushed_at_once_can_be_joined() {
-    let site = Site::new(Kind::Directory);
-    let a = site.founder("a");
-    // The second does not see the first, as if both had looked before either wrote.
-    a.sh("mv ../remote ../aside; mkdir ../remote");
-    let b = site.clone("b");
-    b.ok(&["init", "--remote", &site.remote]);
-    publish(&b, "second");
-    a.sh("cp -R ../aside/. ../remote");
-    site.clone("c").fails(&["pull", &site.remote], 1, "several Nests match");
-
-    let told = [&a, &b].map(|machine| (machine, machine.nests(&["pull"]).stderr));
-    let told: Vec<_> =
-        told.iter().filter_map(|(machine, said)| Some((machine, said.split_once("run: ")?.1))).collect();
-    assert_eq!(told.len(), 1);
-    told[0].0.sh(told[0].1);
-    for machine in [&a, &b] {
-        assert_eq!(machine.nests(&["pull"]).stderr, "");
-        assert_eq!(messages(machine), ["first", "second"].map(String::from).into());
-    }
-}
-
-#[test]
 fn removing_a_remote_first_fetches_what_only_it_has() {
     let site = Site::new(Kind::Directory);
     site.founder("a");

@@ -71,6 +71,33 @@ fn origin_is_never_chosen_for_the_user() {
 }
 
 #[test]
+fn origin_is_no_fallback_for_a_remote_that_cannot_be_used() {
+    let site = Site::new(Kind::Git);
+    let a = site.clone("a");
+    a.ok(&["init", "--remote", "git+../absent.git"]);
+    record(&a, "one");
+    a.fails(&["push"], 3, "absent.git");
+    a.fails(&["share"], 3, "absent.git");
+    assert_eq!(nest_refs(&site), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs script, of util-linux"]
+fn ssh_finds_no_terminal_to_ask_for_a_passphrase_on() {
+    let site = Site::new(Kind::Git);
+    let a = site.founder("a");
+    let nobody = TcpListener::bind("127.0.0.1:0").unwrap();
+    a.write("../ssh", "(: < /dev/tty) && echo asked >&2; echo askpass $SSH_ASKPASS_REQUIRE >&2; exit 255");
+    a.with("AT", nobody.local_addr().unwrap().to_string())
+        .sh(r#"git remote set-url origin ssh://$AT/repo.git
+        git config core.sshCommand "sh $PWD/../ssh"; git config ssh.variant ssh"#);
+    let ran = a.feed("script", &["-qec", ": < /dev/tty && nests push", "/dev/null"], "");
+    assert!(ran.code == 3 && !ran.stdout.contains("asked"), "{ran:?}");
+    assert!(ran.stdout.contains("askpass never") && ran.stdout.contains("load the SSH key"), "{ran:?}");
+}
+
+#[test]
 fn a_separate_repository_keeps_the_nest_off_origin() {
     let site = Site::new(Kind::Git);
     let a = site.clone("a");

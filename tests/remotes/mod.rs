@@ -4,6 +4,7 @@ mod conformance;
 mod directory;
 mod encryption;
 mod git;
+mod identity;
 mod s3;
 mod transfers;
 mod wire;

@@ -67,6 +67,25 @@ fn throttled_requests_are_tried_again() {
 
 #[test]
 #[ignore = "needs SeaweedFS"]
+fn pushes_at_once_survive_on_a_server_that_refuses_conditional_requests() {
+    let site = Site::new(Kind::S3);
+    let server = endpoint(&site);
+    let plain =
+        Wire::start(move |request, _| match [request.header("if-none-match"), request.header("if-match")] {
+            ["", ""] => request.forward(&server),
+            _ => answer("501 Not Implemented", "", ""),
+        });
+    let machines = [("b", site.founder("a")), ("c", site.member("b"))];
+    std::thread::scope(|scope| {
+        for (name, machine) in &machines {
+            scope.spawn(|| publish(&machine.with("AWS_ENDPOINT_URL", &plain.url), name));
+        }
+    });
+    assert_eq!(messages(&site.member("c")), ["first", "b", "c"].map(String::from).into());
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
 fn a_listing_of_several_pages_is_read_to_its_end() {
     let site = Site::new(Kind::S3);
     let a = site.founder("a");

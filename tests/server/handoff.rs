@@ -86,7 +86,55 @@ fn a_name_belongs_to_one_nest() {
     server.nest(&world, "shop");
     let other = format!("/v1/files/slugs/shop/{}", "0".repeat(32));
     assert_eq!(server.status("PUT", &other, ADMIN), 409);
+    let b = server.sign_in(world.clone("b"), ADMIN);
+    b.sh("git remote remove origin; git remote add origin ../b");
+    b.ok(&["init", "--name", "shop", "--remote", &server.url]);
+    b.fails(&["push"], 1, "is taken");
     assert_eq!(server.files("slugs/", ADMIN).len(), 1);
+    b.sh("nests init --name stall; nests push");
+}
+
+#[test]
+fn claims_of_one_name_at_once_never_both_win() {
+    let world = World::new();
+    let replicas =
+        ["first", "second"].map(|name| Server::on(&world.machine(name), &world.folder("store"), &[]));
+    for round in 0..20 {
+        // Claims on one replica always have a winner. On two, all may lose.
+        let (used, start) = (1 + round % 2, std::sync::Barrier::new(4));
+        let claim = |number: usize| {
+            let marker = format!("slugs/name{round}/{number:032}");
+            start.wait();
+            let answer = replicas[number % used].status("PUT", &format!("/v1/files/{marker}"), ADMIN);
+            assert!([200, 409].contains(&answer), "{answer}");
+            (answer == 200).then_some(marker)
+        };
+        let won: Vec<_> = std::thread::scope(|scope| {
+            let claims = [0, 1, 2, 3].map(|number| scope.spawn(move || claim(number)));
+            claims.into_iter().filter_map(|claim| claim.join().unwrap()).collect()
+        });
+        assert!(won.len() == 1 || (won.is_empty() && used == 2), "{won:?}");
+        assert_eq!(replicas[0].files(&format!("slugs/name{round}/"), ADMIN), won);
+    }
+}
+
+#[test]
+fn a_first_push_that_lost_the_name_to_a_twin_joins_it() {
+    let world = World::new();
+    let server = Server::start(&world);
+    let [a, b] = ["a", "b"].map(|name| {
+        let machine = server.sign_in(world.clone(name), &server.token("write", None));
+        machine.ok(&["init", "--remote", &server.url]);
+        machine.ok(&["snapshot", "-m", name]);
+        machine
+    });
+    // The first has its name, and has yet to say which repository it is for.
+    a.sh("nests push; rm -r ../store/fingerprints/*/*-origin");
+    b.ok(&["push"]);
+    a.ok(&["pull"]);
+    assert_eq!(a.items(&["log"]).len(), 2);
+    let nest = server.nest_id("origin");
+    assert!(server.files("nests/", ADMIN).iter().all(|name| name.contains(&nest)));
 }
 
 #[test]

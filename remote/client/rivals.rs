@@ -1,0 +1,96 @@
+//! First pushes at the same moment each found a Nest, where a later one would have joined the earlier.
+//! Each looks again once its own markers are written, so at least one sees the other, and merges them.
+
+use nests_engine::repo::{Config, GitRemote};
+use nests_engine::store::{Descriptor, NestId};
+use nests_engine::{Nest, Result};
+
+use super::catalog::Found;
+use super::{Client, Remote};
+
+impl Remote {
+    /// The namesakes that were founded beside this Nest, lowest id first.
+    fn rivals_of(&self, config: &Config, git_remote: &GitRemote) -> Result<Vec<Found>> {
+        let folder = format!("fingerprints/{}/", git_remote.fingerprint);
+        let markers = self.backend.list(&folder)?;
+        let is_founder = |id: &NestId| markers.contains(&format!("{folder}{id}"));
+        let founders = markers.iter().filter(|name| !name.contains('-')).count();
+        if founders < 2 || !is_founder(&config.nest) {
+            return Ok(Vec::new());
+        }
+        let mut namesakes = self.listed_under(&format!("slugs/{}/", config.name))?;
+        namesakes.retain(|other| other.id != config.nest && is_founder(&other.id));
+        namesakes.sort_by_key(|rival| rival.id.clone());
+        Ok(namesakes)
+    }
+
+    /// Deletes a Nest that another has taken in, since no purge would reach it. The descriptor goes
+    /// first, which tells others not to read it. The markers go last, so a later push can finish the job.
+    pub(super) fn discard(&self, merged: &Found, git_remote: &GitRemote) -> Result<()> {
+        let Found { id, name, .. } = merged;
+        let fingerprint = format!("fingerprints/{}/", git_remote.fingerprint);
+        for (folder, start) in [
+            (id.prefix(), "descriptor".into()),
+            (id.prefix(), "heads/".into()),
+            (id.prefix(), "packs/".into()),
+            (fingerprint, format!("{id}-")),
+            (format!("slugs/{name}/"), id.to_string()),
+        ] {
+            let (mut files, start) = (self.backend.list(&folder)?, folder + &start);
+            files.retain(|file| file.starts_with(&start));
+            self.backend.delete(files)?;
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    /// Of this Nest and a rival that is not `merged` yet, the one with the lower id stays. Pulls the
+    /// other and returns it, to be discarded once its history has been pushed.
+    pub(super) fn merge_rival(
+        &self,
+        nest: &mut Nest,
+        remote: &Remote,
+        git_remote: &GitRemote,
+        merged: &[Found],
+    ) -> Result<Option<Found>> {
+        let descriptor = |found: &Found| Descriptor::read(&self.place(remote, &found.id, None));
+        for rival in remote.rivals_of(nest.config(), git_remote)? {
+            if merged.iter().any(|done| done.id == rival.id) {
+                continue;
+            }
+            let theirs = descriptor(&rival)?;
+            if theirs.as_ref().is_some_and(|theirs| theirs.key_check != nest.config().key_check) {
+                (self.notify)(&format!(
+                    "{} has a second Nest named {} for this repository, encrypted differently, so they stay apart: {}",
+                    remote.location,
+                    rival.name,
+                    rival.link()
+                ));
+                continue;
+            }
+            let own = Found { id: nest.config().nest.clone(), ..rival.clone() };
+            // A server gives a name, and so a descriptor, to only one of them.
+            let gives_way = match (descriptor(&own)?, theirs) {
+                (None, None) => continue,
+                (None, Some(_)) => true,
+                (Some(_), theirs) => theirs.is_some() && rival.id < own.id,
+            };
+            let leaving = if gives_way { own } else { rival.clone() };
+            if descriptor(&leaving)?.is_some() {
+                let pulled = self.open_found(Some(nest.config()), &leaving).and_then(|(_, store)| {
+                    self.take_in(nest, &store, &remote.location.to_string(), true, None)
+                });
+                // It may have been discarded meanwhile, by a push that had taken it in.
+                if descriptor(&leaving)?.is_some() {
+                    pulled?;
+                }
+            }
+            if gives_way {
+                self.join(nest, &rival)?;
+            }
+            return Ok(Some(leaving));
+        }
+        Ok(None)
+    }
+}
