@@ -94,7 +94,10 @@ fn usage(args: &[OsString], error: &clap::Error) -> ExitCode {
             .any(|(at, arg)| arg == "--json" || arg == "--output=json" || (arg == "json" && is_value(at)))
     {
         let text = error.render().to_string();
-        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let message = match error.kind() {
+            clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is required",
+            _ => text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+        };
         return Ui::new(true).fail(&ErrorKind::Usage.error(nests_engine::text::one_line(message, 400)));
     }
     let _ = error.print();

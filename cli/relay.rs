@@ -60,6 +60,8 @@ mod unix {
     use super::{OutputBuffer, Ran};
 
     const PIPE: usize = 1 << 20;
+    /// Small enough to stay in the processor's cache.
+    const BUFFER: usize = 64 << 10;
 
     /// What the command writes to, and where that goes on to.
     struct Channel {
@@ -90,7 +92,7 @@ mod unix {
         }
 
         fn pump(mut self, output: &Mutex<OutputBuffer>, exited: &AtomicBool) {
-            let (mut buffer, mut since_exit) = (vec![0; 256 << 10], 0);
+            let (mut buffer, mut since_exit) = (vec![0; BUFFER], 0);
             loop {
                 let has_exited = exited.load(Ordering::SeqCst);
                 let ready = poll(

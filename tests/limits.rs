@@ -111,7 +111,7 @@ fn an_artifact_is_streamed_up_to_its_limit_and_refused_past_it() {
 }
 
 #[test]
-fn output_is_whole_until_it_nears_64_kib_and_then_keeps_both_ends() {
+fn output_is_whole_up_to_64_kib_and_then_keeps_both_ends() {
     let world = World::new();
     let a = world.nest("a");
     let record = |size: usize| {
@@ -120,8 +120,7 @@ fn output_is_whole_until_it_nears_64_kib_and_then_keeps_both_ends() {
         assert!(capped(&a, "run -- cat ../output").stderr == output);
         (output, accepted(&a, "events")["items"][0]["output"].as_str().unwrap().to_owned())
     };
-    // The limit includes room for the mark.
-    let (output, kept) = record(64 * KIB - 128);
+    let (output, kept) = record(64 * KIB);
     assert!(kept == output, "{} bytes were kept", kept.len());
     let (_, kept) = record(64 * KIB + 1);
     assert!(kept.len() <= 64 * KIB && kept.starts_with("first\n") && kept.ends_with("last\n"));

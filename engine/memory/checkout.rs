@@ -10,11 +10,11 @@ use super::markdown::{Block, blocks};
 use super::merge::merge_files;
 use super::typed::typed;
 use super::{Files, MAX_FILE, Memory, is_valid_path, text_of};
+use crate::cache::{self, Stamp};
 use crate::disk;
 use crate::error::{AtPath as _, Result};
 use crate::object::{Id, RepoPath, TextId};
 use crate::text::one_line;
-use crate::work::{Stamp, read_cache, write_cache};
 
 /// It lies in the folder, so a folder that is missing is checked out again, never read as a deletion.
 const RECORD: &str = ".checkout";
@@ -41,7 +41,7 @@ impl Memory<'_> {
         let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir()) else {
             return Ok(None);
         };
-        let recorded: BTreeMap<String, Given> = read_cache(&folder.join(RECORD)).unwrap_or_default();
+        let recorded: BTreeMap<String, Given> = cache::read(&folder.join(RECORD)).unwrap_or_default();
         let mut now = BTreeMap::new();
         let is_editors = |name: &[u8]| name.starts_with(b".") || name.ends_with(b"~");
         let walk = walkdir::WalkDir::new(&folder).min_depth(1).into_iter();
@@ -186,7 +186,7 @@ impl Memory<'_> {
             given.insert(path, Given { text: id, hash, stamp: None });
         }
         if given != self.checked_out.recorded {
-            write_cache(&folder.join(RECORD), &given);
+            cache::write(&folder.join(RECORD), &given);
         }
         (self.checked_out.files, self.checked_out.recorded) = (given.clone(), given);
         Ok(())

@@ -1,30 +1,23 @@
 //! Files and folders attached to a handoff. They are streamed, so size costs no memory.
 
-use std::fs::{self, File};
-use std::io::Read as _;
+use std::fs;
 use std::path::Path;
 
-use rayon::prelude::*;
 use sha2::{Digest as _, Sha256};
 
 use super::Nest;
+use super::intake::{refuse_secret, store_file};
 use crate::context::{ArtifactItem, log};
 use crate::disk::{self, is_executable};
-use crate::error::{AtPath as _, Error, ErrorKind, Result, damaged};
+use crate::error::{AtPath as _, ErrorKind, Result, damaged};
 use crate::evidence::Entry;
-use crate::object::{Artifact, ArtifactFile, Content, Mode, Node, RepoPath};
-use crate::secrets::{Allowed, REACH, Secrets, is_secret_file};
-use crate::store::{Draft, Writer, chunks_of};
+use crate::object::{Artifact, ArtifactFile, Mode, Node, RepoPath};
+use crate::secrets::{Allowed, is_secret_file};
+use crate::store::{Draft, Writer};
 use crate::text::{one_line, size};
 use crate::work::write_content;
 
 const MAX_FILES: usize = 50_000;
-const BLOCK: usize = 8 << 20;
-
-fn refuse_secret(path: &Path, what: &str) -> Error {
-    let error = ErrorKind::Secret.error(format!("{} holds a secret ({what})", path.display()));
-    error.with_hint("The artifact was not stored. Take the secret out, or pass: --allow-secret PATH")
-}
 
 impl Nest {
     pub fn add_artifact(
@@ -199,48 +192,5 @@ impl Nest {
         }
         fs::rename(&ready, &target).at(&target)?;
         Ok(ArtifactItem::of(&state.objects, &artifact))
-    }
-}
-
-/// Reads the file once. A block is stored only after it was searched for secrets.
-fn store_file(
-    writer: &mut Writer,
-    path: &Path,
-    size: u64,
-    secrets: Option<&Secrets>,
-) -> Result<(Content, String)> {
-    let mut file = File::open(path).at(path)?.take(size);
-    let (mut content, mut sha256) = (Content::default(), Sha256::new());
-    let mut buffer = Vec::new();
-    // The front of the buffer that is already stored, and kept for secrets that straddle the cut.
-    let mut stored = 0;
-    loop {
-        let fresh = buffer.len();
-        let at_end = file.by_ref().take(BLOCK as u64).read_to_end(&mut buffer).at(path)? < BLOCK;
-        let search = || {
-            let starts: Vec<_> = (fresh..buffer.len()).step_by(1 << 20).collect();
-            let window =
-                |start: &usize| &buffer[start.saturating_sub(REACH)..buffer.len().min(start + (1 << 20))];
-            secrets
-                .and_then(|secrets| starts.par_iter().find_map_any(|start| secrets.first_in(window(start))))
-        };
-        let (mut chunks, ((), secret)) = rayon::join(
-            || chunks_of(&buffer[stored..]),
-            || rayon::join(|| sha256.update(&buffer[fresh..]), search),
-        );
-        if let Some(secret) = secret {
-            return Err(refuse_secret(path, secret));
-        }
-        // The last chunk ends where the block does, not where the content says.
-        chunks.truncate(chunks.len() - usize::from(!at_end));
-        let length: usize = chunks.iter().map(|chunk| chunk.len()).sum();
-        content.chunks.extend(writer.add_chunks(&chunks).map_err(|error| error.about(path.display()))?);
-        content.size += length as u64;
-        if at_end {
-            return Ok((content, hex::encode(sha256.finalize())));
-        }
-        let dropped = (stored + length).saturating_sub(REACH);
-        buffer.drain(..dropped);
-        stored = stored + length - dropped;
     }
 }

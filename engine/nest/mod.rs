@@ -6,6 +6,7 @@ mod claims;
 mod commits;
 mod done;
 mod history;
+mod intake;
 mod memory;
 mod observe;
 mod purge;

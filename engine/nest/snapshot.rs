@@ -12,13 +12,13 @@ use crate::disk;
 use crate::error::{ErrorKind, Result};
 use crate::evidence::{Entry, Journal, Judged, Mark, Record, is_checkable};
 use crate::object::{
-    Author, Batch, ClaimSource, Commits, Event, Id, Node, Oid, Ref, RepoPath, Root, Snapshot, Tip, Work,
+    Author, Batch, ClaimSource, Event, Id, Node, Oid, Ref, RepoPath, Root, Snapshot, Tip, Work,
     checkpoint_slot,
 };
 use crate::secrets::Allowed;
 use crate::store::{Draft, Objects, Writer};
 use crate::text::{MAX_TEXT, plain};
-use crate::work::{Capture, Scan, Unpushed, capture};
+use crate::work::{Capture, Scan, StoredCommits, Unpushed, capture};
 
 const ANCESTORS: usize = 32;
 const BATCH: usize = 1000;
@@ -55,8 +55,10 @@ impl Nest {
 
     /// Takes a checkpoint if anything has changed. Returns whether it did.
     pub fn checkpoint(&self, last_message: Option<&str>) -> Result<bool> {
-        let start =
-            |text: &str| self.secrets().redact_start(without_context(&plain(text)).trim(), MAX_TEXT - 16);
+        let start = |text: &str| {
+            let start = &text[..text.floor_char_boundary(16 * MAX_TEXT)];
+            self.secrets().redact_start(without_context(&plain(start)).trim(), MAX_TEXT - 16)
+        };
         let message = last_message.map(start).filter(|text| !text.is_empty());
         self.sweep_parked();
         Ok(self.take(&Words::LastMessage(message.as_deref()), &SnapshotOptions::default())?.is_some())
@@ -263,16 +265,13 @@ impl Nest {
 }
 
 /// The commits that `previous` carries, if they can be used again.
-fn stored_commits(
-    objects: &Objects,
-    previous: Option<&Work>,
-) -> Result<Option<(Oid, Vec<Oid>, Ref<Commits>)>> {
+fn stored_commits(objects: &Objects, previous: Option<&Work>) -> Result<Option<StoredCommits>> {
     let Some((head, commits)) = previous.and_then(|work| work.head.zip(work.commits)) else {
         return Ok(None);
     };
     let stored = objects.get(commits)?.body;
     let is_whole = !stored.objects.iter().any(|object| objects.is_purged(&object.content));
-    Ok(is_whole.then_some((head, stored.bases, commits)))
+    Ok(is_whole.then_some(StoredCommits { head, bases: stored.bases, commits }))
 }
 
 fn last_observed(objects: &Objects, records: &[Record]) -> Result<Option<Author>> {

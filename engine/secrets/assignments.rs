@@ -4,31 +4,34 @@ use std::ops::Range;
 
 use bstr::ByteSlice as _;
 
-use super::{Caution, Hit};
+use super::{Caution, Hit, REACH};
 
 type Reader = fn(&[u8], Range<usize>, Caution) -> Option<Hit>;
 
-/// Each keyword, and what reads the text around it.
-pub(super) static RULES: [(&str, Reader); 19] = [
-    ("private key", private_key),
-    ("://", url_password),
-    ("authorization", authorization),
-    ("bearer ", bearer),
-    ("password", assignment),
-    ("passwd", assignment),
-    ("passphrase", assignment),
-    ("_pass", assignment),
-    ("_pwd", assignment),
-    ("secret", assignment),
-    ("token", assignment),
-    ("apikey", assignment),
-    ("api_key", assignment),
-    ("api-key", assignment),
-    ("accountkey", assignment),
-    ("access_key", assignment),
-    ("accesskey", assignment),
-    ("private_key", assignment),
-    ("encryption_key", assignment),
+/// Enough of a value to judge it by. Reading more at every keyword would make one long line slow.
+const GLANCE: usize = 256;
+
+/// Each keyword, what reads the text around it, and how far that must see to tell.
+pub(super) static RULES: [(&str, Reader, usize); 19] = [
+    ("private key", private_key, REACH),
+    ("://", url_password, REACH),
+    ("authorization", authorization, GLANCE),
+    ("bearer ", bearer, GLANCE),
+    ("password", assignment, GLANCE),
+    ("passwd", assignment, GLANCE),
+    ("passphrase", assignment, GLANCE),
+    ("_pass", assignment, GLANCE),
+    ("_pwd", assignment, GLANCE),
+    ("secret", assignment, GLANCE),
+    ("token", assignment, GLANCE),
+    ("apikey", assignment, GLANCE),
+    ("api_key", assignment, GLANCE),
+    ("api-key", assignment, GLANCE),
+    ("accountkey", assignment, GLANCE),
+    ("access_key", assignment, GLANCE),
+    ("accesskey", assignment, GLANCE),
+    ("private_key", assignment, GLANCE),
+    ("encryption_key", assignment, GLANCE),
 ];
 
 fn run_of(text: &[u8], from: usize, fits: impl Fn(u8) -> bool) -> Range<usize> {
@@ -260,16 +263,16 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
     let changes = |differs: &dyn Fn(&u8, &u8) -> bool| {
         value.windows(2).filter(|pair| differs(&pair[0], &pair[1])).count()
     };
-    let distinct = value.iter().collect::<std::collections::BTreeSet<_>>().len();
+    let distinct = || value.iter().collect::<std::collections::BTreeSet<_>>().len();
     // Identifiers have a number or two at most, and long runs of one case.
-    let scattered_digits = changes(&|a, b| a.is_ascii_digit() != b.is_ascii_digit()) >= 3;
-    let scattered_case = value.len() >= 16 && changes(&|a, b| class(a) != class(b)) * 5 >= value.len() * 2;
-    let composed = value.iter().any(u8::is_ascii_digit) && value.find_byteset("!@#$^&*").is_some();
+    let scattered_digits = || changes(&|a, b| a.is_ascii_digit() != b.is_ascii_digit()) >= 3;
+    let scattered_case = || value.len() >= 16 && changes(&|a, b| class(a) != class(b)) * 5 >= value.len() * 2;
+    let composed = || value.iter().any(u8::is_ascii_digit) && value.find_byteset("!@#$^&*").is_some();
     value.len() >= 10
-        && distinct >= 7
         && value.iter().all(u8::is_ascii_graphic)
         && has_mixed_classes(value)
-        && (scattered_digits || scattered_case || composed)
+        && (scattered_digits() || scattered_case() || composed())
+        && distinct() >= 7
         && !is_placeholder(value)
 }
 

@@ -2,6 +2,7 @@
 //! carried whole or left out.
 
 mod assignments;
+mod keywords;
 mod output;
 #[cfg(test)]
 mod tests;
@@ -9,13 +10,14 @@ mod tokens;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 pub use output::OutputBuffer;
 pub(crate) use output::Recorded;
 
+use self::assignments::RULES;
+use self::keywords::Keywords;
+use self::tokens::TOKENS;
 use crate::object::RepoPath;
 
 /// No rule looks further than this around its keyword.
@@ -66,21 +68,14 @@ impl Secrets {
     fn find(&self, bytes: &[u8], caution: Caution) -> Vec<Hit> {
         let mut hits = Vec::new();
         let mut covered = 0;
-        for found in keywords(bytes.len()).find_overlapping_iter(bytes) {
-            if found.start() < covered {
-                continue;
+        KEYWORDS.search(bytes, |rule, keyword| {
+            if keyword.start >= covered
+                && let Some(hit) = read_around(bytes, rule, keyword, caution)
+            {
+                covered = hit.range.end;
+                hits.push(hit);
             }
-            let window = found.start().saturating_sub(64)..bytes.len().min(found.start() + REACH);
-            let (text, at) = (&bytes[window.clone()], found.start() - window.start);
-            let hit = match found.pattern().as_usize().checked_sub(tokens::TOKENS.len()) {
-                None => tokens::TOKENS[found.pattern()].read(text, at, caution),
-                Some(rule) => assignments::RULES[rule].1(text, at..at + found.len(), caution),
-            };
-            if let Some(Hit { range, name }) = hit {
-                covered = window.start + range.end;
-                hits.push(Hit { range: window.start + range.start..covered, name });
-            }
-        }
+        });
         for value in self
             .known
             .iter()
@@ -152,29 +147,22 @@ fn searchable(content: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     }
 }
 
-/// One search finds every rule's keyword. The fast automaton takes longer to build than a little
-/// text takes to search, so it waits until the process has met enough.
-fn keywords(text_len: usize) -> &'static AhoCorasick {
-    static SEARCHED: AtomicUsize = AtomicUsize::new(0);
-    static QUICK_TO_BUILD: OnceLock<AhoCorasick> = OnceLock::new();
-    static QUICK_TO_RUN: OnceLock<AhoCorasick> = OnceLock::new();
-    let (cell, kind) = match SEARCHED.fetch_add(text_len, Ordering::Relaxed).saturating_add(text_len) {
-        ..0x1_0000 => (&QUICK_TO_BUILD, AhoCorasickKind::ContiguousNFA),
-        _ => (&QUICK_TO_RUN, AhoCorasickKind::DFA),
-    };
-    cell.get_or_init(|| {
-        let words = tokens::TOKENS
-            .iter()
-            .map(|token| token.prefix)
-            .chain(assignments::RULES.iter().map(|rule| rule.0));
-        let mut builder = AhoCorasick::builder();
-        builder
-            .ascii_case_insensitive(true)
-            .prefilter(false)
-            .kind(Some(kind))
-            .build(words)
-            .expect("the keywords are few")
-    })
+/// The tokens' prefixes, then the other rules' keywords.
+static KEYWORDS: LazyLock<Keywords> = LazyLock::new(|| {
+    Keywords::new(TOKENS.iter().map(|token| token.prefix).chain(RULES.iter().map(|rule| rule.0)))
+});
+
+fn read_around(bytes: &[u8], rule: usize, keyword: Range<usize>, caution: Caution) -> Option<Hit> {
+    let start = keyword.start.saturating_sub(64);
+    let window = |reach: usize| &bytes[start..bytes.len().min(keyword.start + reach)];
+    let inside = keyword.start - start..keyword.end - start;
+    let hit = match rule.checked_sub(TOKENS.len()).map(|rule| &RULES[rule]) {
+        None => TOKENS[rule].read(window(REACH), inside.start, caution),
+        Some((_, read, glance)) => {
+            read(window(*glance), inside.clone(), caution).and_then(|_| read(window(REACH), inside, caution))
+        }
+    }?;
+    Some(Hit { range: start + hit.range.start..start + hit.range.end, ..hit })
 }
 
 /// Whether a file's name alone says that it holds credentials.

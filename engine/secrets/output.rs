@@ -4,7 +4,9 @@ use super::{REACH, Secrets};
 use crate::text::plain;
 
 /// How much of a command's output is recorded.
-const KEPT: usize = (64 << 10) - 128;
+const LIMIT: usize = 64 << 10;
+/// How much of longer output is, beside the mark of the cut.
+const KEPT: usize = LIMIT - 128;
 /// Each end is held with room to spare, so that a secret across the cut is seen whole.
 const HELD: usize = KEPT / 2 + 2 * REACH;
 
@@ -46,7 +48,7 @@ impl OutputBuffer {
         let readable = |bytes: &[u8]| plain(&String::from_utf8_lossy(bytes));
         let (head, tail) = if self.total == (self.head.len() + self.tail.len()) as u64 {
             let whole = secrets.redact(&readable(&[self.head.as_slice(), &self.tail].concat()));
-            if whole.len() <= KEPT {
+            if whole.len() <= LIMIT {
                 return Recorded { text: whole, cut: self.has_gap };
             }
             (whole.clone(), whole)

@@ -48,6 +48,14 @@ fn planted_secrets_are_found_in_text_and_in_files() {
 }
 
 #[test]
+fn a_long_value_is_redacted_to_its_end() {
+    for before in ["SESSION_SECRET=", "Authorization: Bearer "] {
+        let redacted = Secrets::default().redact(&format!("{before}{} after", noise(1500)));
+        assert!(redacted.starts_with(before) && redacted.ends_with("] after"), "{redacted}");
+    }
+}
+
+#[test]
 fn ordinary_code_and_placeholders_pass() {
     let harmless = [
         "checksum = \"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08\"",

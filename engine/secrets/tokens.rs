@@ -82,7 +82,8 @@ impl Token {
             return None;
         }
         let fits = |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
-        let mut body = &rest[..rest.iter().take_while(fits).count()];
+        // A little past the longest, for the dots that may end a sentence.
+        let mut body = &rest[..rest.iter().take(self.length.end() + 16).take_while(fits).count()];
         while let Some(shorter) = body.strip_suffix(b".") {
             body = shorter;
         }

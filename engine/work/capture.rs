@@ -21,10 +21,16 @@ pub(crate) struct Capture {
     pub secrets: Secrets,
     pub allowed: Allowed,
     pub unpushed: Option<Unpushed>,
-    /// Commits stored earlier, with the HEAD and bases that they were stored for.
-    pub stored_commits: Option<(Oid, Vec<Oid>, Ref<Commits>)>,
+    pub stored_commits: Option<StoredCommits>,
     /// Paths that a restore left out, with what each held here at the time.
     pub unknown: BTreeMap<RepoPath, Option<Oid>>,
+}
+
+/// Commits stored earlier, with the HEAD and bases that they were stored for.
+pub(crate) struct StoredCommits {
+    pub head: Oid,
+    pub bases: Vec<Oid>,
+    pub commits: Ref<Commits>,
 }
 
 pub(crate) fn capture(
@@ -47,8 +53,8 @@ pub(crate) fn capture(
     let mut changes = scan.changes.clone();
     match (&rules.unpushed, &rules.stored_commits) {
         (None, _) => {}
-        (Some(now), Some((head, bases, stored))) if Some(*head) == scan.head && *bases == now.bases => {
-            work.commits = Some(*stored)
+        (Some(now), Some(stored)) if Some(stored.head) == scan.head && stored.bases == now.bases => {
+            work.commits = Some(stored.commits)
         }
         (Some(unpushed), _) => match carry(scan, writer, unpushed, rules)? {
             Ok(commits) => work.commits = Some(draft.node(&[], &commits)),

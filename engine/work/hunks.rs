@@ -3,6 +3,7 @@
 use imara_diff::{Diff, InternedInput};
 
 const CONTEXT: usize = 3;
+const MAX_LINES: usize = 1_000_000;
 
 #[non_exhaustive]
 pub struct Hunk<'a> {
@@ -18,8 +19,9 @@ pub struct DiffLine<'a> {
     pub text: &'a [u8],
 }
 
+/// As git judges it; or of so many lines that comparing them would take gigabytes.
 pub(super) fn is_binary(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(8000)].contains(&0)
+    bytes[..bytes.len().min(8000)].contains(&0) || memchr::memchr_iter(b'\n', bytes).nth(MAX_LINES).is_some()
 }
 
 pub(super) fn hunks<'a>(old: &'a [u8], new: &'a [u8]) -> Vec<Hunk<'a>> {

@@ -16,7 +16,7 @@ mod trees;
 mod undo;
 
 pub(crate) use apply::{Steps, apply, write_content};
-pub(crate) use capture::{Capture, capture};
+pub(crate) use capture::{Capture, StoredCommits, capture};
 pub(crate) use commits::{Unpushed, import_commits};
 pub(crate) use convert::scratch;
 pub(crate) use diff::between as diff_between;
@@ -28,5 +28,3 @@ pub(crate) use plan::{Plan, Planner};
 pub(crate) use scan::Scan;
 pub(crate) use trees::Trees;
 pub(crate) use undo::Undo;
-
-pub(crate) use crate::cache::{Stamp, read as read_cache, write as write_cache};

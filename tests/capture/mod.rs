@@ -172,6 +172,15 @@ fn an_edit_that_keeps_the_size_and_the_time_of_the_last_scan_is_seen() {
 }
 
 #[test]
+fn a_file_of_over_a_million_lines_is_diffed_as_a_binary_patch() {
+    let world = World::new();
+    let (a, b) = (world.nest("a"), world.clone("b"));
+    a.write("lines.txt", "\n".repeat(1_000_001));
+    assert!(a.sh("nests snapshot -m Long; nests diff | tee ../patch").contains("GIT binary patch"));
+    assert_eq!(b.sh("git apply ../patch; wc -l < lines.txt").trim(), "1000001");
+}
+
+#[test]
 fn what_is_over_a_limit_is_skipped_and_named() {
     let world = World::new();
     let a = world.nest("a");
