@@ -15,6 +15,7 @@ mod harnesses;
 mod hooks;
 mod interface;
 mod limits;
+mod mcp;
 mod memory;
 mod remotes;
 mod restore;

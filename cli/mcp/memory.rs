@@ -1,69 +1,16 @@
-//! The MCP server. Its tools are the commands' operations; none of them can write an event.
-
-use std::path::Path;
-use std::process::ExitCode;
+//! The tools for memory.
 
 use nests_engine::memory::{Edit, Filter, NewEntry};
-use nests_engine::nest::SnapshotOptions;
-use nests_engine::repo::{Checkout, Home};
 use nests_engine::{ErrorKind, Nest, Result};
-use nests_remote::Client;
-use nests_remote::client::ShareOptions;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
+use rmcp::model::CallToolResult;
 use rmcp::schemars::{self, JsonSchema};
-use rmcp::{ServerHandler, ServiceExt as _, tool, tool_handler, tool_router};
+use rmcp::{tool, tool_router};
 use serde::Deserialize;
 
+use super::call::{Tools, inside, json, lines, with_warnings};
 use crate::commands::memory::{Scopes, Which};
-use crate::harness::Harness;
-use crate::session::{caller, push_if_automatic};
 use crate::views;
-
-const INSTRUCTIONS: &str = "Nests hands your work to the next agent. Start with `context`. What you say is a claim: it is judged \
-    against the commands that were observed on this exact tree, and you cannot add observations. Run your checks in the shell, \
-    `report` what is true, and call `snapshot` before you stop. Search memory before you save to it.";
-
-pub(crate) fn serve(harness: Option<Harness>) -> Result<ExitCode> {
-    let failed = |cause: &dyn std::fmt::Display| {
-        ErrorKind::Io
-            .error(format!("the MCP connection failed: {cause}"))
-            .with_hint("An MCP client starts this command. To register it, run: nests init --mcp")
-    };
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|cause| failed(&cause))?;
-    runtime.block_on(async {
-        let running =
-            Tools { harness }.serve(rmcp::transport::stdio()).await.map_err(|cause| failed(&cause))?;
-        running.waiting().await.map(|_| ExitCode::SUCCESS).map_err(|cause| failed(&cause))
-    })
-}
-
-#[derive(Clone, Copy)]
-struct Tools {
-    harness: Option<Harness>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Report {
-    /// One statement, such as "all tests pass".
-    claim: String,
-    /// The shell command that proves it, exactly as you ran it. Known runners need none.
-    check: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Artifact {
-    /// A file or folder inside the repository.
-    path: String,
-    name: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Handoff {
-    /// The task, what is done, what fails, what you tried, and the next step.
-    message: String,
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Note {
@@ -136,60 +83,31 @@ struct Distill {
     apply: bool,
 }
 
-fn lines<T>(items: &[T], line: impl Fn(&T) -> String) -> String {
-    items.iter().map(line).reduce(|all, line| format!("{all}\n{line}")).unwrap_or("Nothing found.".into())
+#[derive(Deserialize, JsonSchema)]
+struct JournalNote {
+    text: String,
+    /// "private" stays on this machine; "global" is about the user.
+    scope: Option<String>,
 }
 
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
+#[derive(Deserialize, JsonSchema)]
+struct Source {
+    /// A file or folder inside the repository.
+    path: String,
 }
 
-/// A model may name only what its sandbox would let it read.
-fn inside(nest: &Nest, path: &str) -> Result<nests_engine::object::RepoPath> {
-    let outside = || {
-        ErrorKind::Refused
-            .error(format!("{path} is outside the repository"))
-            .with_hint("Copy it into the repository, or use the command line.")
-    };
-    let found = nest.checkout.relative(&nest.checkout.root.join(path));
-    found
-        .filter(|path| {
-            !path.to_string().split('/').any(|part| part == ".." || part.eq_ignore_ascii_case(".git"))
-        })
-        .ok_or_else(outside)
+impl Note {
+    fn entry(self, nest: &Nest) -> Result<NewEntry> {
+        let mut new = NewEntry::default();
+        new.about = self.about.iter().map(|path| inside(nest, path)).collect::<Result<_>>()?;
+        (new.text, new.kind, new.tags, new.topic) =
+            (self.text, self.kind.unwrap_or("fact".into()), self.tags, self.topic);
+        Ok(new)
+    }
 }
 
+#[tool_router(router = memory_tools, vis = "pub(super)")]
 impl Tools {
-    async fn call(self, operation: impl FnOnce(Client) -> Result<String> + Send + 'static) -> CallToolResult {
-        let run = move || {
-            let mut caller = caller();
-            caller.harness =
-                self.harness.map(|harness| harness.name().into()).or(caller.harness).or(Some("agent".into()));
-            operation(Client::new(Checkout::find(Path::new("."))?, Home::find()?, caller))
-        };
-        match tokio::task::spawn_blocking(run)
-            .await
-            .unwrap_or_else(|panic| Err(ErrorKind::Io.error(panic.to_string())))
-        {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => {
-                CallToolResult::error(vec![ContentBlock::text(format!("{error}\n{}", error.hint()))])
-            }
-        }
-    }
-
-    async fn with_nest(
-        self,
-        operation: impl FnOnce(&Client, &mut Nest) -> Result<String> + Send + 'static,
-    ) -> CallToolResult {
-        self.call(|client| {
-            let mut nest = client.open()?;
-            let text = operation(&client, &mut nest)?;
-            Ok(nest.take_warnings().iter().fold(text, |text, warning| format!("{text}\nwarning: {warning}")))
-        })
-        .await
-    }
-
     async fn with_memory(
         self,
         scope: Option<String>,
@@ -209,90 +127,7 @@ impl Tools {
             };
             let scopes = Scopes::open(&which, &client.caller, || client.open())?;
             let text = operation(&scopes)?;
-            Ok(scopes
-                .take_warnings()
-                .iter()
-                .fold(text, |text, warning| format!("{text}\nwarning: {warning}")))
-        })
-        .await
-    }
-}
-
-impl Note {
-    fn entry(self, nest: &Nest) -> Result<NewEntry> {
-        let mut new = NewEntry::default();
-        new.about = self.about.iter().map(|path| inside(nest, path)).collect::<Result<_>>()?;
-        (new.text, new.kind, new.tags, new.topic) =
-            (self.text, self.kind.unwrap_or("fact".into()), self.tags, self.topic);
-        Ok(new)
-    }
-}
-
-#[tool_router]
-impl Tools {
-    /// How this checkout stands to its Nest and the remote, and what to do next. It works where the sandbox has no network.
-    #[tool(annotations(read_only_hint = true))]
-    async fn status(&self) -> CallToolResult {
-        self.call(|client| Ok(client.status(false)?.text())).await
-    }
-
-    /// Fetches new handoffs and memory from the Nest's remote. It never touches the working tree.
-    #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
-    async fn pull(&self) -> CallToolResult {
-        self.call(|client| Ok(json(&client.pull(None, false)?.1))).await
-    }
-
-    /// Where the work stands: the handoff, which claims are proven or false, failing checks and memory. Read it before you start.
-    #[tool(annotations(read_only_hint = true))]
-    async fn context(&self) -> CallToolResult {
-        let reader = self.harness.unwrap_or(Harness::Agent).reader();
-        self.with_nest(move |_, nest| Ok(nest.context(None)?.render(reader, None))).await
-    }
-
-    /// Records a claim and returns its verdict. It never runs anything: run the check in the shell first, on the final tree.
-    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn report(&self, Parameters(report): Parameters<Report>) -> CallToolResult {
-        self.with_nest(move |_, nest| Ok(views::claim(&nest.report(&report.claim, report.check.as_deref())?)))
-            .await
-    }
-
-    /// The open claims, each judged against the working tree as it is now.
-    #[tool(annotations(read_only_hint = true))]
-    async fn claims(&self) -> CallToolResult {
-        self.with_nest(|_, nest| Ok(lines(&nest.claims(None)?, views::claim))).await
-    }
-
-    /// Attaches a file or folder, such as a log or a screenshot, to the next snapshot. Changed source files need no attaching.
-    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn artifact_add(&self, Parameters(artifact): Parameters<Artifact>) -> CallToolResult {
-        self.with_nest(move |_, nest| {
-            let path = inside(nest, &artifact.path)?.under(&nest.checkout.root);
-            Ok(format!(
-                "Added {}",
-                views::artifact(&nest.add_artifact(&path, artifact.name.as_deref(), &[])?)
-            ))
-        })
-        .await
-    }
-
-    /// Saves your handoff with the exact working tree and the evidence, locally. Call it before you stop. If it reports a contradicted or stale claim, mend that and call it again.
-    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn snapshot(&self, Parameters(handoff): Parameters<Handoff>) -> CallToolResult {
-        self.with_nest(move |_, nest| {
-            let taken = nest.snapshot(&handoff.message, &SnapshotOptions::default())?;
-            push_if_automatic(nest);
-            Ok(views::taken(&taken))
-        })
-        .await
-    }
-
-    /// Pushes to the remote that the user set up, and returns links to the latest snapshot. Use it only when the user wants the work handed over.
-    #[tool(annotations(destructive_hint = false, open_world_hint = true))]
-    async fn share(&self) -> CallToolResult {
-        self.with_nest(|client, nest| {
-            client
-                .share(nest, &ShareOptions::default())
-                .map(|shared| format!("{}\n{}", views::audience(&shared), views::links(&shared)))
+            Ok(with_warnings(text, &scopes.take_warnings()))
         })
         .await
     }
@@ -317,7 +152,7 @@ impl Tools {
 
     /// Writes a journal note: something seen that may not last. It can be promoted to an entry later.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn memory_log(&self, Parameters(note): Parameters<Note>) -> CallToolResult {
+    async fn memory_log(&self, Parameters(note): Parameters<JournalNote>) -> CallToolResult {
         self.with_memory(note.scope, move |scopes| {
             scopes.write(|memory| Ok(views::entry(&memory.log(&note.text)?)))
         })
@@ -425,22 +260,12 @@ impl Tools {
 
     /// Takes in Markdown memory from a file or folder inside the repository.
     #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
-    async fn memory_import(&self, Parameters(Artifact { path, .. }): Parameters<Artifact>) -> CallToolResult {
+    async fn memory_import(&self, Parameters(Source { path }): Parameters<Source>) -> CallToolResult {
         self.with_memory(None, move |scopes| {
             let real = nests_engine::AtPath::at(scopes.nest.checkout.root.join(&path).canonicalize(), &path)?;
             let path = inside(&scopes.nest, &real.to_string_lossy())?.under(&scopes.nest.checkout.root);
             scopes.write(|memory| Ok(json(&memory.import(&path)?)))
         })
         .await
-    }
-}
-
-#[tool_handler]
-impl ServerHandler for Tools {
-    fn get_info(&self) -> ServerConfig {
-        let config = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
-        config
-            .with_server_info(Implementation::new("nests", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
     }
 }

@@ -1,0 +1,119 @@
+//! The tools for taking work over and handing it on.
+
+use nests_engine::nest::SnapshotOptions;
+use nests_engine::{Nest, Result};
+use nests_remote::Client;
+use nests_remote::client::ShareOptions;
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::CallToolResult;
+use rmcp::schemars::{self, JsonSchema};
+use rmcp::{tool, tool_router};
+use serde::Deserialize;
+
+use super::call::{Tools, inside, json, lines, with_warnings};
+use crate::harness::Harness;
+use crate::session::push_if_automatic;
+use crate::views;
+
+#[derive(Deserialize, JsonSchema)]
+struct Report {
+    /// One statement, such as "all tests pass".
+    claim: String,
+    /// The shell command that proves it, exactly as you ran it. Known runners need none.
+    check: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Artifact {
+    /// A file or folder inside the repository.
+    path: String,
+    name: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Handoff {
+    /// The task, what is done, what fails, what you tried, and the next step.
+    message: String,
+}
+
+#[tool_router(router = work_tools, vis = "pub(super)")]
+impl Tools {
+    async fn with_nest(
+        self,
+        operation: impl FnOnce(&Client, &mut Nest) -> Result<String> + Send + 'static,
+    ) -> CallToolResult {
+        self.call(|client| {
+            let mut nest = client.open()?;
+            let text = operation(&client, &mut nest)?;
+            Ok(with_warnings(text, &nest.take_warnings()))
+        })
+        .await
+    }
+
+    /// How this checkout stands to its Nest and the remote, and what to do next. It works where the sandbox has no network.
+    #[tool(annotations(read_only_hint = true))]
+    async fn status(&self) -> CallToolResult {
+        self.call(|client| Ok(client.status(false)?.text())).await
+    }
+
+    /// Fetches new handoffs and memory from the Nest's remote. It never touches the working tree.
+    #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
+    async fn pull(&self) -> CallToolResult {
+        self.call(|client| Ok(json(&client.pull(None, false)?.1))).await
+    }
+
+    /// Where the work stands: the handoff, which claims are proven or false, failing checks and memory. Read it before you start.
+    #[tool(annotations(read_only_hint = true))]
+    async fn context(&self) -> CallToolResult {
+        let reader = self.harness.unwrap_or(Harness::Agent).reader();
+        self.with_nest(move |_, nest| Ok(nest.context(None)?.render(reader, None))).await
+    }
+
+    /// Records a claim and returns its verdict. It never runs anything: run the check in the shell first, on the final tree.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    async fn report(&self, Parameters(report): Parameters<Report>) -> CallToolResult {
+        self.with_nest(move |_, nest| Ok(views::claim(&nest.report(&report.claim, report.check.as_deref())?)))
+            .await
+    }
+
+    /// The open claims, each judged against the working tree as it is now.
+    #[tool(annotations(read_only_hint = true))]
+    async fn claims(&self) -> CallToolResult {
+        self.with_nest(|_, nest| Ok(lines(&nest.claims(None)?, views::claim))).await
+    }
+
+    /// Attaches a file or folder, such as a log or a screenshot, to the next snapshot. Changed source files need no attaching.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    async fn artifact_add(&self, Parameters(artifact): Parameters<Artifact>) -> CallToolResult {
+        self.with_nest(move |_, nest| {
+            let path = inside(nest, &artifact.path)?.under(&nest.checkout.root);
+            Ok(format!(
+                "Added {}",
+                views::artifact(&nest.add_artifact(&path, artifact.name.as_deref(), &[])?)
+            ))
+        })
+        .await
+    }
+
+    /// Saves your handoff with the exact working tree and the evidence, locally. Call it before you stop. If it reports a contradicted or stale claim, mend that and call it again.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    async fn snapshot(&self, Parameters(handoff): Parameters<Handoff>) -> CallToolResult {
+        self.with_nest(move |_, nest| {
+            let taken = nest.snapshot(&handoff.message, &SnapshotOptions::default())?;
+            push_if_automatic(nest);
+            Ok(views::taken(&taken))
+        })
+        .await
+    }
+
+    /// Pushes to the remote that the user set up, and returns links to the latest snapshot. Use it only when the user wants the work handed over.
+    #[tool(annotations(destructive_hint = false, open_world_hint = true))]
+    async fn share(&self) -> CallToolResult {
+        self.with_nest(|client, nest| {
+            client
+                .share(nest, &ShareOptions::default())
+                .map(|shared| format!("{}\n{}", views::audience(&shared), views::links(&shared)))
+        })
+        .await
+    }
+}
