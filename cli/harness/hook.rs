@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use nests_engine::repo::{Checkout, Home};
-use nests_engine::{ErrorKind, Nest, Result};
+use nests_engine::{ErrorKind, Nest, Result, disk};
 use nests_remote::Client;
 use nests_remote::client::SyncState;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Happening, Harness, text, trace};
+use super::{Happening, Harness, cursor, payload, text, trace};
 use crate::session::{caller, push_if_automatic};
 
 const MAX_PAYLOAD: usize = 64 << 20;
@@ -38,30 +38,36 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
     let unknown = || ErrorKind::Usage.error("unknown harness");
     let (harness, adapter) =
         Harness::named(name).and_then(|harness| Some((harness, harness.adapter()?))).ok_or_else(unknown)?;
-    let payload: Value = serde_json::from_slice(&bytes)
+    let payload = payload::parse(&disk::decode(&bytes))
         .map_err(|cause| ErrorKind::Invalid.error(format!("the payload is not JSON: {cause}")))?;
-    let happening = (adapter.read)(&payload);
+    let by_cursor = cursor::sent(&payload);
+    let (observer, happening, cwd) = if by_cursor {
+        (cursor::NAME, cursor::read(&payload), cursor::folder(&payload))
+    } else {
+        let cwd = PathBuf::from(text(&payload, "/cwd")).join(text(&payload, "/tool_input/dir_path"));
+        (harness.name(), (adapter.read)(&payload), cwd)
+    };
 
-    // The harness's folder may be gone by now, and a command may have one of its own.
-    let cwd = PathBuf::from(text(&payload, "/cwd")).join(text(&payload, "/tool_input/dir_path"));
+    // The harness's folder may be gone by now.
     let checkout = match Checkout::find(if cwd.is_dir() { &cwd } else { Path::new(".") }) {
         Err(error) if error.kind() == ErrorKind::NotARepository => return Ok(()),
         checkout => found.insert(checkout?).clone(),
     };
     let mut caller = caller();
-    // Cursor also runs the hooks of Claude Code.
-    let observer = if payload["cursor_version"].is_null() { harness.name() } else { "cursor" };
     (caller.harness, caller.session) =
         (Some(observer.into()), payload["session_id"].as_str().map(Into::into));
     let client = Client::new(checkout, Home::find()?, caller);
     if let Happening::SessionStart = happening {
-        let Some(context) = start(&client, harness)? else { return Ok(()) };
+        let Some(context) = start(&client, harness, observer)? else { return Ok(()) };
         let answer =
             json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}});
         return nests_engine::AtPath::at(writeln!(std::io::stdout(), "{answer}"), "stdout");
     }
 
     let Some(mut nest) = client.find()? else { return Ok(()) };
+    if by_cursor && cursor::is_repeat(&nest.checkout, &payload)? {
+        return Ok(());
+    }
     let settings = nest.read_settings();
     match happening {
         Happening::Prompt(prompt) => nest.record_prompt(&prompt)?,
@@ -81,7 +87,7 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
             &paths.into_iter().filter(|path| !path.as_os_str().is_empty()).collect::<Vec<_>>(),
         )?,
         Happening::Stop { last_message } => {
-            trace::note_firing(&nest.checkout, harness);
+            trace::note_firing(&nest.checkout, observer);
             nest.checkpoint(last_message.as_deref())?;
             push_if_automatic(&nest);
         }
@@ -92,7 +98,7 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
 }
 
 /// The text to inject. It never restores files.
-fn start(client: &Client, harness: Harness) -> Result<Option<String>> {
+fn start(client: &Client, harness: Harness, observer: &str) -> Result<Option<String>> {
     let nest = client.find()?;
     let pull = || client.within(DEADLINE, |client| client.pull(None, false).map(drop));
     let mut notices = Vec::new();
@@ -110,7 +116,7 @@ fn start(client: &Client, harness: Harness) -> Result<Option<String>> {
         }
     }
     let Some(mut nest): Option<Nest> = client.find()? else { return Ok(None) };
-    trace::note_firing(&nest.checkout, harness);
+    trace::note_firing(&nest.checkout, observer);
     for error in [nest.read_settings().err(), nest.rescue().err()].into_iter().flatten() {
         trace::log(Some(&nest.checkout), &error.to_string());
         notices.push(error.to_string());

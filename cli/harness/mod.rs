@@ -3,10 +3,12 @@
 
 mod claude;
 mod codex;
+mod cursor;
 mod edits;
 mod gemini;
 mod hook;
 pub(crate) mod install;
+mod payload;
 mod trace;
 
 use std::path::PathBuf;

@@ -32,17 +32,17 @@ pub(super) fn log(checkout: Option<&Checkout>, problem: &str) {
         .map(|file| disk::write(&file, lines[lines.len().saturating_sub(LOGGED)..].join("\n").as_bytes()));
 }
 
-fn firing_file(checkout: &Checkout, harness: Harness) -> PathBuf {
+fn firing_file(checkout: &Checkout, observer: &str) -> PathBuf {
     let worktree = Id::of(checkout.root.as_os_str().as_encoded_bytes()).short();
-    checkout.state_dir().join(format!("fired-{}-{worktree}", harness.name()))
+    checkout.state_dir().join(format!("fired-{observer}-{worktree}"))
 }
 
-pub(super) fn note_firing(checkout: &Checkout, harness: Harness) {
-    let _ = std::fs::write(firing_file(checkout, harness), Time::now().0.to_string());
+pub(super) fn note_firing(checkout: &Checkout, observer: &str) {
+    let _ = std::fs::write(firing_file(checkout, observer), Time::now().0.to_string());
 }
 
 pub(crate) fn last_fired(checkout: &Checkout, harness: Harness) -> Option<Time> {
-    std::fs::read_to_string(firing_file(checkout, harness)).ok()?.parse().ok().map(Time)
+    std::fs::read_to_string(firing_file(checkout, harness.name())).ok()?.parse().ok().map(Time)
 }
 
 /// The harnesses whose hooks are configured, but have never fired in this worktree.

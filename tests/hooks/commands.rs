@@ -187,6 +187,19 @@ fn bad_payloads_and_arguments_exit_0_in_silence_and_reach_doctor_through_a_bound
 }
 
 #[test]
+fn a_payload_with_a_huge_list_or_deep_nesting_is_recorded_within_a_memory_cap() {
+    let world = World::new();
+    let machine = world.nest("a");
+    let (list, deep) = ("0,".repeat(6 << 20), "[".repeat(9000) + &"]".repeat(9000));
+    let payload = format!(
+        r#"{{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {{"command": "ls"}},
+            "list": [{list}0], "deep": {deep}}}"#
+    );
+    machine.feed("sh", &["-c", "ulimit -d 150000; exec nests hook claude"], payload);
+    assert_eq!(newest(&machine)["command"], "ls");
+}
+
+#[test]
 fn hooks_do_nothing_without_a_nest_or_a_repository() {
     let world = World::new();
     for machine in [world.clone("clone"), world.machine("folder")] {
@@ -211,9 +224,77 @@ fn a_store_that_cannot_be_written_blocks_nothing_and_loses_nothing() {
 }
 
 #[test]
-fn cursor_gets_the_credit_when_it_runs_claude_codes_hooks() {
+fn a_failure_is_kept_when_the_harness_cut_an_emoji_in_half() {
     let world = World::new();
     let machine = world.nest("a");
-    bash(&machine, "ls", json!({"cursor_version": "3", "tool_response": {"stdout": ""}}));
-    assert_eq!(newest(&machine)["observer"], "cursor");
+    let mut call =
+        json!({"tool_name": "Bash", "tool_use_id": "call-1", "tool_input": {"command": "cargo test"}});
+    fire(&machine, "claude", "PreToolUse", call.clone());
+    call["hook_event_name"] = "PostToolUseFailure".into();
+    call["error"] = format!("Exit code 101\nLOW whole: PAIR\n{FAILED}HIGH\nHIGH").into();
+    let payload = call
+        .to_string()
+        .replace("HIGH", r"\ud83d")
+        .replace("LOW", r"\ude00")
+        .replace("PAIR", r"\ud83d\ude00");
+    machine.feed(NESTS, &["hook", "claude"], payload);
+    assert_holds(newest(&machine)["output"].as_str().unwrap(), &["\u{fffd} whole: 😀\n"]);
+    assert_eq!(machine.json(&["report", "All tests pass"])["verdict"], "contradicted");
+}
+
+#[test]
+fn what_cursor_sends_to_two_hooks_is_one_event_under_its_name() {
+    let world = World::new();
+    let machine = world.clone("a");
+    machine.ok(&["init", "--claude"]);
+    let twice = |event: &str, mut payload: Value| {
+        let common = json!({
+            "hook_event_name": event, "cursor_version": "3.0", "conversation_id": "c1",
+            "cwd": "", "workspace_roots": [machine.root],
+        });
+        payload.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
+        let send = || machine.at("..").feed(NESTS, &["hook", "claude"], format!("\u{feff}{payload}"));
+        std::thread::scope(|scope| [scope.spawn(send), scope.spawn(send)].map(|hook| hook.join().unwrap()))
+    };
+    assert_holds(&twice("sessionStart", json!({}))[0].stdout, &["you are cursor-"]);
+    twice("beforeSubmitPrompt", json!({"prompt": "Round prices to cents."}));
+    for id in ["first", "second"] {
+        let call = json!({
+            "tool_name": "Shell", "tool_use_id": id, "tool_input": {"command": "cargo test"},
+            "tool_output": json!({"exitCode": 101, "stdout": FAILED}).to_string(),
+        });
+        twice("preToolUse", call.clone());
+        twice("postToolUse", call);
+    }
+    twice("stop", json!({}));
+    let seen: Vec<_> = machine
+        .items(&["events"])
+        .iter()
+        .map(|event| json!([event["observer"], event["exit_code"]]))
+        .collect();
+    assert_eq!(seen, [json!(["cursor", 101]), json!(["cursor", 101])]);
+    assert_eq!(machine.json(&["context"])["task"], json!(["Round prices to cents."]));
+    assert_eq!(machine.json(&["report", "All tests pass"])["verdict"], "contradicted");
+    assert_holds(&machine.ok(&["doctor"]), &["warning: claude hooks"]);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn an_ordinary_hook_starts_no_process_or_thread_and_reads_neither_the_store_nor_the_tree() {
+    let world = World::new();
+    let machine = world.nest("a");
+    machine.sh("nests snapshot -m First; mkdir build; touch build/object; echo build > .gitignore");
+    let payload = json!({
+        "hook_event_name": "PostToolUse", "tool_name": "Bash",
+        "tool_input": {"command": "ls"}, "tool_response": {"stdout": ""},
+    });
+    machine.feed("strace", &["-f", "-o", "../trace", NESTS, "hook", "claude"], payload.to_string());
+    assert_eq!(newest(&machine)["command"], "ls");
+    let trace = machine.read("../trace");
+    assert_holds(&trace, &["/journal"]);
+    for sign in [" clone(", " clone3(", "fork(", " epoll_create", " getdents", "/store/", "/build"] {
+        let calls: Vec<_> =
+            trace.lines().filter(|call| call.contains(sign) && !call.contains(NESTS)).collect();
+        assert!(calls.is_empty(), "{calls:#?}");
+    }
 }

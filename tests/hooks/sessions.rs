@@ -195,3 +195,29 @@ fn a_stop_pushes_only_once_auto_push_is_on_and_a_failure_shows() {
     eventually("the failure", || machine.nests(&["status"]).stdout.contains("automatic push failed"));
     assert_holds(&machine.ok(&["context"]), &["automatic push failed"]);
 }
+
+#[test]
+fn a_push_that_is_killed_as_the_session_ends_loses_nothing_and_leaves_no_lock() {
+    let world = World::new();
+    let machine = world.clone("a");
+    machine.ok(&["init", "--remote", "origin", "--auto-push"]);
+    // A git that kills the `nests` that asks it to push.
+    let (real, killed) = (machine.sh("command -v git"), world.path("killed"));
+    let git = format!(
+        "#!/bin/sh\ncase \" $* \" in *' push '*) kill -9 $PPID; touch '{}'; exit 1;; esac\nexec '{}' \"$@\"\n",
+        killed.display(),
+        real.trim()
+    );
+    machine.write("../bin/git", git);
+    machine.sh("chmod +x ../bin/git");
+    work(&machine);
+    let path = format!("{}:{}", world.path("bin").display(), machine.env["PATH"].display());
+    fire(&machine.with("PATH", path), "claude", "SessionEnd", json!({}));
+    eventually("the kill", || killed.exists());
+
+    assert_eq!(machine.json(&["show"])["work"]["files"][0]["path"], "price.txt");
+    machine.sh("nests push && nests fsck");
+    let next = world.clone("b");
+    next.ok(&["resume"]);
+    assert_eq!(next.read("price.txt"), "99\n");
+}
