@@ -121,3 +121,36 @@ fn a_new_branch_takes_over_what_no_snapshot_holds_and_a_fresh_clone_finds_it() {
     a.ok(&["snapshot", "-m", "Main work"]);
     assert!(a.items(&["claims"]).is_empty());
 }
+
+#[test]
+fn two_handoffs_on_one_branch_both_stay_however_often_they_are_read() {
+    let world = World::new();
+    let (a, b) = (world.clone("a"), world.clone("b"));
+    a.sh("nests init --remote origin && nests push");
+    b.ok(&["pull"]);
+    a.sh("echo a > a.txt; nests snapshot -m 'The parser is done.'");
+    b.sh("echo b > b.txt; nests snapshot -m 'The printer is next.'; nests push");
+    a.sh("nests pull; nests push");
+    let reader = world.clone("c");
+    reader.ok(&["pull"]);
+    for machine in [&a, &reader, &reader] {
+        let context = machine.ok(&["context"]);
+        for part in ["The parser is done.", "The printer is next.", "## Also open on this branch"] {
+            assert!(context.contains(part), "{part}: {context}");
+        }
+    }
+}
+
+#[test]
+fn an_old_handoff_from_another_branch_shows_its_age_and_its_branch() {
+    let world = World::new();
+    let a = world.clone("a").with("NESTS_NOW", "2031-03-01T09:00:00Z");
+    a.sh("nests init --remote origin; git switch -qc dates; echo new > new.txt");
+    a.sh("nests snapshot -m 'Dates are next.'; nests push");
+    let b = world.clone("b").with("NESTS_NOW", "2031-03-11T09:00:00Z");
+    b.ok(&["pull"]);
+    let context = b.ok(&["context"]);
+    for part in ["10 days ago, on branch `dates`", "does not have that work", "nests restore"] {
+        assert!(context.contains(part), "{part}: {context}");
+    }
+}

@@ -1,15 +1,20 @@
 //! What was observed, what was claimed, and the verdict on one by the other.
 //!
-//! A command line is parsed (`shell`), its checks are recognised (`runners`), and its exit status and
-//! output (`summaries`, `filters`) become findings (`findings`). A claim is split into assertions
-//! (`statements`), and each is judged by the findings on the same tree (`verdict`).
+//! A command line is parsed (`shell`) and its checks are recognised (`recognise`, by the table in
+//! `runners`). `examine` turns each into a finding, from where it ran (`scope`), its exit status (`line`)
+//! and its output (`results`, `summaries`, `filters`). A claim is split into assertions (`prose`,
+//! `statements`), and each is judged by the findings on the same tree (`verdict`, `weigh`).
 
+mod examine;
 mod filters;
 mod findings;
 mod journal;
+mod line;
+mod prose;
 mod recognise;
 mod results;
 mod runners;
+mod scope;
 mod shell;
 mod statements;
 mod summaries;
@@ -18,9 +23,12 @@ mod tests;
 mod verdict;
 mod weigh;
 
-pub(crate) use findings::{Finding, Observation, Outcome, findings, shape_of};
+pub(crate) use examine::{findings, shape_of};
+pub(crate) use findings::{Finding, Outcome, Run};
 pub(crate) use journal::{Entry, Journal, Mark, Record};
+pub(crate) use line::Observation;
 pub(crate) use runners::CheckKind;
 pub(crate) use statements::is_checkable;
-pub use verdict::{Evidence, Judged, Part, Verdict};
-pub(crate) use verdict::{Judge, Run, Said};
+pub use verdict::{Evidence, Judged, Part};
+pub(crate) use verdict::{Judge, Said};
+pub use weigh::Verdict;

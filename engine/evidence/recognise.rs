@@ -160,6 +160,9 @@ impl Check {
                 .find(|list| has(list, arg) || takes_value(list, name) || takes_value(list, short))
             {
                 let value = args.next_if(|next| takes_value(list, arg) && !next.starts_with('-'));
+                if name == "--test-dir" {
+                    self.unexplained.push(value.unwrap_or(arg).into());
+                }
                 if list == runner.stricter {
                     let flag = format!("{arg}{}", value.unwrap_or_default()).replace('=', "");
                     self.stricter.push(if flag == "--all" { "--workspace".into() } else { flag });

@@ -1,14 +1,15 @@
 //! The result of a known runner: its exit status and its own summary, which must not disagree.
 
 use super::filters::Sight;
-use super::findings::{Finding, Observation, Outcome, Run};
+use super::findings::{Finding, Outcome};
+use super::line::{Line, Observation};
 use super::recognise::{Check, has, is_trivial, recognise};
 use super::runners::CheckKind;
 use super::shell::Step;
-use super::summaries::{Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary, matching};
+use super::summaries::{ANY_WARNING, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary, matching};
 use crate::text::some_of;
 
-impl Run<'_> {
+impl Line<'_> {
     pub(super) fn by_runner(
         &self,
         step: &Step,
@@ -40,9 +41,14 @@ impl Run<'_> {
             .stricter
             .iter()
             .any(|flag| has("-Dwarnings --denywarnings --max-warnings0 -warnaserror", flag));
-        let totals_warnings = summary.is_some_and(|summary| has("eslint ruff mypy prettier", summary.name))
-            && !sight.is_grepped();
-        let quiet = (whole && !hidden) || denies_warnings || totals_warnings;
+        // These end with a total, which is enough if it was not cut off.
+        let shows_total = summary
+            .is_some_and(|summary| has("eslint ruff mypy prettier pytest", summary.name))
+            && !sight.is_grepped()
+            && !sight.lost_end
+            && (!sight.lost_start || reading.passes > 0);
+        let quiet = denies_warnings
+            || (!hidden && (whole || shows_total) && matching(ANY_WARNING, &output.text).is_empty());
         finding.warned = if reading.warned { (rivals == 1).then_some(true) } else { quiet.then_some(false) };
 
         let nothing_ran = reading.void
@@ -94,7 +100,11 @@ impl Run<'_> {
             return Err("its exit status was masked".into());
         }
         let always_exits_zero = check.runner.summary == "gofmt";
-        if step.implied && *exit_code == Some(0) && !(always_exits_zero && (reading.failed || !whole)) {
+        if step.implied
+            && !step.by_errexit
+            && *exit_code == Some(0)
+            && !(always_exits_zero && (reading.failed || !whole))
+        {
             return if finding.alarming {
                 Err("it exited with 0, yet its output shows a failure".into())
             } else {
@@ -115,7 +125,7 @@ impl Run<'_> {
         // The exit status is another command's, or unknown, so the runner's own summary decides.
         let passes_on_failure = step.implied && exit_code.is_some_and(|code| code != 0);
         let status_says_nothing =
-            (always_exits_zero && step.decides) || (exit_code.is_none() && step.implied);
+            (always_exits_zero && step.decides) || (step.implied && (exit_code.is_none() || step.by_errexit));
         if step.filters.is_empty() && !passes_on_failure && !status_says_nothing {
             return Err("the exit status was another command's".into());
         }
@@ -138,7 +148,7 @@ impl Run<'_> {
             && !sight.is_grepped()
             && !step.has_timeout
             && exit_code.is_some()
-            && (reading.warned || output.text.lines().all(is_banner));
+            && (reading.warned || (!sight.lost_start && output.text.lines().all(is_banner)));
         let cut_off = reading.unfinished || (step.has_timeout && summary.name == "go test");
         let shows_alarms =
             summary.alarms.iter().all(|alarm| sight.would_show(alarm)) && !(is_script && sight.is_grepped());

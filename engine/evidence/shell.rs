@@ -19,10 +19,14 @@ pub(super) struct Step {
     pub moves: Vec<String>,
     /// If the line exited with 0, so did this step.
     pub implied: bool,
+    /// Only the line's own `set -e` implies that, and Claude Code runs lines where it has no effect.
+    pub by_errexit: bool,
     /// Nothing runs after it that could have changed a failure's exit status.
     pub decides: bool,
     /// Negated, in the background, or beside an `||`.
     pub masked: bool,
+    /// On the left of `&&` or `||`, where the shell ignores `set -e`.
+    pub tested: bool,
     pub piped_from: bool,
     /// The commands that its output passes through.
     pub filters: Vec<Vec<String>>,
@@ -45,7 +49,7 @@ struct Shell {
     exported: Vec<String>,
     pipefail: bool,
     errexit: bool,
-    /// After `exit`, `trap` or a function's definition, the text no longer shows what runs.
+    /// After `exit`, `exec`, `trap` or a function's definition, the text no longer shows what runs.
     opaque: bool,
     depth: usize,
 }
@@ -114,9 +118,15 @@ impl Shell {
                     || pipeline.bang
                     || chain[at..].iter().any(|(or, _)| *or);
                 let ends_chain = at + 1 == chain.len();
-                let reaches_exit = is_last || bails_out || (self.errexit && chain.len() == 1);
+                // A group that fails on the left of its own `&&` does not trip `set -e`.
+                let is_group =
+                    matches!(pipeline.seq[..], [Command::Compound(CompoundCommand::BraceGroup(_), _)]);
+                let trips = self.errexit && !outer.tested && chain.len() == 1 && !is_group;
+                let reaches_exit = is_last || bails_out || trips;
                 let step = Step {
                     masked,
+                    by_errexit: outer.by_errexit || (trips && !is_last && !bails_out && self.depth == 0),
+                    tested: outer.tested || !ends_chain || bails_out,
                     implied: outer.implied && !masked && reaches_exit,
                     decides: outer.decides && !masked && is_last && ends_chain,
                     ..outer.clone()
@@ -184,6 +194,7 @@ impl Shell {
     fn simple(&mut self, simple: &SimpleCommand, mut step: Step, steps: &mut Vec<Step>) -> Option<()> {
         step.words = read(simple, &mut step);
         step.moves.clone_from(&self.moves);
+        self.opaque |= step.program() == "exec" && step.words.len() > 1;
         unwrap(&mut step);
         let args = step.words.get(1..).unwrap_or_default();
         match step.program() {
@@ -210,7 +221,11 @@ impl Shell {
                         ..Self::default()
                     };
                     inner.set_options(&args[..options]);
-                    return inner.line(script, &Step { env: Vec::new(), ..step.clone() }, steps);
+                    return inner.line(
+                        script,
+                        &Step { env: Vec::new(), tested: false, ..step.clone() },
+                        steps,
+                    );
                 }
             }
             _ => {}
@@ -228,7 +243,8 @@ impl Shell {
         if args.iter().any(|arg| arg == "pipefail") {
             self.pipefail = on;
         }
-        if args.iter().any(|arg| arg.starts_with(['-', '+']) && !arg.starts_with("--") && arg.contains('e')) {
+        let is_short = |arg: &str| arg.starts_with(['-', '+']) && !arg.starts_with("--");
+        if args.iter().any(|arg| arg == "errexit" || (is_short(arg) && arg.contains('e'))) {
             self.errexit = on;
         }
     }
@@ -316,6 +332,9 @@ const WRAPPERS: [(&str, &str); 28] = [
     ("rustup run stable", ""),
 ];
 
+/// How the flags begin with which a wrapper runs its command in another folder or project.
+const ELSEWHERE: &str = "--chdir= --directory= --project= --prefix --workspace --filter= -C";
+
 fn unwrap(step: &mut Step) {
     loop {
         let program = step.program();
@@ -340,12 +359,8 @@ fn unwrap(step: &mut Step) {
                     moves.extend(step.words.get(at + 1).cloned());
                     at += 2;
                 }
-                flag if flag.starts_with("--chdir=")
-                    || flag.starts_with("--directory=")
-                    || flag.starts_with("--project=") =>
-                {
-                    return;
-                }
+                flag if ELSEWHERE.split(' ').any(|start| flag.starts_with(start)) => return,
+                flag if flag.starts_with("--package=") && name.contains(' ') => return,
                 flag if flag.starts_with('-') => {
                     at += 1 + usize::from(valued.split(' ').any(|valued| valued == flag))
                 }

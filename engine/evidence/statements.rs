@@ -1,6 +1,7 @@
 //! Reading claims in plain words. A clause is understood only if every word of it is; anything else
 //! is left unjudged, so a word that Nests does not know can never be talked into a verdict.
 
+use super::prose::{HEDGES, sentences, split_outside_code, words};
 use super::recognise::{arguments, has};
 use super::runners::{CheckKind, RUNNERS};
 use crate::text::one_line;
@@ -27,6 +28,8 @@ pub(super) struct Assertion {
     pub passes: bool,
     /// Without warnings, too.
     pub clean: bool,
+    /// It says so in those words. Of tests, "clean" alone means only that they pass.
+    pub no_warnings: bool,
     pub count: Option<u64>,
     /// "All tests fail" says more than "the tests fail".
     pub all: bool,
@@ -47,11 +50,6 @@ pub(super) struct Clause {
     pub meaning: Meaning,
 }
 
-const HEDGES: &str = "should would could will shall might may must hope hopefully hoping expect expected expecting if once when \
-    whenever until unless whether todo tbd fixme next goal plan want need needs ensure verify confirm probably likely maybe \
-    perhaps think believe assume assuming guess seems seem appears supposedly apparently said says claimed claims reportedly \
-    before earlier previously initially yesterday originally was were used except excluding besides sometimes intermittently \
-    mostly almost otherwise provided let's lets going try trying aim criteria or";
 /// Hedges that also serve in plain descriptions, as in "it retries when the token was revoked".
 const ALSO_PLAIN: &str = "when or was were before expected next used need needs previously";
 /// A clause that starts with one of these limits where the rest of its sentence holds.
@@ -64,91 +62,8 @@ const FILLERS: &str = "the a is are now still again currently full whole entire 
 const PASSES: &str = "pass passes passed passing green succeed succeeds succeeded successful ok works happy";
 const FAILS: &str = "fail fails failed failing broken red breaks";
 const PROBLEMS: &str = "errors error failures failure issues problems warnings warning";
-const PRONOUNS: &str = "it they them everything code project crate app workspace repo";
-
-/// The sentences of a message that could assert something: not code, quotations or lists of goals.
-pub(super) fn sentences(message: &str) -> Vec<String> {
-    let (mut found, mut fenced, mut goals) = (Vec::new(), false, false);
-    let mut paragraphs: Vec<String> = Vec::new();
-    let mut open = false;
-    for line in message.lines().map(str::trim) {
-        fenced ^= line.starts_with("```") || line.starts_with("~~~");
-        let item = line
-            .trim_start_matches(|c: char| c.is_ascii_digit())
-            .strip_prefix(['.', ')'])
-            .or(line.strip_prefix(['-', '*', '+', '•']));
-        let item = item.filter(|rest| rest.starts_with(' '));
-        let bare = line.trim_matches(['*', '_']);
-        let is_heading = line.starts_with('#')
-            || bare.ends_with(':')
-            || (line.starts_with("**") && line.ends_with("**") && !bare.contains(' '));
-        if is_heading && !fenced {
-            let aims = "remaining left steps goals acceptance definition objective task requirements to tried plan wanted";
-            goals = words(line)
-                .iter()
-                .any(|word| has(HEDGES, &word.to_lowercase()) || has(aims, &word.to_lowercase()));
-        }
-        if fenced
-            || line.is_empty()
-            || line.starts_with(['>', '|'])
-            || line.starts_with("```")
-            || (goals && (item.is_some() || is_heading || open))
-        {
-            open = goals && is_heading;
-            paragraphs.push(String::new());
-            continue;
-        }
-        // A sentence that was wrapped goes on in lower case.
-        match paragraphs.last_mut().filter(|last| {
-            item.is_none() && !last.is_empty() && line.starts_with(char::is_lowercase) && last.len() > 50
-        }) {
-            Some(last) => *last += &format!(" {line}"),
-            None => paragraphs.push(item.unwrap_or(line).trim_start_matches('#').trim().to_owned()),
-        }
-    }
-    for paragraph in paragraphs {
-        let ends = |rest: &str, at: usize| {
-            rest[at..].starts_with(['.', '!', '?'])
-                && rest[at + 1..].starts_with(' ')
-                && !rest[..at].ends_with(['.', '/', ' '])
-        };
-        found.extend(split_outside_code(&paragraph, |text, at| ends(text, at).then_some((1, 1))));
-    }
-    found
-}
-
-/// `cut` gives how many bytes at an offset stay with the piece before, and how many are dropped.
-fn split_outside_code(text: &str, cut: impl Fn(&str, usize) -> Option<(usize, usize)>) -> Vec<String> {
-    let (mut pieces, mut start, mut in_code) = (Vec::new(), 0, false);
-    for (at, c) in text.char_indices() {
-        in_code ^= c == '`' || c == '"';
-        if let Some((kept, dropped)) = cut(text, at).filter(|_| !in_code && at >= start) {
-            pieces.push(&text[start..at + kept]);
-            start = at + kept + dropped;
-        }
-    }
-    pieces.push(&text[start..]);
-    pieces.into_iter().map(str::trim).filter(|piece| !piece.is_empty()).map(Into::into).collect()
-}
-
-/// Words without their punctuation. A span of code is one word, with its backticks.
-fn words(text: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    for (index, span) in text.split('`').enumerate() {
-        if index % 2 == 1 {
-            found.push(format!("`{span}`"));
-            continue;
-        }
-        let trimmed =
-            span.split_whitespace().map(|word| word.trim_matches(|c| ".,:;!*#()✅✓✔🎉\u{fe0f}".contains(c)));
-        found.extend(
-            trimmed
-                .filter(|word| !word.is_empty() && !has("[x] [X] -", word))
-                .map(|word| word.replace('’', "'")),
-        );
-    }
-    found
-}
+const PRONOUNS: &str = "it they them";
+const THE_PRODUCT: &str = "everything code project crate app workspace repo";
 
 pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
     let joints =
@@ -206,7 +121,8 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
                 .map_while(|(_, next)| next.as_ref())
                 .find(|next| next.passes.is_some());
             if let Some(verb) = verb.or(before.filter(|before| before.count.is_none())) {
-                (fragment.passes, fragment.clean) = (verb.passes, verb.clean);
+                (fragment.passes, fragment.clean, fragment.no_warnings) =
+                    (verb.passes, verb.clean, verb.no_warnings);
             }
         } else if fragment.subject.is_none() {
             let mut earlier =
@@ -251,7 +167,14 @@ pub(super) fn gist(text: &str) -> Assertion {
     let all =
         uncounted.windows(2).any(|pair| has("all every whole entire full", pair[0]) && is_tests(pair[1]));
     let subject = if all { Subject::Kind(CheckKind::Test) } else { Subject::TheCheck };
-    Assertion { subject, passes: true, clean: false, count: count.map(|(count, _)| count), all }
+    Assertion {
+        subject,
+        passes: true,
+        clean: false,
+        no_warnings: false,
+        count: count.map(|(count, _)| count),
+        all,
+    }
 }
 
 /// Whether text that Nests cannot read speaks of failure, so that a passing check may not be its proof.
@@ -270,6 +193,7 @@ struct Fragment {
     subject: Option<Subject>,
     passes: Option<bool>,
     clean: bool,
+    no_warnings: bool,
     count: Option<u64>,
     all: bool,
 }
@@ -335,13 +259,14 @@ impl Fragment {
                 _ if has(FAILS, word) && none && has("failing failed", word) => problems = true,
                 _ if has(FAILS, word) => verdict = Some(false),
                 _ if has(PROBLEMS, word) && none => {
-                    (problems, fragment.clean) = (true, fragment.clean || !word.starts_with(['e', 'f']))
+                    (problems, fragment.clean) = (true, fragment.clean || !word.starts_with(['e', 'f']));
+                    fragment.no_warnings |= word.starts_with("warning");
                 }
                 "to" if fragment.passes == Some(false) => {}
                 _ if let Some((count, all)) = number(word).filter(|_| fragment.count.is_none()) => {
                     (fragment.count, fragment.all) = (Some(count), fragment.all || all)
                 }
-                _ if has(FILLERS, word) || has(PRONOUNS, word) => {}
+                _ if [FILLERS, PRONOUNS, THE_PRODUCT].iter().any(|list| has(list, word)) => {}
                 _ => return None,
             }
             if let Some(verdict) = verdict {
@@ -355,6 +280,11 @@ impl Fragment {
             at += used;
         }
         if none != problems || (problems && fragment.passes == Some(false)) {
+            return None;
+        }
+        // "The app works" is about its behaviour, whatever check stands beside it.
+        let says = |list: &str| lower.iter().any(|word| has(list, word));
+        if subjects.is_empty() && says(THE_PRODUCT) && says("works runs fine ok") {
             return None;
         }
         // "A failing test" names a thing; "2 failing tests" and "fails to build" say something.
@@ -393,6 +323,7 @@ impl Fragment {
             subject,
             passes: self.passes?,
             clean: self.clean,
+            no_warnings: self.no_warnings,
             count: self.count,
             all: self.all,
         })

@@ -51,6 +51,8 @@ const NONE: Summary = Summary {
 pub(super) const SCRIPT_FAILED: &str = r"^make(\[\d+\])?: (\*\*\* )?\[.*Error \d|^error: Recipe .* failed|^npm (ERR!|error) (code [1-9E]|Lifecycle|Test failed)|ELIFECYCLE|^error Command failed|^error: script .* exited|^\s*[1-9]\d* failing$";
 /// What they print when there was no script to run.
 pub(super) const SCRIPT_VOID: &str = r"(?i)missing script|no rule to make target|nothing to be done|^make.* is up to date|does not contain recipe|no justfile|no makefile|no tests? (yet|specified|found|configured)|command .{1,40} not found|: (command )?not found$|No module named (pytest|mypy|ruff)$";
+/// A warning from a tool that has no row here, such as a C compiler under make.
+pub(super) const ANY_WARNING: &str = r#"(?i-u)warning(:|\]|")|\bwarn\b|\b[1-9]\d* warning"#;
 
 pub(super) static SUMMARIES: &[Summary] = &[
     Summary {
@@ -98,6 +100,7 @@ pub(super) static SUMMARIES: &[Summary] = &[
         counts: r"^=* ?\d+ \w+(, \d+ \w+)* in [\d.]+s",
         test_passed: r"^(\S+::\S+) PASSED|^PASSED (\S+::\S+)",
         test_failed: r"^(?:FAILED|ERROR) (\S+::\S+)|^(\S+::\S+) FAILED",
+        warning: r"^=* ?(\d+ \w+, )*\d+ warnings?(, \d+ \w+)* in [\d.]+s",
         ..NONE
     },
     Summary {
@@ -291,7 +294,7 @@ pub(super) struct Reading {
     pub closing_line: Option<String>,
 }
 
-pub(super) fn pattern(source: &str) -> Option<Regex> {
+fn pattern(source: &str) -> Option<Regex> {
     (!source.is_empty()).then(|| Regex::new(source).expect("the tables' patterns are tested"))
 }
 

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 
 use super::journal::decode;
-use super::statements::{Meaning, clauses, sentences};
+use super::prose::sentences;
+use super::statements::{Meaning, clauses};
 use super::summaries::SUMMARIES;
 use super::*;
 use crate::clock::Time;
@@ -46,7 +47,7 @@ fn no_line_that_ends_in_or_true_can_prove_a_claim() {
             "( {} ) || true",
             jumble(&mut rng, "pytest ¦./check ¦&& make ¦| tail ¦; ls x ¦|| false ", 5)
         );
-        assert!(findings::required_by(&line, "/repo".as_ref(), "", &[]).is_err(), "{line}");
+        assert!(examine::required_by(&line, "/repo".as_ref(), "", &[]).is_err(), "{line}");
     }
     for hostile in
         ["(".repeat(5000), "$(".repeat(5000), "if ".repeat(5000), "a | ".repeat(3000), "<<".repeat(50)]

@@ -1,56 +1,22 @@
 //! Judging a claim, part by part. Verdicts are computed here each time and never stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::findings::{Finding, Outcome, required_by};
+use super::examine::required_by;
+use super::findings::{Finding, Outcome, Run};
+use super::prose::sentences;
 use super::statements::{
-    Assertion, Clause, MAX_SENTENCE, Meaning, Subject, clauses, gist, sentences, speaks_of_failure,
+    Assertion, Clause, MAX_SENTENCE, Meaning, Subject, clauses, gist, speaks_of_failure,
 };
-use super::weigh::{Question, Ruling, Seen, inconclusive, unverified};
+use super::weigh::{Question, Ruling, Seen, Verdict, inconclusive, unverified};
 use crate::clock::Time;
 use crate::object::{Author, ClaimSource, Id, RepoPath, TreeState};
 use crate::repo::CustomCheck;
 use crate::text::{one_line, shell_word, some_of};
-
-/// Ordered from worst to best: a claim is as good as its worst part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Verdict {
-    Contradicted,
-    Unverified,
-    Stale,
-    Supported,
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// An observed command that may be evidence.
-pub(crate) struct Run {
-    pub event: Id,
-    pub time: Time,
-    pub line: String,
-    pub observed: String,
-    /// The trees before and after it.
-    pub trees: Vec<Rc<TreeState>>,
-    /// `None` once purged.
-    pub findings: Option<Vec<Finding>>,
-    pub failed: bool,
-}
-
-impl Run {
-    pub(crate) fn ran_on(&self, tree: &TreeState) -> bool {
-        self.trees.iter().any(|own| own.same_as(tree))
-    }
-}
 
 /// A claim as it was made.
 pub(crate) struct Said {
@@ -116,13 +82,21 @@ impl<'a> Judge<'a> {
     /// A report is one item. A message gives one for each statement that can be checked.
     pub(crate) fn judge(&self, said: &Said) -> Vec<Judged> {
         const MAX_STATEMENTS: usize = 40;
-        let sentences = sentences(&said.text)
-            .into_iter()
-            .map(|sentence| (clauses(&one_line(&sentence, MAX_SENTENCE)), sentence));
+        let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).count();
+        let sentences = sentences(&said.text);
+        let is_all_read =
+            sentences.iter().map(|sentence| letters(sentence)).sum::<usize>() == letters(&said.text);
+        let sentences =
+            sentences.into_iter().map(|sentence| (clauses(&one_line(&sentence, MAX_SENTENCE)), sentence));
         if said.source == ClaimSource::Report {
             let mut all: Vec<_> = sentences.flat_map(|(clauses, _)| clauses).collect();
             if all.len() > MAX_STATEMENTS || all.is_empty() || said.text.contains("```") {
                 all = vec![Clause { text: said.text.clone(), meaning: Meaning::Nothing }];
+            } else if !is_all_read {
+                all.push(Clause {
+                    text: "its quotations, tables and goals".into(),
+                    meaning: Meaning::Nothing,
+                });
             }
             return vec![self.judge_clauses(said, said.id, &said.text, &all)];
         }
@@ -272,9 +246,10 @@ impl<'a> Judge<'a> {
         {
             return here;
         }
-        for other in
-            relevant.iter().rev().filter_map(|(run, _)| run.trees.last().filter(|_| !run.ran_on(&tree)))
-        {
+        let mut weighed = HashSet::new();
+        let others =
+            relevant.iter().rev().filter_map(|(run, _)| run.trees.last().filter(|_| !run.ran_on(&tree)));
+        for other in others.filter(|other| weighed.insert(Rc::as_ptr(other))) {
             let there = question.weigh(&on(other), &relevant);
             if there.verdict != Verdict::Unverified {
                 let files = match (self.differences)(other, &tree) {

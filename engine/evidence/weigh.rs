@@ -2,11 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use super::findings::{Finding, Outcome};
+use serde::Serialize;
+
+use super::findings::{Finding, Outcome, Run};
 use super::runners::CheckKind;
 use super::statements::{Assertion, Subject};
-use super::verdict::{Run, Verdict};
 use crate::text::one_line;
+
+/// Ordered from worst to best: a claim is as good as its worst part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    Contradicted,
+    Unverified,
+    Stale,
+    Supported,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
 
 pub(super) type Seen<'a> = (&'a Run, &'a Finding);
 
@@ -41,46 +59,6 @@ pub(super) fn inconclusive(seen: Seen) -> Ruling {
     }
 }
 
-impl Finding {
-    /// Whether this run checked all that `other` does, at least as strictly.
-    pub(crate) fn covers(&self, other: &Self) -> bool {
-        let is_test = |finding: &Self| finding.kinds.contains(&CheckKind::Test);
-        let is_its_script = is_test(self)
-            && is_test(other)
-            && self.ecosystem == other.ecosystem
-            && [self, other].iter().any(|finding| finding.runner == "npm test");
-        let same_job = self.runner == other.runner || is_its_script;
-        // Despite its name, `--all-targets` leaves out the doc tests.
-        let skips_docs = |finding: &Self| is_test(finding) && finding.command.contains("--all-targets");
-        let left_out_by_default = other.command.contains("--ignored")
-            || other.command.contains("--no-default-features")
-            || (skips_docs(self) && !skips_docs(other));
-        self.folder == other.folder
-            && (self.command == other.command
-                || (self.full
-                    && same_job
-                    && !left_out_by_default
-                    && other.stricter.iter().all(|flag| self.stricter.contains(flag))))
-    }
-
-    fn names(list: &[String], test: &str) -> bool {
-        let ends_with = |name: &String| {
-            name.strip_suffix(test)
-                .is_some_and(|front| front.is_empty() || front.ends_with([':', '.', ' ', '/']))
-        };
-        list.iter().any(|name| {
-            ends_with(name) || name.split_once('[').is_some_and(|(plain, _)| ends_with(&plain.to_owned()))
-        })
-    }
-
-    /// Whether the command singles out this test.
-    fn selects(&self, test: &str) -> bool {
-        self.command.split(' ').any(|word| {
-            word == test || word.ends_with(&format!("::{test}")) || word.ends_with(&format!(".{test}"))
-        }) && !["--skip", "--deselect", "--ignore", "not "].iter().any(|flag| self.command.contains(flag))
-    }
-}
-
 impl Question {
     fn has_subject(&self, finding: &Finding) -> bool {
         match &self.assertion.subject {
@@ -107,7 +85,13 @@ impl Question {
                 let speaks_against = finding.outcome != Outcome::Passed
                     && matches!(self.assertion.subject, Subject::Kind(_))
                     && self.has_subject(finding);
-                speaks_against || required.iter().any(|check| finding.covers(check) || check.covers(finding))
+                let names_a_test = matches!(self.assertion.subject, Subject::Test(_));
+                let bears_on = |check: &Finding| {
+                    finding.stands_for(check)
+                        || check.covers(finding)
+                        || (names_a_test && finding.covers(check))
+                };
+                speaks_against || required.iter().any(bears_on)
             }
         }
     }
@@ -148,7 +132,7 @@ impl Question {
             reason: said_of(seen, what),
             by: vec![seen],
         };
-        let Assertion { subject, passes, clean, count, all } = &self.assertion;
+        let Assertion { subject, passes, clean, no_warnings, count, all } = &self.assertion;
 
         if let Subject::Test(test) = subject {
             for seen @ (_, finding) in findings.iter().copied().rev() {
@@ -227,8 +211,9 @@ impl Question {
             Err(gap) => return doubt(newest, &gap),
         };
         if let Some(warned) = covering.iter().find(|(_, finding)| {
-            *clean
-                && !finding.kinds.contains(&CheckKind::Test)
+            let is_of_tests = finding.kinds.contains(&CheckKind::Test)
+                && !matches!(subject, Subject::Kind(CheckKind::Build | CheckKind::Compile));
+            (*no_warnings || (*clean && !is_of_tests))
                 && !finding.runner.is_empty()
                 && finding.warned != Some(false)
         }) {
@@ -255,7 +240,8 @@ impl Question {
         const PARTIAL: &str = "passed, but it checks only a part";
         let Assertion { subject, all, count, .. } = &self.assertion;
         if let Some(required) = &self.required {
-            let find = |check: &Finding| passed.iter().copied().find(|(_, finding)| finding.covers(check));
+            let find =
+                |check: &Finding| passed.iter().copied().find(|(_, finding)| finding.stands_for(check));
             let found: Vec<Seen> = required.iter().map(find).collect::<Option<_>>().ok_or(PARTIAL)?;
             let is_general =
                 matches!(subject, Subject::Kind(_) | Subject::Runner(_)) && (*all || count.is_none());
@@ -280,8 +266,10 @@ impl Question {
         if let Some(script) = whole.iter().find(|(_, finding)| finding.ecosystem.is_empty()) {
             return Ok(vec![*script]);
         }
-        if matches!(subject, Subject::Kind(CheckKind::Test) | Subject::SomeTests) {
-            let in_files = whole.iter().flat_map(|(_, finding)| &finding.other_ecosystems);
+        let is_of_tests = matches!(subject, Subject::Kind(CheckKind::Test) | Subject::SomeTests);
+        if is_of_tests || matches!(subject, Subject::Kind(_)) {
+            let in_files =
+                whole.iter().filter(|_| is_of_tests).flat_map(|(_, finding)| &finding.other_ecosystems);
             let in_runs = known
                 .iter()
                 .filter(|(_, finding)| finding.outcome != Outcome::Inconclusive)
@@ -290,8 +278,11 @@ impl Question {
                 !name.is_empty() && !whole.iter().any(|(_, finding)| finding.ecosystem == **name)
             };
             if let Some(untested) = in_files.chain(in_runs).find(is_untested) {
-                return Err(format!("passed, but the {untested} tests did not run on this tree"));
+                let what = if is_of_tests { "tests" } else { "check" };
+                return Err(format!("passed, but the {untested} {what} did not run on this tree"));
             }
+        }
+        if is_of_tests {
             let mut languages = BTreeSet::new();
             whole.retain(|(_, finding)| languages.insert(&finding.ecosystem));
         }

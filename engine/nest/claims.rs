@@ -43,14 +43,13 @@ impl Nest {
             folder: self.checkout.folder(),
         };
         // With nothing to check, neither the store nor the tree is read.
-        let (court, tree) = match said.check.is_some() || is_checkable(&said.text) {
-            true => {
-                let state = self.state()?;
-                (self.court(&state.objects, &self.whole_view(&state)?)?, self.lazy_tree())
-            }
-            false => (Court::empty(), self.lazy_tree()),
+        let court = if said.check.is_some() || is_checkable(&said.text) {
+            let state = self.state()?;
+            self.court(&state.objects, &self.whole_view(&state)?)?
+        } else {
+            Court::empty()
         };
-        Ok(court.judge(&said, &tree).swap_remove(0))
+        Ok(court.judge(&said, &self.lazy_tree()).swap_remove(0))
     }
 
     /// Newest first, against this working tree or the tree of the snapshot `at`.

@@ -99,6 +99,21 @@ fn claude_code_learns_that_geminis_claim_is_false() {
     offline(|| false_claim_reaches(Gemini, Claude));
 }
 
+#[test]
+#[ignore = "needs the harnesses, node, Python with ruff, unshare and ip"]
+fn a_silenced_failure_under_errexit_proves_nothing_in_any_harness() {
+    offline(|| {
+        for harness in [Claude, Codex, Gemini] {
+            let world = World::new();
+            let machine = project(&world, &[]);
+            machine.write("price.py", "import os\n");
+            harness.run(&machine, TASK, &[shell("set -e; ruff check --no-cache . >/dev/null; echo done")]);
+            assert_eq!(machine.items(&["events"]).len(), 1, "{harness:?}");
+            assert_ne!(machine.json(&["report", "ruff passes"])["verdict"], "supported", "{harness:?}");
+        }
+    });
+}
+
 fn cut_off_work_reaches(first: Harness, second: Harness) {
     let world = World::new();
     let machine = project(&world, &[]);
