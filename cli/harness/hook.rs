@@ -33,13 +33,15 @@ pub(crate) fn hook(name: &str) -> ExitCode {
 }
 
 fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
-    let bytes = crate::input::read_bytes(Path::new("-"), MAX_PAYLOAD)
+    let json = crate::input::read_bytes(Path::new("-"), MAX_PAYLOAD)
+        .map(|bytes| disk::decode(&bytes))
         .map_err(|error| error.about("the payload was dropped"))?;
     let unknown = || ErrorKind::Usage.error("unknown harness");
     let (harness, adapter) =
         Harness::named(name).and_then(|harness| Some((harness, harness.adapter()?))).ok_or_else(unknown)?;
-    let payload = payload::parse(&disk::decode(&bytes))
+    let payload = payload::parse(&json)
         .map_err(|cause| ErrorKind::Invalid.error(format!("the payload is not JSON: {cause}")))?;
+    drop(json);
     let by_cursor = cursor::sent(&payload);
     let (observer, happening, cwd) = if by_cursor {
         (cursor::NAME, cursor::read(&payload), cursor::folder(&payload))

@@ -201,10 +201,10 @@ fn a_push_that_is_killed_as_the_session_ends_loses_nothing_and_leaves_no_lock() 
     let world = World::new();
     let machine = world.clone("a");
     machine.ok(&["init", "--remote", "origin", "--auto-push"]);
-    // A git that kills the `nests` that asks it to push.
+    // A git that kills the `nests` that asks it to push. It dies with that, so it leaves its mark first.
     let (real, killed) = (machine.sh("command -v git"), world.path("killed"));
     let git = format!(
-        "#!/bin/sh\ncase \" $* \" in *' push '*) kill -9 $PPID; touch '{}'; exit 1;; esac\nexec '{}' \"$@\"\n",
+        "#!/bin/sh\ncase \" $* \" in *' push '*) touch '{}'; kill -9 $PPID; exit 1;; esac\nexec '{}' \"$@\"\n",
         killed.display(),
         real.trim()
     );
