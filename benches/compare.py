@@ -4,6 +4,7 @@ python3 benches/compare.py [small] [linux] [history] [memory] [bulk]
 
 It builds the release binary and its inputs, which it keeps in target/bench. For Debian, as root, it
 installs what is missing: linux-source and restic with apt-get, and jj with micromamba.
+NESTS_BENCH_DIR names another folder for the inputs, and NESTS_BENCH_BINARIES one that already holds `nests`.
 """
 
 import json
@@ -20,11 +21,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = Path(os.environ.get("NESTS_BENCH_DIR", ROOT / "target/bench"))
+BINARIES = os.environ.get("NESTS_BENCH_BINARIES")
 GIB = 1 << 30
 STATUS = "git status --porcelain -uall"
 REV_PARSE = "git rev-parse HEAD"
 ENV = {
-    "PATH": f"{ROOT}/target/release:{WORK}/jj/bin:{os.environ['PATH']}",
+    "PATH": f"{BINARIES or ROOT / 'target/release'}:{WORK}/jj/bin:{os.environ['PATH']}",
     "HOME": f"{WORK}/home",
     "GIT_CONFIG_NOSYSTEM": "1",
     "RESTIC_PASSWORD": "benchmark",
@@ -236,7 +238,7 @@ def bulk() -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (small, linux, history, memory, bulk)}
-    if "NESTS_BENCH_BUILT" not in os.environ:
+    if not BINARIES:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
     (WORK / "home").mkdir(parents=True, exist_ok=True)
     settings = (

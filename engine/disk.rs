@@ -105,7 +105,8 @@ pub fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
     #[cfg(not(unix))]
     let _ = mode;
-    builder.prefix(TEMP_PREFIX).tempfile_in(folder).at(folder)
+    // The cause would name the folder a second time.
+    builder.prefix(TEMP_PREFIX).tempfile_in(folder).map_err(|cause| cause.kind().into()).at(folder)
 }
 
 pub fn persist(temp: tempfile::NamedTempFile, path: &Path) -> Result<()> {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::capture::state_of;
+use crate::remotes::{damage, random_bytes, stored};
 use crate::support::{Machine, NESTS, World};
 
 /// A sender that ran `script`, and a fresh clone that has pulled its snapshot.
@@ -143,6 +144,27 @@ fn a_held_lock_or_a_failing_filter_leaves_the_checkout_as_it_was() {
 }
 
 #[test]
+fn content_that_is_damaged_is_found_before_any_file_moves() {
+    let world = World::new();
+    let (a, b) = (world.nest("a"), world.clone("b"));
+    a.write("z.bin", random_bytes(1, 50_000));
+    a.sh("echo first > a.txt; rm README.md");
+    b.ok(&["pull", &a.bundle("Half done")]);
+    let packs = stored(&b.root.join(".git/nests"), "packs");
+    damage(packs.iter().max_by_key(|pack| pack.metadata().unwrap().len()).unwrap());
+    refuses(&b, &["restore"], "z.bin");
+}
+
+#[test]
+fn names_that_differ_only_in_case_are_refused_where_the_disk_ignores_it() {
+    let world = World::new();
+    let (_, b) = sent(&world, "echo upper > A; echo lower > a");
+    // This is how Nests knows such a disk.
+    b.sh("ln -s .git .GIT; echo .GIT > .git/info/exclude");
+    refuses(&b, &["restore"], "in: a");
+}
+
+#[test]
 fn undo_protects_what_was_done_since() {
     let world = World::new();
     let (_, b) = sent(&world, "echo sent > new");
@@ -165,17 +187,12 @@ fn undo_reverses_a_restore_that_was_killed_at_any_step() {
         echo staged >> src/main.txt; git add src; echo more >> src/main.txt; echo new > new; git add -N new",
     );
     // A git that kills the restore which called it, in place of the nth command that writes.
-    let shim = format!(
-        r#"#!/bin/sh
-        case $1 in checkout-index|update-index|add|update-ref|symbolic-ref)
+    let shimmed = b.with_git_wrapper(
+        "case $1 in checkout-index|update-index|add|update-ref|symbolic-ref)
             echo >> ../calls
             if [ $(wc -l < ../calls) -eq $KILL_AT ]; then kill -9 $PPID; exit 1; fi
-        esac
-        exec {} "$@""#,
-        b.sh("command -v git").trim()
+        esac",
     );
-    b.feed("sh", &["-c", "mkdir ../shim; cat > ../shim/git; chmod +x ../shim/git"], shim);
-    let shimmed = b.with("PATH", b.sh("echo $PWD/../shim:$PATH").trim());
     b.sh("echo mine >> sub/file.txt");
     let look = || (state_of(&b), b.sh("git for-each-ref"));
     let (before, mut half_done) = (look(), 0);
@@ -207,8 +224,10 @@ fn commit_into(folder: &str) -> String {
 #[test]
 fn a_path_that_leaves_the_tree_is_refused() {
     let world = World::new();
-    // The replacement hides the path from the sender's git, which could not work with it.
-    let (_, b) = sent(&world, &format!("{}; git push -q; git replace HEAD HEAD~", commit_into("..")));
+    // Git cannot work with such a path, so the sender's is made to see the commit before.
+    let (a, b) = (world.nest("a"), world.clone("b"));
+    a.sh(&format!("{}; git push -q; git replace HEAD HEAD~", commit_into("..")));
+    b.ok(&["pull", &a.with_git_wrapper("unset GIT_NO_REPLACE_OBJECTS").bundle("Half done")]);
     refuses(&b, &["restore"], "unsafe path");
     assert!(!world.path("planted").exists());
 }

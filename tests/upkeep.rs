@@ -32,6 +32,44 @@ fn packs_are_compacted_without_being_asked() {
 }
 
 #[test]
+fn a_snapshot_sweeps_up_what_a_killed_run_left_but_not_what_a_running_one_writes() {
+    let world = World::new();
+    let a = world.nest("a");
+    record(&a, "one");
+    let packs = a.at(".git/nests/store/packs");
+    packs.sh("touch -t 200101010000 .tmp-nests-old; touch .tmp-nests-new");
+    record(&a, "two");
+    assert_eq!(packs.sh("ls -d .tmp-*"), ".tmp-nests-new\n");
+}
+
+/// What a power cut keeps is decided by this order.
+#[test]
+#[ignore = "needs strace"]
+fn each_step_of_a_snapshot_is_synced_before_the_next() {
+    let world = World::new();
+    let a = world.nest("a");
+    record(&a, "one");
+    a.sh("echo new > new.txt
+        strace -f -qq -y -o ../trace -e 'trace=/sync$|^rename|^unlink' nests snapshot -m two");
+    let trace = a.read("../trace");
+    let calls: Vec<_> = trace.lines().filter(|line| line.contains("/.git/nests/")).collect();
+    let places = |call: &str, path: &str| -> Vec<usize> {
+        (0..calls.len()).filter(|at| calls[*at].contains(call) && calls[*at].contains(path)).collect()
+    };
+    let steps = [
+        (places("sync(", "/journal>"), 1),
+        (places("sync(", "/.tmp-nests-"), 3),
+        (places("rename", "/packs/"), 2),
+        (places("sync(", "/packs>"), 1),
+        (places("rename", "/heads/"), 1),
+        (places("sync(", "/heads>"), 1),
+        (places("unlink", "/heads/"), 1),
+    ];
+    assert!(steps.iter().all(|(places, count)| places.len() == *count), "{trace}");
+    assert!(steps.iter().flat_map(|(places, _)| places).is_sorted(), "{trace}");
+}
+
+#[test]
 fn gc_deletes_an_unreferenced_pack_only_after_the_grace_period() {
     let site = Site::new(Kind::Directory);
     let a = site.founder("a");

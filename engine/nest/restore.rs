@@ -10,7 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::evidence::{Entry, Mark};
 use crate::object::{Id, Node, Oid, RepoPath, Skipped, Snapshot, Work};
 use crate::store::Draft;
-use crate::work::{OwnConfig, Plan, Planner, Scan, Trees, apply};
+use crate::work::{OwnConfig, Plan, Planner, Scan, Trees, apply, empty_staging};
 
 #[derive(Default)]
 #[non_exhaustive]
@@ -195,6 +195,8 @@ impl Nest {
             let error = ErrorKind::Refused.error(format!("another git process holds {}", lock.display()));
             return Err(error.with_hint("Nothing was changed. Try again when it has finished."));
         }
+        // Where this fails, taking the restore back would too.
+        empty_staging(&self.checkout)?;
         let undo = self.save_undo(state, scan, steps, snapshot)?;
         if let Err(error) = apply(&self.checkout, &state.objects, steps, &before, scan.algorithm) {
             return Err(match self.take_back(false) {

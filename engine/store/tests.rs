@@ -188,6 +188,26 @@ fn writers_that_started_from_any_earlier_state_lose_nothing() {
     }
 }
 
+#[test]
+fn a_store_that_needs_a_later_writer_is_read_but_not_written() {
+    let (backend, held) = filled("later");
+    let mut files = backend.files.lock().unwrap();
+    let (_, head) = files.extract_if(.., |name, _| name.starts_with("heads/")).next().unwrap();
+    let (front, body) = head.split_at(13);
+    let mut fields: BTreeMap<String, ciborium::Value> = from_cbor(body).unwrap();
+    fields.extend([("writer".into(), (FORMAT + 1).into()), ("novelty".into(), true.into())]);
+    let head = [front, &crate::object::to_cbor(&fields)].concat();
+    files.insert(format!("heads/{}", Id::of(&head)), head.into());
+    let before = files.clone();
+    drop(files);
+
+    assert!(held.iter().all(|(id, bytes)| content_of(&backend, *id).unwrap() == *bytes));
+    for refused in [add(&open(&backend).unwrap(), Some("main"), b"new").map(drop), collect(&backend)] {
+        assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+    assert!(*backend.files.lock().unwrap() == before);
+}
+
 fn mutate(rng: &mut Rng, bytes: &[u8]) -> Vec<u8> {
     let (mut bytes, at) = (bytes.to_vec(), rng.usize(..bytes.len()));
     match rng.u8(..4) {

@@ -102,23 +102,17 @@ pub(crate) fn apply(
     // Attributes go first, since they decide how git writes the other files.
     let (attributes, files): (Vec<_>, Vec<_>) =
         writes.into_iter().partition(|(path, _)| path.file_name() == b".gitattributes");
-    let staging = checkout.visible_dir()?.join("restoring");
     let mut deletions = Some(steps.disk.iter().filter(|(_, new)| new.is_none()).map(|(path, _)| path));
-    for round in [attributes, files]
-        .iter()
-        .enumerate()
-        .filter(|(n, round)| *n == 1 || !round.is_empty())
-        .map(|(_, round)| round)
-    {
-        disk::remove_folder(&staging)?;
+    for round in Some(&attributes).filter(|round| !round.is_empty()).into_iter().chain([&files]) {
+        let staging = empty_staging(checkout)?;
         let ready = stage(&git, objects, round, &staging)?;
         deletions.take().into_iter().flatten().try_for_each(|path| delete(checkout, path))?;
         round
             .iter()
             .zip(ready)
             .try_for_each(|((path, placed), ready)| install(&checkout.root, path, placed, &ready))?;
+        disk::remove_folder(&staging)?;
     }
-    disk::remove_folder(&staging)?;
 
     update_index(&git, steps, algorithm)?;
     move_head(&git, steps, now)?;
@@ -132,6 +126,13 @@ pub(crate) fn apply(
     Ok(())
 }
 
+/// Where files are made ready. It lies in the checkout, so that a rename puts them in place.
+pub(crate) fn empty_staging(checkout: &Checkout) -> Result<PathBuf> {
+    let folder = checkout.visible_dir()?.join("restoring");
+    disk::remove_folder(&folder)?;
+    fs::create_dir(&folder).at(&folder).map(|()| folder)
+}
+
 /// Writes each file under `staging`, and returns where.
 fn stage(
     git: &Git,
@@ -139,7 +140,6 @@ fn stage(
     writes: &[(&RepoPath, &Placed)],
     staging: &Path,
 ) -> Result<Vec<PathBuf>> {
-    fs::create_dir_all(staging).at(staging)?;
     let (mut places, mut by_git) = (Vec::new(), Vec::new());
     for (number, (path, placed)) in writes.iter().enumerate() {
         let version = &placed.version;

@@ -15,7 +15,7 @@ mod status;
 mod trees;
 mod undo;
 
-pub(crate) use apply::{Steps, apply, write_content};
+pub(crate) use apply::{Steps, apply, empty_staging, write_content};
 pub(crate) use capture::{Capture, StoredCommits, capture};
 pub(crate) use commits::{Unpushed, import_commits};
 pub(crate) use convert::scratch;

@@ -1,12 +1,10 @@
 //! Checkouts with a large index, where two git processes share the scan.
 
-use std::os::unix::fs::PermissionsExt as _;
-
 use fastrand::Rng;
 
 use super::random::work;
 use super::{capture, paths, reproduces};
-use crate::support::{Machine, World};
+use crate::support::World;
 
 /// Long names make the index large with few files.
 fn large_world() -> World {
@@ -42,30 +40,19 @@ fn ignored_files_nested_repositories_and_dirty_submodules_are_seen_as_in_a_small
     assert_eq!(paths(&work["skipped"]), ["inner", "nested"]);
 }
 
-/// A `git` that runs `before_walk` once status has finished, and only then walks the folders.
-fn with_late_walk(world: &World, machine: &Machine, before_walk: &str) -> Machine {
-    let (real, bin) = (machine.sh("command -v git"), world.folder("bin"));
-    let script = format!(
-        r#"#!/bin/sh
-case "$*" in
-  status*) {git} "$@"; touch {bin}/done; exit ;;
-  *--others*) until [ -e {bin}/done ]; do sleep 0.05; done; {git} {before_walk} ;;
-esac
-exec {git} "$@"
-"#,
-        git = real.trim()
-    );
-    machine.write(format!("{bin}/git"), script);
-    std::fs::set_permissions(format!("{bin}/git"), std::fs::Permissions::from_mode(0o755)).unwrap();
-    machine.with("PATH", format!("{bin}:{}", machine.env["PATH"].display()))
-}
-
 #[test]
 fn a_file_that_is_staged_during_the_scan_is_not_missed() {
     let world = large_world();
     let a = world.nest("a");
     a.write("new.txt", "new\n");
-    let work = with_late_walk(&world, &a, "add new.txt").json(&["snapshot", "-m", "Racing"])["work"].take();
+    // Status ends, then the file is staged, and only then are the folders walked.
+    let racing = a.with_git_wrapper(
+        r#"case "$*" in
+            status*) "$git" "$@"; touch ../done; exit ;;
+            *--others*) until [ -e ../done ]; do sleep 0.05; done; "$git" add new.txt ;;
+        esac"#,
+    );
+    let work = racing.json(&["snapshot", "-m", "Racing"])["work"].take();
     assert_eq!(a.sh("git status --porcelain"), "A  new.txt\n");
     assert_eq!(paths(&work["files"]), ["new.txt"]);
 }

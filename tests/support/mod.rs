@@ -104,6 +104,21 @@ impl Machine {
         machine
     }
 
+    /// The same machine, with a `git` that runs `script` first. There, `$git` is the real one.
+    pub(crate) fn with_git_wrapper(&self, script: &str) -> Self {
+        let wrapper = format!(
+            "#!/bin/sh\ngit='{}'\n{script}\nexec \"$git\" \"$@\"\n",
+            self.sh("command -v git").trim()
+        );
+        // Written by another process: a file that any thread here holds open cannot be run.
+        self.feed(
+            "sh",
+            &["-c", "mkdir -p ../wrapper; cat > ../wrapper/git; chmod +x ../wrapper/git"],
+            wrapper,
+        );
+        self.with("PATH", self.sh("echo \"$PWD/../wrapper:$PATH\"").trim())
+    }
+
     /// The same machine, in another folder.
     pub(crate) fn at(&self, folder: &str) -> Self {
         Self { root: self.root.join(folder), ..self.clone() }
