@@ -21,7 +21,7 @@ const OPERATIONS: [&[&str]; 7] = [
 fn scene(world: &World) -> Machine {
     let (a, b) = (world.clone("a"), world.clone("b"));
     a.ok(&["init", "--remote", "../hub"]);
-    a.sh("echo oops-1234 > ../leak; nests report 'said oops-1234'; nests remember 'a kept fact'; nests snapshot -m First; nests push");
+    a.sh("echo oops-1234 > ../leak; nests report 'said oops-1234'; nests remember 'a kept fact, and oops-1234'; nests snapshot -m First; nests push");
     b.sh("nests resume ../hub; echo theirs > theirs.txt; echo more >> README.md; nests snapshot -m Theirs; nests push");
     a.sh("git switch -qc side; nests snapshot -m Unpushed; git switch -q main; nests pull; echo ours > ours.txt; nests run -- echo pending");
     b.sh("git switch -qc other; nests snapshot -m Unpulled; nests push");

@@ -269,3 +269,14 @@ fn purge_does_nothing_while_the_remote_cannot_be_searched() {
     a.fails(&["purge", "--text-file", "../text", "--force"], 3, "does not exist");
     assert!(!holders_of("the work of first", &a.root.join(".git/nests")).is_empty());
 }
+
+#[test]
+fn purge_says_how_to_reach_the_personal_nest() {
+    let world = World::new();
+    let a = world.nest("a");
+    a.sh("nests remember --global 'the door opens to plums'; echo 'to plums' > ../text");
+    let said = a.ok(&["purge", "--text-file", "../text", "--force"]);
+    let folder = said.split_once("with -C ").unwrap().1.split_once(" too").unwrap().0;
+    a.sh(&format!("nests -C {folder} purge --text-file - --force < ../text"));
+    assert_eq!(holders_of("to plums", &world.path("a-home")).first(), None);
+}

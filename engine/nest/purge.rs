@@ -98,7 +98,24 @@ impl Nest {
         }
         self.forget_copies()?;
         self.collect(Duration::ZERO)?;
+        if let Purge::Text(text) = target {
+            self.check_copy_of_memory(text)?;
+        }
         Ok(purged)
+    }
+
+    /// Other commands pass over a copy that cannot be written. A purge must not look complete then.
+    fn check_copy_of_memory(&self, text: &[u8]) -> Result<()> {
+        let holds = |bytes: Vec<u8>| memchr::memmem::find(&bytes, text).is_some();
+        let folder = self.checkout.root.join(".nests/memory");
+        let files = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+        let mut files =
+            files.filter(|file| file.file_type().is_file() && file.path().extension() == Some("md".as_ref()));
+        files.find(|file| std::fs::read(file.path()).is_ok_and(holds)).map_or(Ok(()), |file| {
+            Err(ErrorKind::Io
+                .error(format!("{} still holds the text; it may be read-only", file.path().display()))
+                .with_hint("Make it writable or edit the text out, then run the same command again."))
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use nests_engine::nest::{Purge, Purged};
 use nests_engine::repo::RemoteEntry;
 use nests_engine::store::{Collected, Health, Store};
+use nests_engine::text::shell_word;
 use nests_engine::{Nest, Result};
 use serde::Serialize;
 
@@ -107,6 +108,11 @@ impl Client {
                 .into(),
             "your own files and commits, which a later snapshot may carry again".into(),
         ];
+        let personal = self.home.path("personal");
+        if matches!(target, Purge::Text(_)) && personal.exists() && !nest.is_personal() {
+            let folder = shell_word(&personal.to_string_lossy());
+            beyond.push(format!("your personal Nest, unless you run this purge with -C {folder} too"));
+        }
         for entry in &entries {
             let unsent = |error: nests_engine::Error| {
                 error.with_hint(
