@@ -13,7 +13,12 @@ pub struct Fingerprint(String);
 impl Fingerprint {
     /// `root` is where a relative path starts.
     pub fn of_remote(url: &str, root: &Path) -> Self {
-        Self(hex::encode(Sha256::digest(normalise(url, root, ssh_host_name))))
+        Self(hex::encode(Sha256::digest(Self::normal_form(url, root))))
+    }
+
+    /// What is hashed: `HOST[:PORT]/PATH`, or `file:PATH`.
+    pub fn normal_form(url: &str, root: &Path) -> String {
+        normalise(url, root, ssh_host_name)
     }
 }
 

@@ -8,12 +8,13 @@ use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard};
 
 use bytes::Bytes;
-use nests_engine::repo::git_command;
+use nests_engine::repo::{Fingerprint, git_command};
 use nests_engine::store::{Backend, MAX_FILE, Publish};
 use nests_engine::text::one_line;
-use nests_engine::{AtPath as _, Error, ErrorKind, Result};
+use nests_engine::{Error, ErrorKind, Result};
 
 use super::process::run;
+use super::scratch::Scratch;
 use super::{Patience, pause_after_race, unknown};
 use crate::location::without_credentials;
 
@@ -55,6 +56,16 @@ fn complaint(output: &Output) -> String {
 
 fn unreachable(output: &Output) -> Error {
     unknown(complaint(output)).with_hint("Check that `git ls-remote` reaches it without a prompt: load the SSH key into an agent, or set a credential helper.")
+}
+
+/// Where anyone could read the repository if it were public, as far as that is known.
+fn anonymous_url(url: &str, checkout: &Path) -> Option<String> {
+    const HOSTS: [&str; 4] = ["github.com/", "gitlab.com/", "bitbucket.org/", "codeberg.org/"];
+    if url.starts_with("http") {
+        return Some(without_credentials(url));
+    }
+    let address = Fingerprint::normal_form(url, checkout);
+    HOSTS.iter().any(|host| address.starts_with(host)).then(|| format!("https://{address}.git"))
 }
 
 impl GitBackend {
@@ -109,24 +120,7 @@ impl GitBackend {
                     == "sha256"
             }
         };
-        let folder = tempfile::Builder::new().prefix("nests-git-").tempdir().at(std::env::temp_dir())?;
-        let format = if sha256 { "sha256" } else { "sha1" };
-        let config = format!(
-            "[core]\nrepositoryformatversion = 1\nbare = true\ncompression = 0\nfsync = none\nhooksPath = /dev/null\n[extensions]\nobjectformat = {format}\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
-        );
-        let path = folder.path();
-        ["objects", "refs"].iter().try_for_each(|name| std::fs::create_dir(path.join(name))).at(path)?;
-        [("HEAD", "ref: refs/heads/none\n"), ("config", &config)]
-            .iter()
-            .try_for_each(|(name, text)| std::fs::write(path.join(name), text))
-            .at(path)?;
-
-        let inherited = std::env::var("GIT_CONFIG_COUNT")
-            .ok()
-            .and_then(|count| count.parse::<u16>().ok())
-            .unwrap_or(0)
-            .into();
-        let mut scratch = Scratch { folder, cwd: self.checkout.clone(), inherited, settings: Vec::new() };
+        let mut scratch = Scratch::new(&self.checkout, sha256)?;
         let known = self.known().settings.clone();
         scratch.settings = match known {
             Some(settings) => settings,
@@ -157,15 +151,8 @@ impl GitBackend {
     pub(crate) fn is_public(&self) -> Result<bool> {
         let url = self.ask(git_command(&self.checkout), &["ls-remote", "--get-url", "--", &self.remote])?;
         let url = url.trim();
-        let hosted =
-            ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"].into_iter().find_map(|host| {
-                let path = url.split_once(&format!("@{host}"))?.1.strip_prefix([':', '/'])?;
-                Some(format!("https://{host}/{}", path.trim_start_matches("22/")))
-            });
         let is_http = url.starts_with("http");
-        let Some(url) = is_http.then(|| without_credentials(url)).or(hosted) else {
-            return Ok(false);
-        };
+        let Some(url) = anonymous_url(url, &self.checkout) else { return Ok(false) };
         // Only what it takes to reach the host: no helper, header, certificate or .netrc.
         let mut scratch = self.scratch()?;
         (scratch.inherited, scratch.settings) = (0, self.settings(git_command(&self.checkout))?);
@@ -242,29 +229,6 @@ impl GitBackend {
                 .filter(|(name, _)| name.contains("/heads/"))
                 .map(|(name, bytes)| (name.clone(), bytes.clone())),
         );
-    }
-}
-
-struct Scratch {
-    folder: tempfile::TempDir,
-    /// A relative URL starts at the checkout.
-    cwd: PathBuf,
-    /// How many settings the environment holds already.
-    inherited: usize,
-    settings: Vec<(String, String)>,
-}
-
-impl Scratch {
-    /// Settings go in the environment, where other users cannot read the tokens among them.
-    fn git(&self) -> Command {
-        let mut git = git_command(&self.cwd);
-        let first = self.inherited;
-        git.env("GIT_DIR", self.folder.path())
-            .env("GIT_CONFIG_COUNT", (first + self.settings.len()).to_string());
-        for (number, (key, value)) in (first..).zip(&self.settings) {
-            git.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
-        }
-        git
     }
 }
 
@@ -370,5 +334,21 @@ impl Backend for GitBackend {
         self.known().names = None;
         self.remember_heads(batch.stages.iter().flatten().map(|(name, bytes)| (name, bytes)));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_ssh_spelling_of_a_known_host_is_checked_for_being_public() {
+        let anonymous = |url| anonymous_url(url, Path::new("/"));
+        for url in
+            ["git@github.com:team/tool.git", "github.com:team/tool", "ssh://git@ssh.github.com:443/team/tool"]
+        {
+            assert_eq!(anonymous(url).as_deref(), Some("https://github.com/team/tool.git"));
+        }
+        assert_eq!(anonymous("git@github.com.example.org:team/tool"), None);
     }
 }

@@ -4,6 +4,7 @@ mod git;
 mod http;
 mod process;
 mod s3;
+mod scratch;
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
