@@ -103,14 +103,15 @@ impl Remote {
     }
 
     /// Makes a Nest findable. It comes after the first head, so a Nest that is found is never empty.
-    /// It `founds` the repository's Nest if it would have joined one, had there been any.
+    /// It `founds` the repository's Nest if it would have joined one, had there been any. Returns
+    /// whether anything was written.
     pub(super) fn announce(
         &self,
         descriptor: &Descriptor,
         has_descriptor: bool,
         founds: bool,
         git_remotes: &[GitRemote],
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let Descriptor { id, name, .. } = descriptor;
         let mut markers = vec![(format!("slugs/{name}/"), id.to_string())];
         // A fork's Nest must not answer for the project that it was forked from.
@@ -131,7 +132,10 @@ impl Remote {
                 stages.push(vec![(folder + &marker, Bytes::new())]);
             }
         }
-        if stages.is_empty() { Ok(()) } else { self.backend.publish(&Publish::new(stages, Vec::new())) }
+        if stages.is_empty() {
+            return Ok(false);
+        }
+        self.backend.publish(&Publish::new(stages, Vec::new())).map(|()| true)
     }
 }
 

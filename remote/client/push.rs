@@ -107,7 +107,10 @@ impl Client {
             let sent = self.send(nest, &remote, target, deep, &mut pushed)?;
             let taken = match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
                 Err(error) if founds && error.kind() == ErrorKind::Conflict => Some(error),
-                announced => announced.map(|()| None)?,
+                announced => {
+                    pushed.changed |= announced?;
+                    None
+                }
             };
             if sent.holds_purged() {
                 sent.collect_garbage(&[], Duration::ZERO, nest.now())?;

@@ -108,9 +108,10 @@ impl Server {
     }
 
     pub(super) fn bearer(&self, request: &Request) -> Result<TokenInfo, Refusal> {
+        let given = request.header("authorization").and_then(|value| value.split_once(' '));
         self.authenticate(
             request,
-            request.header("authorization").and_then(|value| value.strip_prefix("Bearer ")),
+            given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token),
         )
     }
 

@@ -91,7 +91,8 @@ fn a_name_belongs_to_one_nest() {
     b.ok(&["init", "--name", "shop", "--remote", &server.url]);
     b.fails(&["push"], 1, "is taken");
     assert_eq!(server.files("slugs/", ADMIN).len(), 1);
-    b.sh("nests init --name stall; nests push");
+    b.ok(&["init", "--name", "stall"]);
+    assert_eq!(b.json(&["push"])["changed"], true);
 }
 
 #[test]
