@@ -119,7 +119,9 @@ fn a_read_only_folder_is_named_or_worked_around_and_loses_nothing() {
             if ran.status.success() {
                 assert_done(&a, operation, &fault);
             } else {
-                let names_it = ["Permission denied", "read-only"].iter().any(|cause| said.contains(cause));
+                let names_it = ["permission denied", "read-only"]
+                    .iter()
+                    .any(|cause| said.to_lowercase().contains(cause));
                 let is_refusal = matches!(ran.status.code(), Some(1 | 3)) && said.contains("hint: ");
                 assert!(is_refusal && names_it, "{operation:?}, {fault}: {said}");
                 refused += 1;
