@@ -5,6 +5,7 @@ mod harness;
 mod input;
 mod mcp;
 mod relay;
+mod scopes;
 mod session;
 mod ui;
 mod views;

@@ -10,7 +10,7 @@ mod history;
 mod init;
 mod key;
 mod manual;
-pub(crate) mod memory;
+mod memory;
 mod remote;
 mod restore;
 mod run;

@@ -9,7 +9,7 @@ use rmcp::{tool, tool_router};
 use serde::Deserialize;
 
 use super::call::{Tools, inside, json, lines, with_warnings};
-use crate::commands::memory::{Scopes, Which};
+use crate::scopes::{Scopes, Which};
 use crate::views;
 
 #[derive(Deserialize, JsonSchema)]

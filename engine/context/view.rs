@@ -34,6 +34,10 @@ impl View {
         }
     }
 
+    pub(crate) fn add_claims(&mut self, claims: Vec<Ref<Claim>>) {
+        extend_unique(&mut self.claims, claims);
+    }
+
     pub(crate) fn add_records(&mut self, objects: &Objects, records: &[Record]) -> Result<()> {
         for record in records {
             match record.entry {

@@ -116,17 +116,10 @@ impl Nest {
             let mut own = objects.get(snapshot.view)?.body;
             if speaks {
                 handoffs.extend(own.handoff);
-                view.claims.extend(
-                    own.claims.drain(..).filter(|claim| !view.claims.contains(claim)).collect::<Vec<_>>(),
-                );
+                view.add_claims(std::mem::take(&mut own.claims));
                 view.lingering.append(&mut own.lingering);
             } else if Some(snapshot.id) == standing.checkpoint.as_ref().map(|checkpoint| checkpoint.id) {
-                view.claims.extend(
-                    claims_since_parents(objects, snapshot)?
-                        .into_iter()
-                        .filter(|claim| !view.claims.contains(claim))
-                        .collect::<Vec<_>>(),
-                );
+                view.add_claims(claims_since_parents(objects, snapshot)?);
             }
             view.absorb(own);
         }

@@ -48,12 +48,7 @@ impl Nest {
             let own = objects.get(checkpoint.view)?.body;
             older.extend(&own.lingering);
             view.handoff = view.handoff.or(own.handoff);
-            view.claims.extend(
-                claims_since_parents(objects, checkpoint)?
-                    .into_iter()
-                    .filter(|claim| !view.claims.contains(claim))
-                    .collect::<Vec<_>>(),
-            );
+            view.add_claims(claims_since_parents(objects, checkpoint)?);
             view.absorb(own);
         }
         view.add_records(objects, pending)?;

@@ -1,12 +1,12 @@
 //! `remember` and `memory`: their arguments.
 
 mod run;
-mod scopes;
 
 use std::path::PathBuf;
 
 pub(super) use run::{memory, remember};
-pub(crate) use scopes::{Scopes, Which};
+
+use crate::scopes::Which;
 
 use crate::input::Text;
 

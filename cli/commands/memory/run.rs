@@ -10,8 +10,9 @@ use nests_engine::{ErrorKind, Result, disk};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Args, Collection, Command, Labels, RememberArgs, Scopes, Which};
+use super::{Args, Collection, Command, Labels, RememberArgs};
 use crate::input::{read_bytes, text_or_file};
+use crate::scopes::{Scopes, Which};
 use crate::session::{caller, client};
 use crate::ui::Ui;
 use crate::views;
