@@ -147,10 +147,17 @@ impl GitBackend {
         Ok(listing.split_terminator('\0').map(setting).collect())
     }
 
-    /// Whether the repository answers over HTTP without credentials.
+    /// Whether it, or any other repository that a push to it reaches, is public.
     pub(crate) fn is_public(&self) -> Result<bool> {
-        let url = self.ask(git_command(&self.checkout), &["ls-remote", "--get-url", "--", &self.remote])?;
-        let url = url.trim();
+        let ask =
+            |args: &[&str]| self.ask(git_command(&self.checkout), &[args, &["--", &self.remote]].concat());
+        let urls = ask(&["ls-remote", "--get-url"])? + &ask(&["remote", "get-url", "--push", "--all"])?;
+        let urls: BTreeSet<_> = urls.lines().collect();
+        urls.into_iter().try_fold(false, |public, url| Ok(public || self.answers_anyone(url)?))
+    }
+
+    /// Over HTTP, and without credentials.
+    fn answers_anyone(&self, url: &str) -> Result<bool> {
         let is_http = url.starts_with("http");
         let Some(url) = anonymous_url(url, &self.checkout) else { return Ok(false) };
         // Only what it takes to reach the host: no helper, header, certificate or .netrc.

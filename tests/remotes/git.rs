@@ -200,6 +200,11 @@ fn a_public_repository_takes_no_plain_push_unless_told_to() {
         machine.fails(&["share"], 1, "is public");
         machine
     });
+    let mirrored = site.clone("mirrored");
+    mirrored.sh(&format!("git remote set-url --push origin {}/origin.git", host.url));
+    mirrored.ok(&["init", "--new", "--name", "mirrored", "--remote", "origin"]);
+    record(&mirrored, "mirrored");
+    mirrored.fails(&["push"], 1, "is public");
     assert_eq!(nest_refs(&site), 0);
     encrypted.ok(&["init", "--encrypt"]);
     encrypted.ok(&["push"]);
