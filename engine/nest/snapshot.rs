@@ -80,7 +80,7 @@ impl Nest {
             let unpushed = scope.spawn(|| Unpushed::find(checkout, options.with_commits, limits.work_files));
             (Scan::new(checkout), crate::joined(unpushed))
         });
-        let (mut scan, unpushed) = (scan?, unpushed?);
+        let (mut scan, mut unpushed) = (scan?, unpushed?);
         let standing = self.standing(&state, checkout.line()?)?;
         let parents = self.parents(&state, &standing, &mut scan)?;
         let is_current =
@@ -89,6 +89,10 @@ impl Nest {
             standing.checkpoint.as_ref().filter(is_current).or(standing.basis.as_ref()).or(parents.last());
         let previous_work = previous.map(|previous| state.objects.get(previous.work)).transpose()?;
 
+        // Once asked for, commits keep travelling: the next reader has no other way to get them.
+        if unpushed.is_none() && previous_work.as_ref().is_some_and(|work| work.commits.is_some()) {
+            unpushed = Unpushed::find(checkout, true, limits.work_files)?;
+        }
         let allowed = Allowed::new(&self.settings.allow_secrets, &options.allow_secrets);
         let rules = Capture {
             limits,

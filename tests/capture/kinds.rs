@@ -49,9 +49,8 @@ fn no_remote_carries_commits_only_when_asked() {
     send(&a, &b);
     b.fails(&["restore"], 1, a.sh("git rev-parse HEAD").trim());
     a.ok(&["snapshot", "-m", "With commits", "--with-commits"]);
-    send(&a, &b);
-    b.ok(&["restore"]);
-    assert_eq!(super::state_of(&b), super::state_of(&a));
+    a.sh("git commit -q --allow-empty -m later");
+    reproduces(&a, &b);
 }
 
 #[test]
