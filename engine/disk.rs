@@ -98,7 +98,7 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-pub fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
+pub(crate) fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
     create_folder(folder)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -109,7 +109,7 @@ pub fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
     builder.prefix(TEMP_PREFIX).tempfile_in(folder).map_err(|cause| cause.kind().into()).at(folder)
 }
 
-pub fn persist(temp: tempfile::NamedTempFile, path: &Path) -> Result<()> {
+pub(crate) fn persist(temp: tempfile::NamedTempFile, path: &Path) -> Result<()> {
     temp.as_file().sync_data().at(path)?;
     temp.persist(path).map_err(|failure| failure.error).at(path)?;
     sync_folder(parent(path))

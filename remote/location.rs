@@ -108,7 +108,7 @@ impl Location {
     }
 
     /// As it has to be written for someone whose git remotes have other names.
-    pub fn portable(&self, root: &Path, git_remotes: &[GitRemote]) -> Self {
+    pub(crate) fn portable(&self, root: &Path, git_remotes: &[GitRemote]) -> Self {
         let named = |name: &String| git_remotes.iter().find(|remote| remote.name == *name);
         match self {
             Self::GitRemote(name) if let Some(remote) = named(name) => {

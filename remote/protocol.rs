@@ -50,13 +50,13 @@ pub(crate) struct TokenRequest {
 #[non_exhaustive]
 pub struct LinkInfo {
     pub id: String,
-    pub nest: NestId,
+    pub(crate) nest: NestId,
     pub snapshot: Id,
-    pub created: Time,
+    pub(crate) created: Time,
     pub expires: Time,
     /// Known only to whoever made the link. The server keeps only a hash.
     pub agent_link: Option<String>,
-    pub human_link: Option<String>,
+    pub(crate) human_link: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

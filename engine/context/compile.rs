@@ -18,27 +18,27 @@ use crate::store::Objects;
 #[non_exhaustive]
 pub struct Context {
     /// The reader's name. A link has no reader to name.
-    pub actor: Option<String>,
-    pub time: Time,
+    pub(crate) actor: Option<String>,
+    pub(crate) time: Time,
     /// The current line's open handoffs. The first is the one to act on.
     pub handoffs: Vec<Handoff>,
     /// The user's prompts, oldest first.
     pub task: Vec<String>,
     #[serde(rename = "checkout")]
-    pub fit: Option<Fit>,
-    pub commits_since: usize,
-    pub judged_against_handoff: bool,
+    pub(crate) fit: Option<Fit>,
+    pub(crate) commits_since: usize,
+    pub(crate) judged_against_handoff: bool,
     pub claims: Vec<Judged>,
     /// Checks that fail on the tree that the claims were judged against.
     pub failing: Vec<Evidence>,
     pub passing: Vec<Evidence>,
-    pub tried: Vec<Tried>,
-    pub files: Vec<ChangedFile>,
+    pub(crate) tried: Vec<Tried>,
+    pub(crate) files: Vec<ChangedFile>,
     pub skipped: Vec<Skipped>,
     pub artifacts: Vec<ArtifactItem>,
-    pub other_lines: Vec<Handoff>,
-    pub hidden_lines: usize,
-    pub memory: Resident,
+    pub(crate) other_lines: Vec<Handoff>,
+    pub(crate) hidden_lines: usize,
+    pub(crate) memory: Resident,
     /// What the reader should know about the context itself, such as that it may be behind.
     pub notices: Vec<String>,
 }
@@ -46,11 +46,11 @@ pub struct Context {
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Handoff {
-    pub snapshot: Id,
-    pub branch: Option<String>,
-    pub checkpoint: bool,
+    pub(crate) snapshot: Id,
+    pub(crate) branch: Option<String>,
+    pub(crate) checkpoint: bool,
     pub actor: String,
-    pub time: Time,
+    pub(crate) time: Time,
     /// The last handoff that someone wrote, with who and when.
     pub message: Option<String>,
     pub written_by: Option<(String, Time)>,
@@ -61,8 +61,7 @@ pub struct Handoff {
 /// How the checkout stands to the first handoff.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Fit {
+pub(crate) enum Fit {
     Matches,
     MovedOn,
     NotRestored,
@@ -70,11 +69,10 @@ pub enum Fit {
 
 /// A command that failed earlier, and how often.
 #[derive(Serialize)]
-#[non_exhaustive]
-pub struct Tried {
-    pub command: String,
-    pub times: usize,
-    pub outcome: String,
+pub(crate) struct Tried {
+    pub(crate) command: String,
+    pub(crate) times: usize,
+    pub(crate) outcome: String,
 }
 
 #[derive(Serialize)]

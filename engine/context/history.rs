@@ -117,7 +117,7 @@ fn batches<'a>(
 #[non_exhaustive]
 pub struct LogItem {
     pub id: Id,
-    pub parents: Vec<Id>,
+    pub(crate) parents: Vec<Id>,
     /// For a checkpoint, the agent's last message if there was one.
     pub message: String,
     pub actor: String,
@@ -127,7 +127,7 @@ pub struct LogItem {
 }
 
 impl LogItem {
-    pub fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
+    pub(crate) fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
         let handoff = super::Handoff::of(objects, snapshot)?;
         Ok(Self {
             id: snapshot.id,
@@ -201,9 +201,9 @@ pub struct ArtifactItem {
     pub size: u64,
     pub sha256: String,
     pub folder: bool,
-    pub actor: String,
-    pub time: Time,
-    pub purged: bool,
+    pub(crate) actor: String,
+    pub(crate) time: Time,
+    pub(crate) purged: bool,
 }
 
 impl ArtifactItem {
@@ -248,11 +248,11 @@ pub struct EventItem {
     pub id: Id,
     pub kind: String,
     pub actor: String,
-    pub observer: String,
+    pub(crate) observer: String,
     /// "here", or the machine that signed it. Only events that can be evidence are signed.
     pub observed: String,
     pub time: Time,
-    pub session: Option<String>,
+    pub(crate) session: Option<String>,
     pub command: Option<String>,
     pub exit_code: Option<i32>,
     pub interrupted: bool,

@@ -7,7 +7,8 @@ mod history;
 mod render;
 mod view;
 
-pub use compile::{ChangedFile, Context, Fit, Handoff, Tried};
+pub use compile::{ChangedFile, Context, Handoff};
+pub(crate) use compile::{Fit, Tried};
 pub(crate) use court::{Court, differences, said};
 pub(crate) use history::events;
 pub use history::{

@@ -46,7 +46,7 @@ pub struct Evidence {
 pub struct Part {
     pub text: String,
     pub verdict: Verdict,
-    pub reason: String,
+    pub(crate) reason: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,12 +55,12 @@ pub struct Judged {
     pub id: Id,
     pub text: String,
     pub actor: String,
-    pub time: Time,
-    pub source: ClaimSource,
+    pub(crate) time: Time,
+    pub(crate) source: ClaimSource,
     pub verdict: Verdict,
     pub reason: String,
     /// The ids of the events in `runs`.
-    pub evidence: Vec<Id>,
+    pub(crate) evidence: Vec<Id>,
     pub runs: Vec<Evidence>,
     /// Each part's own verdict, if it has several.
     pub parts: Vec<Part>,

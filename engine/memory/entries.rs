@@ -21,16 +21,16 @@ pub struct Entry {
     pub kind: String,
     pub tags: Vec<String>,
     /// Who said it. "hand-edit" for an item typed into the file.
-    pub actor: String,
+    pub(crate) actor: String,
     pub time: Option<Time>,
-    pub verified: Option<Time>,
-    pub about: Vec<String>,
+    pub(crate) verified: Option<Time>,
+    pub(crate) about: Vec<String>,
     /// A file that it is about has changed.
-    pub stale: bool,
+    pub(crate) stale: bool,
     /// The entry that holds the other text of a concurrent edit.
-    pub conflict: Option<String>,
+    pub(crate) conflict: Option<String>,
     #[serde(rename = "promotedFrom", skip_serializing_if = "Option::is_none")]
-    pub promoted_from: Option<String>,
+    pub(crate) promoted_from: Option<String>,
     pub file: String,
     pub scope: &'static str,
 }

@@ -19,14 +19,14 @@ use crate::object::RepoPath;
 #[non_exhaustive]
 pub struct Imported {
     /// `nestwork` or `markdown`.
-    pub layout: &'static str,
-    pub taken: Vec<Taken>,
-    pub skipped: Vec<Passed>,
+    pub(crate) layout: &'static str,
+    pub taken: Vec<TakenIn>,
+    pub skipped: Vec<LeftOut>,
 }
 
 #[derive(Serialize)]
 #[non_exhaustive]
-pub struct Taken {
+pub struct TakenIn {
     pub path: String,
     pub into: String,
     pub entries: usize,
@@ -34,7 +34,7 @@ pub struct Taken {
 
 #[derive(Serialize)]
 #[non_exhaustive]
-pub struct Passed {
+pub struct LeftOut {
     pub path: String,
     pub reason: &'static str,
 }
@@ -137,13 +137,13 @@ impl Memory<'_> {
                 && entry.metadata().is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
             let bytes = if is_readable { std::fs::read(entry.path()).at(entry.path())? } else { Vec::new() };
             match typed(&bytes) {
-                _ if !is_readable => report.skipped.push(Passed { path, reason: "a link, or over 8 MiB" }),
+                _ if !is_readable => report.skipped.push(LeftOut { path, reason: "a link, or over 8 MiB" }),
                 _ if bytes.starts_with(b"\0GITCRYPT") => report
                     .skipped
-                    .push(Passed { path, reason: "locked by git-crypt; unlock it and import again" }),
+                    .push(LeftOut { path, reason: "locked by git-crypt; unlock it and import again" }),
                 None => report
                     .skipped
-                    .push(Passed { path, reason: "not UTF-8 text; save it as UTF-8 and import again" }),
+                    .push(LeftOut { path, reason: "not UTF-8 text; save it as UTF-8 and import again" }),
                 Some(text) => sources.push((path, without_generated(&text))),
             }
         }
@@ -183,16 +183,16 @@ impl Memory<'_> {
                     let text = self.redacted(&path, &text);
                     match self.take(&mut files, &earlier, &path, &target, &text)? {
                         taken if taken.is_empty() => {
-                            report.skipped.push(Passed { path, reason: "already imported" })
+                            report.skipped.push(LeftOut { path, reason: "already imported" })
                         }
-                        taken => report.taken.extend(taken.into_iter().map(|(into, entries)| Taken {
+                        taken => report.taken.extend(taken.into_iter().map(|(into, entries)| TakenIn {
                             path: path.clone(),
                             into,
                             entries,
                         })),
                     }
                 }
-                Err(reason) => report.skipped.push(Passed { path, reason }),
+                Err(reason) => report.skipped.push(LeftOut { path, reason }),
             }
         }
         self.write("import", files.into_iter().map(|(path, text)| (path, Some(text))).collect())?;

@@ -20,9 +20,9 @@ use std::path::PathBuf;
 
 pub use edits::{Edit, NewEntry, Saved};
 pub use entries::{Entry, require_one};
-pub use history::Change;
-pub use import::Imported;
-pub use resident::{Resident, ResidentFile, Topic};
+pub use history::{Change, EntryChange};
+pub use import::{Imported, LeftOut, TakenIn};
+pub(crate) use resident::{Resident, ResidentFile, Topic};
 pub use review::{Distilled, Remark};
 pub use search::{Collection, Filter, search};
 

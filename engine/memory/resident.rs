@@ -13,27 +13,24 @@ use crate::text::{count, one_line};
 const TOPICS: usize = 12;
 
 #[derive(Default, Serialize)]
-#[non_exhaustive]
-pub struct Resident {
-    pub rules: Vec<ResidentFile>,
-    pub files: Vec<ResidentFile>,
+pub(crate) struct Resident {
+    pub(crate) rules: Vec<ResidentFile>,
+    pub(crate) files: Vec<ResidentFile>,
     /// A bounded index of the files that are not loaded.
-    pub topics: Vec<Topic>,
+    pub(crate) topics: Vec<Topic>,
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
-pub struct ResidentFile {
-    pub title: String,
+pub(crate) struct ResidentFile {
+    pub(crate) title: String,
     /// Whole blocks, each entry with who said it and when.
-    pub lines: Vec<String>,
+    pub(crate) lines: Vec<String>,
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
-pub struct Topic {
-    pub path: String,
-    pub summary: String,
+pub(crate) struct Topic {
+    pub(crate) path: String,
+    pub(crate) summary: String,
 }
 
 /// The most bytes and lines of text, without the comments, that a file may hold.

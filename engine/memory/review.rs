@@ -17,9 +17,9 @@ use crate::text::one_line;
 #[non_exhaustive]
 pub struct Remark {
     /// `over_budget`, `old`, `unreviewed`, `long`, `stale`, `conflict` or `duplicate`.
-    pub kind: &'static str,
-    pub file: String,
-    pub id: Option<String>,
+    pub(crate) kind: &'static str,
+    pub(crate) file: String,
+    pub(crate) id: Option<String>,
     pub message: String,
     pub command: String,
 }
@@ -27,7 +27,7 @@ pub struct Remark {
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Distilled {
-    pub applied: bool,
+    pub(crate) applied: bool,
     pub entries: usize,
     pub diff: String,
 }

@@ -78,7 +78,7 @@ impl Nest {
     }
 
     /// Whether the journal has events, claims or artifacts of this line that no snapshot holds.
-    pub fn has_pending(&self, state: &State) -> Result<bool> {
+    pub(crate) fn has_pending(&self, state: &State) -> Result<bool> {
         Ok(self.standing(state, self.checkout.line()?)?.has_news())
     }
 

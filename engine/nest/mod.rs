@@ -55,7 +55,7 @@ pub struct Caller {
 
 pub struct Nest {
     pub checkout: Checkout,
-    pub home: Home,
+    pub(crate) home: Home,
     pub caller: Caller,
     config: Config,
     settings: Settings,
@@ -152,7 +152,7 @@ impl Nest {
         Time::now()
     }
 
-    pub fn actor(&self) -> String {
+    pub(crate) fn actor(&self) -> String {
         match self.caller.actor.as_deref().map(|name| one_line(&self.secrets().redact(name), 64)) {
             Some(name) if !name.is_empty() => name,
             _ => {
@@ -187,7 +187,7 @@ impl Nest {
         )
     }
 
-    pub fn note_path(&self, name: &str) -> PathBuf {
+    pub(crate) fn note_path(&self, name: &str) -> PathBuf {
         self.checkout.state_dir().join("notes").join(name)
     }
 
@@ -200,7 +200,7 @@ impl Nest {
         self.machine_key.get_or_init(|| self.home.machine_key()).as_ref()
     }
 
-    pub fn secrets(&self) -> &Secrets {
+    pub(crate) fn secrets(&self) -> &Secrets {
         self.secrets.get_or_init(Secrets::from_environment)
     }
 

@@ -55,7 +55,7 @@ impl State {
     }
 
     /// Reads the store again, after a write.
-    pub fn refresh(&mut self) -> Result<()> {
+    pub(crate) fn refresh(&mut self) -> Result<()> {
         self.objects.store = self.objects.store.reopen()?;
         Ok(())
     }

@@ -22,7 +22,7 @@ pub trait Kind: Serialize + DeserializeOwned {
 #[non_exhaustive]
 pub struct Node<T> {
     pub id: Id,
-    pub parents: Vec<Id>,
+    pub(crate) parents: Vec<Id>,
     pub body: T,
 }
 

@@ -111,7 +111,7 @@ impl RepoPath {
         Self(parts.join(&b'/'))
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
+    pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 

@@ -77,7 +77,7 @@ fn tagged<const TAG: u64, S: Serializer>(id: &Id, s: S) -> Result<S::Ok, S::Erro
 
 /// Salted text that travels with the object that names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct TextId(#[serde(serialize_with = "tagged::<TEXT_TAG, _>")] pub(crate) Id);
+pub(crate) struct TextId(#[serde(serialize_with = "tagged::<TEXT_TAG, _>")] pub(crate) Id);
 
 /// Bytes that are fetched only when asked for: a piece of a file, or a command's salted output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -100,16 +100,12 @@ pub struct Ref<T> {
 }
 
 impl<T> Ref<T> {
-    pub fn new(id: Id) -> Self {
+    pub(crate) fn new(id: Id) -> Self {
         Self { id, kind: PhantomData }
     }
 
-    pub fn id(&self) -> Id {
+    pub(crate) fn id(&self) -> Id {
         self.id
-    }
-
-    pub fn short(&self) -> String {
-        self.id.short()
     }
 }
 

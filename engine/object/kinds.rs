@@ -34,7 +34,7 @@ fn is_false(flag: &bool) -> bool {
 #[non_exhaustive]
 pub struct Author {
     pub actor: String,
-    pub session: Option<String>,
+    pub(crate) session: Option<String>,
     pub time: Time,
 }
 
@@ -107,8 +107,7 @@ pub(crate) struct Claim {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ClaimSource {
+pub(crate) enum ClaimSource {
     Handoff,
     LastMessage,
     #[serde(other)]
@@ -149,11 +148,10 @@ pub(crate) struct Command {
 
 /// Which tree a checkout held, without its content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct TreeState {
-    pub head: Option<Oid>,
+pub(crate) struct TreeState {
+    pub(crate) head: Option<Oid>,
     /// The tree id that `git add -A && git write-tree` would give.
-    pub digest: Oid,
+    pub(crate) digest: Oid,
     /// Paths that differ from `head`, with what each holds. Only used to name differences.
     pub(crate) changes: BTreeMap<RepoPath, String>,
     /// What git leaves out of the digest: dirty submodules, and edits that it was told to overlook.
@@ -190,7 +188,7 @@ pub(crate) struct Version {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileChange {
-    pub path: RepoPath,
+    pub(crate) path: RepoPath,
     pub(crate) base: Option<Version>,
     pub(crate) staged: Option<Version>,
     pub(crate) disk: Option<Version>,
@@ -198,11 +196,11 @@ pub struct FileChange {
     pub(crate) intended: Option<Mode>,
     /// It holds a secret that the commit already had.
     #[serde(default, skip_serializing_if = "is_false")]
-    pub committed_secret: bool,
+    pub(crate) committed_secret: bool,
 }
 
 impl FileChange {
-    pub fn status(&self) -> &'static str {
+    pub(crate) fn status(&self) -> &'static str {
         status_of(self.base.is_some(), self.staged.is_some() || self.intended.is_some(), self.disk.is_some())
     }
 }
@@ -227,20 +225,20 @@ pub struct Skipped {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Work {
-    pub branch: Option<String>,
+    pub(crate) branch: Option<String>,
     /// The commit that `files` are changes to. It is `tree.head` unless commits were flattened.
     pub head: Option<Oid>,
     pub(crate) commits: Option<Ref<Commits>>,
     /// Why unpushed commits were carried as file changes.
-    pub flattened: Option<String>,
+    pub(crate) flattened: Option<String>,
     /// The default branch had all its commits, so finding them there later does not mean "merged".
     pub(crate) on_default: bool,
     pub files: Vec<FileChange>,
     /// The LFS objects behind staged pointers.
     pub(crate) lfs: Vec<Content>,
     /// Sorted by path, as `files` is.
-    pub skipped: Vec<Skipped>,
-    pub tree: TreeState,
+    pub(crate) skipped: Vec<Skipped>,
+    pub(crate) tree: TreeState,
 }
 
 impl Work {
@@ -290,11 +288,11 @@ impl GitKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Artifact {
-    pub author: Author,
-    pub name: String,
-    pub size: u64,
+    pub(crate) author: Author,
+    pub(crate) name: String,
+    pub(crate) size: u64,
     /// Of the file; for a folder, of its listing in the format of `sha256sum`.
-    pub sha256: String,
+    pub(crate) sha256: String,
     pub folder: bool,
     pub files: Vec<ArtifactFile>,
 }
@@ -304,7 +302,7 @@ pub struct Artifact {
 pub struct ArtifactFile {
     /// Empty when the artifact is a single file.
     pub path: RepoPath,
-    pub mode: Mode,
+    pub(crate) mode: Mode,
     pub content: Content,
 }
 

@@ -10,7 +10,12 @@ mod signature;
 pub(crate) use encoding::{Envelope, Link, decode, encode_node, from_cbor, pairs, to_cbor};
 pub use encoding::{Kind, Node};
 pub use git::{Mode, Oid, RepoPath};
-pub use id::{ChunkId, Id, Ref, TextId, random, random_hex};
-pub use kinds::*;
+pub(crate) use id::TextId;
+pub use id::{ChunkId, Id, Ref, random, random_hex};
+pub use kinds::{Artifact, ArtifactFile, Author, Content, FileChange, Skipped, Snapshot, Work};
+pub(crate) use kinds::{
+    Batch, Claim, ClaimSource, Command, Commits, Event, GitKind, GitObject, MemoryChange, TreeState, Version,
+    View, checkpoint_slot, status_of,
+};
 pub(crate) use root::{Lineage, Root, Tip};
 pub(crate) use signature::{Machine, MachineKey, Signature};

@@ -71,7 +71,7 @@ impl Checkout {
     }
 
     /// The current branch; during a rebase, the branch being rebased.
-    pub fn line(&self) -> Result<String> {
+    pub(crate) fn line(&self) -> Result<String> {
         let text = |name: &str| {
             Ok(disk::read(&self.git_dir.join(name))?
                 .map(|bytes| bytes.trim_ascii().to_str_lossy().into_owned()))
@@ -157,7 +157,7 @@ impl Checkout {
     }
 
     /// The current folder, from the root.
-    pub fn folder(&self) -> String {
+    pub(crate) fn folder(&self) -> String {
         self.cwd.strip_prefix(&self.root).map(RepoPath::from_relative).unwrap_or_default().to_string()
     }
 }

@@ -100,7 +100,7 @@ impl Secrets {
     }
 
     /// About the first `max` bytes, redacted before they are cut.
-    pub fn redact_start(&self, text: &str, max: usize) -> String {
+    pub(crate) fn redact_start(&self, text: &str, max: usize) -> String {
         let start = self
             .redact_part(&text[..text.floor_char_boundary(max + REACH)], 0..text.floor_char_boundary(max));
         if text.len() > max { start + " […]" } else { start }

@@ -53,7 +53,7 @@ impl From<Store> for Objects {
 
 impl Objects {
     /// Stands in for text that was purged.
-    pub const PURGED: &'static str = "[purged]";
+    pub(crate) const PURGED: &'static str = "[purged]";
 
     pub fn store(&self) -> &Store {
         &self.store

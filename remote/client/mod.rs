@@ -124,7 +124,7 @@ impl Client {
     }
 
     /// A location as the user typed it.
-    pub fn locate(&self, text: &str) -> Result<Location> {
+    pub(crate) fn locate(&self, text: &str) -> Result<Location> {
         let named =
             self.home.config()?.remotes.remove(text).filter(|_| !self.checkout.cwd.join(text).exists());
         let git_remotes = self.checkout.remotes()?;

@@ -21,14 +21,14 @@ use crate::link::{Source, as_id};
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Pulled {
-    pub nest: NestId,
+    pub(crate) nest: NestId,
     pub name: Slug,
     pub source: String,
     /// How many snapshots were new here.
     pub snapshots: usize,
     pub changed: bool,
     /// The snapshot that a link named.
-    pub selected: Option<Id>,
+    pub(crate) selected: Option<Id>,
 }
 
 impl Client {

@@ -34,12 +34,12 @@ pub struct ShareOptions {
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Shared {
-    pub snapshot: Id,
+    pub(crate) snapshot: Id,
     pub agent_link: String,
     pub human_link: String,
     /// What goes to whom.
     pub audience: String,
-    pub expires: Option<nests_engine::Time>,
+    pub(crate) expires: Option<nests_engine::Time>,
     pub committed_secrets: Vec<RepoPath>,
 }
 

@@ -28,14 +28,14 @@ pub enum SyncState {
 #[non_exhaustive]
 pub struct Status {
     pub state: SyncState,
-    pub fingerprint: Option<Fingerprint>,
+    pub(crate) fingerprint: Option<Fingerprint>,
     pub nest: Option<NestId>,
-    pub name: Option<Slug>,
-    pub remote: Option<String>,
+    pub(crate) name: Option<Slug>,
+    pub(crate) remote: Option<String>,
     /// Why the state is unknown.
-    pub cause: Option<String>,
+    pub(crate) cause: Option<String>,
     /// The checkout has work that no snapshot holds yet.
-    pub unsaved: bool,
+    pub(crate) unsaved: bool,
     pub notes: Vec<String>,
 }
 
