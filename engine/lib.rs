@@ -12,6 +12,8 @@ pub mod evidence;
 pub mod memory;
 pub mod nest;
 pub mod object;
+#[cfg(test)]
+mod released;
 pub mod repo;
 pub mod secrets;
 pub mod store;

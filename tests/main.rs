@@ -17,6 +17,7 @@ mod interface;
 mod limits;
 mod mcp;
 mod memory;
+mod released;
 mod remotes;
 mod restore;
 mod run;

@@ -1,0 +1,108 @@
+//! What each released format version stored, as `fixtures/make.sh` wrote it. The fixtures never change.
+
+use serde_json::Value;
+
+use crate::support::{Machine, World};
+
+const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
+
+fn empty_repository(world: &World) -> Machine {
+    let machine = world.machine("a").with("NESTS_NOW", "2026-01-02T00:00:00Z");
+    machine.sh(&format!("git init -q; cp -R '{V1}' ../v1"));
+    machine.with("NESTS_KEY", format!("nests-key-1-{:064}", 1))
+}
+
+fn column(machine: &Machine, args: &[&str], field: &str) -> Vec<String> {
+    let text = |item: &Value| item[field].as_str().unwrap_or_default().to_owned();
+    let mut column: Vec<_> = machine.items(args).iter().map(text).collect();
+    column.sort();
+    column
+}
+
+/// All that a bundle brings too.
+#[track_caller]
+fn assert_holds_the_work(machine: &Machine) {
+    assert_eq!(machine.json(&["fsck"])["ok"], true);
+    machine.ok(&["restore"]);
+    assert_eq!(
+        machine.sh("git log --format=%s; git status --porcelain; git show :edited.txt; cat link; ./check.sh"),
+        "first\n A check.sh\n D deleted.txt\nMM edited.txt\n?? chunked.txt\n?? link\n\
+         one\nstaged\none\nstaged\nunstaged\nchecked\n"
+    );
+    assert!(machine.read("chunked.txt") == "line\n".repeat(300_000));
+    assert_eq!(machine.json(&["show"])["work"]["skipped"][0]["path"], ".env");
+
+    machine.sh("nests artifact get report -o ../report; nests artifact get edited.txt -o ../single");
+    assert_eq!(machine.sh("cat ../report/inner.txt ../single"), "inner\none\nstaged\nunstaged\n");
+    let events = machine.items(&["events"]);
+    assert!(events.iter().any(|event| event["command"] == "./check.sh" && event["output"] == "checked\n"));
+    assert!(events.iter().any(|event| event["kind"] == "edit" && event["paths"][0] == "edited.txt"));
+    let claims = machine.items(&["claims", "--at", machine.json(&["show"])["id"].as_str().unwrap()]);
+    assert!(
+        claims.iter().any(|claim| claim["text"] == "The check passes" && claim["verdict"] == "supported")
+    );
+    let context = machine.ok(&["context"]);
+    assert!(context.contains("The second handoff") && context.contains("A resident fact"), "{context}");
+}
+
+/// All that a whole store has, and that it can still be written to and collected.
+#[track_caller]
+fn assert_holds_the_history(machine: &Machine) {
+    assert_eq!(
+        column(machine, &["log"], "message"),
+        ["A closed line", "Some last words", "The first handoff", "The second handoff"]
+    );
+    assert_eq!(
+        column(machine, &["memory", "search", "decision", "--tag", "format"], "text"),
+        ["A stored decision"]
+    );
+    assert_eq!(
+        column(machine, &["memory", "search", "note", "--collection", "journal"], "text"),
+        ["A journal note"]
+    );
+    let log = machine.items(&["log"]);
+    let first = log.iter().find(|item| item["message"] == "The first handoff").unwrap();
+    let claims = machine.ok(&["claims", "--at", first["id"].as_str().unwrap()]);
+    assert!(!claims.contains("leaked-word") && !machine.ok(&["context"]).contains("A closed line"));
+
+    machine.sh("nests snapshot -m Later; nests gc --grace 0s; nests fsck");
+    assert!(machine.ok(&["log"]).contains("A closed line"));
+}
+
+#[test]
+fn version_1_bundles_open_whole() {
+    for bundle in ["../v1/plain.nest", "../v1/encrypted.nest"] {
+        let world = World::new();
+        let machine = empty_repository(&world);
+        machine.ok(&["pull", bundle]);
+        assert_holds_the_work(&machine);
+    }
+}
+
+#[test]
+fn version_1_remotes_open_whole() {
+    for remote in ["../v1/plain-remote", "../v1/encrypted-remote"] {
+        let world = World::new();
+        let machine = empty_repository(&world);
+        machine.ok(&[
+            "pull",
+            "--all",
+            &format!("nests://fixture?remote={}", machine.root.join(remote).display()),
+        ]);
+        assert_holds_the_work(&machine);
+        assert_holds_the_history(&machine);
+    }
+}
+
+#[test]
+fn a_version_1_checkout_opens_whole() {
+    let world = World::new();
+    let machine = empty_repository(&world);
+    machine.sh("cp -R ../v1/state .git/nests; mkdir .nests; cp ../v1/settings.json .nests/config.json
+        echo '*' > .nests/.gitignore");
+    assert_eq!(column(&machine, &["memory", "search", "private"], "text"), ["A private note"]);
+    assert!(column(&machine, &["events"], "command").contains(&"echo pending".into()));
+    assert!(machine.ok(&["context"]).contains("A prompt"));
+    assert_holds_the_work(&machine);
+    assert_holds_the_history(&machine);
+}
