@@ -1,6 +1,7 @@
 //! The real binary under failing system calls, read-only folders, kills at random moments, and skewed clocks.
 
 use std::collections::BTreeSet;
+use std::io::Write as _;
 use std::os::unix::process::CommandExt as _;
 use std::process::Stdio;
 use std::time::Duration;
@@ -63,12 +64,19 @@ fn assert_done(a: &Machine, operation: &[&str], fault: &str) {
 }
 
 #[test]
-#[ignore = "needs Linux 5.5 with seccomp"]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
     let world = World::new();
     let (a, mut injected) = (scene(&world), 0);
     a.write("../inject.c", include_str!("inject.c"));
-    a.at("..").sh("cc -o inject inject.c");
+    let trial = "cc -o inject inject.c && { timeout 60 ./inject full 1 /bin/sh -c :; [ $? = 1 ]; }";
+    let tried = a.at("..").feed("sh", &["-c", trial], "");
+    if tried.code != 0 {
+        assert!(std::env::var_os("NESTS_TEST_TOOLS").is_none(), "CI allows no skip: {tried:?}");
+        // Past the test runner, which hides what a passing test prints.
+        return writeln!(std::io::stderr(), "SKIPPED: injecting faults needs Linux 5.5 with seccomp")
+            .unwrap();
+    }
     for (operation, effect) in
         OPERATIONS.iter().flat_map(|operation| [(operation, "full"), (operation, "kill")])
     {
