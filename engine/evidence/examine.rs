@@ -5,8 +5,10 @@ use std::path::Path;
 
 use super::findings::{Finding, Outcome};
 use super::line::{Line, Observation};
-use super::recognise::{Check, has, is_read_only, is_trivial, recognise};
+use super::recognise::{Check, has, is_read_only, is_trivial, name_of, recognise, variables};
+use super::runners::SELECTING_FLAGS;
 use super::scope::resolve;
+use super::scripts::Commands;
 use super::shell::{Step, parse};
 use crate::object::RepoPath;
 use crate::repo::CustomCheck;
@@ -30,15 +32,6 @@ pub(crate) fn shape_of(line: &str, custom: &[CustomCheck]) -> Shape {
         only_nests: calls_nests
             && steps.iter().all(|step| is_read_only(step) && (is_trivial(step) || step.piped_from)),
     }
-}
-
-/// Variables that change how a run looks, not what it does.
-const COSMETIC_VARIABLES: &str = "CI NO_COLOR FORCE_COLOR TERM RUST_BACKTRACE RUST_LOG CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE";
-
-fn variables(step: &Step) -> impl Iterator<Item = &String> {
-    step.env
-        .iter()
-        .filter(|variable| !has(COSMETIC_VARIABLES, variable.split('=').next().unwrap_or_default()))
 }
 
 fn command_of(step: &Step) -> String {
@@ -114,12 +107,15 @@ pub(super) fn required_by(
 fn describe(step: &Step, check: Option<&Check>, folder: String) -> Finding {
     let finding = Finding { command: command_of(step), folder, ..Finding::default() };
     let Some(check) = check else { return finding };
+    let flags = check.unexplained.iter().filter(|arg| arg.starts_with('-'));
+    let names = variables(step).chain(flags).map(|word| name_of(word));
     Finding {
         runner: check.name.clone(),
         ecosystem: check.runner.ecosystem.into(),
         kinds: check.kinds.clone(),
         full: !check.narrowed && check.selection.is_empty(),
         stricter: check.stricter.clone(),
+        switches: names.filter(|name| !has(SELECTING_FLAGS, name)).map(Into::into).collect(),
         ..finding
     }
 }
@@ -163,7 +159,16 @@ impl Line<'_> {
         let outcome = match check {
             Some(check) => {
                 self.measure_scope(check, &folder, &mut finding);
-                self.by_runner(step, check, &mut finding)
+                let place = folder.under(&self.seen.checkout.root);
+                let commands = Commands::of(step, &place);
+                let outcome = self.by_runner(step, check, &commands, &mut finding);
+                finding.passing.extend(self.test_singled_out(check, &folder, &finding));
+                match outcome {
+                    Ok(Outcome::Passed) if commands.check_no_files(&place) => {
+                        Err("tsconfig.json lists no files, so only `tsc -b` checks any".into())
+                    }
+                    outcome => outcome,
+                }
             }
             // Only a line with a known check is weighed when a hook saw it.
             None if step.by_errexit && self.subjects.iter().any(|(_, check)| check.is_some()) => {
@@ -177,6 +182,38 @@ impl Line<'_> {
         finding.alarming &= context.is_ok();
         self.conclude(&mut finding, context.and(outcome));
         finding
+    }
+
+    /// The one test that a quiet run passed. A filter matches parts of names too, so it counts only if
+    /// a test is defined with exactly that name.
+    fn test_singled_out(&self, check: &Check, folder: &RepoPath, finding: &Finding) -> Option<String> {
+        let counts = finding.counts?;
+        let excludes =
+            ["--skip", "--deselect", "--ignore", "not "].iter().any(|flag| finding.command.contains(flag));
+        if (counts.passed, counts.failed, counts.skipped) != (1, 0, 0)
+            || !finding.passing.is_empty()
+            || excludes
+        {
+            return None;
+        }
+        let place = folder.under(&self.seen.checkout.root);
+        let (paths, names): (Vec<_>, Vec<_>) =
+            check.selection.iter().partition(|arg| place.join(arg).exists());
+        let [name] = names[..] else { return None };
+        let is_exact = match check.runner.summary {
+            "pytest" => name.contains("::"),
+            "unittest" => name.contains('.'),
+            _ => has(&finding.command, "--exact"),
+        };
+        let is_defined = || {
+            let own = name.rsplit("::").next().unwrap_or(name);
+            let mut args = ["grep", "-qIwF", "--untracked"].map(String::from).to_vec();
+            args.extend(["def", "fn", "func"].map(|keyword| format!("-e{keyword} {own}")));
+            args.push("--".into());
+            args.extend(paths.iter().map(|path| place.join(path).display().to_string()));
+            self.seen.checkout.git().run(&args).is_ok()
+        };
+        (is_exact || is_defined()).then(|| name.clone())
     }
 
     fn conclude(&self, finding: &mut Finding, outcome: Result<Outcome, String>) {

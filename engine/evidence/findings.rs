@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::recognise::has;
-use super::runners::CheckKind;
+use super::recognise::{has, name_of};
+use super::runners::{CheckKind, DISPENSABLE_FLAGS};
 use super::summaries::Counts;
 use crate::clock::Time;
 use crate::object::{Id, TreeState};
@@ -36,7 +36,13 @@ pub(crate) struct Finding {
     pub covers_repository: bool,
     /// Other languages that have tests in the repository.
     pub other_ecosystems: Vec<String>,
+    /// Folders within its own that hold tested projects which it does not reach.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_projects: Vec<String>,
     pub stricter: Vec<String>,
+    /// The names of its variables and unknown flags, which may have turned on more tests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub switches: Vec<String>,
     pub outcome: Outcome,
     /// Why it is inconclusive.
     pub doubt: String,
@@ -75,13 +81,29 @@ impl Finding {
                     && other.stricter.iter().all(|flag| self.stricter.contains(flag))))
     }
 
+    /// Whether this pass shows that what failed in a run which it covers has run again.
+    pub(super) fn repeats(&self, failure: &Self) -> bool {
+        let ran_fewer = self.counts.zip(failure.counts).is_some_and(|(now, then)| {
+            now.passed < then.passed || (now.passed == then.passed && now.skipped > then.skipped)
+        });
+        !self.kinds.contains(&CheckKind::Test)
+            || (!ran_fewer && failure.switches.iter().all(|switch| self.switches.contains(switch)))
+    }
+
     /// Whether this run answers for the check that a claim names. A full run does not answer for a
     /// partial one, whose arguments may turn on more, as `--target` does, or name what does not exist.
     pub(super) fn stands_for(&self, check: &Self) -> bool {
-        let has_its_words = || check.command.split(' ').all(|word| has(&self.command, word));
+        // `-count=100` or `-n 4` selects nothing, yet may be the point of the check.
+        let is_dispensable = |word: &str| {
+            let name = name_of(word);
+            let is_option = word.starts_with('-') || word.parse::<u32>().is_ok();
+            let is_compared = check.stricter.iter().any(|flag| flag.starts_with(name));
+            check.full && (!is_option || is_compared || has(DISPENSABLE_FLAGS, name))
+        };
+        let has_its_words =
+            check.command.split(' ').all(|word| has(&self.command, word) || is_dispensable(word));
         self.covers(check)
-            && (self.command == check.command
-                || (self.runner == check.runner && (check.full || has_its_words())))
+            && (self.command == check.command || (self.runner == check.runner && has_its_words))
     }
 
     pub(super) fn names(list: &[String], test: &str) -> bool {
@@ -94,11 +116,9 @@ impl Finding {
         })
     }
 
-    /// Whether the command singles out this test.
-    pub(super) fn selects(&self, test: &str) -> bool {
-        self.command.split(' ').any(|word| {
-            word == test || word.ends_with(&format!("::{test}")) || word.ends_with(&format!(".{test}"))
-        }) && !["--skip", "--deselect", "--ignore", "not "].iter().any(|flag| self.command.contains(flag))
+    /// Whether the command picks only some cases of this test.
+    pub(super) fn picks_cases_of(&self, test: &str) -> bool {
+        ["[", "/", " and "].iter().any(|joint| self.command.contains(&format!("{test}{joint}")))
     }
 }
 

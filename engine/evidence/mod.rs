@@ -1,10 +1,12 @@
 //! What was observed, what was claimed, and the verdict on one by the other.
 //!
 //! A command line is parsed (`shell`) and its checks are recognised (`recognise`, by the table in
-//! `runners`). `examine` turns each into a finding, from where it ran (`scope`), its exit status (`line`)
-//! and its output (`results`, `summaries`, `filters`). A claim is split into assertions (`prose`,
-//! `statements`), and each is judged by the findings on the same tree (`verdict`, `weigh`).
+//! `runners`). `examine` turns each into a finding, from where it ran (`scope`), what it runs (`scripts`),
+//! its exit status (`line`) and its output (`results`, `summaries`, `filters`). A claim is split into
+//! assertions (`prose`, `statements`), and each is judged by the findings on the same tree (`verdict`,
+//! `weigh`, `coverage`).
 
+mod coverage;
 mod examine;
 mod filters;
 mod findings;
@@ -15,6 +17,7 @@ mod recognise;
 mod results;
 mod runners;
 mod scope;
+mod scripts;
 mod shell;
 mod statements;
 mod summaries;

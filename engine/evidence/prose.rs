@@ -29,10 +29,11 @@ pub(super) fn sentences(message: &str) -> Vec<String> {
             || bare.ends_with(':')
             || (line.starts_with("**") && line.ends_with("**") && !bare.contains(' '));
         if is_heading && !fenced {
-            let aims = "remaining left steps goals acceptance definition objective task requirements to tried plan wanted";
-            goals = words(line)
-                .iter()
-                .any(|word| has(HEDGES, &word.to_lowercase()) || has(aims, &word.to_lowercase()));
+            let aims = "remaining left steps goals acceptance definition objective task requirements to tried plan wanted \
+                not untested unverified unconfirmed pending baseline";
+            let lower: Vec<_> = words(line).iter().map(|word| word.to_lowercase()).collect();
+            goals = lower.iter().any(|word| has(HEDGES, word) || has(aims, word))
+                || lower.first().is_some_and(|word| has("on in under without upstream ci", word));
         }
         if fenced
             || line.is_empty()

@@ -1,6 +1,8 @@
 //! Matching a step of a shell line against the table of runners, and telling how much it checks.
 
-use super::runners::{ALWAYS_INERT, CheckKind, NARROWING_VARIABLES, RUNNERS, Runner, SCRIPT};
+use super::runners::{
+    ALWAYS_INERT, CheckKind, NARROWING_VARIABLES, RUNNERS, Runner, SCRIPT, SETTING_VARIABLES,
+};
 use super::shell::{Step, parse};
 use crate::repo::CustomCheck;
 
@@ -104,11 +106,25 @@ pub(super) fn recognise(step: &Step, custom: &[CustomCheck]) -> Option<Check> {
         }
     };
     check.read_arguments(&args);
-    check.narrowed |= step
-        .env
-        .iter()
-        .any(|variable| NARROWING_VARIABLES.split_ascii_whitespace().any(|name| variable.starts_with(name)));
+    let narrows = |variable: &String| {
+        let name = name_of(variable);
+        let is_setting = SETTING_VARIABLES.split(' ').any(|end| name.ends_with(end));
+        let is_known_to = NARROWING_VARIABLES.split_ascii_whitespace().any(|part| variable.contains(part));
+        is_known_to || (check.runner.ecosystem.is_empty() && !is_setting)
+    };
+    check.narrowed |= variables(step).any(narrows);
     Some(check)
+}
+
+/// The name of `NAME=value` or `--flag=value`.
+pub(super) fn name_of(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(name, _)| name)
+}
+
+/// The step's variables, but for those that change how a run looks and not what it does.
+pub(super) fn variables(step: &Step) -> impl Iterator<Item = &String> {
+    const COSMETIC: &str = "CI NO_COLOR FORCE_COLOR TERM RUST_BACKTRACE RUST_LOG CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE";
+    step.env.iter().filter(|variable| !has(COSMETIC, name_of(variable)))
 }
 
 impl Check {
@@ -136,7 +152,7 @@ impl Check {
                 self.unexplained.push(arg.into());
                 continue;
             }
-            let name = arg.split('=').next().unwrap_or(arg);
+            let name = name_of(arg);
             let short = arg.get(..2).filter(|_| !arg.starts_with("--")).unwrap_or(name);
             let takes_value = |list: &str, flag: &str| has(list, &format!("{flag}="));
             let is_cluster = || {
@@ -186,6 +202,8 @@ pub(super) fn is_trivial(step: &Step) -> bool {
     let args = step.words.get(1..).unwrap_or_default();
     match step.program() {
         "ls" => args.iter().all(|arg| arg.starts_with('-') || arg == "."),
+        // It exits with 0 whatever it finds.
+        "find" => !args.iter().any(|arg| has("-delete -exec -execdir -ok -fprint", arg)),
         "git" => {
             args.first().is_some_and(|verb| has("status log show branch rev-parse", verb))
                 || (args.first().is_some_and(|verb| verb == "diff")

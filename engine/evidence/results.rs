@@ -5,8 +5,12 @@ use super::findings::{Finding, Outcome};
 use super::line::{Line, Observation};
 use super::recognise::{Check, has, is_trivial, recognise};
 use super::runners::CheckKind;
+use super::scripts::Commands;
 use super::shell::Step;
-use super::summaries::{ANY_WARNING, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary, matching};
+use super::summaries::{
+    ANY_TROUBLE, ANY_WARNING, CARGO_REFUSED, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary,
+    matching,
+};
 use crate::text::some_of;
 
 impl Line<'_> {
@@ -14,6 +18,7 @@ impl Line<'_> {
         &self,
         step: &Step,
         check: &Check,
+        commands: &Commands,
         finding: &mut Finding,
     ) -> Result<Outcome, String> {
         let Observation { output, exit_code, .. } = self.seen;
@@ -34,7 +39,10 @@ impl Line<'_> {
         finding.alarming = reading.failed || script_failed;
         if rivals == 1 {
             finding.counts = reading.counts.filter(|_| whole || (!in_parts && !sight.is_grepped()));
-            finding.full &= reading.counts.is_none_or(|counts| counts.filtered == 0);
+            // A forgotten `.only`, or a missing service, skips most of a suite.
+            finding.full &= reading
+                .counts
+                .is_none_or(|counts| counts.filtered == 0 && counts.skipped <= counts.passed + counts.failed);
             (finding.passing, finding.failing) = (reading.passing.clone(), reading.failing.clone());
         }
         let denies_warnings = check
@@ -47,8 +55,9 @@ impl Line<'_> {
             && !sight.is_grepped()
             && !sight.lost_end
             && (!sight.lost_start || reading.passes > 0);
-        let quiet = denies_warnings
-            || (!hidden && (whole || shows_total) && matching(ANY_WARNING, &output.text).is_empty());
+        let quiet = !commands.hide_warnings()
+            && (denies_warnings
+                || (!hidden && (whole || shows_total) && matching(ANY_WARNING, &output.text).is_empty()));
         finding.warned = if reading.warned { (rivals == 1).then_some(true) } else { quiet.then_some(false) };
 
         let nothing_ran = reading.void
@@ -57,7 +66,15 @@ impl Line<'_> {
                 && !reading.failed
                 && !matching(SCRIPT_VOID, &output.text).is_empty());
         let no_tests = reading.counts.is_some_and(|counts| counts.passed == 0);
+        let by_status_alone = is_script && reading.passes == 0;
         let passed = |finding: &mut Finding| {
+            if by_status_alone && !commands.can_fail(&check.kinds) {
+                return Err("its script cannot fail".to_owned());
+            }
+            // `make check` is as often a name for the linters.
+            if by_status_alone && (!commands.may_test() || check.name == "make check") {
+                finding.kinds.retain(|kind| *kind != CheckKind::Test);
+            }
             if check.kinds.contains(&CheckKind::Test)
                 && !is_test
                 && (reading.void || no_tests || (reading.counts.is_none() && check.runner.summary == "maven"))
@@ -133,7 +150,12 @@ impl Line<'_> {
             return Err("its output cannot be told from that of the other commands".into());
         }
         if finding.alarming {
-            return if rivals == 1 && !reading.void {
+            // Every cargo command reports a compiler's error in the same words.
+            let is_cargo = |check: &Check| check.runner.ecosystem == "rust" && check.name != "cargo fmt";
+            let cargos =
+                self.subjects.iter().filter(|(_, other)| other.as_ref().is_some_and(is_cargo)).count();
+            let is_shared = is_cargo(check) && cargos > 1 && reading.passes > 0 && reading.failing.is_empty();
+            return if rivals == 1 && !reading.void && !is_shared {
                 failed(finding)
             } else {
                 Err("the failure may be another command's".into())
@@ -147,16 +169,32 @@ impl Line<'_> {
         let said_nothing = summary.silent
             && !sight.is_grepped()
             && !step.has_timeout
-            && exit_code.is_some()
+            && exit_code.is_some_and(|code| code == 0 || reading.warned)
             && (reading.warned || (!sight.lost_start && output.text.lines().all(is_banner)));
-        let cut_off = reading.unfinished || (step.has_timeout && summary.name == "go test");
+        let may_end_unseen = is_script || summary.name == "go test" || (in_parts && sight.is_grepped());
+        let cut_off = reading.unfinished || (step.has_timeout && may_end_unseen);
+        // The closing line may be that of an earlier tool in a script, or of another cargo command.
+        let trouble = if is_script {
+            ANY_TROUBLE
+        } else if summary.name == "cargo" {
+            CARGO_REFUSED
+        } else {
+            ""
+        };
+        let is_troubled =
+            matching(trouble, &output.text).iter().any(|(at, _)| !is_script || *at > reading.closed_at);
         let shows_alarms =
             summary.alarms.iter().all(|alarm| sight.would_show(alarm)) && !(is_script && sight.is_grepped());
         let too_short =
             sight.lost_start && output.text.lines().count() < 5 && has("jest vitest", summary.name);
         let later_failure = passes_on_failure && !self.after(step).any(|other| !is_trivial(other));
         if said_nothing
-            || (reading.passes >= rivals && !cut_off && shows_alarms && !too_short && !later_failure)
+            || (reading.passes >= rivals
+                && !cut_off
+                && !is_troubled
+                && shows_alarms
+                && !too_short
+                && !later_failure)
         {
             return passed(finding);
         }
@@ -208,6 +246,7 @@ fn read_output(check: &Check, output: &str) -> (Option<&'static Summary>, Readin
     for (_, reading) in readings {
         joined.failed |= reading.failed;
         joined.warned |= reading.warned;
+        joined.closed_at = joined.closed_at.max(reading.closed_at);
         joined.unfinished |= reading.unfinished;
         joined.passing.extend(reading.passing);
         joined.failing.extend(reading.failing);

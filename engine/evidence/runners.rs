@@ -87,15 +87,32 @@ pub(super) const SCRIPT: Runner = Runner {
 /// Flags that make any command check nothing.
 pub(super) const ALWAYS_INERT: &str = "--help -h --version -V --dry-run --list --watch --watchAll";
 
-/// Variables through which a run can be narrowed or softened unseen.
-pub(super) const NARROWING_VARIABLES: &str = "PYTEST_ADDOPTS GOFLAGS SPEC_OPTS MAVEN_ARGS MAKEFLAGS NODE_OPTIONS=--test- \
-    RUSTFLAGS=-A RUSTFLAGS=--cap-lints TESTS= TEST= SKIP";
+/// Flags that only choose among the tests of a full run.
+pub(super) const SELECTING_FLAGS: &str = "-k -m -t -p -run -skip -short -Dtest --lf --last-failed --sw --deselect --ignore \
+    --exact --skip --lib --bin --bins --doc --test --tests --package --filter --testNamePattern --testPathPattern \
+    --testPathPatterns --test-name-pattern --onlyChanged --changed -R -e";
+
+/// Flags of a claim's check that a run may lack: they change what is printed, or when a failed run stops.
+pub(super) const DISPENSABLE_FLAGS: &str = "-- -q --quiet -v -vv --verbose -s --silent -x -xvs --tb --color --no-color \
+    --nocapture --no-fail-fast --reporter --run --watch --watchAll --all --check --noEmit -B --output-on-failure";
+
+/// Parts of an assignment through which a run can be narrowed or softened unseen.
+pub(super) const NARROWING_VARIABLES: &str = "ADDOPTS= GOFLAGS= SPEC_OPTS= ARGS= MAKEFLAGS= TESTS= TEST= SKIP FILTER PATTERN \
+    GREP ONLY SHARD PYTHONWARNINGS= =--test- =-A --cap-lints";
+
+/// Ends of the names of variables that say where or with what a run happens. A script may give any
+/// other variable any meaning.
+pub(super) const SETTING_VARIABLES: &str = "PATH _URL _URI _DSN _ENV _HOME _HOST _PORT _KEY _TOKEN _MODULE _ENABLED TARGET_DIR CC CXX PYTHON TZ LANG LC_ALL";
 
 /// Per language: the files that show it has tests here, and those that mark a project's folder.
 pub(super) const ECOSYSTEMS: [(&str, &str, &str); 8] = [
     ("rust", "Cargo.toml", "Cargo.toml"),
     ("python", "test_*.py *_test.py", "pyproject.toml setup.py test_*.py *_test.py"),
-    ("javascript", "*.test.[jt]s *.test.[jt]sx *.test.[mc][jt]s *.spec.[jt]s *.spec.[jt]sx", "package.json"),
+    (
+        "javascript",
+        "*.test.[jt]s *.test.[jt]sx *.test.[mc][jt]s *.spec.[jt]s *.spec.[jt]sx *.spec.[mc][jt]s __tests__/*.[jt]s __tests__/*.[jt]sx",
+        "package.json",
+    ),
     ("go", "*_test.go", "go.mod"),
     ("jvm", "*Test.java *Test.kt", "pom.xml build.gradle build.gradle.kts"),
     ("dotnet", "*Tests.csproj", "*.csproj *.sln"),
@@ -134,7 +151,7 @@ const GO: Runner = Runner {
 };
 const NODE: Runner = Runner {
     ecosystem: "javascript",
-    harmless: "--silent -s --verbose --ci --run --runInBand -i --no-color --color --colors --coverage --no-coverage --bail \
+    harmless: "--silent -s --verbose --ci --run --runInBand -i --no-color --color --colors --coverage --coverage=false --no-coverage --bail \
         --no-cache --cache --reporter= --reporters= --maxWorkers= --forceExit --detectOpenHandles --passWithNoTests \
         --watch=false --watchAll=false --no-watch --testTimeout= --test-reporter= --test-concurrency= --timeout=",
     inert: "--listTests --showConfig --if-present --ignore-scripts -u --updateSnapshot --update --fix --write",
@@ -177,7 +194,13 @@ const DOTNET: Runner = Runner {
 
 /// `PM` stands for each package manager, with or without `run`, and `MAKE` for make and just.
 pub(super) static RUNNERS: &[Runner] = &[
-    Runner { commands: "cargo test, cargo t", kinds: &[Test], summary: "libtest", ..CARGO },
+    Runner {
+        commands: "cargo test, cargo t",
+        called: "rust tests, cargo tests",
+        kinds: &[Test],
+        summary: "libtest",
+        ..CARGO
+    },
     Runner {
         commands: "cargo nextest run",
         called: "nextest, cargo nextest",
@@ -198,6 +221,7 @@ pub(super) static RUNNERS: &[Runner] = &[
     },
     Runner {
         commands: "pytest, py.test",
+        called: "python tests",
         kinds: &[Test],
         summary: "pytest",
         harmless: "-q --quiet -v --verbose -x --exitfirst -s -l -r= --tb= --maxfail= --color= --no-header -p= -n= --dist= \
@@ -250,7 +274,7 @@ pub(super) static RUNNERS: &[Runner] = &[
         stricter: "--strict",
         ..PYTHON
     },
-    Runner { commands: "go test", kinds: &[Test], summary: "go test", ..GO },
+    Runner { commands: "go test", called: "go tests", kinds: &[Test], summary: "go test", ..GO },
     Runner { commands: "go build", kinds: &[Build, Compile], ..GO },
     Runner { commands: "go vet", called: "vet", kinds: &[Lint], ..GO },
     Runner {
@@ -303,7 +327,8 @@ pub(super) static RUNNERS: &[Runner] = &[
         sources: JS_SOURCES,
         ..NODE
     },
-    Runner { commands: "npm test, PM test, npm t, PM test:ci", kinds: &[Test], ..NODE },
+    Runner { commands: "npm test, PM test, npm t", kinds: &[Test], ..NODE },
+    Runner { commands: "npm run test:ci, PM test:ci", kinds: &[Test], ..NODE },
     Runner {
         commands: "npm run build, PM build",
         kinds: &[Build, Compile],
@@ -317,15 +342,18 @@ pub(super) static RUNNERS: &[Runner] = &[
         ..NODE
     },
     Runner { commands: "npm run format:check, PM format:check, PM fmt:check", kinds: &[Format], ..NODE },
-    Runner { commands: "make test, MAKE test, MAKE tests, make check", kinds: &[Test], ..MAKE },
+    Runner { commands: "make test, MAKE test, MAKE tests", kinds: &[Test], ..MAKE },
+    Runner { commands: "make check", kinds: &[Test], ..MAKE },
     Runner { commands: "make lint, MAKE lint", kinds: &[Lint], ..MAKE },
     Runner { commands: "make typecheck, MAKE typecheck", kinds: &[Types], ..MAKE },
     Runner { commands: "make fmt-check, MAKE fmt-check, MAKE format-check", kinds: &[Format], ..MAKE },
     Runner { commands: "make build, MAKE build, make all, make", kinds: &[Build, Compile], ..MAKE },
     Runner { commands: "mvn test", called: "maven", kinds: &[Test], ..MAVEN },
-    Runner { commands: "mvn verify, mvn package, mvn install", kinds: &[Test, Build, Compile], ..MAVEN },
+    Runner { commands: "mvn verify, mvn install", kinds: &[Test, Build, Compile], ..MAVEN },
+    Runner { commands: "mvn package", kinds: &[Test, Build, Compile], ..MAVEN },
     Runner { commands: "mvn compile", kinds: &[Build, Compile], ..MAVEN },
-    Runner { commands: "gradle test, gradle check", called: "gradle", kinds: &[Test], ..GRADLE },
+    Runner { commands: "gradle test", called: "gradle", kinds: &[Test], ..GRADLE },
+    Runner { commands: "gradle check", kinds: &[Test], ..GRADLE },
     Runner { commands: "gradle build", kinds: &[Test, Build, Compile], ..GRADLE },
     Runner { commands: "gradle assemble", kinds: &[Build, Compile], ..GRADLE },
     Runner { commands: "dotnet test", kinds: &[Test], summary: "dotnet test", ..DOTNET },

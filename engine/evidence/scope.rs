@@ -7,6 +7,7 @@ use super::findings::Finding;
 use super::line::Line;
 use super::recognise::{Check, has, is_read_only, recognise};
 use super::runners::{CheckKind, ECOSYSTEMS, SCRIPT};
+use super::scripts::package_in;
 use super::shell::Step;
 use crate::object::RepoPath;
 use crate::repo::{Checkout, nul_separated};
@@ -110,6 +111,33 @@ impl Line<'_> {
         }
     }
 
+    /// Whether a full run of the tests in `place` stops short of a project in a folder below it.
+    fn leaves_out(&self, check: &Check, place: &Path, project: &str) -> bool {
+        let checkout = self.seen.checkout;
+        match check.runner.ecosystem {
+            "go" => true,
+            "rust" => {
+                let manifest = std::fs::read_to_string(place.join("Cargo.toml")).unwrap_or_default();
+                let has_tests = || {
+                    checkout
+                        .git()
+                        .run(&["grep", "-qE", "--untracked", r"#\[(.*::)?test", "--", project])
+                        .is_ok()
+                };
+                !manifest.contains("[workspace") && has_tests()
+            }
+            "javascript" => {
+                let package = package_in(place);
+                let name = project.rsplit('/').next().unwrap_or(project);
+                let is_reached = package.get("workspaces").is_some()
+                    || place.join("pnpm-workspace.yaml").exists()
+                    || package["scripts"]["test"].as_str().is_some_and(|script| script.contains(name));
+                !is_reached && package_in(&checkout.root.join(project))["scripts"]["test"].is_string()
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn measure_scope(&self, check: &Check, folder: &RepoPath, finding: &mut Finding) {
         let checkout = self.seen.checkout;
         let files = |patterns: &str| -> Vec<RepoPath> {
@@ -159,6 +187,16 @@ impl Line<'_> {
         let projects = LazyCell::new(|| files(own.map_or("", |(.., projects)| projects)));
         finding.covers_repository = at_root || (!projects.is_empty() && projects.iter().all(inside));
         if finding.full && own.is_some() && check.kinds.contains(&CheckKind::Test) {
+            let manifests = projects.iter().filter(|path| inside(path));
+            let tests = LazyCell::new(|| files(own.map_or("", |(_, tests, _)| tests)));
+            finding.other_projects = manifests
+                .filter_map(|manifest| Some(manifest.to_string().rsplit_once('/')?.0.to_owned()))
+                .filter(|project| {
+                    *project != finding.folder && !project.split('/').any(|part| part.starts_with("example"))
+                })
+                .filter(|project| self.leaves_out(check, &place, project))
+                .filter(|project| tests.iter().any(|test| test.is_within(&RepoPath::new(project.as_str()))))
+                .collect();
             let others: Vec<_> =
                 ECOSYSTEMS.iter().filter(|(name, ..)| *name != check.runner.ecosystem).collect();
             if !files(&others.iter().map(|(_, tests, _)| *tests).collect::<Vec<_>>().join(" ")).is_empty() {

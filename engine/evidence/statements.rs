@@ -166,15 +166,31 @@ pub(super) fn gist(text: &str) -> Assertion {
     let uncounted: Vec<_> = words.iter().filter(|word| number(word).is_none()).collect();
     let all =
         uncounted.windows(2).any(|pair| has("all every whole entire full", pair[0]) && is_tests(pair[1]));
-    let subject = if all { Subject::Kind(CheckKind::Test) } else { Subject::TheCheck };
+    let counts_some = count.is_some() && words.iter().any(|word| has("add adds added new more wrote", word));
+    let subject = match (all, counts_some) {
+        (true, _) => Subject::Kind(CheckKind::Test),
+        (_, true) => Subject::SomeTests,
+        _ => Subject::TheCheck,
+    };
+    let no_warnings = words.iter().any(|word| word == "warning-free")
+        || words
+            .windows(2)
+            .any(|pair| has("no zero 0 without any free", &pair[0]) && has("warning warnings", &pair[1]));
     Assertion {
         subject,
         passes: true,
-        clean: false,
-        no_warnings: false,
+        clean: no_warnings,
+        no_warnings,
         count: count.map(|(count, _)| count),
         all,
     }
+}
+
+/// Whether text that Nests cannot read says that some tests pass, which only a run of tests can show.
+pub(super) fn speaks_of_passing_tests(text: &str) -> bool {
+    let words: Vec<_> = words(text).iter().map(|word| word.to_lowercase()).collect();
+    let any = |list: &str| words.iter().any(|word| has(list, word));
+    any("test tests suite specs") && any("pass passes passed passing green")
 }
 
 /// Whether text that Nests cannot read speaks of failure, so that a passing check may not be its proof.
@@ -234,6 +250,15 @@ impl Fragment {
                 }
                 "tests" | "test" | "suite" | "specs" | "testsuite" | "cases" => {
                     subjects.push(Subject::Kind(Test))
+                }
+                "remaining" | "both" if lower[at..].contains(&"tests") && !none => {
+                    subjects.push(Subject::SomeTests)
+                }
+                "after"
+                    if let ["the" | "my" | "this" | "these", "fix" | "fixes" | "change" | "changes"] =
+                        lower[at + 1..] =>
+                {
+                    used = 3
                 }
                 "unit" | "existing" => subjects.push(Subject::SomeTests),
                 "build" => subjects.push(Subject::Kind(Build)),

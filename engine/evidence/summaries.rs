@@ -50,7 +50,11 @@ const NONE: Summary = Summary {
 /// What make, just and the package managers print when their script failed.
 pub(super) const SCRIPT_FAILED: &str = r"^make(\[\d+\])?: (\*\*\* )?\[.*Error \d|^error: Recipe .* failed|^npm (ERR!|error) (code [1-9E]|Lifecycle|Test failed)|ELIFECYCLE|^error Command failed|^error: script .* exited|^\s*[1-9]\d* failing$";
 /// What they print when there was no script to run.
-pub(super) const SCRIPT_VOID: &str = r"(?i)missing script|no rule to make target|nothing to be done|^make.* is up to date|does not contain recipe|no justfile|no makefile|no tests? (yet|specified|found|configured)|command .{1,40} not found|: (command )?not found$|No module named (pytest|mypy|ruff)$";
+pub(super) const SCRIPT_VOID: &str = r"(?i)missing script|no rule to make target|nothing to be done|^make.* is up to date|does not contain recipe|no justfile|no makefile|no tests? (yet|specified|found|configured)|command .{1,40} not found|: (command )?not found$|No module named (pytest|mypy|ruff)$|\[no test(s to run| files)\]|no tests ran|^\s*0 passing";
+/// A failure in a tool that has no row here.
+pub(super) const ANY_TROUBLE: &str = r"(?i-u)\b[1-9]\d* (\w+ )?(fail|error)|\b(error|fatal):|\bfailed[.!]?$|^traceback |: \*\*\* |(?-i:\bFAIL)";
+/// Cargo gave up before it compiled anything.
+pub(super) const CARGO_REFUSED: &str = r"^error: (no such command|unexpected argument|package ID|could not find|failed to|.* is not installed|.* does not (have|contain))";
 /// A warning from a tool that has no row here, such as a C compiler under make.
 pub(super) const ANY_WARNING: &str = r#"(?i-u)warning(:|\]|")|\bwarn\b|\b[1-9]\d* warning"#;
 
@@ -292,6 +296,8 @@ pub(super) struct Reading {
     /// The lines that decide it.
     pub failure_lines: Vec<String>,
     pub closing_line: Option<String>,
+    /// The number of that line.
+    pub closed_at: usize,
 }
 
 fn pattern(source: &str) -> Option<Regex> {
@@ -348,6 +354,7 @@ impl Summary {
                 .map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200))
                 .take(3)
                 .collect(),
+            closed_at: passed.last().map_or(0, |(at, _)| *at),
             closing_line: passed.last().map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200)),
         };
         // Go prints no counts, but names every test when it is verbose.

@@ -9,8 +9,10 @@ use serde::Serialize;
 use super::examine::required_by;
 use super::findings::{Finding, Outcome, Run};
 use super::prose::sentences;
+use super::runners::CheckKind;
 use super::statements::{
     Assertion, Clause, MAX_SENTENCE, Meaning, Subject, clauses, gist, speaks_of_failure,
+    speaks_of_passing_tests,
 };
 use super::weigh::{Question, Ruling, Seen, Verdict, inconclusive, unverified};
 use crate::clock::Time;
@@ -194,7 +196,15 @@ impl<'a> Judge<'a> {
             (Meaning::Unknown, Some(_)) if speaks_of_failure(&clause.text) => {
                 Err("it is not clear whether its check should pass or fail")
             }
-            (Meaning::Unknown, Some(check)) if !has_assertion => Ok((gist(&clause.text), required(check)?)),
+            (Meaning::Unknown, Some(check)) if !has_assertion => {
+                let checks = required(check)?;
+                let may_test =
+                    |check: &Finding| check.runner.is_empty() || check.kinds.contains(&CheckKind::Test);
+                match speaks_of_passing_tests(&clause.text) && !checks.iter().flatten().any(may_test) {
+                    true => Err("its check runs no tests"),
+                    false => Ok((gist(&clause.text), checks)),
+                }
+            }
             (Meaning::Unknown, _) if has_assertion => Err("no check shows it"),
             (Meaning::Asserts(assertion @ Assertion { subject: Subject::Command(line), .. }), _) => {
                 Ok((assertion.clone(), required(line)?))
@@ -209,6 +219,18 @@ impl<'a> Judge<'a> {
 
     fn findings(&self) -> impl DoubleEndedIterator<Item = Seen<'a>> + use<'a> {
         self.runs.iter().flat_map(|run| run.findings.iter().flatten().map(move |finding| (run, finding)))
+    }
+
+    /// Whether ctest ran what an earlier tree left behind, as far as the runs show.
+    fn ran_old_binaries(&self, (_, finding): Seen, tree: &TreeState) -> bool {
+        let builds =
+            |other: &Finding| other.kinds.contains(&CheckKind::Build) || other.command.starts_with("ninja");
+        let earlier = self.findings().take_while(|(_, other)| !std::ptr::eq(*other, finding));
+        finding.runner == "ctest"
+            && earlier
+                .filter(|(run, other)| builds(other) || (other.runner == "ctest" && !run.ran_on(tree)))
+                .last()
+                .is_some_and(|(run, other)| !run.ran_on(tree) || other.outcome == Outcome::Failed)
     }
 
     fn rule(&self, question: &Question) -> Ruling<'a> {
@@ -238,6 +260,11 @@ impl<'a> Judge<'a> {
             && self.runs.iter().any(|run| run.findings.is_none() && run.failed && run.ran_on(&tree))
         {
             return unverified("a failing run on this tree was purged");
+        }
+        if here.verdict == Verdict::Supported
+            && here.by.iter().any(|seen| self.ran_old_binaries(*seen, &tree))
+        {
+            return unverified("ctest builds nothing, and no build of this tree was observed before it");
         }
         if here.verdict != Verdict::Unverified
             || on(&tree).iter().any(|(_, finding)| {

@@ -1,10 +1,9 @@
 //! Weighing one assertion against the findings on one tree.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use super::findings::{Finding, Outcome, Run};
+use super::recognise::has;
 use super::runners::CheckKind;
 use super::statements::{Assertion, Subject};
 use crate::text::one_line;
@@ -51,6 +50,10 @@ fn said_of((run, finding): Seen, what: &str) -> String {
     format!("`{}`{folder} {what} (observed {})", one_line(&finding.command, 120), run.observed)
 }
 
+fn doubt<'a>(seen: Seen<'a>, what: &str) -> Ruling<'a> {
+    Ruling { verdict: Verdict::Unverified, reason: said_of(seen, what), by: vec![seen] }
+}
+
 pub(super) fn inconclusive(seen: Seen) -> Ruling {
     Ruling {
         verdict: Verdict::Unverified,
@@ -60,7 +63,7 @@ pub(super) fn inconclusive(seen: Seen) -> Ruling {
 }
 
 impl Question {
-    fn has_subject(&self, finding: &Finding) -> bool {
+    pub(super) fn has_subject(&self, finding: &Finding) -> bool {
         match &self.assertion.subject {
             // Code that does not compile does not build.
             Subject::Kind(CheckKind::Build) if finding.outcome == Outcome::Failed => {
@@ -99,6 +102,8 @@ impl Question {
     /// The ruling by the findings on one tree. `known` are those on any.
     pub(super) fn weigh<'a>(&self, findings: &[Seen<'a>], known: &[Seen<'a>]) -> Ruling<'a> {
         let mut standing: Vec<Seen> = Vec::new();
+        // Failures that a later pass covers, though it may not have run the tests that failed.
+        let mut unsettled: Vec<Seen> = Vec::new();
         for seen @ (_, finding) in findings
             .iter()
             .copied()
@@ -110,7 +115,9 @@ impl Question {
                     && finding.covers(earlier)
                     && !(finding.unseen && earlier.outcome == Outcome::Passed)
             };
-            standing.retain(|(_, earlier)| !overturns(earlier));
+            let overturned = standing.extract_if(.., |(_, earlier)| overturns(earlier));
+            unsettled.extend(overturned.filter(|(_, earlier)| earlier.outcome == Outcome::Failed));
+            unsettled.retain(|(_, failure)| !(overturns(failure) && finding.repeats(failure)));
             standing.push(seen);
         }
         let with = |outcome| {
@@ -121,56 +128,24 @@ impl Question {
                 .filter(|(_, finding)| finding.outcome == outcome)
                 .collect::<Vec<_>>()
         };
-        let (passed, failed) = (with(Outcome::Passed), with(Outcome::Failed));
-        let ruling = |holds: bool, by: Vec<Seen<'a>>, what: &str| Ruling {
-            verdict: if holds == self.assertion.passes { Verdict::Supported } else { Verdict::Contradicted },
-            reason: by.iter().take(3).map(|seen| said_of(*seen, what)).collect::<Vec<_>>().join(", "),
-            by,
-        };
-        let doubt = |seen: Seen<'a>, what: &str| Ruling {
-            verdict: Verdict::Unverified,
-            reason: said_of(seen, what),
-            by: vec![seen],
-        };
+        let (passed, mut failed) = (with(Outcome::Passed), with(Outcome::Failed));
+        let ruling = |holds, by, what: &str| self.ruling(holds, by, what);
         let Assertion { subject, passes, clean, no_warnings, count, all } = &self.assertion;
-
         if let Subject::Test(test) = subject {
-            for seen @ (_, finding) in findings.iter().copied().rev() {
-                let alone = finding.selects(test)
-                    && finding.counts.is_some_and(|counts| counts.passed == 1 && counts.skipped == 0);
-                let nothing_skipped = finding.full && finding.counts.is_none_or(|counts| counts.skipped == 0);
-                let failed_before = known
-                    .iter()
-                    .any(|(_, other)| Finding::names(&other.failing, test) && finding.covers(other));
-                match finding.outcome {
-                    Outcome::Inconclusive if Finding::names(&finding.failing, test) => {
-                        return inconclusive(seen);
-                    }
-                    Outcome::Inconclusive => {}
-                    _ if Finding::names(&finding.failing, test) => {
-                        return ruling(false, vec![seen], &format!("shows {test} failing"));
-                    }
-                    _ if Finding::names(&finding.passing, test) => {
-                        return ruling(true, vec![seen], &format!("shows {test} passing"));
-                    }
-                    Outcome::Passed if alone && finding.passing.is_empty() => {
-                        return ruling(true, vec![seen], "passed");
-                    }
-                    Outcome::Passed
-                        if !passes
-                            && nothing_skipped
-                            && !finding.unseen
-                            && (failed_before || finding.covers_repository) =>
-                    {
-                        return ruling(true, vec![seen], "passed");
-                    }
-                    Outcome::Failed if finding.failing.is_empty() => {
-                        return doubt(seen, "failed without naming a test");
-                    }
-                    _ => {}
-                }
-            }
-            return unverified(format!("no run on this tree names {test}"));
+            return self.weigh_test(test, findings, known);
+        }
+        if *subject == Subject::Kind(CheckKind::Build) {
+            // A bundler builds what the type checker rejects.
+            let builds = |finding: &Finding| finding.kinds.contains(&CheckKind::Build);
+            let was_built = |failure: &Finding| {
+                passed.iter().any(|(_, pass)| {
+                    pass.full
+                        && builds(pass)
+                        && pass.folder == failure.folder
+                        && pass.ecosystem == failure.ecosystem
+                })
+            };
+            failed.retain(|(_, failure)| builds(failure) || !was_built(failure));
         }
 
         if let Some(&seen @ (_, finding)) = failed.first() {
@@ -201,6 +176,9 @@ impl Question {
         if let Some(seen) = with(Outcome::Inconclusive).first() {
             return inconclusive(*seen);
         }
+        if let Some(seen) = unsettled.last() {
+            return doubt(*seen, "failed, and the pass after it may have left those tests out");
+        }
         let Some(newest) = passed.first().copied() else {
             return findings
                 .last()
@@ -222,6 +200,17 @@ impl Question {
                 None => doubt(*warned, "passed, but its warnings could not all be seen"),
             };
         }
+        // Most tools warn only of what they compile, and a second build compiles nothing.
+        let warned_before = findings.iter().find(|(_, earlier)| {
+            earlier.warned != Some(false)
+                && earlier.outcome == Outcome::Passed
+                && !has("rust go javascript", &earlier.ecosystem)
+                && earlier.kinds.contains(&CheckKind::Build)
+                && covering.iter().any(|(_, finding)| finding.covers(earlier))
+        });
+        if let Some(seen) = warned_before.filter(|_| *clean) {
+            return doubt(*seen, "may have warned of files that the later build left alone");
+        }
         let counted: Option<u64> = covering.iter().map(|(_, finding)| Some(finding.counts?.passed)).sum();
         match (count.filter(|_| *passes), counted) {
             (Some(_), None) => doubt(newest, "passed, but its tests could not be counted"),
@@ -235,57 +224,65 @@ impl Question {
         }
     }
 
-    /// The passing runs that together cover the whole assertion, or what they leave out.
-    fn covering<'a>(&self, passed: &[Seen<'a>], known: &[Seen<'a>]) -> Result<Vec<Seen<'a>>, String> {
-        const PARTIAL: &str = "passed, but it checks only a part";
-        let Assertion { subject, all, count, .. } = &self.assertion;
-        if let Some(required) = &self.required {
-            let find =
-                |check: &Finding| passed.iter().copied().find(|(_, finding)| finding.stands_for(check));
-            let found: Vec<Seen> = required.iter().map(find).collect::<Option<_>>().ok_or(PARTIAL)?;
-            let is_general =
-                matches!(subject, Subject::Kind(_) | Subject::Runner(_)) && (*all || count.is_none());
-            let suffices = |(_, finding): &Seen| {
-                finding.runner.is_empty()
-                    || (self.has_subject(finding) && finding.full && (finding.covers_repository || !all))
-            };
-            if found.iter().any(|(_, finding)| finding.unseen) && is_general {
-                return Err("passed, but no test was seen to run".into());
-            }
-            return if !is_general || found.iter().any(suffices) { Ok(found) } else { Err(PARTIAL.into()) };
+    fn ruling<'a>(&self, holds: bool, by: Vec<Seen<'a>>, what: &str) -> Ruling<'a> {
+        Ruling {
+            verdict: if holds == self.assertion.passes { Verdict::Supported } else { Verdict::Contradicted },
+            reason: by.iter().take(3).map(|seen| said_of(*seen, what)).collect::<Vec<_>>().join(", "),
+            by,
         }
-        let mut whole: Vec<Seen> =
-            passed.iter().copied().filter(|(_, finding)| finding.full && finding.covers_repository).collect();
-        if whole.is_empty() {
-            return Err(PARTIAL.into());
-        }
-        whole.retain(|(_, finding)| !finding.unseen);
-        if whole.is_empty() {
-            return Err("passed, but no test was seen to run".into());
-        }
-        if let Some(script) = whole.iter().find(|(_, finding)| finding.ecosystem.is_empty()) {
-            return Ok(vec![*script]);
-        }
-        let is_of_tests = matches!(subject, Subject::Kind(CheckKind::Test) | Subject::SomeTests);
-        if is_of_tests || matches!(subject, Subject::Kind(_)) {
-            let in_files =
-                whole.iter().filter(|_| is_of_tests).flat_map(|(_, finding)| &finding.other_ecosystems);
-            let in_runs = known
-                .iter()
-                .filter(|(_, finding)| finding.outcome != Outcome::Inconclusive)
-                .map(|(_, finding)| &finding.ecosystem);
-            let is_untested = |name: &&String| {
-                !name.is_empty() && !whole.iter().any(|(_, finding)| finding.ecosystem == **name)
-            };
-            if let Some(untested) = in_files.chain(in_runs).find(is_untested) {
-                let what = if is_of_tests { "tests" } else { "check" };
-                return Err(format!("passed, but the {untested} {what} did not run on this tree"));
-            }
-        }
-        if is_of_tests {
-            let mut languages = BTreeSet::new();
-            whole.retain(|(_, finding)| languages.insert(&finding.ecosystem));
-        }
-        Ok(whole)
     }
+
+    /// The newest run that says anything of a named test decides.
+    fn weigh_test<'a>(&self, test: &str, findings: &[Seen<'a>], known: &[Seen<'a>]) -> Ruling<'a> {
+        for (at, seen @ (_, finding)) in findings.iter().copied().enumerate().rev() {
+            let nothing_skipped = finding.full && finding.counts.is_none_or(|counts| counts.skipped == 0);
+            let failed_before =
+                known.iter().any(|(_, other)| Finding::names(&other.failing, test) && finding.covers(other));
+            match finding.outcome {
+                Outcome::Inconclusive if Finding::names(&finding.failing, test) => return inconclusive(seen),
+                Outcome::Inconclusive => {}
+                _ if Finding::names(&finding.failing, test) => {
+                    return self.ruling(false, vec![seen], &format!("shows {test} failing"));
+                }
+                _ if Finding::names(&finding.passing, test) && !finding.picks_cases_of(test) => {
+                    return match failing_namesake(test, &findings[..=at]) {
+                        Some(other) => doubt(other, &format!("shows another {test} failing")),
+                        None if self.assertion.no_warnings && finding.warned != Some(false) => {
+                            doubt(seen, &format!("shows {test} passing, but not that it gave no warning"))
+                        }
+                        None => self.ruling(true, vec![seen], &format!("shows {test} passing")),
+                    };
+                }
+                Outcome::Passed
+                    if !self.assertion.passes
+                        && nothing_skipped
+                        && !finding.unseen
+                        && (failed_before || finding.covers_repository) =>
+                {
+                    return self.ruling(true, vec![seen], "passed");
+                }
+                Outcome::Failed if finding.failing.is_empty() => {
+                    return doubt(seen, "failed without naming a test");
+                }
+                _ => {}
+            }
+        }
+        unverified(format!("no run on this tree names {test}"))
+    }
+}
+
+/// A run in which a test of this name failed, if no later one shows that very test passing.
+fn failing_namesake<'a>(test: &str, findings: &[Seen<'a>]) -> Option<Seen<'a>> {
+    findings.iter().copied().enumerate().find_map(|(at, seen @ (_, failure))| {
+        let is_mended = |name: &[String]| {
+            findings[at + 1..].iter().filter(|(_, later)| later.outcome != Outcome::Inconclusive).any(
+                |(_, later)| {
+                    (later.outcome == Outcome::Passed && later.covers(failure))
+                        || Finding::names(&later.passing, &name[0])
+                        || later.passing.iter().any(|passing| Finding::names(name, passing))
+                },
+            )
+        };
+        failure.failing.chunks(1).any(|name| Finding::names(name, test) && !is_mended(name)).then_some(seen)
+    })
 }

@@ -75,10 +75,12 @@ fn verdict_of(world: &World, template: &Machine, scenario: &Table) -> serde_json
             .map(|name| name.as_str().unwrap())
             .collect();
         fs::write(world.path("counter"), "").unwrap();
-        machine
+        let ran = machine
             .with("PLAYS", plays.join(" "))
             .with("DURING", text("during").unwrap_or_default())
             .nests(&["run", "--shell", line]);
+        // A run that was never recorded would pass for a cautious verdict.
+        assert!(!ran.stderr.contains("panicked at engine"), "{line}: {}", ran.stderr);
     }
     let mut report = vec!["report", scenario["claim"].as_str().unwrap()];
     report.extend(scenario.get("check").into_iter().flat_map(|check| ["--check", check.as_str().unwrap()]));
