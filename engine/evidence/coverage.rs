@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::findings::{Finding, Outcome};
-use super::runners::CheckKind;
 use super::statements::{Assertion, Subject};
 use super::weigh::{Question, Seen};
+use crate::repo::CheckKind;
 
 impl Question {
     /// The passing runs that together cover the whole assertion, or what they leave out.

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::recognise::{has, name_of};
-use super::runners::{CheckKind, DISPENSABLE_FLAGS};
+use super::runners::DISPENSABLE_FLAGS;
 use super::summaries::Counts;
 use crate::clock::Time;
 use crate::object::{Id, TreeState};
+use crate::repo::CheckKind;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -30,7 +30,6 @@ pub(crate) use examine::{findings, shape_of};
 pub(crate) use findings::{Finding, Outcome, Run};
 pub(crate) use journal::{Entry, Journal, Mark, Record};
 pub(crate) use line::Observation;
-pub(crate) use runners::CheckKind;
 pub(crate) use statements::is_checkable;
 pub use verdict::{Evidence, Judged, Part};
 pub(crate) use verdict::{Judge, Said};

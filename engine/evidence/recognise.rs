@@ -1,10 +1,8 @@
 //! Matching a step of a shell line against the table of runners, and telling how much it checks.
 
-use super::runners::{
-    ALWAYS_INERT, CheckKind, NARROWING_VARIABLES, RUNNERS, Runner, SCRIPT, SETTING_VARIABLES,
-};
+use super::runners::{ALWAYS_INERT, NARROWING_VARIABLES, RUNNERS, Runner, SCRIPT, SETTING_VARIABLES};
 use super::shell::{Step, parse};
-use crate::repo::CustomCheck;
+use crate::repo::{CheckKind, CustomCheck};
 
 pub(super) struct Check {
     pub runner: &'static Runner,

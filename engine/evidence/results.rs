@@ -4,13 +4,13 @@ use super::filters::Sight;
 use super::findings::{Finding, Outcome};
 use super::line::{Line, Observation};
 use super::recognise::{Check, has, is_trivial, recognise};
-use super::runners::CheckKind;
 use super::scripts::Commands;
 use super::shell::Step;
 use super::summaries::{
     ANY_TROUBLE, ANY_WARNING, CARGO_REFUSED, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary,
     matching,
 };
+use crate::repo::CheckKind;
 use crate::text::some_of;
 
 impl Line<'_> {

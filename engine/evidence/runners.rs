@@ -4,37 +4,8 @@
 //! Lists are separated by spaces. A flag that ends in `=` takes a value. A flag that no list names
 //! makes a run partial, so an unknown flag can never widen what a run proves.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", rename_all = "snake_case")]
-pub(crate) enum CheckKind {
-    Test,
-    Build,
-    /// Less than a build: the code is accepted, and nothing is linked.
-    Compile,
-    Lint,
-    Format,
-    Types,
-}
-
-impl TryFrom<String> for CheckKind {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        match name.trim().to_lowercase().as_str() {
-            "test" => Ok(Test),
-            "build" => Ok(Build),
-            "compile" => Ok(Compile),
-            "lint" => Ok(Lint),
-            "format" => Ok(Format),
-            "types" => Ok(Types),
-            _ => Err(format!("unknown kind of check {name:?}, expected test, build, lint, format or types")),
-        }
-    }
-}
-
-use CheckKind::{Build, Compile, Format, Lint, Test, Types};
+use crate::repo::CheckKind;
+use crate::repo::CheckKind::{Build, Compile, Format, Lint, Test, Types};
 
 #[derive(Clone, Copy)]
 pub(super) struct Runner {

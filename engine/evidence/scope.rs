@@ -6,11 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use super::findings::Finding;
 use super::line::Line;
 use super::recognise::{Check, has, is_read_only, recognise};
-use super::runners::{CheckKind, ECOSYSTEMS, SCRIPT};
-use super::scripts::package_in;
+use super::runners::{ECOSYSTEMS, SCRIPT};
+use super::scripts::{package_in, project_file};
 use super::shell::Step;
 use crate::object::RepoPath;
-use crate::repo::{Checkout, nul_separated};
+use crate::repo::{CheckKind, Checkout, nul_separated};
 use crate::text::some_of;
 
 /// Joins without touching the disk. `None` if it depends on the shell's state.
@@ -117,7 +117,7 @@ impl Line<'_> {
         match check.runner.ecosystem {
             "go" => true,
             "rust" => {
-                let manifest = std::fs::read_to_string(place.join("Cargo.toml")).unwrap_or_default();
+                let manifest = project_file(place, "Cargo.toml").unwrap_or_default();
                 let has_tests = || {
                     checkout
                         .git()
@@ -178,7 +178,7 @@ impl Line<'_> {
             && check.name != "cargo fmt"
         {
             // In a workspace whose root is a package, cargo checks that package alone.
-            let manifest = std::fs::read_to_string(place.join("Cargo.toml")).unwrap_or_default();
+            let manifest = project_file(&place, "Cargo.toml").unwrap_or_default();
             let has_members = manifest.contains("[package]")
                 && manifest.lines().any(|line| line.trim_start().starts_with("members"));
             finding.full &= !has_members && !manifest.contains("default-members");

@@ -1,11 +1,11 @@
 //! What a package script, or a recipe of make or just, runs. Its name alone promises nothing.
 
-use std::fs::read_to_string;
 use std::path::Path;
 
 use super::recognise::{has, is_trivial, name_of, recognise};
-use super::runners::CheckKind;
 use super::shell::{Step, parse};
+use crate::disk;
+use crate::repo::CheckKind;
 
 /// Flags with which the script is read from another file.
 const ELSEWHERE: &str =
@@ -73,7 +73,7 @@ impl Commands {
                 && recognise(step, &[]).is_some_and(|check| check.name == "tsc")
         };
         let has_no_files = || {
-            let text = read_to_string(place.join("tsconfig.json")).unwrap_or_default();
+            let text = project_file(place, "tsconfig.json").unwrap_or_default();
             text.split_whitespace().collect::<String>().contains(r#""files":[]"#)
                 && !text.contains(r#""include""#)
         };
@@ -81,8 +81,12 @@ impl Commands {
     }
 }
 
+pub(super) fn project_file(place: &Path, name: &str) -> Option<String> {
+    Some(disk::decode(&disk::read(&place.join(name)).ok()??).replace("\r\n", "\n"))
+}
+
 pub(super) fn package_in(place: &Path) -> serde_json::Value {
-    serde_json::from_str(&read_to_string(place.join("package.json")).unwrap_or_default()).unwrap_or_default()
+    serde_json::from_str(&project_file(place, "package.json").unwrap_or_default()).unwrap_or_default()
 }
 
 struct Reader<'a> {
@@ -111,7 +115,7 @@ impl Reader<'_> {
             .filter(|arg| !arg.starts_with('-') && !arg.contains('=') && arg.parse::<u32>().is_err());
         if has("make just", program) {
             let files = if program == "make" { "GNUmakefile makefile Makefile" } else { "justfile Justfile" };
-            let text = files.split(' ').find_map(|file| read_to_string(self.place.join(file)).ok())?;
+            let text = files.split(' ').find_map(|file| project_file(self.place, file))?;
             let text = text.replace("\\\n", " ");
             return match (names.next(), names.next()) {
                 (_, Some(_)) => None,

@@ -9,7 +9,6 @@ use serde::Serialize;
 use super::examine::required_by;
 use super::findings::{Finding, Outcome, Run};
 use super::prose::sentences;
-use super::runners::CheckKind;
 use super::statements::{
     Assertion, Clause, MAX_SENTENCE, Meaning, Subject, clauses, gist, speaks_of_failure,
     speaks_of_passing_tests,
@@ -17,7 +16,7 @@ use super::statements::{
 use super::weigh::{Question, Ruling, Seen, Verdict, inconclusive, unverified};
 use crate::clock::Time;
 use crate::object::{Author, ClaimSource, Id, RepoPath, TreeState};
-use crate::repo::CustomCheck;
+use crate::repo::{CheckKind, CustomCheck};
 use crate::text::{one_line, shell_word, some_of};
 
 /// A claim as it was made.

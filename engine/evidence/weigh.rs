@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::findings::{Finding, Outcome, Run};
 use super::recognise::has;
-use super::runners::CheckKind;
 use super::statements::{Assertion, Subject};
+use crate::repo::CheckKind;
 use crate::text::one_line;
 
 /// Ordered from worst to best: a claim is as good as its worst part.

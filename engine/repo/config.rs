@@ -13,7 +13,6 @@ use serde_json::error::Category;
 use super::Checkout;
 use crate::disk;
 use crate::error::{ErrorKind, Result};
-use crate::evidence::CheckKind;
 use crate::object::random_hex;
 use crate::store::{FORMAT, NestId, Slug, from_the_future};
 
@@ -68,6 +67,34 @@ impl Default for Limits {
 pub(crate) struct CustomCheck {
     pub command: String,
     pub kind: CheckKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", rename_all = "snake_case")]
+pub(crate) enum CheckKind {
+    Test,
+    Build,
+    /// Less than a build: the code is accepted, and nothing is linked.
+    Compile,
+    Lint,
+    Format,
+    Types,
+}
+
+impl TryFrom<String> for CheckKind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "test" => Ok(Self::Test),
+            "build" => Ok(Self::Build),
+            "compile" => Ok(Self::Compile),
+            "lint" => Ok(Self::Lint),
+            "format" => Ok(Self::Format),
+            "types" => Ok(Self::Types),
+            _ => Err(format!("unknown kind of check {name:?}, expected test, build, lint, format or types")),
+        }
+    }
 }
 
 impl Settings {

@@ -43,6 +43,7 @@ pub fn git_command(folder: &Path) -> Command {
 pub(crate) struct Git {
     folder: PathBuf,
     env: Vec<(&'static str, OsString)>,
+    #[cfg_attr(not(unix), allow(dead_code))]
     sheltered: bool,
 }
 

@@ -8,8 +8,8 @@ mod home;
 
 pub use checkout::{Checkout, GitRemote};
 pub(crate) use checkout::{DETACHED, visible_dir_in};
+pub(crate) use config::{CheckKind, CustomCheck, Limits};
 pub use config::{Config, RemoteEntry, Settings};
-pub(crate) use config::{CustomCheck, Limits};
 pub use fingerprint::Fingerprint;
 pub use git::git_command;
 pub(crate) use git::{Git, Pipe, Running, nul_separated, nul_terminated};
