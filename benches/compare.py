@@ -159,7 +159,7 @@ def linux() -> None:
     print(f"  the store takes {sh('du -sk .git/nests/store', repo).split()[0]} KiB")
     race_recording(repo)
     lines = [STATUS, "nests snapshot -m work", "nests context", "git stash create"]
-    race("Linux", 16, *(Job(line, repo, edit) for line in lines))
+    race("Linux", 31, *(Job(line, repo, edit) for line in lines))
 
     sh("git stash push -qu; git stash apply -q --index; nests snapshot -m work", repo)
     clean = "git reset -q --hard; git clean -qfd"
@@ -222,7 +222,7 @@ def bulk() -> None:
     sh(f"head -c {GIB} /dev/urandom > {file}")
     race(
         "A file of 1 GiB",
-        3,
+        4,
         Job(f"restic backup -q {file.name}", WORK, lambda: sh("rm -rf restic; restic init -q")),
         Job("nests artifact add ../big.bin", repo, lambda: sh("rm -rf .git/nests .nests; nests init", repo)),
     )
@@ -232,7 +232,7 @@ def bulk() -> None:
     print(
         f"  1 KiB inserted in the middle stores {int(sh('du -sk .git/nests', repo).split()[0]) - before} KiB more"
     )
-    race("Printing 1 GiB", 4, Job("cat ../big.bin | cat", repo), Job("nests run -- cat ../big.bin", repo))
+    race("Printing 1 GiB", 8, Job("cat ../big.bin | cat", repo), Job("nests run -- cat ../big.bin", repo))
     sh("rm -rf big.bin bigger.bin bulk restic")
 
 

@@ -11,11 +11,11 @@ mod ui;
 mod views;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use nests_engine::{AtPath as _, ErrorKind};
+use nests_engine::{AtPath as _, ErrorKind, Result, disk};
 
 use crate::ui::Ui;
 
@@ -67,12 +67,20 @@ fn main() -> ExitCode {
     };
     let ui = Ui::new(cli.json || cli.output == Format::Json);
     let is_hook = matches!(cli.command, commands::Command::Hook { .. });
-    let moved = cli.directory.map_or(Ok(()), |folder| std::env::set_current_dir(&folder).at(folder));
+    let moved = cli.directory.map_or(Ok(()), |folder| enter(&folder));
     match moved.and_then(|()| cli.command.run(&ui)) {
         Ok(code) => code,
         Err(_) if is_hook => ExitCode::SUCCESS,
         Err(error) => ui.fail(&error),
     }
+}
+
+fn enter(folder: &Path) -> Result<()> {
+    disk::optional(std::env::set_current_dir(folder)).at(folder)?.ok_or_else(|| {
+        ErrorKind::NotFound
+            .error(format!("{} is not a folder", folder.display()))
+            .with_hint("Name a checkout with -C.")
+    })
 }
 
 fn usage(args: &[OsString], error: &clap::Error) -> ExitCode {

@@ -89,8 +89,10 @@ impl Store {
         let mut broken: Vec<_> =
             heads.missing().map(|id| (id, damaged(format!("pack {id} is missing")))).collect();
         let packs = &heads.inventory.packs;
-        let wanted: Vec<_> =
+        let mut wanted: Vec<_> =
             packs.keys().copied().filter(|id| !packs[id].lazy && heads.listed.contains(id)).collect();
+        // The newest objects are read most and lie in the smallest packs, so the large ones stay on disk.
+        wanted.sort_by_key(|id| packs[id].size);
         let mut eager = Vec::new();
         for group in wanted.chunks(4 * place::PARALLEL) {
             for (id, loaded) in group.iter().zip(place.load(group, true)?) {

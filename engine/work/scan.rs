@@ -72,7 +72,6 @@ impl Scan {
         let asked = nul_terminated(status.paths.keys().chain(overlooked.keys()));
         let conversions =
             if asked.is_empty() { BTreeMap::new() } else { conversions(&attributes.finish(&asked)?) };
-        trees.preload(status.head, status.paths.keys())?;
         let (mut changes, mut looks) = (BTreeMap::new(), Vec::new());
         for (path, Reported { staged, intended, unmerged, disk }) in status.paths {
             let base = trees.file(status.head, &path)?;

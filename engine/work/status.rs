@@ -73,19 +73,15 @@ impl<'a> PendingStatus<'a> {
 
     pub(super) fn finish(self, trees: &mut Trees) -> Result<Status> {
         let unshown = Unshown::in_index(self.checkout, self.index)?;
-        let mut untracked = self.untracked.map(|walk| walk.finish(&[])).transpose()?;
-        let mut lines = self.status.finish(&[])?;
-        if untracked.is_some() && index_stamp(self.checkout) != self.index {
-            // The two may have read different indexes, and then neither names a file just added.
-            (lines, untracked) = (start_status(self.checkout, "-uall")?.finish(&[])?, None);
+        let mut status = Status::read(self.status, &unshown, trees)?;
+        if let Some(walk) = self.untracked {
+            nul_separated(&walk.finish(&[])?).for_each(|path| status.add_untracked(path));
+            if index_stamp(self.checkout) != self.index {
+                // The two may have read different indexes, and then neither names a file just added.
+                status = Status::read(start_status(self.checkout, "-uall")?, &unshown, trees)?;
+            }
         }
-        let mut status = Status { overlooked: unshown.overlooked, ..Status::default() };
-        for line in nul_separated(&lines) {
-            let unreadable = || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
-            status.read_line(line, &unshown.empty_modes, trees).ok_or_else(unreadable)?;
-        }
-        nul_separated(&untracked.unwrap_or_default()).for_each(|path| status.add_untracked(path));
-        Ok(status)
+        Ok(Status { overlooked: unshown.overlooked, ..status })
     }
 }
 
@@ -98,6 +94,16 @@ fn index_stamp(checkout: &Checkout) -> Option<Stamp> {
 }
 
 impl Status {
+    /// Also reads the folders that it names, while a walk may still be going on.
+    fn read(git: Running, unshown: &Unshown, trees: &mut Trees) -> Result<Self> {
+        let mut status = Self::default();
+        for line in nul_separated(&git.finish(&[])?) {
+            let unreadable = || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
+            status.read_line(line, &unshown.empty_modes, trees).ok_or_else(unreadable)?;
+        }
+        trees.preload(status.head, status.paths.keys()).map(|()| status)
+    }
+
     fn read_line(
         &mut self,
         line: &[u8],
