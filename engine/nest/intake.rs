@@ -14,7 +14,7 @@ use crate::object::Content;
 use crate::secrets::{REACH, Secrets};
 use crate::store::{Writer, chunks_of};
 
-const BLOCK: usize = 8 << 20;
+const BLOCK: usize = 4 << 20;
 /// What one thread searches at a time.
 const WINDOW: usize = 1 << 20;
 

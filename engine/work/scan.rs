@@ -6,7 +6,7 @@ use std::fs::{self, Metadata};
 
 use rayon::prelude::*;
 
-use super::convert::{ASK_ATTRIBUTES, Conversion, conversions, ids_as_added};
+use super::convert::{Conversion, ids_as_added};
 use super::hashing::{Algorithm, HashCache};
 use super::status::{OnDisk, PendingStatus, Reported};
 use super::trees::{Entry, Trees};
@@ -14,7 +14,7 @@ use crate::cache::Stamp;
 use crate::disk::{self, is_executable};
 use crate::error::{AtPath as _, Result};
 use crate::object::{GitKind, Id, Mode, Oid, RepoPath, TreeState, Work, to_cbor};
-use crate::repo::{Checkout, Git, nul_terminated};
+use crate::repo::{Checkout, Git};
 
 /// A tree state names at most this many changed paths. Its digest covers them all.
 const NAMED_CHANGES: usize = 1000;
@@ -56,7 +56,6 @@ impl Scan {
     pub(crate) fn new(checkout: &Checkout) -> Result<Self> {
         let git = checkout.git();
         let status = PendingStatus::start(checkout)?;
-        let attributes = git.start(&ASK_ATTRIBUTES)?;
         let mut trees = Trees::new(&git)?;
         let status = status.finish(&mut trees)?;
 
@@ -67,11 +66,7 @@ impl Scan {
             }
             None => Algorithm::Sha1,
         };
-        let mut overlooked = status.overlooked;
-        overlooked.retain(|path, _| path.under(&checkout.root).is_file());
-        let asked = nul_terminated(status.paths.keys().chain(overlooked.keys()));
-        let conversions =
-            if asked.is_empty() { BTreeMap::new() } else { conversions(&attributes.finish(&asked)?) };
+        let (overlooked, conversions) = (status.overlooked, status.conversions);
         let (mut changes, mut looks) = (BTreeMap::new(), Vec::new());
         for (path, Reported { staged, intended, unmerged, disk }) in status.paths {
             let base = trees.file(status.head, &path)?;

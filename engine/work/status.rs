@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice as _;
 use serde::{Deserialize, Serialize};
 
+use super::convert::{ASK_ATTRIBUTES, Conversion, conversions};
 use super::hashing::Algorithm;
 use super::trees::{Entry, Trees};
 use crate::cache::{self, Stamp};
 use crate::error::{ErrorKind, Result};
 use crate::object::{GitKind, Mode, Oid, RepoPath};
-use crate::repo::{Checkout, Running, nul_separated};
+use crate::repo::{Checkout, Running, nul_separated, nul_terminated};
 
 const STATUS: [&str; 7] = [
     "status",
@@ -45,8 +46,9 @@ pub(super) struct Status {
     pub head: Option<Oid>,
     pub branch: Option<String>,
     pub paths: BTreeMap<RepoPath, Reported>,
-    /// The index entries whose edits git overlooks.
+    /// The files whose edits git overlooks, as the index has them.
     pub overlooked: BTreeMap<RepoPath, Entry>,
+    pub conversions: BTreeMap<RepoPath, Conversion>,
 }
 
 /// A status that git is still working on.
@@ -57,31 +59,49 @@ pub(super) struct PendingStatus<'a> {
     checkout: &'a Checkout,
     index: Option<Stamp>,
     status: Running,
-    untracked: Option<Running>,
+    beside: Beside,
+}
+
+enum Beside {
+    Walk(Running),
+    Attributes(Running),
 }
 
 impl<'a> PendingStatus<'a> {
     pub(super) fn start(checkout: &'a Checkout) -> Result<Self> {
         let (git, index) = (checkout.git(), index_stamp(checkout));
-        let untracked = index
-            .filter(|index| index.size() >= LARGE_INDEX)
-            .map(|_| git.start(&["ls-files", "-z", "--others", "--exclude-standard"]))
-            .transpose()?;
-        let status = start_status(checkout, if untracked.is_some() { "-uno" } else { "-uall" })?;
-        Ok(Self { checkout, index, status, untracked })
+        if index.is_some_and(|index| index.size() >= LARGE_INDEX) {
+            let beside = Beside::Walk(git.start(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+            return Ok(Self { checkout, index, beside, status: start_status(checkout, "-uno")? });
+        }
+        let status = start_status(checkout, "-uall")?;
+        Ok(Self { checkout, index, status, beside: Beside::Attributes(git.start(&ASK_ATTRIBUTES)?) })
     }
 
     pub(super) fn finish(self, trees: &mut Trees) -> Result<Status> {
-        let unshown = Unshown::in_index(self.checkout, self.index)?;
+        let checkout = self.checkout;
+        let unshown = Unshown::in_index(checkout, self.index)?;
         let mut status = Status::read(self.status, &unshown, trees)?;
-        if let Some(walk) = self.untracked {
-            nul_separated(&walk.finish(&[])?).for_each(|path| status.add_untracked(path));
-            if index_stamp(self.checkout) != self.index {
-                // The two may have read different indexes, and then neither names a file just added.
-                status = Status::read(start_status(self.checkout, "-uall")?, &unshown, trees)?;
+        let attributes = match self.beside {
+            Beside::Attributes(attributes) => attributes,
+            Beside::Walk(walk) => {
+                // It reads the whole index too. The walk ends last, so now a core is free for that.
+                let attributes = checkout.git().start(&ASK_ATTRIBUTES)?;
+                nul_separated(&walk.finish(&[])?).for_each(|path| status.add_untracked(path));
+                if index_stamp(checkout) != self.index {
+                    // The two may have read different indexes, and then neither names a file just added.
+                    status = Status::read(start_status(checkout, "-uall")?, &unshown, trees)?;
+                }
+                attributes
             }
+        };
+        status.overlooked = unshown.overlooked;
+        status.overlooked.retain(|path, _| path.under(&checkout.root).is_file());
+        let asked = nul_terminated(status.paths.keys().chain(status.overlooked.keys()));
+        if !asked.is_empty() {
+            status.conversions = conversions(&attributes.finish(&asked)?);
         }
-        Ok(Status { overlooked: unshown.overlooked, ..status })
+        Ok(status)
     }
 }
 
