@@ -80,21 +80,30 @@ impl<'a> PendingStatus<'a> {
 
     pub(super) fn finish(self, trees: &mut Trees) -> Result<Status> {
         let checkout = self.checkout;
-        let unshown = Unshown::in_index(checkout, self.index)?;
-        let mut status = Status::read(self.status, &unshown, trees)?;
-        let attributes = match self.beside {
-            Beside::Attributes(attributes) => attributes,
+        let (mut status, unshown, attributes);
+        match self.beside {
+            Beside::Attributes(started) => {
+                (attributes, unshown) = (started, Unshown::in_index(checkout, self.index)?);
+                status = Status::read(self.status, trees)?;
+            }
             Beside::Walk(walk) => {
-                // It reads the whole index too. The walk ends last, so now a core is free for that.
-                let attributes = checkout.git().start(&ASK_ATTRIBUTES)?;
+                status = Status::read(self.status, trees)?;
+                // Both read the whole index too. The walk ends last, so now a core is free for them.
+                attributes = checkout.git().start(&ASK_ATTRIBUTES)?;
+                unshown = Unshown::in_index(checkout, self.index)?;
                 nul_separated(&walk.finish(&[])?).for_each(|path| status.add_untracked(path));
                 if index_stamp(checkout) != self.index {
                     // The two may have read different indexes, and then neither names a file just added.
-                    status = Status::read(start_status(checkout, "-uall")?, &unshown, trees)?;
+                    status = Status::read(start_status(checkout, "-uall")?, trees)?;
                 }
-                attributes
             }
-        };
+        }
+        for (path, mode) in unshown.empty_modes {
+            status
+                .paths
+                .entry(path)
+                .and_modify(|reported| reported.intended = reported.intended.and(Some(mode)));
+        }
         status.overlooked = unshown.overlooked;
         status.overlooked.retain(|path, _| path.under(&checkout.root).is_file());
         let asked = nul_terminated(status.paths.keys().chain(status.overlooked.keys()));
@@ -115,21 +124,16 @@ fn index_stamp(checkout: &Checkout) -> Option<Stamp> {
 
 impl Status {
     /// Also reads the folders that it names, while a walk may still be going on.
-    fn read(git: Running, unshown: &Unshown, trees: &mut Trees) -> Result<Self> {
+    fn read(git: Running, trees: &mut Trees) -> Result<Self> {
         let mut status = Self::default();
         for line in nul_separated(&git.finish(&[])?) {
             let unreadable = || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
-            status.read_line(line, &unshown.empty_modes, trees).ok_or_else(unreadable)?;
+            status.read_line(line, trees).ok_or_else(unreadable)?;
         }
         trees.preload(status.head, status.paths.keys()).map(|()| status)
     }
 
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        empty_modes: &BTreeMap<RepoPath, Mode>,
-        trees: &mut Trees,
-    ) -> Option<()> {
+    fn read_line(&mut self, line: &[u8], trees: &mut Trees) -> Option<()> {
         let fields = |count| line.splitn_str(count, " ").collect::<Vec<_>>();
         let (path, mut reported, submodule) = match *line.first()? {
             b'#' => {
@@ -159,8 +163,7 @@ impl Status {
                 let abandoned = was_empty && trees.file(self.head, &path).ok()?.is_none();
                 let reported = Reported {
                     staged: entry(staged_mode, staged).filter(|_| !abandoned),
-                    intended: (abandoned || (y == b'A' && x != b'A'))
-                        .then(|| empty_modes.get(&path).copied().unwrap_or(Mode::File)),
+                    intended: (abandoned || (y == b'A' && x != b'A')).then_some(Mode::File),
                     unmerged: false,
                     disk: match y {
                         b'.' => OnDisk::AsStaged,
