@@ -56,6 +56,12 @@ fn a_long_value_is_redacted_to_its_end() {
 }
 
 #[test]
+fn a_jwt_that_is_longer_than_a_rule_reads_is_still_found() {
+    let jwt = format!("eyJ{}.eyJ{}.{}", noise(17), noise(30), noise(43).repeat(REACH / 40));
+    assert_eq!(Secrets::default().first_in(jwt.as_bytes()), Some("JWT"));
+}
+
+#[test]
 fn ordinary_code_and_placeholders_pass() {
     let harmless = [
         "checksum = \"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08\"",

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Caution, Hit};
+use super::{Caution, Hit, REACH};
 
 pub(super) struct Token {
     pub prefix: &'static str,
@@ -67,7 +67,7 @@ pub(super) static TOKENS: [Token; 46] = [
     token("age key", "AGE-SECRET-KEY-1", "", 58..=58),
     token("Nests key", "nests-key-1-", "", 64..=64),
     token("Nests token", "nests_", "", 64..=64),
-    token("JWT", "eyJ", "_-.", 30..=16_000),
+    token("JWT", "eyJ", "_-.", 30..=REACH),
 ];
 
 impl Token {
@@ -79,6 +79,10 @@ impl Token {
         if inside_word
             && !(self.prefix.len() >= 4 && self.prefix.ends_with(['_', '-']) && caution == Caution::Text)
         {
+            return None;
+        }
+        // A JWT may be long, so its header is looked at before all of it is read.
+        if self.prefix == "eyJ" && !matches!(memchr::memchr(b'.', rest), Some(8..4096)) {
             return None;
         }
         let fits = |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
