@@ -62,6 +62,13 @@ fn a_jwt_that_is_longer_than_a_rule_reads_is_still_found() {
 }
 
 #[test]
+fn a_jwt_with_a_chain_of_certificates_in_its_header_is_found() {
+    let jwt = format!("eyJ{}.eyJ{}.{}", noise(60).repeat(100), noise(30), noise(43));
+    assert_eq!(Secrets::default().first_in(jwt.as_bytes()), Some("JWT"));
+    assert_eq!(Secrets::default().redact(&jwt), "[redacted JWT]");
+}
+
+#[test]
 fn ordinary_code_and_placeholders_pass() {
     let harmless = [
         "checksum = \"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08\"",

@@ -82,7 +82,7 @@ impl Token {
             return None;
         }
         // A JWT may be long, so its header is looked at before all of it is read.
-        if self.prefix == "eyJ" && !matches!(memchr::memchr(b'.', rest), Some(8..4096)) {
+        if self.prefix == "eyJ" && !matches!(memchr::memchr(b'.', rest), Some(8..)) {
             return None;
         }
         let fits = |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
