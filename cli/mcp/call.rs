@@ -16,7 +16,11 @@ pub(super) struct Tools {
 }
 
 pub(super) fn lines<T>(items: &[T], line: impl Fn(&T) -> String) -> String {
-    items.iter().map(line).reduce(|all, line| format!("{all}\n{line}")).unwrap_or("Nothing found.".into())
+    if items.is_empty() {
+        "Nothing found.".into()
+    } else {
+        items.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
 }
 
 pub(super) fn json(value: &impl serde::Serialize) -> String {

@@ -149,6 +149,9 @@ impl Trees {
     /// The entries of a tree, or of a commit's root.
     fn folder(&mut self, of: Option<Oid>) -> Result<Rc<Folder>> {
         let Some(of) = of else { return Ok(Rc::default()) };
+        if let Some(folder) = self.folders.get(&of) {
+            return Ok(folder.clone());
+        }
         self.load_folders(vec![of])?;
         Ok(self.folders[&of].clone())
     }
