@@ -40,11 +40,15 @@ impl Line<'_> {
     /// Whether a non-zero exit status can only have been this step's.
     pub(super) fn owns_failure(&self, step: &Step) -> bool {
         let could_fail = |other: &&Step| !is_trivial(other) || has("source .", other.program());
-        let before = self.steps.iter().take_while(|other| !std::ptr::eq(*other, step));
         let only_prints_after = step.implied
             && step.filters.is_empty()
             && self.after(step).all(|other| has("echo printf true", other.program()));
-        (step.decides || only_prints_after) && !before.filter(could_fail).any(|other| other.implied)
+        (step.decides || only_prints_after)
+            && !self.before(step).filter(could_fail).any(|other| other.implied)
+    }
+
+    pub(super) fn before(&self, step: &Step) -> impl Iterator<Item = &Step> {
+        self.steps.iter().take_while(move |other| !std::ptr::eq(*other, step))
     }
 
     pub(super) fn after(&self, step: &Step) -> impl Iterator<Item = &Step> {

@@ -98,7 +98,7 @@ impl Line<'_> {
         {
             return Err("another command may have changed its lock file".into());
         }
-        let before = self.steps.iter().take_while(|other| !std::ptr::eq(*other, step)).find(may_edit);
+        let before = self.before(step).find(may_edit);
         match before.zip(self.after(step).find(may_edit)) {
             Some((first, _))
                 if first.program() == "git"

@@ -2,6 +2,7 @@
 
 use super::Nest;
 use crate::error::{ErrorKind, Result};
+use crate::object::line_of_slot;
 use crate::store::Writer;
 
 impl Nest {
@@ -19,11 +20,10 @@ impl Nest {
             .into_iter()
             .flat_map(|tips| tips.values_mut())
             .map(|tip| &mut tip.closed);
-        let is_on_line = |name: &str| name.splitn(3, '/').collect::<Vec<_>>().get(2) == Some(&line.as_str());
         let slots = root
             .slots
             .iter_mut()
-            .filter(|(name, slot)| is_on_line(name) && slot.target.is_some())
+            .filter(|(name, slot)| line_of_slot(name) == Some(line.as_str()) && slot.target.is_some())
             .map(|(_, slot)| &mut slot.closed);
         let were_open: Vec<bool> = tips.chain(slots).map(|closed| !std::mem::replace(closed, true)).collect();
         if were_open.is_empty() {

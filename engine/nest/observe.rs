@@ -9,7 +9,7 @@ use super::Nest;
 use crate::context::{differences, without_context};
 use crate::disk;
 use crate::error::{AtPath as _, Result};
-use crate::evidence::{Entry, Observation, Outcome, Record, findings, shape_of};
+use crate::evidence::{Entry, Journal, Mark, Observation, Outcome, Record, findings, shape_of};
 use crate::object::{Command, Event, Id, RepoPath, TreeState, from_cbor, random, to_cbor};
 use crate::secrets::{OutputBuffer, Recorded};
 use crate::store::Draft;
@@ -208,9 +208,14 @@ impl Nest {
         self.record(Entry::Event(id), &draft).map(|()| id)
     }
 
+    /// About `max` bytes of what a harness passed on, fit to be recorded. Far more is not even read.
+    pub(super) fn start_of(&self, text: &str, max: usize) -> String {
+        let start = &text[..text.floor_char_boundary(16 * max)];
+        self.secrets().redact_start(without_context(&plain(start)).trim(), max)
+    }
+
     pub fn record_prompt(&self, prompt: &str) -> Result<()> {
-        let start = &prompt[..prompt.floor_char_boundary(16 * MAX_PROMPT)];
-        let text = self.secrets().redact_start(without_context(&plain(start)).trim(), MAX_PROMPT);
+        let text = self.start_of(prompt, MAX_PROMPT);
         let mut draft = Draft::default();
         if text.is_empty() { Ok(()) } else { self.record(Entry::Prompt(draft.text(&text).0), &draft) }
     }
@@ -218,6 +223,12 @@ impl Nest {
     /// Makes a snapshot the one that `context` shows first, until another is taken or restored.
     pub fn select(&self, snapshot: Id) -> Result<()> {
         self.record(Entry::Selected(snapshot), &Draft::default())
+    }
+
+    /// For a line that need not be the current one.
+    pub(super) fn record_mark(&self, line: String, mark: Mark) -> Result<()> {
+        let record = Record::new(line, self.now(), Entry::Mark(mark), &Draft::default());
+        Journal::in_folder(&self.desk()?).append(&[record])
     }
 
     pub(super) fn record(&self, entry: Entry, draft: &Draft) -> Result<()> {

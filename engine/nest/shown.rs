@@ -7,7 +7,7 @@ use super::state::{Standing, State};
 use crate::clock::DAY;
 use crate::error::Result;
 use crate::evidence::Entry;
-use crate::object::{Id, Node, Oid, Ref, Snapshot};
+use crate::object::{Id, Node, Oid, Ref, Snapshot, line_of_slot};
 use crate::repo::DETACHED;
 use crate::work::Trees;
 
@@ -33,9 +33,7 @@ impl Nest {
                 .extend(tips.iter().filter(|(_, tip)| !tip.closed).map(|(id, tip)| (tip.order, *id)));
         }
         for (name, slot) in root.slots.iter().filter(|(_, slot)| !slot.closed) {
-            if let Some(((_, line), id)) =
-                name.strip_prefix("checkpoint/").and_then(|rest| rest.split_once('/')).zip(slot.target)
-            {
+            if let Some((line, id)) = line_of_slot(name).zip(slot.target) {
                 open.entry(line).or_default().push((slot.order, id));
             }
         }

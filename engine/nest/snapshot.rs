@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Nest;
 use super::state::{SHARED, Standing, State, in_force};
 use super::view::prompts;
-use crate::context::{Details, without_context};
+use crate::context::Details;
 use crate::disk;
 use crate::error::{ErrorKind, Result};
 use crate::evidence::{Entry, Journal, Judged, Mark, Record, is_checkable};
@@ -17,7 +17,7 @@ use crate::object::{
 };
 use crate::secrets::Allowed;
 use crate::store::{Draft, Objects, Writer};
-use crate::text::{MAX_TEXT, plain};
+use crate::text::MAX_TEXT;
 use crate::work::{Capture, Scan, StoredCommits, Unpushed, capture};
 
 const ANCESTORS: usize = 32;
@@ -55,11 +55,8 @@ impl Nest {
 
     /// Takes a checkpoint if anything has changed. Returns whether it did.
     pub fn checkpoint(&self, last_message: Option<&str>) -> Result<bool> {
-        let start = |text: &str| {
-            let start = &text[..text.floor_char_boundary(16 * MAX_TEXT)];
-            self.secrets().redact_start(without_context(&plain(start)).trim(), MAX_TEXT - 16)
-        };
-        let message = last_message.map(start).filter(|text| !text.is_empty());
+        let message =
+            last_message.map(|text| self.start_of(text, MAX_TEXT - 16)).filter(|text| !text.is_empty());
         self.sweep_parked();
         Ok(self.take(&Words::LastMessage(message.as_deref()), &SnapshotOptions::default())?.is_some())
     }
@@ -245,12 +242,7 @@ impl Nest {
             .filter(|id| kept.iter().all(|prompt| prompt.0 != *id))
             .collect();
         let mark = Mark { snapshot: Some(snapshot), basis, consumed, unknown: standing.mark.unknown.clone() };
-        Journal::in_folder(&self.desk()?).append(&[Record::new(
-            standing.line.clone(),
-            self.now(),
-            Entry::Mark(mark),
-            &Draft::default(),
-        )])
+        self.record_mark(standing.line.clone(), mark)
     }
 
     fn trim_journal(&self, state: &State) -> Result<()> {

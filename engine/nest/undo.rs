@@ -8,7 +8,7 @@ use super::Nest;
 use super::state::{PRIVATE, Standing, State};
 use crate::disk;
 use crate::error::{AtPath as _, ErrorKind, Result};
-use crate::evidence::{Entry, Journal, Mark, Record};
+use crate::evidence::Mark;
 use crate::object::{Id, Ref, RepoPath};
 use crate::repo::DETACHED;
 use crate::store::{Draft, Objects, Store, Writer};
@@ -99,13 +99,7 @@ impl Nest {
             disk::write(&path.under(folder), &std::fs::read(&source).at(&source)?)?;
         }
         apply(&self.checkout, &private, &undo.back, &now, scan.algorithm)?;
-        let mark = Entry::Mark(Mark { basis: true, ..undo.mark.clone() });
-        Journal::in_folder(&self.desk()?).append(&[Record::new(
-            undo.line.clone(),
-            self.now(),
-            mark,
-            &Draft::default(),
-        )])?;
+        self.record_mark(undo.line.clone(), Mark { basis: true, ..undo.mark.clone() })?;
         let mut root = private.store.root().clone();
         root.set_slot(&self.undo_slot(), undo.parents.first().copied(), 0);
         Writer::new(&private.store, self.now())?.commit(root)?;

@@ -70,6 +70,11 @@ pub(crate) fn checkpoint_slot(place: &str, line: &str) -> String {
     format!("checkpoint/{place}/{line}")
 }
 
+/// The line that [`checkpoint_slot`] was given; `None` for another kind of slot.
+pub(crate) fn line_of_slot(slot: &str) -> Option<&str> {
+    Some(slot.strip_prefix("checkpoint/")?.split_once('/')?.1)
+}
+
 /// All that the context of a snapshot needs. Lists are bounded, and oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct View {
