@@ -22,7 +22,7 @@ const STATUS: [&str; 7] = [
     "--branch",
     "--no-ahead-behind",
 ];
-/// About 2,500 files. Below that, a second git process costs more than it saves.
+/// About 2,500 files. A smaller checkout is quick enough with one process.
 const LARGE_INDEX: u64 = 256 << 10;
 
 /// What git says of a path on disk.
