@@ -26,8 +26,16 @@ fn random_bytes() -> Vec<u8> {
 fn log_text(size: usize) -> String {
     let (mut rng, mut text) = (fastrand::Rng::with_seed(1), String::new());
     while text.len() < size {
-        let word = if rng.u8(..50) == 0 { "token = next(reader)" } else { "compiled without warnings" };
-        text += &format!("[{:>6}] src/module_{}.rs: {word}\n", rng.u16(..), rng.u8(..));
+        let word = if rng.u8(..50) == 0 {
+            "token = next(reader)"
+        } else {
+            "compiled without warnings"
+        };
+        text += &format!(
+            "[{:>6}] src/module_{}.rs: {word}\n",
+            rng.u16(..),
+            rng.u8(..)
+        );
     }
     text
 }
@@ -35,10 +43,23 @@ fn log_text(size: usize) -> String {
 fn new_nest() -> (tempfile::TempDir, Nest) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().join("repo");
-    assert!(Command::new("git").args(["init", "-q"]).arg(&root).status().unwrap().success());
+    assert!(
+        Command::new("git")
+            .args(["init", "-q"])
+            .arg(&root)
+            .status()
+            .unwrap()
+            .success()
+    );
     let config = Config::new(NestId::generate(), Slug::suggest("bench"));
-    let (checkout, home) = (Checkout::find(&root).unwrap(), Home::at(folder.path().join("home")));
-    (folder, Nest::create(checkout, home, Caller::default(), config).unwrap())
+    let (checkout, home) = (
+        Checkout::find(&root).unwrap(),
+        Home::at(folder.path().join("home")),
+    );
+    (
+        folder,
+        Nest::create(checkout, home, Caller::default(), config).unwrap(),
+    )
 }
 
 /// Takes every file and keeps none, so that no disk is timed.
@@ -63,24 +84,33 @@ fn chunking(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("chunking");
     group.throughput(Throughput::Bytes(SIZE as u64));
     let bytes = random_bytes();
-    group.bench_function("random bytes", |bench| bench.iter(|| chunks_of(black_box(&bytes))));
+    group.bench_function("random bytes", |bench| {
+        bench.iter(|| chunks_of(black_box(&bytes)))
+    });
 }
 
 /// As a push does it: each object is read, checked against its id and put in a new pack.
 fn packing(criterion: &mut Criterion) {
     let (_folder, nest) = new_nest();
     std::fs::write(nest.checkout.root.join("large.bin"), random_bytes()).unwrap();
-    nest.snapshot("A large file", &SnapshotOptions::default()).unwrap();
+    nest.snapshot("A large file", &SnapshotOptions::default())
+        .unwrap();
     let state = nest.state().unwrap();
 
     let mut group = criterion.benchmark_group("packing");
-    group.throughput(Throughput::Bytes(SIZE as u64)).sample_size(20);
+    group
+        .throughput(Throughput::Bytes(SIZE as u64))
+        .sample_size(20);
     for (name, key) in [("plain", None), ("encrypted", Some(Key::generate()))] {
-        let (source, target) =
-            (state.store(), Store::open(Place::new(Arc::new(Sink), "").with_key(key)).unwrap());
+        let (source, target) = (
+            state.store(),
+            Store::open(Place::new(Arc::new(Sink), "").with_key(key)).unwrap(),
+        );
         let plan = || Transfer::plan(source, &target, false, &[]);
         assert!(plan().chunks().len() >= SIZE >> 20);
-        group.bench_function(name, |bench| bench.iter(|| plan().apply(source, &target, nest.now()).unwrap()));
+        group.bench_function(name, |bench| {
+            bench.iter(|| plan().apply(source, &target, nest.now()).unwrap())
+        });
     }
 }
 
@@ -88,8 +118,12 @@ fn redaction(criterion: &mut Criterion) {
     let (secrets, text, bytes) = (Secrets::default(), log_text(64 << 10), random_bytes());
     let mut group = criterion.benchmark_group("redaction");
     group.throughput(Throughput::Bytes(text.len() as u64));
-    group.bench_function("a command's output", |bench| bench.iter(|| secrets.redact(black_box(&text))));
-    group.throughput(Throughput::Bytes(SIZE as u64)).sample_size(20);
+    group.bench_function("a command's output", |bench| {
+        bench.iter(|| secrets.redact(black_box(&text)))
+    });
+    group
+        .throughput(Throughput::Bytes(SIZE as u64))
+        .sample_size(20);
     group.bench_function("searching a binary file", |bench| {
         bench.iter(|| secrets.first_in(black_box(&bytes)))
     });
@@ -99,17 +133,24 @@ fn redaction(criterion: &mut Criterion) {
 fn context(criterion: &mut Criterion) {
     let (_folder, nest) = new_nest();
     for tree in 0..8 {
-        std::fs::write(nest.checkout.root.join(format!("{tree}.rs")), log_text(1000)).unwrap();
+        std::fs::write(
+            nest.checkout.root.join(format!("{tree}.rs")),
+            log_text(1000),
+        )
+        .unwrap();
         let mut seen = CommandSeen::default();
         (seen.line, seen.exit_code) = ("cargo test".into(), Some(101));
-        seen.output = OutputBuffer::of("test parses ... FAILED\ntest result: FAILED. 9 passed; 1 failed;");
+        seen.output =
+            OutputBuffer::of("test parses ... FAILED\ntest result: FAILED. 9 passed; 1 failed;");
         seen.before = Some(nest.before_command().unwrap());
         nest.record_command("run", seen).unwrap();
         for claim in 0..6 {
-            nest.report(&format!("All tests pass after step {tree}.{claim}"), None).unwrap();
+            nest.report(&format!("All tests pass after step {tree}.{claim}"), None)
+                .unwrap();
         }
     }
-    nest.snapshot(&log_text(2000), &SnapshotOptions::default()).unwrap();
+    nest.snapshot(&log_text(2000), &SnapshotOptions::default())
+        .unwrap();
     let state = nest.state().unwrap();
     let snapshot = nest.resolve(&state, None).unwrap();
 
@@ -117,7 +158,9 @@ fn context(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("context");
     group.bench_function("compile", |bench| bench.iter(compile));
     let compiled = compile();
-    group.bench_function("render", |bench| bench.iter(|| compiled.render(Reader::Claude, None)));
+    group.bench_function("render", |bench| {
+        bench.iter(|| compiled.render(Reader::Claude, None))
+    });
 }
 
 criterion_group!(benches, chunking, packing, redaction, context);

@@ -21,14 +21,25 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let source: Box<dyn Read> = if path == "-" {
         Box::new(std::io::stdin())
     } else {
-        Box::new(disk::optional(std::fs::File::open(path)).at(path)?.ok_or_else(missing)?)
+        Box::new(
+            disk::optional(std::fs::File::open(path))
+                .at(path)?
+                .ok_or_else(missing)?,
+        )
     };
     let mut bytes = Vec::new();
-    source.take(limit as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    source
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .at(path)?;
     if bytes.len() > limit {
-        let error =
-            ErrorKind::TooLarge.error(format!("the input is over the limit of {}", size(limit as u64)));
-        return Err(error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH"));
+        let error = ErrorKind::TooLarge.error(format!(
+            "the input is over the limit of {}",
+            size(limit as u64)
+        ));
+        return Err(
+            error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH")
+        );
     }
     Ok(bytes)
 }
@@ -36,7 +47,9 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     // A byte order mark does not count towards the limit.
     decode(&read_bytes(path, MAX_TEXT + 4)?).ok_or_else(|| {
-        ErrorKind::Invalid.error("the input is not UTF-8 text").with_hint("Save it as UTF-8, then try again.")
+        ErrorKind::Invalid
+            .error("the input is not UTF-8 text")
+            .with_hint("Save it as UTF-8, then try again.")
     })
 }
 
@@ -68,7 +81,12 @@ impl Text {
                     name.starts_with(char::is_alphabetic) && !name.contains(char::is_whitespace)
                 })
         };
-        match self.text.as_ref().filter(is_flag).filter(|_| !std::env::args_os().any(|arg| arg == "--")) {
+        match self
+            .text
+            .as_ref()
+            .filter(is_flag)
+            .filter(|_| !std::env::args_os().any(|arg| arg == "--"))
+        {
             Some(flag) => Err(ErrorKind::Usage
                 .error(format!("unexpected argument '{flag}' found"))
                 .with_hint("If that is the text, put -- before it. To read stdin, use: --file -")),
@@ -86,9 +104,23 @@ pub(crate) fn text_or_file(text: Option<String>, file: Option<PathBuf>) -> Resul
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
+    let units = [
+        ("s", 1),
+        ("m", 60),
+        ("h", 3600),
+        ("d", 86_400),
+        ("w", 604_800),
+    ];
     let seconds = |(unit, seconds): (&str, u64)| {
-        Some(u64::from(text.trim().to_lowercase().strip_suffix(unit)?.parse::<u32>().ok()?) * seconds)
+        Some(
+            u64::from(
+                text.trim()
+                    .to_lowercase()
+                    .strip_suffix(unit)?
+                    .parse::<u32>()
+                    .ok()?,
+            ) * seconds,
+        )
     };
     units
         .into_iter()
@@ -99,6 +131,10 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
 
 /// Paths as the user typed them, from the root of the checkout. One outside it goes by its name.
 pub(crate) fn repo_paths(checkout: &Checkout, paths: &[PathBuf]) -> Vec<RepoPath> {
-    let by_name = |path: &PathBuf| RepoPath::new(path.file_name().unwrap_or_default().as_encoded_bytes());
-    paths.iter().map(|path| checkout.relative(path).unwrap_or_else(|| by_name(path))).collect()
+    let by_name =
+        |path: &PathBuf| RepoPath::new(path.file_name().unwrap_or_default().as_encoded_bytes());
+    paths
+        .iter()
+        .map(|path| checkout.relative(path).unwrap_or_else(|| by_name(path)))
+        .collect()
 }

@@ -27,7 +27,12 @@ use crate::ui::Ui;
 )]
 struct Cli {
     /// Run as if started in DIR
-    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    #[arg(
+        short = 'C',
+        global = true,
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
     directory: Option<PathBuf>,
     /// How to print the result
     #[arg(
@@ -59,7 +64,11 @@ fn main() -> ExitCode {
         && !args.iter().any(|arg| arg == "--help" || arg == "-h")
         && !args.iter().any(|arg| arg == "-C")
     {
-        return harness::hook(args.get(2).and_then(|name| name.to_str()).unwrap_or_default());
+        return harness::hook(
+            args.get(2)
+                .and_then(|name| name.to_str())
+                .unwrap_or_default(),
+        );
     }
     let cli = match Cli::try_parse_from(&args) {
         Ok(cli) => cli,
@@ -76,16 +85,22 @@ fn main() -> ExitCode {
 }
 
 fn enter(folder: &Path) -> Result<()> {
-    disk::optional(std::env::set_current_dir(folder)).at(folder)?.ok_or_else(|| {
-        ErrorKind::NotFound
-            .error(format!("{} is not a folder", folder.display()))
-            .with_hint("Name a checkout with -C.")
-    })
+    disk::optional(std::env::set_current_dir(folder))
+        .at(folder)?
+        .ok_or_else(|| {
+            ErrorKind::NotFound
+                .error(format!("{} is not a folder", folder.display()))
+                .with_hint("Name a checkout with -C.")
+        })
 }
 
 fn usage(args: &[OsString], error: &clap::Error) -> ExitCode {
-    let own: Vec<_> =
-        args.iter().skip(1).map(|arg| arg.to_string_lossy()).take_while(|arg| arg != "--").collect();
+    let own: Vec<_> = args
+        .iter()
+        .skip(1)
+        .map(|arg| arg.to_string_lossy())
+        .take_while(|arg| arg != "--")
+        .collect();
     let is_value = |at: usize| at > 0 && ["-C", "--output"].contains(&&*own[at - 1]);
     if error.use_stderr()
         && own
@@ -97,17 +112,23 @@ fn usage(args: &[OsString], error: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if error.use_stderr()
-        && own
-            .iter()
-            .enumerate()
-            .any(|(at, arg)| arg == "--json" || arg == "--output=json" || (arg == "json" && is_value(at)))
+        && own.iter().enumerate().any(|(at, arg)| {
+            arg == "--json" || arg == "--output=json" || (arg == "json" && is_value(at))
+        })
     {
         let text = error.render().to_string();
         let message = match error.kind() {
-            clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is required",
-            _ => text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "),
+            clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+                "a subcommand is required"
+            }
+            _ => text
+                .split("\n\n")
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: "),
         };
-        return Ui::new(true).fail(&ErrorKind::Usage.error(nests_engine::text::one_line(message, 400)));
+        return Ui::new(true)
+            .fail(&ErrorKind::Usage.error(nests_engine::text::one_line(message, 400)));
     }
     let _ = error.print();
     ExitCode::from(if error.use_stderr() { 2 } else { 0 })

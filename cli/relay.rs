@@ -12,7 +12,10 @@ pub(crate) struct Ran {
 
 /// With `all_to_stderr`, stdout stays free for a JSON result.
 #[cfg(not(unix))]
-pub(crate) fn relay(mut command: std::process::Command, all_to_stderr: bool) -> std::io::Result<Ran> {
+pub(crate) fn relay(
+    mut command: std::process::Command,
+    all_to_stderr: bool,
+) -> std::io::Result<Ran> {
     use std::io::{self, Write as _};
     let result = command.stdin(std::process::Stdio::inherit()).output()?;
     if all_to_stderr {
@@ -22,8 +25,14 @@ pub(crate) fn relay(mut command: std::process::Command, all_to_stderr: bool) -> 
     }
     io::stderr().write_all(&result.stderr)?;
     let mut output = OutputBuffer::default();
-    [result.stdout, result.stderr].iter().for_each(|bytes| output.push(bytes));
-    Ok(Ran { status: result.status, interrupted: false, output })
+    [result.stdout, result.stderr]
+        .iter()
+        .for_each(|bytes| output.push(bytes));
+    Ok(Ran {
+        status: result.status,
+        interrupted: false,
+        output,
+    })
 }
 
 #[cfg(not(unix))]
@@ -52,7 +61,9 @@ mod unix {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use rustix::process::{Pid, Signal, kill_process};
     use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-    use rustix::termios::{OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize};
+    use rustix::termios::{
+        OptionalActions, OutputModes, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
+    };
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
     use signal_hook::iterator::SignalsInfo;
     use signal_hook::iterator::exfiltrator::WithOrigin;
@@ -76,19 +87,36 @@ mod unix {
                 let (from, end) = io::pipe()?;
                 #[cfg(target_os = "linux")]
                 let _ = rustix::pipe::fcntl_setpipe_size(&from, PIPE);
-                return Ok((Self { from: OwnedFd::from(from).into(), to }, end.into()));
+                return Ok((
+                    Self {
+                        from: OwnedFd::from(from).into(),
+                        to,
+                    },
+                    end.into(),
+                ));
             }
             let from = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
             rustix::io::fcntl_setfd(&from, rustix::io::FdFlags::CLOEXEC)?;
             grantpt(&from).and_then(|()| unlockpt(&from))?;
-            let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-            let end = rustix::fs::open(ptsname(&from, Vec::new())?, flags, rustix::fs::Mode::empty())?;
+            let flags =
+                rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+            let end = rustix::fs::open(
+                ptsname(&from, Vec::new())?,
+                flags,
+                rustix::fs::Mode::empty(),
+            )?;
             // The real terminal translates line ends, so this one must not.
             let mut modes = tcgetattr(&to)?;
             modes.output_modes.remove(OutputModes::OPOST);
             tcsetattr(&end, OptionalActions::Now, &modes)?;
             tcsetwinsize(&end, tcgetwinsize(&to)?)?;
-            Ok((Self { from: from.into(), to }, end))
+            Ok((
+                Self {
+                    from: from.into(),
+                    to,
+                },
+                end,
+            ))
         }
 
         fn pump(mut self, output: &Mutex<OutputBuffer>, exited: &AtomicBool) {
@@ -97,18 +125,29 @@ mod unix {
                 let has_exited = exited.load(Ordering::SeqCst);
                 let ready = poll(
                     &mut [PollFd::new(&self.from, PollFlags::IN)],
-                    Some(&Timespec { tv_sec: 0, tv_nsec: 20_000_000 }),
+                    Some(&Timespec {
+                        tv_sec: 0,
+                        tv_nsec: 20_000_000,
+                    }),
                 );
                 if has_exited && (ready == Ok(0) || since_exit > 2 * PIPE) {
                     // Something that it left running still holds the stream, and should keep it.
-                    let _ =
-                        Command::new("cat").stdin(self.from).stdout(self.to).stderr(Stdio::null()).spawn();
+                    let _ = Command::new("cat")
+                        .stdin(self.from)
+                        .stdout(self.to)
+                        .stderr(Stdio::null())
+                        .spawn();
                     return;
                 }
                 if ready.is_ok_and(|count| count > 0) {
                     // Closing our end passes a closed pipe on to the command.
-                    let Ok(read @ 1..) = self.from.read(&mut buffer) else { return };
-                    output.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(&buffer[..read]);
+                    let Ok(read @ 1..) = self.from.read(&mut buffer) else {
+                        return;
+                    };
+                    output
+                        .lock()
+                        .unwrap_or_else(|poisoned| poisoned.into_inner())
+                        .push(&buffer[..read]);
                     since_exit += if has_exited { read } else { 0 };
                     if self.to.write_all(&buffer[..read]).is_err() {
                         return;
@@ -141,13 +180,17 @@ mod unix {
             .map(|channel| Ok((channel.from.try_clone()?, channel.to.try_clone()?)));
         let terminals = terminals.collect::<io::Result<Vec<_>>>()?;
 
-        let mut signals =
-            SignalsInfo::<WithOrigin>::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH])?;
+        let mut signals = SignalsInfo::<WithOrigin>::new([
+            SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH,
+        ])?;
         let mut child = command.stdout(end).stderr(error_end).spawn()?;
         drop(command);
         let pid = Pid::from_child(&child);
-        let (output, exited, interrupted) =
-            (Mutex::default(), AtomicBool::new(false), AtomicBool::new(false));
+        let (output, exited, interrupted) = (
+            Mutex::default(),
+            AtomicBool::new(false),
+            AtomicBool::new(false),
+        );
         let status = std::thread::scope(|scope| {
             for channel in channels {
                 scope.spawn(|| channel.pump(&output, &exited));
@@ -178,17 +221,35 @@ mod unix {
             listener.thread().unpark();
             status
         })?;
-        let output = output.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let was_stopped = status.signal().and_then(Signal::from_named_raw).is_some_and(|signal| {
-            [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL, Signal::PIPE].contains(&signal)
-        });
-        Ok(Ran { status, interrupted: interrupted.into_inner() || was_stopped, output })
+        let output = output
+            .into_inner()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let was_stopped = status
+            .signal()
+            .and_then(Signal::from_named_raw)
+            .is_some_and(|signal| {
+                [
+                    Signal::INT,
+                    Signal::TERM,
+                    Signal::HUP,
+                    Signal::KILL,
+                    Signal::PIPE,
+                ]
+                .contains(&signal)
+            });
+        Ok(Ran {
+            status,
+            interrupted: interrupted.into_inner() || was_stopped,
+            output,
+        })
     }
 
     impl Ran {
         /// As a shell reports it.
         pub(crate) fn exit_code(&self) -> i32 {
-            self.status.code().unwrap_or(128 + self.status.signal().unwrap_or(0))
+            self.status
+                .code()
+                .unwrap_or(128 + self.status.signal().unwrap_or(0))
         }
 
         /// Dies as the command did, so that a calling shell stops its loop. A crash is not repeated.

@@ -42,18 +42,29 @@ impl Scopes {
         project: impl FnOnce() -> Result<Nest>,
     ) -> Result<Self> {
         let everywhere = !which.global && !which.private;
-        let mut personal =
-            if which.private { None } else { Nest::personal(&Home::find()?, caller, which.global)? };
-        let mut nest = personal.take_if(|_| which.global).map_or_else(project, Ok)?;
-        for nest in
-            [Some(&mut nest), personal.as_mut()].into_iter().flatten().filter(|_| which.actor.is_some())
+        let mut personal = if which.private {
+            None
+        } else {
+            Nest::personal(&Home::find()?, caller, which.global)?
+        };
+        let mut nest = personal
+            .take_if(|_| which.global)
+            .map_or_else(project, Ok)?;
+        for nest in [Some(&mut nest), personal.as_mut()]
+            .into_iter()
+            .flatten()
+            .filter(|_| which.actor.is_some())
         {
             nest.caller.actor.clone_from(&which.actor);
         }
         Ok(Self {
             personal: personal.filter(|_| !nest.is_personal()),
             nest,
-            scope: if which.private { Scope::Private } else { Scope::Project },
+            scope: if which.private {
+                Scope::Private
+            } else {
+                Scope::Project
+            },
             everywhere,
         })
     }
@@ -62,10 +73,16 @@ impl Scopes {
         let others = [(&self.nest, Scope::Private)]
             .into_iter()
             .chain(self.personal.iter().map(|nest| (nest, Scope::Project)));
-        [(&self.nest, self.scope)].into_iter().chain(others.filter(|_| self.everywhere)).collect()
+        [(&self.nest, self.scope)]
+            .into_iter()
+            .chain(others.filter(|_| self.everywhere))
+            .collect()
     }
 
-    fn run<T>((nest, scope): (&Nest, Scope), operation: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
+    fn run<T>(
+        (nest, scope): (&Nest, Scope),
+        operation: impl FnOnce(&mut Memory) -> Result<T>,
+    ) -> Result<T> {
         let mut memory = nest.memory(scope)?;
         let result = operation(&mut memory);
         if memory.wrote() && scope == Scope::Project {
@@ -78,7 +95,10 @@ impl Scopes {
         Self::run((&self.nest, self.scope), operation)
     }
 
-    pub(crate) fn gather<T>(&self, operation: impl Fn(&mut Memory) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    pub(crate) fn gather<T>(
+        &self,
+        operation: impl Fn(&mut Memory) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         Ok(self
             .all()
             .into_iter()
@@ -109,7 +129,12 @@ impl Scopes {
         let found = self.gather(|memory| memory.find(id).map(Vec::from_iter))?;
         require_one(id, found.iter().map(|entry| entry.id.as_str()))?;
         // Found again under the lock, so that the operation sees any change made in between.
-        self.first(id, |memory| memory.find(id)?.map(|entry| operation(memory, entry)).transpose())
+        self.first(id, |memory| {
+            memory
+                .find(id)?
+                .map(|entry| operation(memory, entry))
+                .transpose()
+        })
     }
 
     /// Newest first. With `id`, only the changes to that entry, which may be gone by now.
@@ -117,7 +142,10 @@ impl Scopes {
         let mut changes = self.gather(|memory| memory.history(id, limit))?;
         if let Some(id) = id.filter(|_| limit > 0) {
             let prefix = id.trim().to_lowercase();
-            let ids = changes.iter().flat_map(|change| &change.entries).map(|entry| entry.id.as_str());
+            let ids = changes
+                .iter()
+                .flat_map(|change| &change.entries)
+                .map(|entry| entry.id.as_str());
             require_one(id, ids.filter(|id| id.starts_with(&prefix)))?;
             changes.first().ok_or_else(|| missing(id))?;
         }
@@ -128,7 +156,8 @@ impl Scopes {
 
     /// Newest first.
     pub(crate) fn entries(&self, tags: Vec<String>) -> Result<Vec<Entry>> {
-        let (mut entries, mut filter) = (self.gather(|memory| memory.entries())?, Filter::default());
+        let (mut entries, mut filter) =
+            (self.gather(|memory| memory.entries())?, Filter::default());
         filter.tags = tags;
         filter.apply(&mut entries)?;
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.time));
@@ -136,17 +165,31 @@ impl Scopes {
     }
 
     /// Whole entries, up to the first that does not fit.
-    pub(crate) fn within(&self, tags: Vec<String>, limit: usize, max_chars: usize) -> Result<Vec<Entry>> {
+    pub(crate) fn within(
+        &self,
+        tags: Vec<String>,
+        limit: usize,
+        max_chars: usize,
+    ) -> Result<Vec<Entry>> {
         let fits = |room: &mut usize, entry: Entry| {
             *room = room.checked_sub(entry.text.chars().count())?;
             Some(entry)
         };
-        Ok(self.entries(tags)?.into_iter().take(limit).scan(max_chars, fits).collect())
+        Ok(self
+            .entries(tags)?
+            .into_iter()
+            .take(limit)
+            .scan(max_chars, fits)
+            .collect())
     }
 
     pub(crate) fn search(&self, words: &str, filter: &Filter, limit: usize) -> Result<Vec<Entry>> {
         search(
-            &self.all().into_iter().map(|(nest, scope)| nest.memory(scope)).collect::<Result<Vec<_>>>()?,
+            &self
+                .all()
+                .into_iter()
+                .map(|(nest, scope)| nest.memory(scope))
+                .collect::<Result<Vec<_>>>()?,
             words,
             filter,
             limit,
@@ -154,6 +197,10 @@ impl Scopes {
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<String> {
-        [&self.nest].into_iter().chain(&self.personal).flat_map(Nest::take_warnings).collect()
+        [&self.nest]
+            .into_iter()
+            .chain(&self.personal)
+            .flat_map(Nest::take_warnings)
+            .collect()
     }
 }

@@ -20,7 +20,9 @@ pub(crate) fn caller() -> Caller {
         ("gemini", "GEMINI_CLI", "GEMINI_SESSION_ID"),
         ("claude", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID"),
     ];
-    let harness = signs.into_iter().find(|(_, sign, session)| variable(sign).or(variable(session)).is_some());
+    let harness = signs
+        .into_iter()
+        .find(|(_, sign, session)| variable(sign).or(variable(session)).is_some());
     let mut caller = Caller::default();
     caller.actor = variable("NESTS_ACTOR");
     caller.harness = harness.map(|(name, ..)| name.into());
@@ -31,7 +33,11 @@ pub(crate) fn caller() -> Caller {
 /// For the checkout around the current folder, or with `global`, for the personal Nest.
 pub(crate) fn client(ui: &Ui, global: bool) -> Result<Client> {
     let home = Home::find()?;
-    let checkout = if global { Nest::personal_checkout(&home)? } else { Checkout::find(Path::new("."))? };
+    let checkout = if global {
+        Nest::personal_checkout(&home)?
+    } else {
+        Checkout::find(Path::new("."))?
+    };
     let mut client = Client::new(checkout, home, caller());
     let (bar, notes) = (ui.clone(), ui.clone());
     client.progress = Arc::new(move |bytes| bar.transferred(bytes));
@@ -56,7 +62,11 @@ impl<'a> Session<'a> {
         if global {
             Nest::personal(&client.home, &client.caller, true)?;
         }
-        Ok(Self { nest: client.open()?, client, ui })
+        Ok(Self {
+            nest: client.open()?,
+            client,
+            ui,
+        })
     }
 
     pub(crate) fn with(ui: &'a Ui, client: Client, nest: Nest) -> Self {
@@ -80,7 +90,10 @@ impl DerefMut for Session<'_> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        self.nest.take_warnings().iter().for_each(|warning| self.ui.warn(warning));
+        self.nest
+            .take_warnings()
+            .iter()
+            .for_each(|warning| self.ui.warn(warning));
     }
 }
 

@@ -27,14 +27,23 @@ fn coloured(line: &str) -> String {
         ("warning", 33),
     ];
     let paint = |(word, colour): (&str, u8)| {
-        Some(format!("\x1b[1;{colour}m{word}\x1b[0m:{}\n", line.strip_prefix(word)?.strip_prefix(':')?))
+        Some(format!(
+            "\x1b[1;{colour}m{word}\x1b[0m:{}\n",
+            line.strip_prefix(word)?.strip_prefix(':')?
+        ))
     };
-    colours.into_iter().find_map(paint).unwrap_or_else(|| format!("{line}\n"))
+    colours
+        .into_iter()
+        .find_map(paint)
+        .unwrap_or_else(|| format!("{line}\n"))
 }
 
 impl Ui {
     pub(crate) fn new(json: bool) -> Self {
-        Self { json, bar: Arc::default() }
+        Self {
+            json,
+            bar: Arc::default(),
+        }
     }
 
     /// Bytes as they are. A closed pipe is not an error.
@@ -51,16 +60,27 @@ impl Ui {
     }
 
     /// The text may hold what others wrote, so terminal escapes are taken out of it.
-    pub(crate) fn show(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<ExitCode> {
+    pub(crate) fn show(
+        &self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<ExitCode> {
         if self.json {
             return self.raw(
-                (serde_json::to_string_pretty(value).map_err(io::Error::from).at("stdout")? + "\n")
+                (serde_json::to_string_pretty(value)
+                    .map_err(io::Error::from)
+                    .at("stdout")?
+                    + "\n")
                     .as_bytes(),
             );
         }
         self.write(
             anstream::stdout().lock(),
-            plain(&text()).lines().map(coloured).collect::<String>().as_bytes(),
+            plain(&text())
+                .lines()
+                .map(coloured)
+                .collect::<String>()
+                .as_bytes(),
         )
     }
 
@@ -73,14 +93,21 @@ impl Ui {
         if items.is_empty() && !self.json {
             self.note(none);
         }
-        self.show(&json!({ "items": items }), || items.iter().map(line).collect::<Vec<_>>().join("\n"))
+        self.show(&json!({ "items": items }), || {
+            items.iter().map(line).collect::<Vec<_>>().join("\n")
+        })
     }
 
     pub(crate) fn note(&self, text: &str) {
         let print = || {
             drop(
-                anstream::stderr()
-                    .write_all(plain(text).lines().map(coloured).collect::<String>().as_bytes()),
+                anstream::stderr().write_all(
+                    plain(text)
+                        .lines()
+                        .map(coloured)
+                        .collect::<String>()
+                        .as_bytes(),
+                ),
             )
         };
         self.bar.get().map_or_else(print, |bar| bar.suspend(print));
@@ -96,7 +123,9 @@ impl Ui {
                 ProgressStyle::with_template("{spinner} {bytes} transferred, {bytes_per_sec}")
                     .unwrap_or(ProgressStyle::default_spinner())
             };
-            let bar = self.bar.get_or_init(|| ProgressBar::no_length().with_style(style()));
+            let bar = self
+                .bar
+                .get_or_init(|| ProgressBar::no_length().with_style(style()));
             bar.enable_steady_tick(std::time::Duration::from_millis(120));
             bar.inc(bytes);
         }

@@ -11,7 +11,11 @@ use nests_remote::client::Shared;
 
 /// What someone wrote, set in so that it cannot pass for Nests' own lines.
 pub(crate) fn quoted(text: &str) -> String {
-    plain(text).lines().map(|line| format!("  | {line}")).collect::<Vec<_>>().join("\n")
+    plain(text)
+        .lines()
+        .map(|line| format!("  | {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub(crate) fn claim(claim: &Judged) -> String {
@@ -25,19 +29,34 @@ pub(crate) fn claim(claim: &Judged) -> String {
     lines.push(format!("  {}", one_line(&claim.reason, 1000)));
     if matches!(claim.verdict, Verdict::Contradicted | Verdict::Stale) {
         lines.extend(
-            claim.runs.iter().take(2).flat_map(|run| &run.lines).map(|line| quoted(&one_line(line, 200))),
+            claim
+                .runs
+                .iter()
+                .take(2)
+                .flat_map(|run| &run.lines)
+                .map(|line| quoted(&one_line(line, 200))),
         );
     }
-    let to_run = claim.checks.iter().filter(|_| claim.verdict != Verdict::Supported);
+    let to_run = claim
+        .checks
+        .iter()
+        .filter(|_| claim.verdict != Verdict::Supported);
     lines.extend(to_run.map(|check| {
-        format!("  Run: nests run --shell {}", nests_engine::text::shell_word(&one_line(check, 400)))
+        format!(
+            "  Run: nests run --shell {}",
+            nests_engine::text::shell_word(&one_line(check, 400))
+        )
     }));
     lines.join("\n")
 }
 
 pub(crate) fn skipped(files: &[Skipped]) -> impl Iterator<Item = String> {
     files.iter().map(|file| {
-        format!("Skipped {}: {}", one_line(&file.path.to_string(), 200), one_line(&file.reason, 300))
+        format!(
+            "Skipped {}: {}",
+            one_line(&file.path.to_string(), 200),
+            one_line(&file.reason, 300)
+        )
     })
 }
 
@@ -54,12 +73,29 @@ pub(crate) fn carried(details: &Details) -> Vec<String> {
         .filter(|(at, (n, _))| *at == 0 || *n > 0)
         .map(|(_, (n, noun))| count(*n, noun))
         .collect();
-    let kind = if details.summary.checkpoint { "Checkpoint" } else { "Snapshot" };
-    let branch = one_line(details.summary.branch.as_deref().unwrap_or("a detached HEAD"), 120);
-    let mut lines =
-        vec![format!("{kind} {} on {branch}: {}", details.summary.id.short(), amounts.join(", "))];
+    let kind = if details.summary.checkpoint {
+        "Checkpoint"
+    } else {
+        "Snapshot"
+    };
+    let branch = one_line(
+        details
+            .summary
+            .branch
+            .as_deref()
+            .unwrap_or("a detached HEAD"),
+        120,
+    );
+    let mut lines = vec![format!(
+        "{kind} {} on {branch}: {}",
+        details.summary.id.short(),
+        amounts.join(", ")
+    )];
     lines.extend(work.flattened.as_ref().map(|why| {
-        format!("The unpushed commits were flattened into file changes, because {}.", one_line(why, 300))
+        format!(
+            "The unpushed commits were flattened into file changes, because {}.",
+            one_line(why, 300)
+        )
     }));
     lines.extend(skipped(&work.skipped));
     lines
@@ -74,8 +110,16 @@ pub(crate) fn taken(taken: &Taken) -> String {
             .filter(|judged| matches!(judged.verdict, Verdict::Contradicted | Verdict::Stale))
             .map(claim),
     );
-    let with = |verdict| taken.claims.iter().filter(|judged| judged.verdict == verdict).count();
-    let rest = [Verdict::Supported, Verdict::Unverified].into_iter().filter(|verdict| with(*verdict) > 0);
+    let with = |verdict| {
+        taken
+            .claims
+            .iter()
+            .filter(|judged| judged.verdict == verdict)
+            .count()
+    };
+    let rest = [Verdict::Supported, Verdict::Unverified]
+        .into_iter()
+        .filter(|verdict| with(*verdict) > 0);
     lines.extend(
         rest.map(|verdict| format!("{} {verdict}", count(with(verdict), "claim")))
             .reduce(|a, b| format!("{a}, {b}")),
@@ -84,11 +128,19 @@ pub(crate) fn taken(taken: &Taken) -> String {
 }
 
 pub(crate) fn artifact(item: &ArtifactItem) -> String {
-    format!("{}  {}  sha256 {}", one_line(&item.name, 255), size(item.size), one_line(&item.sha256, 64))
+    format!(
+        "{}  {}  sha256 {}",
+        one_line(&item.name, 255),
+        size(item.size),
+        one_line(&item.sha256, 64)
+    )
 }
 
 pub(crate) fn links(shared: &Shared) -> String {
-    format!("Agent link: {}\nHuman link: {}", shared.agent_link, shared.human_link)
+    format!(
+        "Agent link: {}\nHuman link: {}",
+        shared.agent_link, shared.human_link
+    )
 }
 
 pub(crate) fn audience(shared: &Shared) -> String {
@@ -109,14 +161,23 @@ pub(crate) fn entry(entry: &Entry) -> String {
         .chain([entry.kind.clone()])
         .chain(entry.tags.iter().map(|tag| format!("#{tag}")))
         .collect();
-    let heading = format!("{} {} (said by {})", entry.id, labels.join(" "), entry.provenance(Time::now()));
+    let heading = format!(
+        "{} {} (said by {})",
+        entry.id,
+        labels.join(" "),
+        entry.provenance(Time::now())
+    );
     format!("{}\n{}", one_line(&heading, 400), quoted(&entry.text))
 }
 
 pub(crate) fn saved(saved: &Saved) -> String {
     let mut lines = vec![format!(
         "{} {} in {}",
-        if saved.created { "Saved" } else { "Already saved as" },
+        if saved.created {
+            "Saved"
+        } else {
+            "Already saved as"
+        },
         saved.entry.id,
         saved.entry.file
     )];

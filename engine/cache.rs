@@ -16,11 +16,18 @@ pub(crate) struct Stamp(u64, u64, Duration, Duration);
 
 impl Stamp {
     pub(crate) fn of(meta: &Metadata) -> Option<Self> {
-        let modified = meta.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        let modified = meta
+            .modified()
+            .ok()?
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .ok()?;
         #[cfg(unix)]
         let (inode, changed) = {
             use std::os::unix::fs::MetadataExt as _;
-            (meta.ino(), Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec() as u32))
+            (
+                meta.ino(),
+                Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec() as u32),
+            )
         };
         #[cfg(not(unix))]
         let (inode, changed) = (0, modified);
@@ -29,9 +36,12 @@ impl Stamp {
 
     /// An edit within the clock's resolution would leave the stamp as it is.
     pub(crate) fn settled(meta: &Metadata) -> Option<Self> {
-        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        Self::of(meta)
-            .filter(|Self(_, _, modified, changed)| *modified.max(changed) + Duration::from_secs(2) < now)
+        let now = SystemTime::now()
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .ok()?;
+        Self::of(meta).filter(|Self(_, _, modified, changed)| {
+            *modified.max(changed) + Duration::from_secs(2) < now
+        })
     }
 
     pub(crate) fn size(self) -> u64 {
@@ -47,5 +57,8 @@ pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
 
 pub(crate) fn write(file: &Path, value: &impl Serialize) {
     let body = to_cbor(value);
-    let _ = std::fs::write(file, [blake3::hash(&body).as_bytes().as_slice(), &body].concat());
+    let _ = std::fs::write(
+        file,
+        [blake3::hash(&body).as_bytes().as_slice(), &body].concat(),
+    );
 }

@@ -14,7 +14,9 @@ pub(crate) const DAY: i64 = 24 * HOUR;
 impl Time {
     /// The system's time, unless `NESTS_NOW` holds an RFC 3339 time to use instead.
     pub fn now() -> Self {
-        let set = std::env::var("NESTS_NOW").ok().and_then(|text| text.parse().ok());
+        let set = std::env::var("NESTS_NOW")
+            .ok()
+            .and_then(|text| text.parse().ok());
         Self(set.unwrap_or_else(jiff::Timestamp::now).as_millisecond())
     }
 
@@ -57,7 +59,11 @@ impl fmt::Display for Time {
 
 impl Serialize for Time {
     fn serialize<S: serde::Serializer>(&self, s: S) -> Result<S::Ok, S::Error> {
-        if s.is_human_readable() { s.collect_str(&self.timestamp()) } else { s.serialize_i64(self.0) }
+        if s.is_human_readable() {
+            s.collect_str(&self.timestamp())
+        } else {
+            s.serialize_i64(self.0)
+        }
     }
 }
 
@@ -66,7 +72,9 @@ impl<'de> Deserialize<'de> for Time {
         if !d.is_human_readable() {
             return i64::deserialize(d).map(Self);
         }
-        let time: jiff::Timestamp = String::deserialize(d)?.parse().map_err(serde::de::Error::custom)?;
+        let time: jiff::Timestamp = String::deserialize(d)?
+            .parse()
+            .map_err(serde::de::Error::custom)?;
         Ok(Self(time.as_millisecond()))
     }
 }

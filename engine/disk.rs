@@ -15,7 +15,14 @@ const SYNCS_AT_ONCE: usize = 4;
 /// Turns "no such file" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(e)
+            if matches!(
+                e.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(None)
+        }
         other => other.map(Some),
     }
 }
@@ -39,8 +46,13 @@ pub(crate) fn remove_folder(path: &Path) -> Result<()> {
 
 /// The names in a folder; none if it does not exist.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = optional(fs::read_dir(folder)).at(folder)?.into_iter().flatten();
-    entries.map(|entry| Ok(entry.at(folder)?.file_name().to_string_lossy().into_owned())).collect()
+    let entries = optional(fs::read_dir(folder))
+        .at(folder)?
+        .into_iter()
+        .flatten();
+    entries
+        .map(|entry| Ok(entry.at(folder)?.file_name().to_string_lossy().into_owned()))
+        .collect()
 }
 
 /// Replaces `path` durably. A file that exists keeps its permissions.
@@ -67,9 +79,17 @@ pub(crate) fn write_in_stages(stages: &[Vec<(PathBuf, &[u8])>]) -> Result<()> {
         Ok(temp.into_temp_path())
     };
     let mut ready = Vec::new();
-    for group in stages.iter().flatten().collect::<Vec<_>>().chunks(SYNCS_AT_ONCE) {
+    for group in stages
+        .iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .chunks(SYNCS_AT_ONCE)
+    {
         std::thread::scope(|scope| {
-            let others: Vec<_> = group[1..].iter().map(|file| scope.spawn(|| prepare(file))).collect();
+            let others: Vec<_> = group[1..]
+                .iter()
+                .map(|file| scope.spawn(|| prepare(file)))
+                .collect();
             ready.push(prepare(group[0]));
             ready.extend(others.into_iter().map(joined));
         });
@@ -77,7 +97,9 @@ pub(crate) fn write_in_stages(stages: &[Vec<(PathBuf, &[u8])>]) -> Result<()> {
     let mut ready = ready.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
     for stage in stages {
         for ((path, _), temp) in stage.iter().zip(&mut ready) {
-            temp.persist(path).map_err(|failure| failure.error).at(path)?;
+            temp.persist(path)
+                .map_err(|failure| failure.error)
+                .at(path)?;
         }
         let folders: BTreeSet<_> = stage.iter().map(|(path, _)| parent(path)).collect();
         folders.into_iter().try_for_each(sync_folder)?;
@@ -88,14 +110,18 @@ pub(crate) fn write_in_stages(stages: &[Vec<(PathBuf, &[u8])>]) -> Result<()> {
 fn filled_temp(path: &Path, bytes: &[u8], mode: u32) -> Result<tempfile::NamedTempFile> {
     let mut temp = temp_in(parent(path), mode)?;
     if let Ok(existing) = fs::metadata(path) {
-        temp.as_file().set_permissions(existing.permissions()).at(path)?;
+        temp.as_file()
+            .set_permissions(existing.permissions())
+            .at(path)?;
     }
     temp.as_file_mut().write_all(bytes).at(path)?;
     Ok(temp)
 }
 
 pub fn parent(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 pub(crate) fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFile> {
@@ -106,12 +132,18 @@ pub(crate) fn temp_in(folder: &Path, mode: u32) -> Result<tempfile::NamedTempFil
     #[cfg(not(unix))]
     let _ = mode;
     // The cause would name the folder a second time.
-    builder.prefix(TEMP_PREFIX).tempfile_in(folder).map_err(|cause| cause.kind().into()).at(folder)
+    builder
+        .prefix(TEMP_PREFIX)
+        .tempfile_in(folder)
+        .map_err(|cause| cause.kind().into())
+        .at(folder)
 }
 
 pub(crate) fn persist(temp: tempfile::NamedTempFile, path: &Path) -> Result<()> {
     temp.as_file().sync_data().at(path)?;
-    temp.persist(path).map_err(|failure| failure.error).at(path)?;
+    temp.persist(path)
+        .map_err(|failure| failure.error)
+        .at(path)?;
     sync_folder(parent(path))
 }
 
@@ -128,7 +160,13 @@ pub(crate) fn create_folder(folder: &Path) -> Result<()> {
 }
 
 pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
-    if cfg!(unix) { File::open(folder).and_then(|handle| handle.sync_all()).at(folder) } else { Ok(()) }
+    if cfg!(unix) {
+        File::open(folder)
+            .and_then(|handle| handle.sync_all())
+            .at(folder)
+    } else {
+        Ok(())
+    }
 }
 
 #[cfg(unix)]
@@ -159,7 +197,8 @@ pub(crate) fn is_executable(meta: &fs::Metadata) -> bool {
 pub(crate) fn sweep(folder: &Path, older_than: Duration) {
     for entry in walkdir::WalkDir::new(folder).into_iter().flatten() {
         let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX) && age() >= Some(older_than) {
+        if entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX) && age() >= Some(older_than)
+        {
             let _ = fs::remove_file(entry.path());
         }
     }
@@ -189,6 +228,10 @@ impl Lock {
             return Ok(file);
         }
         create_folder(parent(path))?;
-        File::options().create(true).append(true).open(path).at(path)
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .at(path)
     }
 }

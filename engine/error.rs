@@ -54,7 +54,11 @@ impl ErrorKind {
     }
 
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), hint: None }
+        Error {
+            kind: self,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     fn usual_hint(self) -> &'static str {
@@ -90,12 +94,18 @@ impl Error {
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     /// Puts `subject` before the message.
     pub fn about(self, subject: impl Display) -> Self {
-        Self { message: format!("{subject}: {}", self.message), ..self }
+        Self {
+            message: format!("{subject}: {}", self.message),
+            ..self
+        }
     }
 
     pub fn into_kind(self, kind: ErrorKind) -> Self {
@@ -120,7 +130,9 @@ impl<T> AtPath<T> for io::Result<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|cause| {
             let kind = match cause.kind() {
-                io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => ErrorKind::ReadOnly,
+                io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => {
+                    ErrorKind::ReadOnly
+                }
                 _ => ErrorKind::Io,
             };
             kind.error(format!("{}: {cause}", path.as_ref().display()))

@@ -27,11 +27,17 @@ pub use nest::Nest;
 
 /// A thread's result. Its panic becomes the caller's.
 fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// How many seeds a fuzz test tries: `quick`, times `NESTS_FUZZ` if that is set.
 #[cfg(test)]
 fn fuzz_rounds(quick: u64) -> u64 {
-    quick * std::env::var("NESTS_FUZZ").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
+    quick
+        * std::env::var("NESTS_FUZZ")
+            .ok()
+            .and_then(|factor| factor.parse().ok())
+            .unwrap_or(1)
 }

@@ -19,7 +19,9 @@ fn version_1_objects_of_every_kind_decode_with_no_field_lost() {
     for name in ["store", "private"] {
         let store = Store::open(Place::local(state.join(name))).unwrap();
         let visit = |link| {
-            let Link::Node(id) = link else { return store.require(link.id()).map(|_| None) };
+            let Link::Node(id) = link else {
+                return store.require(link.id()).map(|_| None);
+            };
             let bytes = store.require(id)?.bytes;
             let kind = from_cbor::<Envelope>(&bytes)?.kind;
             let recode = match kind.as_str() {

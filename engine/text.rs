@@ -15,8 +15,11 @@ pub fn plain(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let mut kept = String::with_capacity(text.len());
     // Line by line, so that an unterminated escape cannot swallow the rest.
-    for (index, line) in
-        text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']).enumerate()
+    for (index, line) in text
+        .split([
+            '\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}',
+        ])
+        .enumerate()
     {
         if index > 0 {
             kept.push('\n');
@@ -25,7 +28,11 @@ pub fn plain(text: &str) -> String {
             (*c == '\t' || !c.is_control())
                 && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
         };
-        kept.extend(anstream::adapter::strip_str(line).flat_map(str::chars).filter(visible));
+        kept.extend(
+            anstream::adapter::strip_str(line)
+                .flat_map(str::chars)
+                .filter(visible),
+        );
     }
     kept
 }
@@ -33,11 +40,17 @@ pub fn plain(text: &str) -> String {
 /// [`plain`] on one line of at most `max` characters.
 pub fn one_line(text: &str, max: usize) -> String {
     let start = &text[..text.floor_char_boundary(max.saturating_mul(16))];
-    let line = plain(start).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = plain(start)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     if line.chars().count() <= max && start.len() == text.len() {
         return line;
     }
-    line.chars().take(max.saturating_sub(1)).chain(['…']).collect()
+    line.chars()
+        .take(max.saturating_sub(1))
+        .chain(['…'])
+        .collect()
 }
 
 /// "1 file", "2 files".
@@ -51,7 +64,11 @@ pub fn count(n: usize, noun: &str) -> String {
 
 /// "a, b and 3 more".
 pub fn some_of<T: ToString>(items: &[T], shown: usize) -> String {
-    let names: Vec<_> = items.iter().take(shown).map(|item| one_line(&item.to_string(), 120)).collect();
+    let names: Vec<_> = items
+        .iter()
+        .take(shown)
+        .map(|item| one_line(&item.to_string(), 120))
+        .collect();
     match items.len().saturating_sub(shown) {
         0 => names.join(", "),
         rest => format!("{} and {rest} more", names.join(", ")),
@@ -69,7 +86,11 @@ pub fn size(bytes: u64) -> String {
 
 /// One word of a shell command that is offered for copying.
 pub fn shell_word(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@%+,".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_./:=@%+,".contains(c))
+    {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
@@ -81,7 +102,10 @@ mod tests {
 
     #[test]
     fn escapes_and_hidden_marks_are_dropped() {
-        assert_eq!(plain("\x1b[31mred\x1b[0m\r\n\u{202e}a\rb\x07\x1b]0;title\nc"), "red\na\nb\nc");
+        assert_eq!(
+            plain("\x1b[31mred\x1b[0m\r\n\u{202e}a\rb\x07\x1b]0;title\nc"),
+            "red\na\nb\nc"
+        );
     }
 
     #[test]

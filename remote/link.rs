@@ -11,8 +11,13 @@ use url::Url;
 
 use crate::Location;
 
-pub(crate) const IN_QUERY: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'.').remove(b'-').remove(b'_').remove(b'@');
+pub(crate) const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b':')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'@');
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Source {
@@ -30,7 +35,10 @@ pub(crate) enum Source {
 
 pub(crate) fn nest_link(name: &str, snapshot: Option<Id>, remote: &Location) -> String {
     let snapshot = snapshot.map(|id| format!("/{id}")).unwrap_or_default();
-    format!("nests://{name}{snapshot}?remote={}", utf8_percent_encode(&remote.to_string(), IN_QUERY))
+    format!(
+        "nests://{name}{snapshot}?remote={}",
+        utf8_percent_encode(&remote.to_string(), IN_QUERY)
+    )
 }
 
 pub(crate) fn as_id(name: &Slug) -> Option<NestId> {
@@ -57,15 +65,19 @@ impl Source {
         };
         if text.starts_with("nests://") {
             let url = Url::parse(text).map_err(|_| invalid("is not a valid URL"))?;
-            let snapshot = Some(url.path().trim_matches('/').to_owned()).filter(|id| !id.is_empty());
+            let snapshot =
+                Some(url.path().trim_matches('/').to_owned()).filter(|id| !id.is_empty());
             if snapshot
                 .as_ref()
                 .is_some_and(|id| id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
             {
                 return Err(invalid("does not name a snapshot by its id"));
             }
-            let remote =
-                url.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("remote=")));
+            let remote = url.query().and_then(|query| {
+                query
+                    .split('&')
+                    .find_map(|pair| pair.strip_prefix("remote="))
+            });
             let remote = remote
                 .map(|remote| {
                     Location::parse(
@@ -77,10 +89,14 @@ impl Source {
                 .transpose()?;
             // The checkout's own remote for that repository has the user's way of reaching it.
             let own = |url: &str| {
-                git_remotes.iter().find(|remote| remote.fingerprint == Fingerprint::of_remote(url, cwd))
+                git_remotes
+                    .iter()
+                    .find(|remote| remote.fingerprint == Fingerprint::of_remote(url, cwd))
             };
             let remote = remote.map(|remote| match &remote {
-                Location::Git(url) if let Some(own) = own(url) => Location::GitRemote(own.name.clone()),
+                Location::Git(url) if let Some(own) = own(url) => {
+                    Location::GitRemote(own.name.clone())
+                }
                 _ => remote,
             });
             return Ok(Self::Nest {
@@ -90,7 +106,10 @@ impl Source {
             });
         }
         if let Some((server, secret)) = split_granted(text) {
-            return Ok(Self::Granted(format!("{}/a/{secret}", Location::parse(server, cwd, &[])?)));
+            return Ok(Self::Granted(format!(
+                "{}/a/{secret}",
+                Location::parse(server, cwd, &[])?
+            )));
         }
         Ok(match Location::parse(text, cwd, git_remotes)? {
             Location::Directory(path) if path.extension().is_some_and(|end| end == "html") => {
@@ -113,21 +132,40 @@ mod tests {
 
     #[test]
     fn every_link_in_the_spec_reads_as_it_says() {
-        let vectors = include_str!("../spec/links.md").split_once("## Test vectors").unwrap().1;
-        let rows: Vec<_> = vectors.lines().filter(|line| line.starts_with("| `")).collect();
+        let vectors = include_str!("../spec/links.md")
+            .split_once("## Test vectors")
+            .unwrap()
+            .1;
+        let rows: Vec<_> = vectors
+            .lines()
+            .filter(|line| line.starts_with("| `"))
+            .collect();
         assert!(rows.len() > 10);
         for row in rows {
             let text = row.split('`').nth(1).unwrap();
             let (kind, parts) = match Source::parse(text, Path::new("/"), &[]) {
-                Ok(Source::Nest { name, snapshot, remote }) => {
-                    ("Nest", vec![Some(name.to_string()), snapshot, remote.map(|remote| remote.to_string())])
-                }
+                Ok(Source::Nest {
+                    name,
+                    snapshot,
+                    remote,
+                }) => (
+                    "Nest",
+                    vec![
+                        Some(name.to_string()),
+                        snapshot,
+                        remote.map(|remote| remote.to_string()),
+                    ],
+                ),
                 Ok(Source::Bundle(path)) => ("bundle", vec![Some(path.display().to_string())]),
                 Ok(Source::Granted(url)) => ("server", vec![Some(url)]),
                 Ok(Source::Remote(remote)) => ("remote", vec![Some(remote.to_string())]),
                 Err(_) => ("refused", Vec::new()),
             };
-            let parts: String = parts.iter().flatten().map(|part| format!(" `{part}`")).collect();
+            let parts: String = parts
+                .iter()
+                .flatten()
+                .map(|part| format!(" `{part}`"))
+                .collect();
             assert_eq!(format!("| `{text}` | {kind} |{parts} |"), row);
         }
     }
@@ -179,12 +217,19 @@ mod tests {
         let rounds = 5000 * std::env::var("NESTS_FUZZ").map_or(1, |factor| factor.parse().unwrap());
         for seed in 0..rounds {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let text: String = (0..rng.usize(1..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let text: String = (0..rng.usize(1..8))
+                .map(|_| pieces[rng.usize(..pieces.len())])
+                .collect();
             Fingerprint::of_remote(&text.replace("ssh://", "ssh://a."), Path::new("/no/such"));
             match Source::parse(&text, Path::new("/no/such"), &[]) {
                 Ok(Source::Remote(Location::Git(url) | Location::Server(url))) => {
                     assert!(!url.starts_with('-') && !url.starts_with("ext::"), "{text}");
-                    assert!(Url::parse(&url).ok().is_none_or(|url| url.password().is_none()), "{text}");
+                    assert!(
+                        Url::parse(&url)
+                            .ok()
+                            .is_none_or(|url| url.password().is_none()),
+                        "{text}"
+                    );
                 }
                 Err(error) => assert!(!error.to_string().contains("hunter2"), "{text}"),
                 Ok(_) => {}

@@ -22,8 +22,7 @@ pub enum Location {
     Server(String),
 }
 
-const FORMS: &str =
-    "A remote is a folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's http(s):// URL.";
+const FORMS: &str = "A remote is a folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's http(s):// URL.";
 
 /// A git URL without its password or token. An SSH user's name stays.
 pub(crate) fn without_credentials(url: &str) -> String {
@@ -46,7 +45,11 @@ impl Location {
     /// A relative path starts at `cwd`.
     pub fn parse(text: &str, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Self> {
         let text = text.trim();
-        let invalid = |why: &str| ErrorKind::Invalid.error(format!("that remote {why}")).with_hint(FORMS);
+        let invalid = |why: &str| {
+            ErrorKind::Invalid
+                .error(format!("that remote {why}"))
+                .with_hint(FORMS)
+        };
         let has_credentials = |hint| {
             ErrorKind::Secret
                 .error("that remote's URL holds a credential, which Nests would have to store")
@@ -60,9 +63,15 @@ impl Location {
         }
         if let Some(url) = text.strip_prefix("git+") {
             if without_credentials(url) != url {
-                return Err(has_credentials("Leave it out, and let git's credential helper supply it."));
+                return Err(has_credentials(
+                    "Leave it out, and let git's credential helper supply it.",
+                ));
             }
-            if url.is_empty() || url.starts_with('-') || url.starts_with("ext::") || url.starts_with("fd::") {
+            if url.is_empty()
+                || url.starts_with('-')
+                || url.starts_with("ext::")
+                || url.starts_with("fd::")
+            {
                 return Err(invalid("is not a git URL"));
             }
             return Ok(Self::Git(if url.contains(':') {
@@ -72,33 +81,39 @@ impl Location {
             }));
         }
         if !text.contains("://") {
-            let is_scp_like =
-                text.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'));
+            let is_scp_like = text
+                .split_once(':')
+                .is_some_and(|(host, _)| host.contains('@') && !host.contains('/'));
             return if is_scp_like {
                 Err(invalid("looks like a git URL; write it as git+URL"))
             } else {
                 Ok(Self::Directory(absolute(cwd, text)))
             };
         }
-        let url = Url::parse(text).map_err(|cause| invalid(&format!("is not a valid URL ({cause})")))?;
+        let url =
+            Url::parse(text).map_err(|cause| invalid(&format!("is not a valid URL ({cause})")))?;
         if url.scheme() != "ssh"
             && (url.password().is_some() || !url.username().is_empty() || url.query().is_some())
         {
-            return Err(has_credentials("Leave it out. For a server, run: nests login URL"));
+            return Err(has_credentials(
+                "Leave it out. For a server, run: nests login URL",
+            ));
         }
         match (url.scheme(), url.host_str()) {
-            ("s3", Some(bucket)) => {
-                Ok(Self::S3 { bucket: bucket.into(), prefix: url.path().trim_matches('/').into() })
-            }
+            ("s3", Some(bucket)) => Ok(Self::S3 {
+                bucket: bucket.into(),
+                prefix: url.path().trim_matches('/').into(),
+            }),
             ("http" | "https", Some(_)) if !url.path().ends_with(".git") => {
                 Ok(Self::Server(url.as_str().trim_end_matches('/').into()))
             }
             ("http" | "https" | "ssh" | "git", _) => {
                 Err(invalid("looks like a git URL; write it as git+URL"))
             }
-            ("file", _) => {
-                url.to_file_path().map(Self::Directory).map_err(|()| invalid("is not a local path"))
-            }
+            ("file", _) => url
+                .to_file_path()
+                .map(Self::Directory)
+                .map_err(|()| invalid("is not a local path")),
             _ => Err(invalid("is of an unknown kind")),
         }
     }
@@ -111,10 +126,12 @@ impl Location {
     pub(crate) fn portable(&self, root: &Path, git_remotes: &[GitRemote]) -> Self {
         let named = |name: &String| git_remotes.iter().find(|remote| remote.name == *name);
         match self {
-            Self::GitRemote(name) if let Some(remote) = named(name) => {
-                Self::parse(&format!("git+{}", without_credentials(&remote.url)), root, &[])
-                    .unwrap_or_else(|_| self.clone())
-            }
+            Self::GitRemote(name) if let Some(remote) = named(name) => Self::parse(
+                &format!("git+{}", without_credentials(&remote.url)),
+                root,
+                &[],
+            )
+            .unwrap_or_else(|_| self.clone()),
             _ => self.clone(),
         }
     }
@@ -122,9 +139,14 @@ impl Location {
 
 fn absolute(cwd: &Path, path: &str) -> PathBuf {
     let path = cwd.join(path);
-    let resolved = path
-        .ancestors()
-        .find_map(|existing| Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?)));
+    let resolved = path.ancestors().find_map(|existing| {
+        Some(
+            existing
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(existing).ok()?),
+        )
+    });
     resolved.unwrap_or(path).components().collect()
 }
 

@@ -22,12 +22,23 @@ struct Browser {
 impl Browser {
     fn start(world: &World) -> Self {
         let mut command = world.machine("browser").command("chromedriver");
-        let mut driver =
-            Background(command.arg("--port=0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut driver = Background(
+            command
+                .arg("--port=0")
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         let port: u16 = BufReader::new(driver.0.stdout.as_mut().unwrap())
             .lines()
             .find_map(|line| {
-                line.ok()?.split_once("successfully on port ")?.1.trim_end_matches('.').parse().ok()
+                line.ok()?
+                    .split_once("successfully on port ")?
+                    .1
+                    .trim_end_matches('.')
+                    .parse()
+                    .ok()
             })
             .unwrap();
         let mut flags = vec![
@@ -44,19 +55,34 @@ impl Browser {
         if rustix::process::geteuid().is_root() {
             flags.push("--no-sandbox");
         }
-        let mut browser =
-            Self { session: format!("http://127.0.0.1:{port}/session"), client: http(), _driver: driver };
-        let wanted = json!({"goog:chromeOptions": {"args": flags}, "timeouts": {"implicit": 60_000}});
-        let id = text(&browser.send("", &json!({"capabilities": {"alwaysMatch": wanted}}))["sessionId"]);
+        let mut browser = Self {
+            session: format!("http://127.0.0.1:{port}/session"),
+            client: http(),
+            _driver: driver,
+        };
+        let wanted =
+            json!({"goog:chromeOptions": {"args": flags}, "timeouts": {"implicit": 60_000}});
+        let id =
+            text(&browser.send("", &json!({"capabilities": {"alwaysMatch": wanted}}))["sessionId"]);
         browser.session += &format!("/{id}");
         browser
     }
 
     #[track_caller]
     fn send(&self, path: &str, body: &Value) -> Value {
-        let request = self.client.post(format!("{}{path}", self.session)).json(body);
-        let answer = request.timeout(std::time::Duration::from_secs(180)).send().unwrap();
-        assert!(answer.status().is_success(), "{path} {body}: {}", answer.text().unwrap());
+        let request = self
+            .client
+            .post(format!("{}{path}", self.session))
+            .json(body);
+        let answer = request
+            .timeout(std::time::Duration::from_secs(180))
+            .send()
+            .unwrap();
+        assert!(
+            answer.status().is_success(),
+            "{path} {body}: {}",
+            answer.text().unwrap()
+        );
         answer.json::<Value>().unwrap()["value"].take()
     }
 
@@ -66,14 +92,20 @@ impl Browser {
 
     #[track_caller]
     fn eval(&self, expression: &str) -> Value {
-        self.send("/execute/sync", &json!({"script": format!("return {expression}"), "args": []}))
+        self.send(
+            "/execute/sync",
+            &json!({"script": format!("return {expression}"), "args": []}),
+        )
     }
 
     /// Waits for the element, and returns its path.
     #[track_caller]
     fn find(&self, xpath: &str) -> String {
         let found = self.send("/element", &json!({"using": "xpath", "value": xpath}));
-        format!("/element/{}", text(found.as_object().unwrap().values().next().unwrap()))
+        format!(
+            "/element/{}",
+            text(found.as_object().unwrap().values().next().unwrap())
+        )
     }
 
     #[track_caller]
@@ -87,10 +119,17 @@ impl Browser {
 
     /// Emulates a screen of that width and colour scheme.
     fn screen(&self, width: u32, scheme: &str) {
-        let metrics = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        let metrics =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        for (command, params) in [("setDeviceMetricsOverride", metrics), ("setEmulatedMedia", media)] {
-            self.send("/goog/cdp/execute", &json!({"cmd": format!("Emulation.{command}"), "params": params}));
+        for (command, params) in [
+            ("setDeviceMetricsOverride", metrics),
+            ("setEmulatedMedia", media),
+        ] {
+            self.send(
+                "/goog/cdp/execute",
+                &json!({"cmd": format!("Emulation.{command}"), "params": params}),
+            );
         }
     }
 
@@ -104,8 +143,7 @@ impl Browser {
             injected: document.querySelectorAll(`#injected, script, iframe, svg, [onerror], [href^=javascript], img:not([src^='data:'])`).length,
             loaded: performance.getEntriesByType('resource').length})",
         );
-        let sound =
-            json!({"background": background, "fits": true, "title": true, "injected": 0, "loaded": 0});
+        let sound = json!({"background": background, "fits": true, "title": true, "injected": 0, "loaded": 0});
         assert_eq!(found, sound, "{}", self.eval("location.href"));
     }
 }
@@ -132,12 +170,16 @@ fn every_view_opens_and_hostile_text_stays_text() {
     let check = format!("sh check.sh '{name}'");
     a.nests(&["run", "--shell", &check]);
     a.ok(&["report", HOSTILE, "--check", &check]);
-    let markdown =
-        format!("**bold** {HOSTILE}\n\n[link](javascript:alert(1)) ![image](/healthz)\n\n<iframe></iframe>");
+    let markdown = format!(
+        "**bold** {HOSTILE}\n\n[link](javascript:alert(1)) ![image](/healthz)\n\n<iframe></iframe>"
+    );
     let svg = "<svg xmlns='http://www.w3.org/2000/svg' width='40' height='40'><script>top.document.title='ran'</script></svg>";
-    for (name, content) in
-        [("notes.md", markdown.as_str()), ("page.html", HOSTILE), ("chart.svg", svg), (name, "text")]
-    {
+    for (name, content) in [
+        ("notes.md", markdown.as_str()),
+        ("page.html", HOSTILE),
+        ("chart.svg", svg),
+        (name, "text"),
+    ] {
         a.write("../artifact", content);
         a.ok(&["artifact", "add", "../artifact", "--name", name]);
     }
@@ -146,9 +188,11 @@ fn every_view_opens_and_hostile_text_stays_text() {
     let local = Server::run(&a, &["open"]);
 
     let browser = Browser::start(&world);
-    for (url, width, scheme, background) in
-        [(&served, 1100, "light", LIGHT), (&local.url, 360, "dark", DARK), (&offline, 360, "light", LIGHT)]
-    {
+    for (url, width, scheme, background) in [
+        (&served, 1100, "light", LIGHT),
+        (&local.url, 360, "dark", DARK),
+        (&offline, 360, "light", LIGHT),
+    ] {
         browser.screen(width, scheme);
         browser.open(url);
         for view in VIEWS {
@@ -157,20 +201,33 @@ fn every_view_opens_and_hostile_text_stays_text() {
             browser.find(&format!("//section[@id='{id}']"));
             browser.assert_sound(background);
             let words = text(&browser.eval(&format!("document.getElementById('{id}').innerText")));
-            assert!(words.contains("<script>document.title='ran'</script>"), "{url} {view}: {words}");
+            assert!(
+                words.contains("<script>document.title='ran'</script>"),
+                "{url} {view}: {words}"
+            );
         }
-        eventually("the image is drawn", || browser.eval("document.images[0].naturalWidth") == 40);
-        assert_eq!(browser.eval("document.querySelector('#artifacts strong').innerText"), "bold");
+        eventually("the image is drawn", || {
+            browser.eval("document.images[0].naturalWidth") == 40
+        });
+        assert_eq!(
+            browser.eval("document.querySelector('#artifacts strong').innerText"),
+            "bold"
+        );
     }
 
     browser.open(&served);
-    let panel =
-        |class: &str| text(&browser.eval(&format!("document.querySelector('.panel.{class}').innerText")));
+    let panel = |class: &str| {
+        text(&browser.eval(&format!(
+            "document.querySelector('.panel.{class}').innerText"
+        )))
+    };
     assert!(panel("said").contains("bold") && !panel("said").contains("sh check.sh"));
     assert!(panel("observed").contains("did not pass") && !panel("observed").contains("bold"));
     let output = "//details[summary/span='contradicted']//details";
-    browser
-        .send(&format!("{}/value", browser.find(&format!("{output}/summary"))), &json!({"text": "\u{e007}"}));
+    browser.send(
+        &format!("{}/value", browser.find(&format!("{output}/summary"))),
+        &json!({"text": "\u{e007}"}),
+    );
     browser.find(&format!("{output}[@open]/pre[contains(., 'onerror')]"));
 }
 
@@ -186,7 +243,10 @@ fn an_admin_signs_in_and_makes_and_revokes_links_and_tokens() {
     browser.open(&server.url);
     browser.assert_sound(LIGHT);
     let sign_in = |token: &str| {
-        browser.send(&format!("{}/value", browser.find("//input[@name='token']")), &json!({ "text": token }));
+        browser.send(
+            &format!("{}/value", browser.find("//input[@name='token']")),
+            &json!({ "text": token }),
+        );
         browser.click("//button[.='Sign in']");
     };
     sign_in("wrong");
@@ -207,8 +267,14 @@ fn an_admin_signs_in_and_makes_and_revokes_links_and_tokens() {
         text(&browser.eval("[...document.querySelectorAll('[role=status] code')].pop().innerText"))
     };
     let token = made("Create token", "New token");
-    let whoami =
-        || http().get(format!("{}/v1/whoami", server.url)).bearer_auth(&token).send().unwrap().status();
+    let whoami = || {
+        http()
+            .get(format!("{}/v1/whoami", server.url))
+            .bearer_auth(&token)
+            .send()
+            .unwrap()
+            .status()
+    };
     assert_eq!(whoami(), 200);
     let link = made("Create link", "Human link");
     browser.click("//tr[td='read']//button[.='Revoke']");

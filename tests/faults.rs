@@ -41,10 +41,24 @@ fn assert_nothing_lost(a: &Machine, operation: &[&str], fault: &str) {
     let again = a.nests(operation);
     assert_eq!(again.code, 0, "{operation:?} again, {fault}: {again:?}");
     let held = a.sh("nests log; nests events; nests memory recent; cat ours.txt");
-    for expected in ["First", "Theirs", "Unpushed", "echo pending", "a kept fact", "ours"] {
-        assert!(held.contains(expected), "{operation:?}, {fault}: {expected} is lost: {held}");
+    for expected in [
+        "First",
+        "Theirs",
+        "Unpushed",
+        "echo pending",
+        "a kept fact",
+        "ours",
+    ] {
+        assert!(
+            held.contains(expected),
+            "{operation:?}, {fault}: {expected} is lost: {held}"
+        );
     }
-    assert_eq!(held.matches("echo pending").count(), 1, "{operation:?}, {fault}");
+    assert_eq!(
+        held.matches("echo pending").count(),
+        1,
+        "{operation:?}, {fault}"
+    );
     assert_done(a, operation, fault);
 }
 
@@ -60,7 +74,10 @@ fn assert_done(a: &Machine, operation: &[&str], fault: &str) {
         "memory" => a.ok(&["memory", "recent"]).contains("a new decision"),
         _ => return,
     };
-    assert!(is_done, "{operation:?}, {fault}: it succeeded and had no effect");
+    assert!(
+        is_done,
+        "{operation:?}, {fault}: it succeeded and had no effect"
+    );
 }
 
 #[test]
@@ -72,24 +89,38 @@ fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
     let trial = "cc -o inject inject.c && { timeout 60 ./inject full 1 /bin/sh -c :; [ $? = 1 ]; }";
     let tried = a.at("..").feed("sh", &["-c", trial], "");
     if tried.code != 0 {
-        assert!(std::env::var_os("NESTS_TEST_TOOLS").is_none(), "CI allows no skip: {tried:?}");
+        assert!(
+            std::env::var_os("NESTS_TEST_TOOLS").is_none(),
+            "CI allows no skip: {tried:?}"
+        );
         // Past the test runner, which hides what a passing test prints.
-        return writeln!(std::io::stderr(), "SKIPPED: injecting faults needs Linux 5.5 with seccomp")
-            .unwrap();
+        return writeln!(
+            std::io::stderr(),
+            "SKIPPED: injecting faults needs Linux 5.5 with seccomp"
+        )
+        .unwrap();
     }
-    for (operation, effect) in
-        OPERATIONS.iter().flat_map(|operation| [(operation, "full"), (operation, "kill")])
+    for (operation, effect) in OPERATIONS
+        .iter()
+        .flat_map(|operation| [(operation, "full"), (operation, "kill")])
     {
         for nth in 1.. {
             reset(&a);
-            let ran =
-                a.feed(world.path("inject"), &[&[effect, &nth.to_string(), NESTS], *operation].concat(), "");
+            let ran = a.feed(
+                world.path("inject"),
+                &[&[effect, &nth.to_string(), NESTS], *operation].concat(),
+                "",
+            );
             if ran.code != 0 {
                 assert!(ran.code == 1 && nth > 1, "{operation:?}: {ran:?}");
                 break;
             }
             injected += 1;
-            assert_nothing_lost(&a, operation, &format!("{effect} at call {nth}, {}", ran.stdout));
+            assert_nothing_lost(
+                &a,
+                operation,
+                &format!("{effect} at call {nth}, {}", ran.stdout),
+            );
         }
     }
     println!("{injected} faults injected");
@@ -123,14 +154,18 @@ fn a_read_only_folder_is_named_or_worked_around_and_loses_nothing() {
             let ran = command.args(operation).output().unwrap();
             a.sh("chmod -R u+w . ../hub");
             give_to(0);
-            let (said, fault) = (String::from_utf8_lossy(&ran.stderr), format!("{folder} is read-only"));
+            let (said, fault) = (
+                String::from_utf8_lossy(&ran.stderr),
+                format!("{folder} is read-only"),
+            );
             if ran.status.success() {
                 assert_done(&a, operation, &fault);
             } else {
                 let names_it = ["permission denied", "read-only"]
                     .iter()
                     .any(|cause| said.to_lowercase().contains(cause));
-                let is_refusal = matches!(ran.status.code(), Some(1 | 3)) && said.contains("hint: ");
+                let is_refusal =
+                    matches!(ran.status.code(), Some(1 | 3)) && said.contains("hint: ");
                 assert!(is_refusal && names_it, "{operation:?}, {fault}: {said}");
                 refused += 1;
             }
@@ -146,8 +181,13 @@ fn a_kill_at_a_random_moment_loses_nothing() {
     let (a, mut rng) = (scene(&world), fastrand::Rng::with_seed(1));
     for operation in OPERATIONS.iter().cycle().take(28) {
         reset(&a);
-        let mut child =
-            a.command(NESTS).args(*operation).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = a
+            .command(NESTS)
+            .args(*operation)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let delay = Duration::from_micros(rng.u64(5_000..80_000));
         std::thread::sleep(delay);
         child.kill().and_then(|()| child.wait()).unwrap();
@@ -159,21 +199,29 @@ fn a_kill_at_a_random_moment_loses_nothing() {
 fn machines_with_skewed_clocks_converge_whatever_they_do() {
     for seed in 0..crate::support::fuzz_rounds(2) {
         let (world, mut rng) = (World::new(), fastrand::Rng::with_seed(seed));
-        let machines = [("a", 2001), ("b", 2030), ("c", 2090)]
-            .map(|(name, year)| world.clone(name).with("NESTS_NOW", format!("{year}-01-01T00:00:00Z")));
+        let machines = [("a", 2001), ("b", 2030), ("c", 2090)].map(|(name, year)| {
+            world
+                .clone(name)
+                .with("NESTS_NOW", format!("{year}-01-01T00:00:00Z"))
+        });
         machines[0].sh("nests init --remote ../hub; nests push");
-        machines[1..].iter().for_each(|machine| drop(machine.ok(&["pull", "../hub"])));
+        machines[1..]
+            .iter()
+            .for_each(|machine| drop(machine.ok(&["pull", "../hub"])));
         let (mut messages, mut facts, mut leaks) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for step in 0..45 {
             let (machine, word) = (&machines[rng.usize(..3)], format!("word-{step}-end"));
             match rng.u8(..12) {
                 0..3 => {
-                    machine.sh(&format!("echo {word} > {}.txt; nests snapshot -m {word}", rng.u8(..3)));
+                    machine.sh(&format!(
+                        "echo {word} > {}.txt; nests snapshot -m {word}",
+                        rng.u8(..3)
+                    ));
                     messages.insert(word)
                 }
-                3..5 => {
-                    facts.insert(machine.json(&["memory", "save", &word, "--type", "fact"])["id"].to_string())
-                }
+                3..5 => facts.insert(
+                    machine.json(&["memory", "save", &word, "--type", "fact"])["id"].to_string(),
+                ),
                 5..7 => machine.ok(&["push"]).is_empty(),
                 7..10 => machine.ok(&["pull"]).is_empty(),
                 10 => machine.ok(&["gc", "--grace", "0s"]).is_empty(),
@@ -212,6 +260,11 @@ fn machines_with_skewed_clocks_converge_whatever_they_do() {
                 "seed {seed}"
             );
         }
-        assert!(leaks.iter().all(|leak| holders_of(leak, &world.path("")).is_empty()), "seed {seed}");
+        assert!(
+            leaks
+                .iter()
+                .all(|leak| holders_of(leak, &world.path("")).is_empty()),
+            "seed {seed}"
+        );
     }
 }

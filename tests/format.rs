@@ -20,7 +20,10 @@ fn an_independent_reader_opens_plain_and_encrypted_bundles() {
         let listed = a.feed(tool("venv/bin/python"), &args[..2], "");
         assert_eq!(
             listed.stdout,
-            format!("{} main For the reader\n", a.json(&["show"])["id"].as_str().unwrap()),
+            format!(
+                "{} main For the reader\n",
+                a.json(&["show"])["id"].as_str().unwrap()
+            ),
             "{listed:?}"
         );
         assert!(a.feed(tool("venv/bin/python"), &args, "").stdout == text);

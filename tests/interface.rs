@@ -93,7 +93,10 @@ const TOKEN: &str = "id role nest created";
 const LINK: &str = "id nest snapshot created expires agent_link human_link";
 
 fn commands() -> impl Iterator<Item = (Vec<&'static str>, &'static str)> {
-    COMMANDS.lines().map(|line| line.split_once(':').unwrap()).map(|(name, flags)| (words(name), flags))
+    COMMANDS
+        .lines()
+        .map(|line| line.split_once(':').unwrap())
+        .map(|(name, flags)| (words(name), flags))
 }
 
 fn words(line: &str) -> Vec<&str> {
@@ -105,8 +108,14 @@ struct Answer(Value);
 /// Runs a command from outside any repository, so that only `-C` can lead it to the machine's folder.
 #[track_caller]
 fn ask_with(machine: &Machine, line: &str, input: &str) -> Answer {
-    let args = [&["-C", machine.root.to_str().unwrap(), "--output", "json"], &words(line)[..]].concat();
-    let ran = machine.at(machine.env["TMPDIR"].to_str().unwrap()).feed(NESTS, &args, input);
+    let args = [
+        &["-C", machine.root.to_str().unwrap(), "--output", "json"],
+        &words(line)[..],
+    ]
+    .concat();
+    let ran = machine
+        .at(machine.env["TMPDIR"].to_str().unwrap())
+        .feed(NESTS, &args, input);
     assert_eq!(ran.code, 0, "{line}: {ran:?}");
     Answer(serde_json::from_str(&ran.stdout).unwrap())
 }
@@ -159,9 +168,18 @@ impl Answer {
 /// Starts a command that keeps running, and reads what it prints first.
 fn start(machine: &Machine, line: &str) -> (Background, Answer) {
     let mut command = machine.command(NESTS);
-    command.args(words(line)).args(["--json", "--listen", "127.0.0.1:0"]);
-    let mut process = Background(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-    let mut printed = serde_json::Deserializer::from_reader(process.0.stdout.as_mut().unwrap()).into_iter();
+    command
+        .args(words(line))
+        .args(["--json", "--listen", "127.0.0.1:0"]);
+    let mut process = Background(
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    let mut printed =
+        serde_json::Deserializer::from_reader(process.0.stdout.as_mut().unwrap()).into_iter();
     let greeting = Answer(printed.next().unwrap().unwrap());
     (process, greeting)
 }
@@ -180,12 +198,28 @@ fn every_released_command_and_flag_is_there() {
     for (command, flags) in commands() {
         let help = machine.ok(&[&command[..], &["-h"]].concat());
         // A flag counts only where it is defined, not where an example or another flag mentions it.
-        let defined = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
+        let defined = help
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with('-'));
         let names = defined.filter_map(|line| line.split("  ").next());
-        let values = help.split("[possible values: ").skip(1).filter_map(|rest| rest.split(']').next());
-        let known: Vec<_> = names.chain(values).flat_map(|part| part.split([' ', ',', '['])).collect();
-        let scopes = if command[0] == "memory" { "--global --private --actor" } else { "" };
-        for flag in [flags, scopes, "-C --output --json text json"].into_iter().flat_map(words) {
+        let values = help
+            .split("[possible values: ")
+            .skip(1)
+            .filter_map(|rest| rest.split(']').next());
+        let known: Vec<_> = names
+            .chain(values)
+            .flat_map(|part| part.split([' ', ',', '[']))
+            .collect();
+        let scopes = if command[0] == "memory" {
+            "--global --private --actor"
+        } else {
+            ""
+        };
+        for flag in [flags, scopes, "-C --output --json text json"]
+            .into_iter()
+            .flat_map(words)
+        {
             assert!(known.contains(&flag), "{command:?} has no {flag}:\n{help}");
         }
     }
@@ -201,16 +235,24 @@ fn the_json_of_work_and_evidence_keeps_its_fields() {
     ask(&a, "run -- ./check").has("", "id exit_code# interrupted?");
     ask(&a, "events")
         .lists("id kind actor observer observed time session command exit_code# interrupted? output paths*");
-    let claim = ask(&a, "report works --check ./check").has("", CLAIM).has("/runs/0", RUN).prefix("/id");
+    let claim = ask(&a, "report works --check ./check")
+        .has("", CLAIM)
+        .has("/runs/0", RUN)
+        .prefix("/id");
     ask(&a, "claims").lists(CLAIM);
     ask(&a, &format!("verify {claim} --yes")).lists(CLAIM);
     ask(&a, "artifact add file.txt").lists(ARTIFACT);
     ask(&a, "artifact list").lists(ARTIFACT);
     ask(&a, "artifact get sub/file.txt -o ../../got.txt").has("", ARTIFACT);
-    let id = ask_with(&a, "snapshot --file -", "work").details().has("/claims/0", CLAIM).prefix("/id");
+    let id = ask_with(&a, "snapshot --file -", "work")
+        .details()
+        .has("/claims/0", CLAIM)
+        .prefix("/id");
     ask(&a, &format!("show {id}")).details();
     ask(&a, "log").lists(SNAPSHOT);
-    ask(&a, &format!("diff {id}")).has("", "patch").has("/files/0", "path status");
+    ask(&a, &format!("diff {id}"))
+        .has("", "patch")
+        .has("/files/0", "path status");
     ask(&a, &format!("context --at {id}"))
         .has(
             "",
@@ -228,7 +270,8 @@ fn the_json_of_work_and_evidence_keeps_its_fields() {
     a.sh("rm new.txt");
     ask(&a, &format!("restore {id}")).has("", RESTORED);
     ask(&a, "undo").has("", "snapshot paths* saved_in");
-    ask_with(&a, "report --file -", "It builds and the tests pass").has("/parts/0", "text verdict reason");
+    ask_with(&a, "report --file -", "It builds and the tests pass")
+        .has("/parts/0", "text verdict reason");
     ask(&a, "done side").has("", "branch closed#");
 }
 
@@ -241,33 +284,53 @@ fn the_json_of_sharing_and_upkeep_keeps_its_fields() {
     let [url, admin] = ["url", "admin_token"].map(|name| greeting[name].as_str().unwrap());
     let a = far_corner(&main);
     ask_with(&a, &format!("login {url}"), admin).has("", "server role nest");
-    let token = ask(&a, "token create --role read").has("", TOKEN).has("", "token").prefix("/id");
+    let token = ask(&a, "token create --role read")
+        .has("", TOKEN)
+        .has("", "token")
+        .prefix("/id");
     ask(&a, "token list").lists(TOKEN);
     ask(&a, &format!("token revoke {token}")).has("", TOKEN);
 
-    ask(&a, &format!("init --remote {url} --agent")).has("", "nest name remote created? encrypted? changed*");
+    ask(&a, &format!("init --remote {url} --agent"))
+        .has("", "nest name remote created? encrypted? changed*");
     ask(&a, "uninstall --agent").has("", "changed*");
-    ask(&a, "status").has("", "state fingerprint nest name remote cause unsaved? notes*");
+    ask(&a, "status").has(
+        "",
+        "state fingerprint nest name remote cause unsaved? notes*",
+    );
     ask(&a, "artifact add file.txt");
     ask(&a, "snapshot -m work");
     ask(&a, "push").has("", "remote snapshots# changed?");
-    let shared =
-        ask(&a, "share").has("", "snapshot agent_link human_link audience expires committed_secrets*");
+    let shared = ask(&a, "share").has(
+        "",
+        "snapshot agent_link human_link audience expires committed_secrets*",
+    );
     ask(&a, "pull").has("", PULLED);
-    ask(&b, &format!("resume {}", shared.0["agent_link"].as_str().unwrap()))
-        .has("/pull", PULLED)
-        .has("/restore", RESTORED)
-        .has("/context", "markdown handoffs*");
+    ask(
+        &b,
+        &format!("resume {}", shared.0["agent_link"].as_str().unwrap()),
+    )
+    .has("/pull", PULLED)
+    .has("/restore", RESTORED)
+    .has("/context", "markdown handoffs*");
     let link = ask(&a, "share list").lists(LINK).prefix("/items/0/id");
     ask(&a, &format!("share revoke {link}")).has("", LINK);
 
-    ask(&a, "doctor").has("", "ok?").lists("name status detail fix");
+    ask(&a, "doctor")
+        .has("", "ok?")
+        .lists("name status detail fix");
     ask(&a, "fsck").has("", "ok? objects# promised# problems* repaired*");
-    ask(&a, "gc").has("/local", COLLECTED).has("/remote", COLLECTED);
+    ask(&a, "gc")
+        .has("/local", COLLECTED)
+        .has("/remote", COLLECTED);
     ask(&a, "purge --artifact sub/file.txt --force")
         .has("", "cannot_reach*")
         .has("/purged", "files# texts# undo_dropped?");
-    ask(&a, &format!("remote add --user hub {}", world.folder("hub"))).has("", "name remote scope");
+    ask(
+        &a,
+        &format!("remote add --user hub {}", world.folder("hub")),
+    )
+    .has("", "name remote scope");
     ask(&a, "remote list").lists("name remote scope");
     ask(&a, "remote remove hub").has("", "removed");
     ask(&a, &format!("logout {url}")).has("", "server");
@@ -278,31 +341,53 @@ fn the_json_of_memory_keeps_its_fields() {
     let world = World::new();
     let a = far_corner(&world.nest("a"));
     a.write("../.nests/memory/CONSTITUTION.md", "- A rule\n");
-    let saved = |line, text| ask_with(&a, line, text).has("", ENTRY).has("", "created? similar*");
+    let saved = |line, text| {
+        ask_with(&a, line, text)
+            .has("", ENTRY)
+            .has("", "created? similar*")
+    };
     saved("remember --file -", "short");
-    let id = saved("memory save --file - --type fact --tag db --about file.txt", "longer").prefix("/id");
+    let id = saved(
+        "memory save --file - --type fact --tag db --about file.txt",
+        "longer",
+    )
+    .prefix("/id");
     ask_with(&a, "memory search --file -", "longer").lists(ENTRY);
     ask(&a, "memory recent").lists(ENTRY);
     ask(&a, "memory context").has("/entries/0", ENTRY);
     ask(&a, "memory tags").lists("tag count#");
     ask(&a, &format!("memory show {id}")).has("", ENTRY);
     ask_with(&a, &format!("memory update {id} --file -"), "longest").has("", ENTRY);
-    let note = ask_with(&a, "memory log --file -", "a note").has("", ENTRY).prefix("/id");
+    let note = ask_with(&a, "memory log --file -", "a note")
+        .has("", ENTRY)
+        .prefix("/id");
     ask(&a, "memory promote").lists(ENTRY);
-    ask(&a, &format!("memory promote {note} --type fact")).has("", ENTRY).has("", "promotedFrom");
+    ask(&a, &format!("memory promote {note} --type fact"))
+        .has("", ENTRY)
+        .has("", "promotedFrom");
     a.write("file.txt", "changed");
     ask(&a, "memory review").lists("kind file id message command");
     ask(&a, &format!("memory forget {id} --force")).has("", ENTRY);
-    let history =
-        ask(&a, &format!("memory history {id}")).lists(CHANGE).has("/items/0/entries/0", "id change text");
-    ask(&a, &format!("memory revert {}", history.prefix("/items/0/id"))).has("", CHANGE);
+    let history = ask(&a, &format!("memory history {id}"))
+        .lists(CHANGE)
+        .has("/items/0/entries/0", "id change text");
+    ask(
+        &a,
+        &format!("memory revert {}", history.prefix("/items/0/id")),
+    )
+    .has("", CHANGE);
     ask(&a, "memory distill").has("", "applied? entries# diff");
     a.sh("mkdir notes; echo '- taken' > notes/full.md; : > notes/empty.md");
     ask(&a, "memory import notes")
         .has("", "layout")
         .has("/taken/0", "path into entries#")
         .has("/skipped/0", "path reason");
-    ask_with(&a, "memory tool", r#"{"command": "view", "path": "/memories"}"#).has("", "content");
+    ask_with(
+        &a,
+        "memory tool",
+        r#"{"command": "view", "path": "/memories"}"#,
+    )
+    .has("", "content");
     ask(&a, "context")
         .has("/memory/rules/0", "title lines*")
         .has("/memory/files/0", "title lines*")
@@ -326,7 +411,8 @@ fn the_json_of_keys_and_of_help_keeps_its_fields() {
 fn assert_failure(machine: &Machine, args: &[&str], exit: i32, code: &str) {
     let ran = machine.nests(&[&["--json"], args].concat());
     assert_eq!(ran.code, exit, "{args:?}: {ran:?}");
-    let failure = Answer(serde_json::from_str(&ran.stdout).unwrap()).has("/error", "code message hint");
+    let failure =
+        Answer(serde_json::from_str(&ran.stdout).unwrap()).has("/error", "code message hint");
     assert_eq!(failure.0["error"]["code"], code, "{args:?}");
 }
 
@@ -344,8 +430,14 @@ fn an_unknown_flag_is_wrong_usage_and_is_never_recorded_as_text() {
     }
     a.fails(&["remember", "-"], 2, "--file -");
     assert!(a.items(&["claims"]).is_empty() && a.items(&["memory", "history"]).is_empty());
-    assert_eq!(a.json(&["remember", "--", "--nonsense"])["text"], "--nonsense");
-    assert_eq!(a.json(&["remember", "--force is never used"])["text"], "--force is never used");
+    assert_eq!(
+        a.json(&["remember", "--", "--nonsense"])["text"],
+        "--nonsense"
+    );
+    assert_eq!(
+        a.json(&["remember", "--force is never used"])["text"],
+        "--force is never used"
+    );
 }
 
 #[test]
@@ -357,7 +449,10 @@ fn failures_keep_their_codes_and_exit_statuses() {
     a.ok(&["init", "--remote", &world.folder("hub")]);
     a.ok(&["push"]);
     a.sh("mv ../hub ../unmounted; echo junk > ../junk.nest");
-    a.write(".nests/memory/MEMORY.md", "- one <!-- id=a1 -->\n- two <!-- id=a2 -->\n");
+    a.write(
+        ".nests/memory/MEMORY.md",
+        "- one <!-- id=a1 -->\n- two <!-- id=a2 -->\n",
+    );
     a.write("latin-1.txt", b"caf\xe9");
     a.write("leak.txt", format!("ghp_{}", noise(1, 36)));
     for (line, exit, code) in [
@@ -387,20 +482,35 @@ fn listings_are_newest_first() {
     let world = World::new();
     let a = world.nest("a");
     for (day, name, scope) in [(1, "m", ""), (2, "z", "--private"), (3, "a", "")] {
-        a.with("NESTS_NOW", format!("2030-01-0{day}T00:00:00Z")).sh(&format!(
-            "nests run -- touch {name}; nests artifact add {name}; nests snapshot -m {name}
+        a.with("NESTS_NOW", format!("2030-01-0{day}T00:00:00Z"))
+            .sh(&format!(
+                "nests run -- touch {name}; nests artifact add {name}; nests snapshot -m {name}
             nests remember {name} {scope}; nests memory log {name} {scope}"
-        ));
+            ));
     }
     for (hour, name) in [(1, "m"), (2, "z"), (3, "a")] {
-        a.with("NESTS_NOW", format!("2030-01-03T0{hour}:00:00Z")).ok(&["report", name]);
+        a.with("NESTS_NOW", format!("2030-01-03T0{hour}:00:00Z"))
+            .ok(&["report", name]);
     }
     let a = a.with("NESTS_NOW", "2030-01-04T00:00:00Z");
-    for line in
-        ["log", "events", "claims", "artifact list", "memory recent", "memory promote", "memory history"]
-    {
-        let times: Vec<_> = a.items(&words(line)).iter().map(|item| item["time"].to_string()).collect();
-        assert!(times.len() >= 3 && times.iter().rev().is_sorted(), "{line}: {times:?}");
+    for line in [
+        "log",
+        "events",
+        "claims",
+        "artifact list",
+        "memory recent",
+        "memory promote",
+        "memory history",
+    ] {
+        let times: Vec<_> = a
+            .items(&words(line))
+            .iter()
+            .map(|item| item["time"].to_string())
+            .collect();
+        assert!(
+            times.len() >= 3 && times.iter().rev().is_sorted(),
+            "{line}: {times:?}"
+        );
     }
 }
 
@@ -424,7 +534,11 @@ fn a_closed_pipe_is_not_an_error() {
     ] {
         let (_, closed) = std::io::pipe().unwrap();
         let mut command = a.command(NESTS);
-        let status = command.args(words(line)).stdout(closed.try_clone().unwrap()).stderr(closed).status();
+        let status = command
+            .args(words(line))
+            .stdout(closed.try_clone().unwrap())
+            .stderr(closed)
+            .status();
         assert!(status.unwrap().success(), "{line}");
     }
 }

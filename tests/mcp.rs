@@ -16,10 +16,17 @@ struct Connection {
 impl Connection {
     fn to(machine: &Machine) -> Self {
         let mut command = machine.command(NESTS);
-        command.args(["mcp", "--for", "codex"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .args(["mcp", "--for", "codex"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut server = Background(command.spawn().unwrap());
         let answers = BufReader::new(server.0.stdout.take().unwrap()).lines();
-        let mut connection = Self { server, asked: 0, answers };
+        let mut connection = Self {
+            server,
+            asked: 0,
+            answers,
+        };
         let client = json!({"name": "test", "version": "1"});
         connection.ask(
             "initialize",
@@ -36,7 +43,8 @@ impl Connection {
     fn ask(&mut self, method: &str, params: Value) -> Value {
         self.asked += 1;
         self.send(json!({"jsonrpc": "2.0", "id": self.asked, "method": method, "params": params}));
-        serde_json::from_str::<Value>(&self.answers.next().unwrap().unwrap()).unwrap()["result"].take()
+        serde_json::from_str::<Value>(&self.answers.next().unwrap().unwrap()).unwrap()["result"]
+            .take()
     }
 
     #[track_caller]
@@ -62,26 +70,48 @@ fn an_entry_is_saved_corrected_forgotten_and_brought_back() {
     let world = World::new();
     let machine = world.nest("a");
     let mut mcp = Connection::to(&machine);
-    let note =
-        json!({"text": "Refunds round down.", "type": "decision", "tags": ["money"], "about": ["README.md"]});
+    let note = json!({"text": "Refunds round down.", "type": "decision", "tags": ["money"], "about": ["README.md"]});
     mcp.says("memory_save", note, "knowledge/");
     let entry = found(&machine, "refunds").remove(0);
-    assert!(entry["type"] == "decision" && entry["actor"].as_str().unwrap().starts_with("codex-"), "{entry}");
+    assert!(
+        entry["type"] == "decision" && entry["actor"].as_str().unwrap().starts_with("codex-"),
+        "{entry}"
+    );
     let id = &entry["id"];
 
-    mcp.says("memory_context", json!({"tags": ["money"]}), "Refunds round down.");
-    mcp.says("memory_context", json!({"tags": ["other"]}), "Nothing found.");
+    mcp.says(
+        "memory_context",
+        json!({"tags": ["money"]}),
+        "Refunds round down.",
+    );
+    mcp.says(
+        "memory_context",
+        json!({"tags": ["other"]}),
+        "Nothing found.",
+    );
     machine.write("README.md", "changed\n");
     mcp.says("memory_review", json!({}), "stale");
-    mcp.says("memory_update", json!({"id": id, "text": "Refunds round up.", "verified": true}), "round up");
+    mcp.says(
+        "memory_update",
+        json!({"id": id, "text": "Refunds round up.", "verified": true}),
+        "round up",
+    );
     mcp.says("memory_show", json!({ "id": id }), "Refunds round up.");
     mcp.says("memory_forget", json!({ "id": id }), "Forgot");
-    mcp.says("memory_search", json!({"query": "refunds"}), "Nothing found.");
+    mcp.says(
+        "memory_search",
+        json!({"query": "refunds"}),
+        "Nothing found.",
+    );
 
     let history = mcp.answer("memory_history", json!({}), false);
     let newest: Value = serde_json::from_str(history.lines().next().unwrap()).unwrap();
     mcp.answer("memory_revert", json!({"id": newest["id"]}), false);
-    mcp.says("memory_search", json!({"query": "refunds"}), "Refunds round up.");
+    mcp.says(
+        "memory_search",
+        json!({"query": "refunds"}),
+        "Refunds round up.",
+    );
 }
 
 #[test]
@@ -89,22 +119,46 @@ fn notes_are_promoted_and_files_are_imported_and_distilled() {
     let world = World::new();
     let machine = world.nest("a");
     let mut mcp = Connection::to(&machine);
-    mcp.says("memory_log", json!({"text": "The cache is cold on Mondays."}), "Mondays");
+    mcp.says(
+        "memory_log",
+        json!({"text": "The cache is cold on Mondays."}),
+        "Mondays",
+    );
     mcp.says("memory_search", json!({"query": "cache"}), "Nothing found.");
-    mcp.says("memory_search", json!({"query": "cache", "journal": true}), "Mondays");
+    mcp.says(
+        "memory_search",
+        json!({"query": "cache", "journal": true}),
+        "Mondays",
+    );
     mcp.says("memory_promote", json!({}), "Mondays");
-    mcp.says("memory_promote", json!({"id": found(&machine, "cache")[0]["id"]}), "Mondays");
+    mcp.says(
+        "memory_promote",
+        json!({"id": found(&machine, "cache")[0]["id"]}),
+        "Mondays",
+    );
     mcp.says("memory_promote", json!({}), "Nothing found.");
     mcp.says("memory_search", json!({"query": "cache"}), "Mondays");
 
     machine.write("old/MEMORY.md", "- Invoices are numbered by year.\n");
     mcp.answer("memory_import", json!({"path": "old"}), false);
-    mcp.says("memory_search", json!({"query": "invoices"}), "numbered by year");
+    mcp.says(
+        "memory_search",
+        json!({"query": "invoices"}),
+        "numbered by year",
+    );
     for apply in [false, true] {
         let answer: Value =
-            serde_json::from_str(&mcp.answer("memory_distill", json!({ "apply": apply }), false)).unwrap();
+            serde_json::from_str(&mcp.answer("memory_distill", json!({ "apply": apply }), false))
+                .unwrap();
         let by_command = machine.json(&["memory", "distill"]);
-        assert!(answer.as_object().unwrap().keys().eq(by_command.as_object().unwrap().keys()), "{answer}");
+        assert!(
+            answer
+                .as_object()
+                .unwrap()
+                .keys()
+                .eq(by_command.as_object().unwrap().keys()),
+            "{answer}"
+        );
     }
 }
 
@@ -116,11 +170,16 @@ fn only_the_projects_scope_reaches_the_remote() {
     let mut mcp = Connection::to(&machine);
     let scopes = ["project", "private", "global"];
     for scope in scopes {
-        mcp.answer("remember", json!({"text": format!("A {scope} kumquat."), "scope": scope}), false);
+        mcp.answer(
+            "remember",
+            json!({"text": format!("A {scope} kumquat."), "scope": scope}),
+            false,
+        );
         mcp.says("context", json!({}), &format!("A {scope} kumquat."));
     }
     machine.ok(&["push"]);
-    let sent = |scope| !holders_of(&format!("A {scope} kumquat."), &world.path("remote")).is_empty();
+    let sent =
+        |scope| !holders_of(&format!("A {scope} kumquat."), &world.path("remote")).is_empty();
     assert_eq!(scopes.map(sent), [true, false, false]);
 }
 
@@ -133,11 +192,31 @@ fn bad_input_is_a_tools_error_and_the_server_goes_on() {
     let mut mcp = Connection::to(&machine);
     for (tool, arguments, expected) in [
         ("remember", json!({"text": " "}), "empty"),
-        ("remember", json!({"text": "A fact.", "scope": "team"}), "project, private or global"),
-        ("memory_save", json!({"text": "A fact.", "about": ["../elsewhere"]}), "outside the repository"),
-        ("memory_forget", json!({"id": "ffff0000"}), "nothing in memory"),
-        ("memory_import", json!({"path": "door"}), "outside the repository"),
-        ("memory_import", json!({"path": ".git"}), "outside the repository"),
+        (
+            "remember",
+            json!({"text": "A fact.", "scope": "team"}),
+            "project, private or global",
+        ),
+        (
+            "memory_save",
+            json!({"text": "A fact.", "about": ["../elsewhere"]}),
+            "outside the repository",
+        ),
+        (
+            "memory_forget",
+            json!({"id": "ffff0000"}),
+            "nothing in memory",
+        ),
+        (
+            "memory_import",
+            json!({"path": "door"}),
+            "outside the repository",
+        ),
+        (
+            "memory_import",
+            json!({"path": ".git"}),
+            "outside the repository",
+        ),
     ] {
         let text = mcp.answer(tool, arguments, true);
         assert!(text.contains(expected), "{tool}: {text}");

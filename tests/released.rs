@@ -30,19 +30,43 @@ fn assert_holds_the_work(machine: &Machine) {
          one\nstaged\none\nstaged\nunstaged\nchecked\n"
     );
     assert!(machine.read("chunked.txt") == "line\n".repeat(300_000));
-    assert_eq!(machine.json(&["show"])["work"]["skipped"][0]["path"], ".env");
+    assert_eq!(
+        machine.json(&["show"])["work"]["skipped"][0]["path"],
+        ".env"
+    );
 
-    machine.sh("nests artifact get report -o ../report; nests artifact get edited.txt -o ../single");
-    assert_eq!(machine.sh("cat ../report/inner.txt ../single"), "inner\none\nstaged\nunstaged\n");
+    machine
+        .sh("nests artifact get report -o ../report; nests artifact get edited.txt -o ../single");
+    assert_eq!(
+        machine.sh("cat ../report/inner.txt ../single"),
+        "inner\none\nstaged\nunstaged\n"
+    );
     let events = machine.items(&["events"]);
-    assert!(events.iter().any(|event| event["command"] == "./check.sh" && event["output"] == "checked\n"));
-    assert!(events.iter().any(|event| event["kind"] == "edit" && event["paths"][0] == "edited.txt"));
-    let claims = machine.items(&["claims", "--at", machine.json(&["show"])["id"].as_str().unwrap()]);
     assert!(
-        claims.iter().any(|claim| claim["text"] == "The check passes" && claim["verdict"] == "supported")
+        events
+            .iter()
+            .any(|event| event["command"] == "./check.sh" && event["output"] == "checked\n")
+    );
+    assert!(
+        events
+            .iter()
+            .any(|event| event["kind"] == "edit" && event["paths"][0] == "edited.txt")
+    );
+    let claims = machine.items(&[
+        "claims",
+        "--at",
+        machine.json(&["show"])["id"].as_str().unwrap(),
+    ]);
+    assert!(
+        claims
+            .iter()
+            .any(|claim| claim["text"] == "The check passes" && claim["verdict"] == "supported")
     );
     let context = machine.ok(&["context"]);
-    assert!(context.contains("The second handoff") && context.contains("A resident fact"), "{context}");
+    assert!(
+        context.contains("The second handoff") && context.contains("A resident fact"),
+        "{context}"
+    );
 }
 
 /// All that a whole store has, and that it can still be written to and collected.
@@ -50,18 +74,34 @@ fn assert_holds_the_work(machine: &Machine) {
 fn assert_holds_the_history(machine: &Machine) {
     assert_eq!(
         column(machine, &["log"], "message"),
-        ["A closed line", "Some last words", "The first handoff", "The second handoff"]
+        [
+            "A closed line",
+            "Some last words",
+            "The first handoff",
+            "The second handoff"
+        ]
     );
     assert_eq!(
-        column(machine, &["memory", "search", "decision", "--tag", "format"], "text"),
+        column(
+            machine,
+            &["memory", "search", "decision", "--tag", "format"],
+            "text"
+        ),
         ["A stored decision"]
     );
     assert_eq!(
-        column(machine, &["memory", "search", "note", "--collection", "journal"], "text"),
+        column(
+            machine,
+            &["memory", "search", "note", "--collection", "journal"],
+            "text"
+        ),
         ["A journal note"]
     );
     let log = machine.items(&["log"]);
-    let first = log.iter().find(|item| item["message"] == "The first handoff").unwrap();
+    let first = log
+        .iter()
+        .find(|item| item["message"] == "The first handoff")
+        .unwrap();
     let claims = machine.ok(&["claims", "--at", first["id"].as_str().unwrap()]);
     assert!(!claims.contains("leaked-word") && !machine.ok(&["context"]).contains("A closed line"));
 
@@ -87,7 +127,10 @@ fn version_1_remotes_open_whole() {
         machine.ok(&[
             "pull",
             "--all",
-            &format!("nests://fixture?remote={}", machine.root.join(remote).display()),
+            &format!(
+                "nests://fixture?remote={}",
+                machine.root.join(remote).display()
+            ),
         ]);
         assert_holds_the_work(&machine);
         assert_holds_the_history(&machine);
@@ -98,9 +141,14 @@ fn version_1_remotes_open_whole() {
 fn a_version_1_checkout_opens_whole() {
     let world = World::new();
     let machine = empty_repository(&world);
-    machine.sh("cp -R ../v1/state .git/nests; mkdir .nests; cp ../v1/settings.json .nests/config.json
-        echo '*' > .nests/.gitignore");
-    assert_eq!(column(&machine, &["memory", "search", "private"], "text"), ["A private note"]);
+    machine.sh(
+        "cp -R ../v1/state .git/nests; mkdir .nests; cp ../v1/settings.json .nests/config.json
+        echo '*' > .nests/.gitignore",
+    );
+    assert_eq!(
+        column(&machine, &["memory", "search", "private"], "text"),
+        ["A private note"]
+    );
     assert!(column(&machine, &["events"], "command").contains(&"echo pending".into()));
     assert!(machine.ok(&["context"]).contains("A prompt"));
     assert_holds_the_work(&machine);

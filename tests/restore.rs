@@ -29,11 +29,18 @@ fn refuses(machine: &Machine, args: &[&str], expected: &str) {
 #[test]
 fn a_dry_run_shows_the_plan_and_changes_nothing() {
     let world = World::new();
-    let (_, b) =
-        sent(&world, "git switch -qc topic; git rm -q README.md; git commit -qm gone; echo new > new");
+    let (_, b) = sent(
+        &world,
+        "git switch -qc topic; git rm -q README.md; git commit -qm gone; echo new > new",
+    );
     let look = || (state_of(&b), b.sh("git count-objects; git for-each-ref"));
     let (before, plan) = (look(), b.ok(&["restore", "--dry-run"]));
-    assert!(["on topic", "write  new", "delete README.md"].iter().all(|step| plan.contains(step)), "{plan}");
+    assert!(
+        ["on topic", "write  new", "delete README.md"]
+            .iter()
+            .all(|step| plan.contains(step)),
+        "{plan}"
+    );
     assert_eq!(look(), before);
     b.fails(&["undo"], 1, "no restore");
 }
@@ -41,8 +48,10 @@ fn a_dry_run_shows_the_plan_and_changes_nothing() {
 #[test]
 fn a_missing_base_is_fetched_or_named() {
     let world = World::new();
-    let (a, b) =
-        sent(&world, "echo pushed >> README.md; git commit -qam pushed; git push -q; echo new > new");
+    let (a, b) = sent(
+        &world,
+        "echo pushed >> README.md; git commit -qam pushed; git push -q; echo new > new",
+    );
     b.sh("mv ../origin.git ../away.git");
     refuses(&b, &["restore"], a.sh("git rev-parse HEAD").trim());
     b.sh("mv ../away.git ../origin.git");
@@ -62,8 +71,14 @@ fn local_commits_edits_and_staging_are_merged_and_undo_brings_them_back() {
     ));
     let (before, head) = (state_of(&b), b.sh("git rev-parse HEAD"));
     assert_eq!(b.json(&["restore"])["merged"], json!(["src/main.txt"]));
-    assert_eq!(b.sh("grep '[a-z]' src/main.txt; cat run.log"), "sent\ncommitted\nedited\nkept\n");
-    assert_eq!(b.sh("git status --porcelain"), "M  README.md\n M src/main.txt\n?? .gitignore\n");
+    assert_eq!(
+        b.sh("grep '[a-z]' src/main.txt; cat run.log"),
+        "sent\ncommitted\nedited\nkept\n"
+    );
+    assert_eq!(
+        b.sh("git status --porcelain"),
+        "M  README.md\n M src/main.txt\n?? .gitignore\n"
+    );
     assert_eq!(b.sh("git rev-parse HEAD"), head);
     assert!(b.sh("ls -l src/main.txt").starts_with("-rw-------"));
     b.ok(&["undo"]);
@@ -74,9 +89,15 @@ fn local_commits_edits_and_staging_are_merged_and_undo_brings_them_back() {
 fn the_round_trip_needs_no_cleaning_up() {
     for in_between in [":", "git add -A", "git add -A; git commit -qm both"] {
         let world = World::new();
-        let (a, b) = sent(&world, &format!("{}; echo draft > draft; echo a > notes", edit(1, "first")));
+        let (a, b) = sent(
+            &world,
+            &format!("{}; echo draft > draft; echo a > notes", edit(1, "first")),
+        );
         b.ok(&["restore"]);
-        b.sh(&format!("{}; rm draft; echo b >> notes; {in_between}", edit(1, "second")));
+        b.sh(&format!(
+            "{}; rm draft; echo b >> notes; {in_between}",
+            edit(1, "second")
+        ));
         a.ok(&["resume", &b.bundle("Went on")]);
         assert_eq!(state_of(&a), state_of(&b), "{in_between}");
     }
@@ -96,15 +117,20 @@ fn the_round_trip_keeps_what_the_first_agent_did_meanwhile() {
 #[test]
 fn a_conflict_touches_nothing_and_a_worktree_gets_around_it() {
     let world = World::new();
-    let (a, b) =
-        sent(&world, "git switch -qc topic; echo sent > README.md; echo sent > new; echo fine > fine");
+    let (a, b) = sent(
+        &world,
+        "git switch -qc topic; echo sent > README.md; echo sent > new; echo fine > fine",
+    );
     b.sh("echo mine > README.md; echo mine > new");
     refuses(&b, &["restore"], "README.md, new");
     assert!(b.nests(&["restore"]).stderr.contains("--worktree"));
     refuses(&b, &["restore", "--worktree", "src"], "already exists");
     let before = state_of(&b);
     b.ok(&["restore", "--worktree", "../beside"]);
-    assert_eq!((state_of(&b), state_of(&b.at("../beside"))), (before, state_of(&a)));
+    assert_eq!(
+        (state_of(&b), state_of(&b.at("../beside"))),
+        (before, state_of(&a))
+    );
     refuses(&b, &["restore"], "another worktree");
 }
 
@@ -117,7 +143,10 @@ fn no_local_commit_is_ever_dropped() {
     b.sh("git switch -qC main");
     refuses(&b, &["restore"], "diverged");
     b.ok(&["restore", "--worktree", "../beside"]);
-    assert_eq!(b.sh("git -C ../beside rev-parse HEAD"), a.sh("git rev-parse HEAD"));
+    assert_eq!(
+        b.sh("git -C ../beside rev-parse HEAD"),
+        a.sh("git rev-parse HEAD")
+    );
     assert_eq!(b.sh("git log -1 --format=%s main"), "b\n");
 }
 
@@ -151,7 +180,12 @@ fn content_that_is_damaged_is_found_before_any_file_moves() {
     a.sh("echo first > a.txt; rm README.md");
     b.ok(&["pull", &a.bundle("Half done")]);
     let packs = stored(&b.root.join(".git/nests"), "packs");
-    damage(packs.iter().max_by_key(|pack| pack.metadata().unwrap().len()).unwrap());
+    damage(
+        packs
+            .iter()
+            .max_by_key(|pack| pack.metadata().unwrap().len())
+            .unwrap(),
+    );
     refuses(&b, &["restore"], "z.bin");
 }
 
@@ -175,7 +209,10 @@ fn undo_protects_what_was_done_since() {
     b.sh("git reset -q HEAD~; echo later >> new");
     refuses(&b, &["undo"], "changed since the restore: new");
     b.ok(&["undo", "--force"]);
-    assert_eq!((state_of(&b), b.sh("cat .nests/undone/*/new")), (before, "sent\nlater\n".into()));
+    assert_eq!(
+        (state_of(&b), b.sh("cat .nests/undone/*/new")),
+        (before, "sent\nlater\n".into())
+    );
 }
 
 #[test]
@@ -198,7 +235,9 @@ fn undo_reverses_a_restore_that_was_killed_at_any_step() {
     let (before, mut half_done) = (look(), 0);
     for step in 1.. {
         b.write("../calls", "");
-        let ran = shimmed.with("KILL_AT", step.to_string()).feed(NESTS, &["restore"], "");
+        let ran = shimmed
+            .with("KILL_AT", step.to_string())
+            .feed(NESTS, &["restore"], "");
         if ran.code == 0 {
             break;
         }
@@ -226,8 +265,15 @@ fn a_path_that_leaves_the_tree_is_refused() {
     let world = World::new();
     // Git cannot work with such a path, so the sender's is made to see the commit before.
     let (a, b) = (world.nest("a"), world.clone("b"));
-    a.sh(&format!("{}; git push -q; git replace HEAD HEAD~", commit_into("..")));
-    b.ok(&["pull", &a.with_git_wrapper("unset GIT_NO_REPLACE_OBJECTS").bundle("Half done")]);
+    a.sh(&format!(
+        "{}; git push -q; git replace HEAD HEAD~",
+        commit_into("..")
+    ));
+    b.ok(&[
+        "pull",
+        &a.with_git_wrapper("unset GIT_NO_REPLACE_OBJECTS")
+            .bundle("Half done"),
+    ]);
     refuses(&b, &["restore"], "unsafe path");
     assert!(!world.path("planted").exists());
 }
@@ -254,15 +300,24 @@ fn nothing_is_written_through_a_symlink() {
 
 #[test]
 fn config_that_runs_code_is_held_back_until_allowed() {
-    let files = "mkdir .claude .vscode; echo '{}' > .claude/settings.json; echo '{ }' > .vscode/tasks.json
+    let files =
+        "mkdir .claude .vscode; echo '{}' > .claude/settings.json; echo '{ }' > .vscode/tasks.json
         cp README.md .envrc; echo '[]' > .mcp.json; echo plain > plain";
     for then in [":", "git add -A", "git add -A; git commit -qm config"] {
         let world = World::new();
         let (a, b) = sent(&world, &format!("{files}; {then}"));
         for _ in 0..2 {
-            let held = json!([".claude/settings.json", ".envrc", ".mcp.json", ".vscode/tasks.json"]);
+            let held = json!([
+                ".claude/settings.json",
+                ".envrc",
+                ".mcp.json",
+                ".vscode/tasks.json"
+            ]);
             assert_eq!(b.json(&["restore"])["held_back"], held, "{then}");
-            assert_eq!(b.sh("LC_ALL=C ls -A"), ".git\n.nests\nREADME.md\nplain\nsrc\nsub\n");
+            assert_eq!(
+                b.sh("LC_ALL=C ls -A"),
+                ".git\n.nests\nREADME.md\nplain\nsrc\nsub\n"
+            );
         }
         b.ok(&["restore", "--allow-config"]);
         assert_eq!(state_of(&b), state_of(&a), "{then}");
@@ -276,9 +331,13 @@ fn config_is_held_back_from_a_worktree_of_an_unrelated_history() {
         &world,
         "git switch -q --orphan fresh; echo run > .envrc; echo x > x; git add -A; git commit -qm root",
     );
-    assert_eq!(b.json(&["restore", "--worktree", "../beside"])["held_back"], json!([".envrc"]));
     assert_eq!(
-        b.at("../beside").sh("git branch --show-current; git status --porcelain"),
+        b.json(&["restore", "--worktree", "../beside"])["held_back"],
+        json!([".envrc"])
+    );
+    assert_eq!(
+        b.at("../beside")
+            .sh("git branch --show-current; git status --porcelain"),
         "fresh\n D .envrc\n"
     );
 }

@@ -13,8 +13,21 @@ use crate::support::{NESTS, World, eventually};
 fn streams_and_the_exit_status_pass_through_and_are_recorded() {
     let world = World::new();
     let a = world.nest("a");
-    let ran = a.feed(NESTS, &["run", "--", "sh", "-c", "cat; printf '\\033[31merr' >&2; exit 7"], "in\n");
-    assert_eq!((ran.code, ran.stdout.as_str(), ran.stderr.as_str()), (7, "in\n", "\x1b[31merr"));
+    let ran = a.feed(
+        NESTS,
+        &[
+            "run",
+            "--",
+            "sh",
+            "-c",
+            "cat; printf '\\033[31merr' >&2; exit 7",
+        ],
+        "in\n",
+    );
+    assert_eq!(
+        (ran.code, ran.stdout.as_str(), ran.stderr.as_str()),
+        (7, "in\n", "\x1b[31merr")
+    );
     let event = &a.items(&["events"])[0];
     assert!(
         event["exit_code"] == 7
@@ -34,7 +47,10 @@ fn a_gigabyte_of_output_fits_a_small_memory_cap_and_keeps_both_ends() {
     let bytes =
         a.sh("ulimit -d 200000; nests run --shell 'echo first; yes | head -c 1073741824; echo last' | wc -c");
     assert_eq!(bytes.trim(), "1073741835");
-    let output = a.items(&["events"])[0]["output"].as_str().unwrap().to_owned();
+    let output = a.items(&["events"])[0]["output"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(
         output.starts_with("first")
             && output.contains("cut")
@@ -49,12 +65,19 @@ fn a_signal_reaches_the_command_and_the_run_proves_nothing() {
     let world = World::new();
     let a = world.nest("a");
     a.write("slow.sh", "touch ../started; exec sleep 100");
-    let mut child = a.command(NESTS).args(["run", "--", "sh", "slow.sh"]).spawn().unwrap();
+    let mut child = a
+        .command(NESTS)
+        .args(["run", "--", "sh", "slow.sh"])
+        .spawn()
+        .unwrap();
     eventually("the command starts", || world.path("started").exists());
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     assert_eq!(child.wait().unwrap().signal(), Some(15));
     assert_eq!(a.items(&["events"])[0]["interrupted"], true);
-    assert_eq!(a.json(&["report", "it works", "--check", "sh slow.sh"])["verdict"], "unverified");
+    assert_eq!(
+        a.json(&["report", "it works", "--check", "sh slow.sh"])["verdict"],
+        "unverified"
+    );
 }
 
 #[test]
@@ -62,7 +85,9 @@ fn a_command_has_a_terminal_if_nests_had_one() {
     let world = World::new();
     let a = world.nest("a");
     let terminal = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-    grantpt(&terminal).and_then(|()| unlockpt(&terminal)).unwrap();
+    grantpt(&terminal)
+        .and_then(|()| unlockpt(&terminal))
+        .unwrap();
     let end = std::fs::File::options()
         .write(true)
         .open(ptsname(&terminal, Vec::new()).unwrap().to_str().unwrap())
@@ -78,7 +103,9 @@ fn a_command_has_a_terminal_if_nests_had_one() {
             .success()
     );
     let mut shown = [0; 5];
-    std::fs::File::from(terminal).read_exact(&mut shown).unwrap();
+    std::fs::File::from(terminal)
+        .read_exact(&mut shown)
+        .unwrap();
     assert_eq!(&shown, b"yes\r\n");
 }
 
@@ -87,8 +114,11 @@ fn sixteen_processes_in_one_checkout_lose_no_event() {
     let world = World::new();
     let a = world.nest("a");
     a.sh("for n in $(seq 16); do (for i in 1 2 3; do nests run -- echo $n-$i; done; nests snapshot -m $n) >/dev/null & done; wait");
-    let commands: std::collections::BTreeSet<_> =
-        a.items(&["events"]).iter().map(|event| event["command"].to_string()).collect();
+    let commands: std::collections::BTreeSet<_> = a
+        .items(&["events"])
+        .iter()
+        .map(|event| event["command"].to_string())
+        .collect();
     assert_eq!((commands.len(), a.items(&["log"]).len()), (48, 16));
 }
 

@@ -14,14 +14,32 @@ fn token(seed: u64) -> String {
 #[track_caller]
 fn assert_nowhere(machine: &Machine, secrets: &[&str], witness: &str) {
     let links = machine.json(&["share"]);
-    let folders =
-        [machine.root.join(".git/nests"), machine.root.join(".nests"), (&machine.env["HOME"]).into()];
-    let holders = |text| folders.iter().flat_map(|folder| holders_of(text, folder)).collect::<Vec<_>>();
+    let folders = [
+        machine.root.join(".git/nests"),
+        machine.root.join(".nests"),
+        (&machine.env["HOME"]).into(),
+    ];
+    let holders = |text| {
+        folders
+            .iter()
+            .flat_map(|folder| holders_of(text, folder))
+            .collect::<Vec<_>>()
+    };
     let witnesses = holders(witness);
-    assert!(witnesses.iter().any(|path| path.starts_with(&folders[0])), "{witnesses:?}");
+    assert!(
+        witnesses.iter().any(|path| path.starts_with(&folders[0])),
+        "{witnesses:?}"
+    );
     for link in ["agent_link", "human_link"] {
-        let file = links[link].as_str().unwrap().strip_prefix("file://").unwrap();
-        assert!(witnesses.contains(&file.into()), "{file} is not among {witnesses:?}");
+        let file = links[link]
+            .as_str()
+            .unwrap()
+            .strip_prefix("file://")
+            .unwrap();
+        assert!(
+            witnesses.contains(&file.into()),
+            "{file} is not among {witnesses:?}"
+        );
     }
     for secret in secrets {
         assert_eq!(holders(secret), Vec::<PathBuf>::new(), "{secret}");
@@ -34,20 +52,49 @@ fn recorded_text_is_redacted() {
     let a = world.nest("a");
     let [argument, output, claim, handoff, note, entry, split] = [1, 2, 3, 4, 5, 6, 7].map(token);
     let (variable, in_url) = ("plain-words-only", noise(8, 16));
-    a.sh(&format!("git remote add mirror https://me:{in_url}@example.invalid/repo.git"));
+    a.sh(&format!(
+        "git remote add mirror https://me:{in_url}@example.invalid/repo.git"
+    ));
     a.write("../output", format!("{output}\n"));
     a.ok(&["run", "--", "echo", &argument]);
-    assert_eq!(a.ok(&["run", "--", "cat", "../output"]), format!("{output}\n"));
-    a.with("DEPLOY_TOKEN", variable).ok(&["run", "--shell", "echo $DEPLOY_TOKEN; env"]);
-    a.write("../halves", format!("printf {}; sleep 0.1; echo {}", &split[..12], &split[12..]));
+    assert_eq!(
+        a.ok(&["run", "--", "cat", "../output"]),
+        format!("{output}\n")
+    );
+    a.with("DEPLOY_TOKEN", variable)
+        .ok(&["run", "--shell", "echo $DEPLOY_TOKEN; env"]);
+    a.write(
+        "../halves",
+        format!("printf {}; sleep 0.1; echo {}", &split[..12], &split[12..]),
+    );
     a.ok(&["run", "--", "sh", "../halves"]);
     a.ok(&["report", &format!("I logged in with {claim}")]);
     a.nests(&["remember", &format!("The key is {note}")]);
-    a.nests(&["memory", "save", &format!("Deploy with {entry}"), "--type", "fact"]);
+    a.nests(&[
+        "memory",
+        "save",
+        &format!("Deploy with {entry}"),
+        "--type",
+        "fact",
+    ]);
     a.ok(&["snapshot", "-m", &format!("Halfway there. Use {handoff}")]);
-    let secrets = [&argument, &output, &claim, &handoff, &note, &entry, &split[12..], variable, &in_url];
+    let secrets = [
+        &argument,
+        &output,
+        &claim,
+        &handoff,
+        &note,
+        &entry,
+        &split[12..],
+        variable,
+        &in_url,
+    ];
     assert_nowhere(&a, &secrets, "Halfway there");
-    assert!(a.json(&["events"]).to_string().contains("[redacted GitHub token]"));
+    assert!(
+        a.json(&["events"])
+            .to_string()
+            .contains("[redacted GitHub token]")
+    );
 }
 
 #[test]
@@ -74,15 +121,35 @@ fn a_file_that_adds_a_secret_is_left_out_and_named() {
     ));
     a.write(
         "wide.ps1",
-        format!("\u{feff}{wide}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        format!("\u{feff}{wide}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
     );
     let (before, said) = (state_of(&a), a.ok(&["snapshot", "-m", "Halfway there"]));
     let work = a.json(&["show"])["work"].take();
-    assert_eq!(paths(&work["skipped"]), [".env", "README.md", "app.conf", "id_rsa", "staged", "wide.ps1"]);
+    assert_eq!(
+        paths(&work["skipped"]),
+        [
+            ".env",
+            "README.md",
+            "app.conf",
+            "id_rsa",
+            "staged",
+            "wide.ps1"
+        ]
+    );
     assert_eq!(paths(&work["files"]), [".env.example", "notes"]);
-    assert!(said.contains("Skipped app.conf") && !said.contains(&chosen), "{said}");
+    assert!(
+        said.contains("Skipped app.conf") && !said.contains(&chosen),
+        "{said}"
+    );
     assert!(a.ok(&["context"]).contains("app.conf"));
-    assert_nowhere(&a, &[&edited, &staged, &chosen, "turquoise", "opaque-bytes"], "harmless-text");
+    assert_nowhere(
+        &a,
+        &[&edited, &staged, &chosen, "turquoise", "opaque-bytes"],
+        "harmless-text",
+    );
     assert_eq!(state_of(&a), before);
 }
 
@@ -90,17 +157,27 @@ fn a_file_that_adds_a_secret_is_left_out_and_named() {
 fn commits_that_add_a_secret_are_flattened() {
     let secret = token(1);
     for commits in [
-        format!("echo {secret} > key; git add key; git commit -qm add; git rm -q key; git commit -qm remove"),
+        format!(
+            "echo {secret} > key; git add key; git commit -qm add; git rm -q key; git commit -qm remove"
+        ),
         format!("echo {secret} > key; git add key; git commit -qm add"),
         format!("git commit -q --allow-empty -m 'Use {secret}'"),
     ] {
         let world = World::new();
         let (a, b) = (world.nest("a"), world.clone("b"));
-        a.sh(&format!("{commits}; echo harmless-text > notes; git add notes; git commit -qm notes"));
-        assert!(a.ok(&["snapshot", "-m", "Halfway there"]).contains("flattened"));
+        a.sh(&format!(
+            "{commits}; echo harmless-text > notes; git add notes; git commit -qm notes"
+        ));
+        assert!(
+            a.ok(&["snapshot", "-m", "Halfway there"])
+                .contains("flattened")
+        );
         assert_nowhere(&a, &[&secret], "harmless-text");
         b.ok(&["resume", &a.bundle("Again")]);
-        assert_eq!(b.sh("git log --format=%s; git status --porcelain"), "first\nA  notes\n");
+        assert_eq!(
+            b.sh("git log --format=%s; git status --porcelain"),
+            "first\nA  notes\n"
+        );
     }
 }
 
@@ -108,8 +185,14 @@ fn commits_that_add_a_secret_are_flattened() {
 fn a_secret_that_was_already_pushed_travels_and_share_says_so() {
     let world = World::new();
     let a = world.nest("a");
-    a.sh(&format!("echo {} > old; git add old; git commit -qm old; git push -q; echo more >> old", token(1)));
-    assert_eq!(paths(&a.json(&["snapshot", "-m", "Edited"])["work"]["files"]), ["old"]);
+    a.sh(&format!(
+        "echo {} > old; git add old; git commit -qm old; git push -q; echo more >> old",
+        token(1)
+    ));
+    assert_eq!(
+        paths(&a.json(&["snapshot", "-m", "Edited"])["work"]["files"]),
+        ["old"]
+    );
     let shared = a.nests(&["share"]);
     assert!((shared.stdout + &shared.stderr).contains("already committed: old"));
 }
@@ -121,7 +204,8 @@ fn an_allowed_secret_is_carried_byte_for_byte() {
     a.write(".nests/config.json", r#"{"allow_secrets": ["fixtures/"]}"#);
     a.write("fixtures/key", token(1));
     a.write("src/.env", token(2));
-    a.at("src").ok(&["snapshot", "-m", "With keys", "--allow-secret", ".env"]);
+    a.at("src")
+        .ok(&["snapshot", "-m", "With keys", "--allow-secret", ".env"]);
     b.ok(&["resume", a.json(&["share"])["agent_link"].as_str().unwrap()]);
     assert_eq!(state_of(&b), state_of(&a));
 }
@@ -131,14 +215,27 @@ fn an_artifact_with_a_secret_is_refused_unless_allowed() {
     let world = World::new();
     let (a, secret) = (world.nest("a"), token(1));
     // The secret lies across the end of the first megabyte, where one search hands over to the next.
-    a.write("../logs/long.log", format!("{}{secret}\n", "\n".repeat((1 << 20) - 20)));
+    a.write(
+        "../logs/long.log",
+        format!("{}{secret}\n", "\n".repeat((1 << 20) - 20)),
+    );
     a.write("out/.env", "COLOUR=turquoise");
-    a.fails(&["artifact", "add", "../logs"], 1, "long.log holds a secret");
+    a.fails(
+        &["artifact", "add", "../logs"],
+        1,
+        "long.log holds a secret",
+    );
     a.fails(&["artifact", "add", "out"], 1, ".env holds a secret");
     a.ok(&["snapshot", "-m", "Halfway there"]);
     assert_nowhere(&a, &[&secret, "turquoise"], "Halfway there");
     a.ok(&["artifact", "add", "out", "--allow-secret", "out/.env"]);
-    a.ok(&["artifact", "add", "../logs", "--allow-secret", "../logs/long.log"]);
+    a.ok(&[
+        "artifact",
+        "add",
+        "../logs",
+        "--allow-secret",
+        "../logs/long.log",
+    ]);
     assert_eq!(a.items(&["artifact", "list"]).len(), 2);
 }
 
@@ -151,5 +248,8 @@ fn hashes_ids_and_placeholders_are_carried() {
         "app.yml",
         "id: 123e4567-e89b-12d3-a456-426614174000\npassword: ${DB_PASSWORD}\napi_key: your-key-here\n",
     );
-    assert_eq!(paths(&a.json(&["snapshot", "-m", "Ordinary"])["work"]["files"]), ["Cargo.lock", "app.yml"]);
+    assert_eq!(
+        paths(&a.json(&["snapshot", "-m", "Ordinary"])["work"]["files"]),
+        ["Cargo.lock", "app.yml"]
+    );
 }

@@ -9,7 +9,11 @@ fn packs(machine: &Machine) -> Vec<std::path::PathBuf> {
 
 #[track_caller]
 fn purge(machine: &Machine, text: &str) -> serde_json::Value {
-    let ran = machine.feed(NESTS, &["--json", "purge", "--text-file", "-", "--force"], text);
+    let ran = machine.feed(
+        NESTS,
+        &["--json", "purge", "--text-file", "-", "--force"],
+        text,
+    );
     assert_eq!(ran.code, 0, "{ran:?}");
     machine.ok(&["fsck"]);
     serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap()["purged"].clone()
@@ -52,9 +56,14 @@ fn each_step_of_a_snapshot_is_synced_before_the_next() {
     a.sh("echo new > new.txt
         strace -f -qq -y -o ../trace -e 'trace=/sync$|^rename|^unlink' nests snapshot -m two");
     let trace = a.read("../trace");
-    let calls: Vec<_> = trace.lines().filter(|line| line.contains("/.git/nests/")).collect();
+    let calls: Vec<_> = trace
+        .lines()
+        .filter(|line| line.contains("/.git/nests/"))
+        .collect();
     let places = |call: &str, path: &str| -> Vec<usize> {
-        (0..calls.len()).filter(|at| calls[*at].contains(call) && calls[*at].contains(path)).collect()
+        (0..calls.len())
+            .filter(|at| calls[*at].contains(call) && calls[*at].contains(path))
+            .collect()
     };
     let steps = [
         (places("sync(", "/journal>"), 1),
@@ -65,8 +74,14 @@ fn each_step_of_a_snapshot_is_synced_before_the_next() {
         (places("sync(", "/heads>"), 1),
         (places("unlink", "/heads/"), 1),
     ];
-    assert!(steps.iter().all(|(places, count)| places.len() == *count), "{trace}");
-    assert!(steps.iter().flat_map(|(places, _)| places).is_sorted(), "{trace}");
+    assert!(
+        steps.iter().all(|(places, count)| places.len() == *count),
+        "{trace}"
+    );
+    assert!(
+        steps.iter().flat_map(|(places, _)| places).is_sorted(),
+        "{trace}"
+    );
 }
 
 #[test]
@@ -75,7 +90,10 @@ fn gc_deletes_an_unreferenced_pack_only_after_the_grace_period() {
     let a = site.founder("a");
     let stray = stored(&site.world.path("remote"), "packs")[0].with_file_name("ab".repeat(32));
     std::fs::write(&stray, "what a cut push left").unwrap();
-    let gc_on = |day: &str| a.with("NESTS_NOW", format!("2090-01-{day}T00:00:00Z")).json(&["gc"]);
+    let gc_on = |day: &str| {
+        a.with("NESTS_NOW", format!("2090-01-{day}T00:00:00Z"))
+            .json(&["gc"])
+    };
     assert_eq!(gc_on("01")["remote"]["packs_waiting"], 1);
     assert_eq!(gc_on("14")["remote"]["packs_waiting"], 1);
     assert!(stray.exists());
@@ -113,7 +131,8 @@ fn gc_beside_snapshots_in_the_same_checkout_loses_nothing() {
     let world = World::new();
     let a = world.nest("a");
     std::thread::scope(|scope| {
-        let writing = scope.spawn(|| (0..12).for_each(|number| record(&a, &format!("step{number}"))));
+        let writing =
+            scope.spawn(|| (0..12).for_each(|number| record(&a, &format!("step{number}"))));
         while !writing.is_finished() {
             a.ok(&["gc", "--grace", "0s"]);
         }
@@ -124,14 +143,23 @@ fn gc_beside_snapshots_in_the_same_checkout_loses_nothing() {
 
 #[test]
 fn fsck_finds_damage_to_any_file_and_repairs_it_from_the_remote() {
-    for (sort, index) in [("packs", 0), ("packs", 1), ("packs", 2), ("packs", 3), ("heads", 0)] {
+    for (sort, index) in [
+        ("packs", 0),
+        ("packs", 1),
+        ("packs", 2),
+        ("packs", 3),
+        ("heads", 0),
+    ] {
         let site = Site::new(Kind::Directory);
         let a = site.founder("a");
         a.write("data.bin", random_bytes(1, 50_000));
         publish(&a, "second");
         let name = damage(&stored(&a.root.join(".git/nests"), sort)[index]);
         let found = a.nests(&["fsck"]);
-        assert!(found.code == 1 && found.stdout.contains(&name[..12]), "{sort} {index}: {found:?}");
+        assert!(
+            found.code == 1 && found.stdout.contains(&name[..12]),
+            "{sort} {index}: {found:?}"
+        );
         a.ok(&["fsck", "--repair"]);
         a.sh("rm -r ../remote data.bin first.txt second.txt");
         assert_eq!(a.json(&["fsck"])["promised"], 0);
@@ -162,7 +190,10 @@ fn damage_that_no_remote_can_mend_is_still_reported() {
     record(&a, "one");
     damage(&packs(&a)[0]);
     let ran = a.nests(&["fsck", "--repair"]);
-    assert!(ran.code == 1 && ran.stdout.contains("missing objects"), "{ran:?}");
+    assert!(
+        ran.code == 1 && ran.stdout.contains("missing objects"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -171,9 +202,21 @@ fn purge_wants_force_and_something_to_look_for() {
     let a = world.nest("a");
     a.write("../text", "\n");
     a.fails(&["purge", "--text-file", "../text"], 1, "--force");
-    a.fails(&["purge", "--text-file", "../text", "--force"], 1, "shorter than");
-    a.fails(&["purge", "--text-file", "../absent", "--force"], 1, "absent");
-    a.fails(&["purge", "--artifact", "absent", "--force"], 1, "no artifact");
+    a.fails(
+        &["purge", "--text-file", "../text", "--force"],
+        1,
+        "shorter than",
+    );
+    a.fails(
+        &["purge", "--text-file", "../absent", "--force"],
+        1,
+        "absent",
+    );
+    a.fails(
+        &["purge", "--artifact", "absent", "--force"],
+        1,
+        "no artifact",
+    );
 }
 
 #[test]
@@ -181,7 +224,10 @@ fn purge_finds_text_that_no_single_chunk_holds() {
     let world = World::new();
     let a = world.nest("a");
     // Content without features is cut at the largest size of a chunk.
-    a.write("table.txt", format!("{}left half, right half", "\n".repeat((1 << 20) - 10)));
+    a.write(
+        "table.txt",
+        format!("{}left half, right half", "\n".repeat((1 << 20) - 10)),
+    );
     record(&a, "one");
     let is_stored = |text| !holders_of(text, &a.root.join(".git/nests")).is_empty();
     assert!(is_stored("left half") && !is_stored("left half, right half"));
@@ -210,7 +256,13 @@ fn purge_reaches_every_kind_of_record() {
     say_it("pending");
     purge(&a, &text);
     assert_gone(&a, &text);
-    assert_eq!(a.items(&["events"]).iter().filter(|event| event["kind"] == "command").count(), 2);
+    assert_eq!(
+        a.items(&["events"])
+            .iter()
+            .filter(|event| event["kind"] == "command")
+            .count(),
+        2
+    );
     a.sh("git reset -q");
     record(&a, "afterwards");
     assert_gone(&a, &text);
@@ -228,7 +280,10 @@ fn purge_reaches_the_unpushed_commits_of_a_snapshot() {
     assert_eq!(purge(&a, &text)["files"], 1);
     let b = site.member("b");
     b.nests(&["restore"]);
-    assert_ne!(b.feed("git", &["cat-file", "-e", commit.trim()], "").code, 0);
+    assert_ne!(
+        b.feed("git", &["cat-file", "-e", commit.trim()], "").code,
+        0
+    );
 }
 
 #[test]
@@ -238,7 +293,10 @@ fn a_purged_file_is_not_captured_again() {
     a.write("leak.txt", &text);
     record(&a, "one");
     purge(&a, &text);
-    assert_eq!(a.json(&["snapshot", "-m", "two"])["work"]["skipped"][0]["path"], "leak.txt");
+    assert_eq!(
+        a.json(&["snapshot", "-m", "two"])["work"]["skipped"][0]["path"],
+        "leak.txt"
+    );
     assert_gone(&a, &text);
     assert_eq!(a.read("leak.txt"), text);
 }
@@ -247,14 +305,24 @@ fn a_purged_file_is_not_captured_again() {
 fn purging_an_artifact_erases_every_version_and_no_other() {
     let site = Site::new(Kind::Directory);
     let a = site.founder("a");
-    for (name, content) in [("dump", "customer list 1"), ("dump", "customer list 2"), ("chart", "harmless")] {
+    for (name, content) in [
+        ("dump", "customer list 1"),
+        ("dump", "customer list 2"),
+        ("chart", "harmless"),
+    ] {
         a.write("../file", content);
         a.ok(&["artifact", "add", "../file", "--name", name]);
         publish(&a, name);
     }
-    assert_eq!(a.json(&["purge", "--artifact", "dump", "--force"])["purged"]["files"], 2);
+    assert_eq!(
+        a.json(&["purge", "--artifact", "dump", "--force"])["purged"]["files"],
+        2
+    );
     assert_gone(&a, "customer list");
-    assert_eq!(holders_of("customer list", &site.world.path("remote")).first(), None);
+    assert_eq!(
+        holders_of("customer list", &site.world.path("remote")).first(),
+        None
+    );
     let b = site.member("b");
     b.fails(&["artifact", "get", "dump", "-o", "dump"], 1, "purged");
     b.ok(&["artifact", "get", "chart", "-o", "chart"]);
@@ -266,7 +334,11 @@ fn purge_does_nothing_while_the_remote_cannot_be_searched() {
     let site = Site::new(Kind::Directory);
     let a = site.founder("a");
     a.sh("mv ../remote ../away; echo 'the work of first' > ../text");
-    a.fails(&["purge", "--text-file", "../text", "--force"], 3, "does not exist");
+    a.fails(
+        &["purge", "--text-file", "../text", "--force"],
+        3,
+        "does not exist",
+    );
     assert!(!holders_of("the work of first", &a.root.join(".git/nests")).is_empty());
 }
 
@@ -276,7 +348,15 @@ fn purge_says_how_to_reach_the_personal_nest() {
     let a = world.nest("a");
     a.sh("nests remember --global 'the door opens to plums'; echo 'to plums' > ../text");
     let said = a.ok(&["purge", "--text-file", "../text", "--force"]);
-    let folder = said.split_once("with -C ").unwrap().1.split_once(" too").unwrap().0;
-    a.sh(&format!("nests -C {folder} purge --text-file - --force < ../text"));
+    let folder = said
+        .split_once("with -C ")
+        .unwrap()
+        .1
+        .split_once(" too")
+        .unwrap()
+        .0;
+    a.sh(&format!(
+        "nests -C {folder} purge --text-file - --force < ../text"
+    ));
     assert_eq!(holders_of("to plums", &world.path("a-home")).first(), None);
 }

@@ -20,14 +20,17 @@ pub(crate) struct Server {
 
 pub(super) fn login(ui: &Ui, server: &Server) -> Result<ExitCode> {
     let (url, me) = Account::login(&Home::find()?, &server.url, &read_secret(ui, "token")?)?;
-    ui.show(&json!({"server": url, "role": me.role, "nest": me.nest}), || {
-        format!("Signed in to {url} with the role {}.", me.role)
-    })
+    ui.show(
+        &json!({"server": url, "role": me.role, "nest": me.nest}),
+        || format!("Signed in to {url} with the role {}.", me.role),
+    )
 }
 
 pub(super) fn logout(ui: &Ui, server: &Server) -> Result<ExitCode> {
     let url = Account::logout(&Home::find()?, &server.url)?;
-    ui.show(&json!({ "server": url }), || format!("Signed out of {url}."))
+    ui.show(&json!({ "server": url }), || {
+        format!("Signed out of {url}.")
+    })
 }
 
 #[derive(clap::Subcommand)]
@@ -56,7 +59,10 @@ pub(crate) enum TokenCommand {
 
 impl TokenCommand {
     pub(super) fn run(self, ui: &Ui) -> Result<ExitCode> {
-        let here = client(ui, false).and_then(|client| client.find()).ok().flatten();
+        let here = client(ui, false)
+            .and_then(|client| client.find())
+            .ok()
+            .flatten();
         let account = Account::find(&Home::find()?, here.as_ref())?;
         match self {
             Self::Create { role, nest } => {
@@ -69,7 +75,8 @@ impl TokenCommand {
                     .into_iter()
                     .find(|known| known.to_string() == role)
                     .unwrap_or(Role::Admin);
-                let new = account.create_token(role, own.map(|config| config.nest.to_string()).or(nest))?;
+                let new = account
+                    .create_token(role, own.map(|config| config.nest.to_string()).or(nest))?;
                 ui.note(&format!("Token {} is shown only now.", new.info.id));
                 ui.show(&new, || new.token.clone())
             }
@@ -79,7 +86,10 @@ impl TokenCommand {
                     token.id,
                     token.role,
                     token.created,
-                    token.nest.as_ref().map_or("all Nests".into(), |nest| format!("Nest {nest}"))
+                    token
+                        .nest
+                        .as_ref()
+                        .map_or("all Nests".into(), |nest| format!("Nest {nest}"))
                 )
             }),
             Self::Revoke { id } => {

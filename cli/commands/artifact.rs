@@ -14,7 +14,9 @@ use crate::views;
 #[command(defer = true)]
 pub(crate) enum Command {
     /// Store files or folders as they are now; the next snapshot carries them
-    #[command(after_help = "Example:\n  nests artifact add target/flamegraph.svg --name flamegraph.svg")]
+    #[command(
+        after_help = "Example:\n  nests artifact add target/flamegraph.svg --name flamegraph.svg"
+    )]
     Add {
         /// Files or folders
         #[arg(required = true, value_name = "PATH")]
@@ -51,10 +53,18 @@ impl Command {
     pub(super) fn run(self, ui: &Ui) -> Result<ExitCode> {
         let nest = Session::open(ui)?;
         match self {
-            Self::Add { paths, name: Some(_), .. } if paths.len() > 1 => {
-                Err(ErrorKind::Usage.error("--name names one artifact").with_hint("Add them one at a time."))
-            }
-            Self::Add { paths, name, allow_secret } => {
+            Self::Add {
+                paths,
+                name: Some(_),
+                ..
+            } if paths.len() > 1 => Err(ErrorKind::Usage
+                .error("--name names one artifact")
+                .with_hint("Add them one at a time.")),
+            Self::Add {
+                paths,
+                name,
+                allow_secret,
+            } => {
                 if let Some(missing) = paths.iter().find(|path| path.symlink_metadata().is_err()) {
                     return Err(ErrorKind::NotFound
                         .error(format!("{} does not exist", missing.display()))
@@ -65,17 +75,23 @@ impl Command {
                     .iter()
                     .map(|path| nest.add_artifact(path, name.as_deref(), &allowed))
                     .collect::<Result<Vec<_>>>()?;
-                ui.list(&added, "", |item| format!("Added {}", views::artifact(item)))
+                ui.list(&added, "", |item| {
+                    format!("Added {}", views::artifact(item))
+                })
             }
-            Self::List { at } => {
-                ui.list(&nest.artifacts(at.as_deref())?, "No artifact yet.", views::artifact)
-            }
+            Self::List { at } => ui.list(
+                &nest.artifacts(at.as_deref())?,
+                "No artifact yet.",
+                views::artifact,
+            ),
             Self::Get { target, .. } if target.as_os_str() == "-" => Err(ErrorKind::Usage
                 .error("an artifact is not written to stdout")
                 .with_hint("Name a file or folder with: -o PATH")),
             Self::Get { name, target, at } => {
                 let item = nest.get_artifact(&name, at.as_deref(), &target)?;
-                ui.show(&item, || format!("Wrote {} to {}", views::artifact(&item), target.display()))
+                ui.show(&item, || {
+                    format!("Wrote {} to {}", views::artifact(&item), target.display())
+                })
             }
         }
     }

@@ -40,11 +40,29 @@ pub(super) fn rendered(
         nest.caller.harness = Some(harness.name().into());
     }
     let context = nest.context(at)?;
-    let reader = nest.caller.harness.as_deref().and_then(Harness::named).unwrap_or(Harness::Agent).reader();
-    Ok(Rendered { markdown: context.render(reader, max_chars), context })
+    let reader = nest
+        .caller
+        .harness
+        .as_deref()
+        .and_then(Harness::named)
+        .unwrap_or(Harness::Agent)
+        .reader();
+    Ok(Rendered {
+        markdown: context.render(reader, max_chars),
+        context,
+    })
 }
 
 pub(super) fn context(ui: &Ui, args: &Args) -> Result<ExitCode> {
-    let rendered = rendered(&mut Session::open(ui)?, args.reader, args.max_chars, args.at.as_deref())?;
-    if ui.json { ui.show(&rendered, String::new) } else { ui.raw(rendered.markdown.as_bytes()) }
+    let rendered = rendered(
+        &mut Session::open(ui)?,
+        args.reader,
+        args.max_chars,
+        args.at.as_deref(),
+    )?;
+    if ui.json {
+        ui.show(&rendered, String::new)
+    } else {
+        ui.raw(rendered.markdown.as_bytes())
+    }
 }

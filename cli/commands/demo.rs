@@ -23,13 +23,16 @@ struct Demo<'a> {
 
 impl Demo<'_> {
     fn say(&self, text: &str) -> Result<ExitCode> {
-        self.ui.raw(if self.ui.json { &[] } else { text.as_bytes() })
+        self.ui
+            .raw(if self.ui.json { &[] } else { text.as_bytes() })
     }
 
     /// Keeps the user's own git and Nests settings out of it.
     fn isolate(&self, command: &mut Command, machine: &str) {
         for (name, _) in std::env::vars_os().filter(|(name, _)| {
-            ["NESTS_", "GIT_CONFIG"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+            ["NESTS_", "GIT_CONFIG"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
         }) {
             command.env_remove(name);
         }
@@ -62,16 +65,30 @@ impl Demo<'_> {
     fn nests(&mut self, machine: &str, args: &[&str], expected: &str) -> Result<()> {
         let mut command = Command::new(std::env::current_exe().at("nests")?);
         self.isolate(&mut command, machine);
-        let output = command.args(args).current_dir(self.folder.join(machine)).output().at("nests")?;
-        let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
-        let line = format!("nests {}", args.iter().map(|arg| shell_word(arg)).collect::<Vec<_>>().join(" "));
+        let output = command
+            .args(args)
+            .current_dir(self.folder.join(machine))
+            .output()
+            .at("nests")?;
+        let printed =
+            String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+        let line = format!(
+            "nests {}",
+            args.iter()
+                .map(|arg| shell_word(arg))
+                .collect::<Vec<_>>()
+                .join(" ")
+        );
         self.say(&format!("\n{machine}$ {line}\n{printed}"))?;
         if !printed.contains(expected) {
             return Err(ErrorKind::Io
-                .error(format!("the demo expected {expected:?} from `{line}`, and got: {printed}"))
+                .error(format!(
+                    "the demo expected {expected:?} from `{line}`, and got: {printed}"
+                ))
                 .with_hint("Run: nests doctor"));
         }
-        self.steps.push(json!({"clone": machine, "command": line, "output": printed}));
+        self.steps
+            .push(json!({"clone": machine, "command": line, "output": printed}));
         Ok(())
     }
 
@@ -83,15 +100,26 @@ impl Demo<'_> {
         self.git("", &["init", "--bare", "slugs.git"])?;
         self.git("", &["clone", "slugs.git", "a"])?;
         disk::write(&self.folder.join("a/slug.sh"), LIBRARY.as_bytes())?;
-        let steps: [&[&str]; 3] = [&["add", "."], &["commit", "-m", "Add slug"], &["push", "origin", "main"]];
+        let steps: [&[&str]; 3] = [
+            &["add", "."],
+            &["commit", "-m", "Add slug"],
+            &["push", "origin", "main"],
+        ];
         steps.into_iter().try_for_each(|args| self.git("a", args))?;
         self.git("", &["clone", "slugs.git", "b"])
     }
 }
 
 pub(super) fn demo(ui: &Ui) -> Result<ExitCode> {
-    let temp = tempfile::Builder::new().prefix("nests-demo-").tempdir().at(std::env::temp_dir())?;
-    let mut demo = Demo { ui, folder: Path::canonicalize(temp.path()).at(temp.path())?, steps: Vec::new() };
+    let temp = tempfile::Builder::new()
+        .prefix("nests-demo-")
+        .tempdir()
+        .at(std::env::temp_dir())?;
+    let mut demo = Demo {
+        ui,
+        folder: Path::canonicalize(temp.path()).at(temp.path())?,
+        steps: Vec::new(),
+    };
     demo.set_up()?;
     let test = ["run", "--", "sh", "test.sh"];
 
@@ -100,10 +128,18 @@ pub(super) fn demo(ui: &Ui) -> Result<ExitCode> {
     demo.edit("a", "test.sh", TEST)?;
     demo.edit("a", "slug.sh", HALF_FIXED)?;
     demo.nests("a", &test, "FAIL")?;
-    demo.nests("a", &["report", "the tests pass", "--check", "sh test.sh"], "contradicted")?;
     demo.nests(
         "a",
-        &["snapshot", "-m", "Make slug() drop punctuation. Added test.sh; nothing is committed yet."],
+        &["report", "the tests pass", "--check", "sh test.sh"],
+        "contradicted",
+    )?;
+    demo.nests(
+        "a",
+        &[
+            "snapshot",
+            "-m",
+            "Make slug() drop punctuation. Added test.sh; nothing is committed yet.",
+        ],
         "2 changed files",
     )?;
     demo.nests("a", &["push"], "Pushed")?;
@@ -114,8 +150,20 @@ pub(super) fn demo(ui: &Ui) -> Result<ExitCode> {
     demo.edit("b", "slug.sh", FIXED)?;
     demo.nests("b", &["claims"], "stale")?;
     demo.nests("b", &test, "2 tests passed")?;
-    demo.nests("b", &["report", "the tests pass", "--check", "sh test.sh"], "supported")?;
-    demo.nests("b", &["snapshot", "-m", "slug() keeps only letters, digits and dashes."], "Snapshot")?;
+    demo.nests(
+        "b",
+        &["report", "the tests pass", "--check", "sh test.sh"],
+        "supported",
+    )?;
+    demo.nests(
+        "b",
+        &[
+            "snapshot",
+            "-m",
+            "slug() keeps only letters, digits and dashes.",
+        ],
+        "Snapshot",
+    )?;
     demo.nests("b", &["push"], "Pushed")?;
 
     demo.say("\n# A still holds its old edits, and takes B's work back.\n")?;

@@ -23,7 +23,12 @@ struct Check {
 }
 
 fn check(name: &str, status: &'static str, detail: impl ToString, fix: Option<&str>) -> Check {
-    Check { name: name.into(), status, detail: detail.to_string(), fix: fix.map(Into::into) }
+    Check {
+        name: name.into(),
+        status,
+        detail: detail.to_string(),
+        fix: fix.map(Into::into),
+    }
 }
 
 fn git() -> Check {
@@ -32,8 +37,11 @@ fn git() -> Check {
         .output()
         .map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
     let text = output.unwrap_or_else(|cause| format!("cannot run git: {cause}"));
-    let version: Vec<u32> =
-        text.trim_start_matches("git version ").split('.').map_while(|part| part.parse().ok()).collect();
+    let version: Vec<u32> = text
+        .trim_start_matches("git version ")
+        .split('.')
+        .map_while(|part| part.parse().ok())
+        .collect();
     if version >= vec![2, 39] {
         check("git", "ok", text, None)
     } else {
@@ -43,7 +51,8 @@ fn git() -> Check {
 
 pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
     let client = client(ui, false)?;
-    let failed = |name, error: nests_engine::Error| check(name, "error", &error, Some(error.hint()));
+    let failed =
+        |name, error: nests_engine::Error| check(name, "error", &error, Some(error.hint()));
     let mut checks = vec![git()];
     checks.push(
         client
@@ -55,7 +64,10 @@ pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
                     nests_engine::text::size(nest.state()?.store().heads().size())
                 ))
             })
-            .map_or_else(|error| failed("nest", error), |detail| check("nest", "ok", detail, None)),
+            .map_or_else(
+                |error| failed("nest", error),
+                |detail| check("nest", "ok", detail, None),
+            ),
     );
     checks.push(match client.status(false) {
         Ok(status) if status.state == SyncState::Unknown || !status.notes.is_empty() => check(
@@ -64,21 +76,37 @@ pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
             status.text().lines().next().unwrap_or_default(),
             Some(&status.notes.join(" ")),
         ),
-        Ok(status) => check("remote", "ok", status.text().lines().next().unwrap_or_default(), None),
+        Ok(status) => check(
+            "remote",
+            "ok",
+            status.text().lines().next().unwrap_or_default(),
+            None,
+        ),
         Err(error) => failed("remote", error),
     });
     let on_path = std::env::var_os("PATH").is_some_and(|path| {
-        std::env::split_paths(&path)
-            .any(|folder| folder.join("nests").with_extension(std::env::consts::EXE_EXTENSION).is_file())
+        std::env::split_paths(&path).any(|folder| {
+            folder
+                .join("nests")
+                .with_extension(std::env::consts::EXE_EXTENSION)
+                .is_file()
+        })
     });
     let state_dir = client.checkout.state_dir();
-    let main = state_dir.parent().filter(|git_dir| git_dir.ends_with(".git")).and_then(Path::parent);
+    let main = state_dir
+        .parent()
+        .filter(|git_dir| git_dir.ends_with(".git"))
+        .and_then(Path::parent);
     for harness in Harness::HOOKED {
         let is_installed = install::has_hooks(&client.checkout.root, harness);
-        let (name, again) =
-            (format!("{} hooks", harness.name()), format!("Run: nests init --{}", harness.name()));
+        let (name, again) = (
+            format!("{} hooks", harness.name()),
+            format!("Run: nests init --{}", harness.name()),
+        );
         let trust = match harness {
-            Harness::Codex => "Start Codex here, trust the project, and approve the hooks in /hooks.",
+            Harness::Codex => {
+                "Start Codex here, trust the project, and approve the hooks in /hooks."
+            }
             _ => "Start it in the root of the checkout, and trust the folder.",
         };
         checks.push(
@@ -116,7 +144,13 @@ pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
         );
     }
     let problems = logged_problems(Some(&client.checkout));
-    checks.extend(problems.iter().rev().take(5).map(|problem| check("hook log", "warning", problem, None)));
+    checks.extend(
+        problems
+            .iter()
+            .rev()
+            .take(5)
+            .map(|problem| check("hook log", "warning", problem, None)),
+    );
     let ok = checks.iter().all(|check| check.status != "error");
     let line = |check: &Check| {
         format!(
@@ -124,9 +158,15 @@ pub(super) fn doctor(ui: &Ui) -> Result<ExitCode> {
             check.status,
             check.name,
             check.detail,
-            check.fix.as_ref().map(|fix| format!("  {fix}\n")).unwrap_or_default()
+            check
+                .fix
+                .as_ref()
+                .map(|fix| format!("  {fix}\n"))
+                .unwrap_or_default()
         )
     };
-    ui.show(&json!({"ok": ok, "items": checks}), || checks.iter().map(line).collect())?;
+    ui.show(&json!({"ok": ok, "items": checks}), || {
+        checks.iter().map(line).collect()
+    })?;
     Ok(ExitCode::from(u8::from(!ok)))
 }

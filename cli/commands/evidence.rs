@@ -34,7 +34,11 @@ pub(crate) struct ClaimsArgs {
 }
 
 pub(super) fn claims(ui: &Ui, args: &ClaimsArgs) -> Result<ExitCode> {
-    ui.list(&Session::open(ui)?.claims(args.at.as_deref())?, "No claim is open.", views::claim)
+    ui.list(
+        &Session::open(ui)?.claims(args.at.as_deref())?,
+        "No claim is open.",
+        views::claim,
+    )
 }
 
 #[derive(clap::Args)]
@@ -49,7 +53,11 @@ pub(crate) struct VerifyArgs {
 
 fn chosen(all: Vec<Judged>, prefixes: &[String]) -> Result<Vec<Judged>> {
     for prefix in prefixes {
-        let (kind, problem) = match all.iter().filter(|claim| claim.id.starts_with(prefix)).count() {
+        let (kind, problem) = match all
+            .iter()
+            .filter(|claim| claim.id.starts_with(prefix))
+            .count()
+        {
             1 => continue,
             0 => (ErrorKind::NotFound, "no claim"),
             _ => (ErrorKind::Ambiguous, "more than one claim"),
@@ -60,7 +68,9 @@ fn chosen(all: Vec<Judged>, prefixes: &[String]) -> Result<Vec<Judged>> {
     }
     Ok(all
         .into_iter()
-        .filter(|claim| prefixes.is_empty() || prefixes.iter().any(|prefix| claim.id.starts_with(prefix)))
+        .filter(|claim| {
+            prefixes.is_empty() || prefixes.iter().any(|prefix| claim.id.starts_with(prefix))
+        })
         .collect())
 }
 
@@ -81,7 +91,10 @@ fn confirm(ui: &Ui) -> Result<()> {
 pub(super) fn verify(ui: &Ui, args: &VerifyArgs) -> Result<ExitCode> {
     let mut nest = Session::open(ui)?;
     let mut checks: Vec<String> = Vec::new();
-    for check in chosen(nest.claims(None)?, &args.claims)?.into_iter().flat_map(|claim| claim.checks) {
+    for check in chosen(nest.claims(None)?, &args.claims)?
+        .into_iter()
+        .flat_map(|claim| claim.checks)
+    {
         // What runs is exactly what is shown.
         let check = nests_engine::text::plain(&check);
         checks.extend((!checks.contains(&check)).then_some(check));
@@ -89,11 +102,10 @@ pub(super) fn verify(ui: &Ui, args: &VerifyArgs) -> Result<ExitCode> {
     if checks.is_empty() {
         ui.note("No claim names a check that could be run.");
     } else {
-        ui.note(
-            &checks.iter().fold("These checks stand behind the claims:".into(), |text: String, check| {
-                format!("{text}\n{}", views::quoted(check))
-            }),
-        );
+        ui.note(&checks.iter().fold(
+            "These checks stand behind the claims:".into(),
+            |text: String, check| format!("{text}\n{}", views::quoted(check)),
+        ));
         if !args.yes {
             confirm(ui)?;
         }
@@ -103,10 +115,16 @@ pub(super) fn verify(ui: &Ui, args: &VerifyArgs) -> Result<ExitCode> {
         let mut command = shell(&check);
         command.current_dir(&nest.checkout.root);
         if observe(ui, &nest, command, check).interrupted {
-            return Err(ErrorKind::Refused.error("interrupted").with_hint("Run it again to finish."));
+            return Err(ErrorKind::Refused
+                .error("interrupted")
+                .with_hint("Run it again to finish."));
         }
     }
     let claims = chosen(nest.claims(None)?, &args.claims)?;
     ui.list(&claims, "No claim is open.", views::claim)?;
-    Ok(ExitCode::from(u8::from(claims.iter().any(|claim| claim.verdict == Verdict::Contradicted))))
+    Ok(ExitCode::from(u8::from(
+        claims
+            .iter()
+            .any(|claim| claim.verdict == Verdict::Contradicted),
+    )))
 }

@@ -19,11 +19,27 @@ pub(crate) struct Limit {
 }
 
 pub(super) fn log(ui: &Ui, args: &Limit) -> Result<ExitCode> {
-    ui.list(&Session::open(ui)?.log(args.limit.unwrap_or(usize::MAX))?, "No snapshot yet.", |item| {
-        let kind = if item.checkpoint { "(checkpoint) " } else { "" };
-        let about = one_line(&format!("{} {}", item.branch.as_deref().unwrap_or("HEAD"), item.actor), 120);
-        format!("{}  {}  {about}  {kind}{}", item.id.short(), item.time, one_line(&item.message, 80))
-    })
+    ui.list(
+        &Session::open(ui)?.log(args.limit.unwrap_or(usize::MAX))?,
+        "No snapshot yet.",
+        |item| {
+            let kind = if item.checkpoint { "(checkpoint) " } else { "" };
+            let about = one_line(
+                &format!(
+                    "{} {}",
+                    item.branch.as_deref().unwrap_or("HEAD"),
+                    item.actor
+                ),
+                120,
+            );
+            format!(
+                "{}  {}  {about}  {kind}{}",
+                item.id.short(),
+                item.time,
+                one_line(&item.message, 80)
+            )
+        },
+    )
 }
 
 pub(super) fn events(ui: &Ui, args: &Limit) -> Result<ExitCode> {
@@ -37,11 +53,16 @@ pub(super) fn events(ui: &Ui, args: &Limit) -> Result<ExitCode> {
                 None if event.command.is_some() => "exit unknown".into(),
                 None => one_line(&event.kind, 20),
             };
-            let what = event
-                .command
-                .as_ref()
-                .map_or_else(|| some_of(&event.paths, 5), |command| one_line(command, 120));
-            format!("{}  {}  {}  {outcome}  {what}", event.id.short(), event.time, one_line(&event.actor, 64))
+            let what = event.command.as_ref().map_or_else(
+                || some_of(&event.paths, 5),
+                |command| one_line(command, 120),
+            );
+            format!(
+                "{}  {}  {}  {outcome}  {what}",
+                event.id.short(),
+                event.time,
+                one_line(&event.actor, 64)
+            )
         },
     )
 }
@@ -57,19 +78,30 @@ pub(super) fn show(ui: &Ui, args: &ShowArgs) -> Result<ExitCode> {
     ui.show(&details, || {
         let (summary, work) = (&details.summary, &details.work);
         let mut lines = views::carried(&details);
-        lines.push(format!("By {}, {}", one_line(&summary.actor, 64), summary.time));
+        lines.push(format!(
+            "By {}, {}",
+            one_line(&summary.actor, 64),
+            summary.time
+        ));
         lines.push(format!(
             "Commit {}, tree {}",
             work.head.map_or("none".into(), |head| head.short()),
             work.tree.short()
         ));
         lines.push(views::quoted(&summary.message));
+        lines.extend(work.files.iter().map(|file| {
+            format!(
+                "{:<9} {}",
+                file.status,
+                one_line(&file.path.to_string(), 200)
+            )
+        }));
         lines.extend(
-            work.files
+            details
+                .artifacts
                 .iter()
-                .map(|file| format!("{:<9} {}", file.status, one_line(&file.path.to_string(), 200))),
+                .map(|item| format!("artifact  {}", views::artifact(item))),
         );
-        lines.extend(details.artifacts.iter().map(|item| format!("artifact  {}", views::artifact(item))));
         lines.join("\n")
     })
 }
@@ -98,7 +130,12 @@ pub(super) fn diff(ui: &Ui, args: &DiffArgs) -> Result<ExitCode> {
     }
     let (patch, listed) = (
         String::from_utf8_lossy(&patch),
-        files.iter().map(|file| json!({"path": file.path, "status": file.status()})),
+        files
+            .iter()
+            .map(|file| json!({"path": file.path, "status": file.status()})),
     );
-    ui.show(&json!({"patch": patch, "files": listed.collect::<Vec<_>>()}), || patch.to_string())
+    ui.show(
+        &json!({"patch": patch, "files": listed.collect::<Vec<_>>()}),
+        || patch.to_string(),
+    )
 }

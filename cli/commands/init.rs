@@ -67,7 +67,9 @@ impl Harnesses {
             (self.gemini, Harness::Gemini),
             (self.agent, Harness::Agent),
         ];
-        all.into_iter().filter_map(|(chosen, harness)| chosen.then_some(harness)).collect()
+        all.into_iter()
+            .filter_map(|(chosen, harness)| chosen.then_some(harness))
+            .collect()
     }
 }
 
@@ -76,7 +78,9 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
     let mut harnesses = args.harnesses.chosen();
     if args.mcp && harnesses.is_empty() {
         harnesses.extend(
-            Harness::HOOKED.into_iter().filter(|harness| install::has_hooks(&client.checkout.root, *harness)),
+            Harness::HOOKED
+                .into_iter()
+                .filter(|harness| install::has_hooks(&client.checkout.root, *harness)),
         );
         harnesses.first().ok_or_else(|| {
             nests_engine::ErrorKind::Usage
@@ -100,20 +104,32 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
         ui.note("Codex will ask you to review and trust these hooks (/hooks). Until you do, it skips them silently.");
     }
     if args.encrypt {
-        ui.note("Keep the key safe: without it nothing can be read. Show it with: nests key export");
+        ui.note(
+            "Keep the key safe: without it nothing can be read. Show it with: nests key export",
+        );
     }
     if args.remote.is_some() && !config.auto_push {
-        ui.note("To push by itself after each snapshot and checkpoint, run: nests init --auto-push");
+        ui.note(
+            "To push by itself after each snapshot and checkpoint, run: nests init --auto-push",
+        );
     }
     let result = json!({"nest": config.nest, "name": config.name, "remote": remote, "created": created, "encrypted": config.key_check.is_some(), "changed": changed});
     ui.show(&result, || {
-        let place = remote.map_or("with no remote".into(), |remote| format!("with the remote {remote}"));
+        let place = remote.map_or("with no remote".into(), |remote| {
+            format!("with the remote {remote}")
+        });
         let first = format!(
             "{} nests://{}, {place}.",
-            if created { "Created" } else { "This repository has" },
+            if created {
+                "Created"
+            } else {
+                "This repository has"
+            },
             config.name
         );
-        changed.iter().fold(first, |text, file| format!("{text}\nChanged {file}"))
+        changed
+            .iter()
+            .fold(first, |text, file| format!("{text}\nChanged {file}"))
     })
 }
 

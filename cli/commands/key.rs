@@ -29,9 +29,15 @@ pub(crate) enum Command {
 impl Command {
     pub(super) fn run(self, ui: &Ui) -> Result<ExitCode> {
         if let Self::Export { global } = self {
-            let plain =
-                || ErrorKind::Key.error("this Nest is not encrypted").with_hint("Run: nests init --encrypt");
-            let key = Session::open_scope(ui, global)?.key()?.ok_or_else(plain)?.export();
+            let plain = || {
+                ErrorKind::Key
+                    .error("this Nest is not encrypted")
+                    .with_hint("Run: nests init --encrypt")
+            };
+            let key = Session::open_scope(ui, global)?
+                .key()?
+                .ok_or_else(plain)?
+                .export();
             return ui.show(&json!({ "key": key }), || key.clone());
         }
         let key = Key::parse(&read_secret(ui, "key")?)?;
@@ -46,6 +52,8 @@ impl Command {
                 "that is the wrong key for this repository's Nest; it is kept for whichever Nest it opens",
             );
         }
-        ui.show(&json!({ "key_check": key.check() }), || "The key is now on this machine.".into())
+        ui.show(&json!({ "key_check": key.check() }), || {
+            "The key is now on this machine.".into()
+        })
     }
 }

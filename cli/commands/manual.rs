@@ -19,7 +19,10 @@ pub(super) fn completions(ui: &Ui, shell: clap_complete::Shell) -> Result<ExitCo
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut definitions(), "nests", &mut script);
     if ui.json {
-        ui.show(&json!({"script": String::from_utf8_lossy(&script)}), String::new)
+        ui.show(
+            &json!({"script": String::from_utf8_lossy(&script)}),
+            String::new,
+        )
     } else {
         ui.raw(&script)
     }
@@ -47,12 +50,19 @@ pub(super) fn manual(ui: &Ui, args: &Args) -> Result<ExitCode> {
 }
 
 fn describe(command: &mut clap::Command, text: &mut String) {
-    let (name, help) =
-        (command.get_bin_name().unwrap_or("nests").to_owned(), command.render_help().to_string());
+    let (name, help) = (
+        command.get_bin_name().unwrap_or("nests").to_owned(),
+        command.render_help().to_string(),
+    );
     // The global options are given once, under `nests` itself.
-    let parts =
-        help.trim_end().split("\n\n").filter(|part| name == "nests" || !part.starts_with("Global options"));
-    *text += &format!("\n## {name}\n\n```text\n{}\n```\n", parts.collect::<Vec<_>>().join("\n\n"));
+    let parts = help
+        .trim_end()
+        .split("\n\n")
+        .filter(|part| name == "nests" || !part.starts_with("Global options"));
+    *text += &format!(
+        "\n## {name}\n\n```text\n{}\n```\n",
+        parts.collect::<Vec<_>>().join("\n\n")
+    );
     command
         .get_subcommands_mut()
         .filter(|inner| inner.get_name() != "help")

@@ -58,7 +58,9 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  nests run -- cargo test")]
     Run(run::Args),
     /// Record a claim and print its verdict; it never runs the check
-    #[command(after_help = "Example:\n  nests report \"the import is fixed\" --check './import-test.sh'")]
+    #[command(
+        after_help = "Example:\n  nests report \"the import is fixed\" --check './import-test.sh'"
+    )]
     Report(evidence::ReportArgs),
     /// List the claims with their verdicts
     #[command(after_help = "Example:\n  nests claims --json")]
@@ -94,7 +96,9 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  nests open")]
     Open(serve::OpenArgs),
     /// Add a fact to MEMORY.md, which every context loads
-    #[command(after_help = "Example:\n  nests remember \"Integration tests need a running Postgres\"")]
+    #[command(
+        after_help = "Example:\n  nests remember \"Integration tests need a running Postgres\""
+    )]
     Remember(memory::RememberArgs),
     /// Save, search and tend durable memory
     #[command(after_help = "Example:\n  nests memory search \"retry policy\"")]
@@ -103,10 +107,15 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  nests remote add --user team /mnt/nests")]
     Remote(remote::Args),
     /// Move the key of an encrypted Nest between machines
-    #[command(subcommand, after_help = "Example:\n  nests key export | ssh laptop nests key import")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  nests key export | ssh laptop nests key import"
+    )]
     Key(key::Command),
     /// Run a server for Nests, links and pages
-    #[command(after_help = "Example:\n  nests serve --listen 127.0.0.1:7411 --store s3://bucket/nests")]
+    #[command(
+        after_help = "Example:\n  nests serve --listen 127.0.0.1:7411 --store s3://bucket/nests"
+    )]
     Serve(serve::Args),
     /// Sign in to a server with a token from stdin
     #[command(after_help = "Example:\n  nests login https://nests.example.com < token.txt")]
@@ -115,7 +124,10 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  nests logout https://nests.example.com")]
     Logout(account::Server),
     /// Manage a server's tokens
-    #[command(subcommand, after_help = "Example:\n  nests token create --role write --nest my-project")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  nests token create --role write --nest my-project"
+    )]
     Token(account::TokenCommand),
     /// Handle one hook payload from stdin; always exits 0
     #[command(after_help = "Example:\n  nests hook claude < payload.json")]

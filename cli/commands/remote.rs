@@ -52,7 +52,11 @@ pub(super) fn remote(ui: &Ui, args: Args) -> Result<ExitCode> {
     };
     let line = |item: &RemoteItem| format!("{}  {}  ({})", item.name, item.remote, item.scope);
     match args.command {
-        Command::List => ui.list(&RemoteItem::all(nest.as_ref(), &home)?, "No remote yet.", line),
+        Command::List => ui.list(
+            &RemoteItem::all(nest.as_ref(), &home)?,
+            "No remote yet.",
+            line,
+        ),
         Command::Add { name, remote } => {
             let item = if args.user {
                 let location = Location::parse(&remote, &std::env::current_dir().at(".")?, &[])?;
@@ -64,12 +68,19 @@ pub(super) fn remote(ui: &Ui, args: Args) -> Result<ExitCode> {
                 RemoteItem::add_for_user(&home, &name, &location)?
             } else {
                 let mut session = Session::open_scope(ui, args.global)?;
-                session.client.add_remote(&mut session.nest, &name, &remote)?
+                session
+                    .client
+                    .add_remote(&mut session.nest, &name, &remote)?
             };
             ui.show(&item, || format!("Added {}", line(&item)))
         }
         Command::Remove { name } => {
-            if nest.is_some_and(|nest| nest.config().remotes.iter().any(|remote| remote.name == name)) {
+            if nest.is_some_and(|nest| {
+                nest.config()
+                    .remotes
+                    .iter()
+                    .any(|remote| remote.name == name)
+            }) {
                 let mut session = Session::open_scope(ui, args.global)?;
                 session.client.remove_remote(&mut session.nest, &name)?;
             } else {

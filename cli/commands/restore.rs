@@ -45,19 +45,33 @@ impl How {
 
 fn describe(restored: &Restored) -> String {
     let branch = one_line(restored.branch.as_deref().unwrap_or("a detached HEAD"), 120);
-    let commit = restored.head.map(|head| format!(" at {}", head.short())).unwrap_or_default();
-    let verb = if restored.dry_run { "Would restore" } else { "Restored" };
+    let commit = restored
+        .head
+        .map(|head| format!(" at {}", head.short()))
+        .unwrap_or_default();
+    let verb = if restored.dry_run {
+        "Would restore"
+    } else {
+        "Restored"
+    };
     let mut lines = vec![format!(
         "{verb} {} on {branch}{commit}, in {}",
         restored.snapshot.short(),
         restored.worktree.display()
     )];
-    let written = restored
-        .written
-        .iter()
-        .map(|path| (if restored.merged.contains(path) { "merge " } else { "write " }, path));
+    let written = restored.written.iter().map(|path| {
+        (
+            if restored.merged.contains(path) {
+                "merge "
+            } else {
+                "write "
+            },
+            path,
+        )
+    });
     let staged = restored.staged.iter().filter(|path| {
-        restored.written.binary_search(path).is_err() && restored.deleted.binary_search(path).is_err()
+        restored.written.binary_search(path).is_err()
+            && restored.deleted.binary_search(path).is_err()
     });
     let steps: Vec<_> = written
         .chain(restored.deleted.iter().map(|path| ("delete", path)))
@@ -65,7 +79,10 @@ fn describe(restored: &Restored) -> String {
         .collect();
     let shown = if restored.dry_run { steps.len() } else { 30 };
     lines.extend(
-        steps.iter().take(shown).map(|(step, path)| format!("  {step} {}", one_line(&path.to_string(), 200))),
+        steps
+            .iter()
+            .take(shown)
+            .map(|(step, path)| format!("  {step} {}", one_line(&path.to_string(), 200))),
     );
     lines.extend((steps.len() > shown).then(|| format!("  and {} more", steps.len() - shown)));
     lines.extend(views::skipped(&restored.skipped));
@@ -128,17 +145,26 @@ pub(crate) struct ResumeArgs {
 
 pub(super) fn resume(ui: &Ui, args: ResumeArgs) -> Result<ExitCode> {
     let mut client = client(ui, false)?;
-    let (nest, pulled) =
-        match client.find()?.filter(|nest| args.source.is_none() && nest.config().remotes.is_empty()) {
-            // A Nest with no remote has all there is already.
-            Some(_) => (client.open()?, None),
-            None => client.pull(args.source.as_deref(), false).map(|(nest, pulled)| (nest, Some(pulled)))?,
-        };
-    pulled.iter().for_each(|pulled| ui.note(&super::sync::describe(pulled)));
+    let (nest, pulled) = match client
+        .find()?
+        .filter(|nest| args.source.is_none() && nest.config().remotes.is_empty())
+    {
+        // A Nest with no remote has all there is already.
+        Some(_) => (client.open()?, None),
+        None => client
+            .pull(args.source.as_deref(), false)
+            .map(|(nest, pulled)| (nest, Some(pulled)))?,
+    };
+    pulled
+        .iter()
+        .for_each(|pulled| ui.note(&super::sync::describe(pulled)));
     let nest = Session::with(ui, client.clone(), nest);
-    let has_nothing =
-        nest.resolve(&nest.state()?, None).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-    let restored = (!has_nothing).then(|| nest.restore(&args.how.options(None, false))).transpose()?;
+    let has_nothing = nest
+        .resolve(&nest.state()?, None)
+        .is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    let restored = (!has_nothing)
+        .then(|| nest.restore(&args.how.options(None, false)))
+        .transpose()?;
     if let Some(restored) = &restored {
         ui.note(&describe(restored));
         client.checkout = nests_engine::repo::Checkout::find(&restored.worktree)?;
@@ -150,7 +176,10 @@ pub(super) fn resume(ui: &Ui, args: ResumeArgs) -> Result<ExitCode> {
         None,
     )?;
     if ui.json {
-        ui.show(&json!({"pull": pulled, "restore": restored, "context": context}), String::new)
+        ui.show(
+            &json!({"pull": pulled, "restore": restored, "context": context}),
+            String::new,
+        )
     } else {
         ui.raw(context.markdown.as_bytes())
     }

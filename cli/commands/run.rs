@@ -26,8 +26,9 @@ pub(crate) struct Args {
 }
 
 pub(super) fn shell(line: &str) -> Command {
-    let has_bash = std::env::var_os("PATH")
-        .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join("bash").is_file()));
+    let has_bash = std::env::var_os("PATH").is_some_and(|path| {
+        std::env::split_paths(&path).any(|folder| folder.join("bash").is_file())
+    });
     let mut command = Command::new(if has_bash { "bash" } else { "sh" });
     command.args(["-c", line]);
     command
@@ -66,7 +67,12 @@ pub(super) fn observe(ui: &Ui, nest: &Nest, command: Command, line: String) -> O
         .map_err(|error| nest.warn(format!("this run was not recorded: {error}")))
         .ok()
         .flatten();
-    Observed { event, exit_code, interrupted, status }
+    Observed {
+        event,
+        exit_code,
+        interrupted,
+        status,
+    }
 }
 
 pub(super) fn run(ui: &Ui, args: Args) -> Result<ExitCode> {
@@ -84,11 +90,22 @@ pub(super) fn run(ui: &Ui, args: Args) -> Result<ExitCode> {
                     .join(" "),
             )
         }
-        (line, _) => (shell(line.as_deref().unwrap_or_default()), line.unwrap_or_default()),
+        (line, _) => (
+            shell(line.as_deref().unwrap_or_default()),
+            line.unwrap_or_default(),
+        ),
     };
-    let Observed { event, exit_code, interrupted, status } = observe(ui, &nest, command, line);
+    let Observed {
+        event,
+        exit_code,
+        interrupted,
+        status,
+    } = observe(ui, &nest, command, line);
     drop(nest);
-    ui.show(&json!({"id": event, "exit_code": exit_code, "interrupted": interrupted}), String::new)?;
+    ui.show(
+        &json!({"id": event, "exit_code": exit_code, "interrupted": interrupted}),
+        String::new,
+    )?;
     status.into_iter().for_each(Ran::pass_on_signal);
     Ok(ExitCode::from(exit_code as u8))
 }

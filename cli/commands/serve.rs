@@ -27,13 +27,16 @@ pub(crate) struct Args {
 }
 
 fn listen(address: &str) -> Result<(TcpListener, String)> {
-    let bound = TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let bound =
+        TcpListener::bind(address).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let refused = |cause| {
         ErrorKind::Io
             .error(format!("cannot listen on {address}: {cause}"))
             .with_hint("Choose another with: --listen 127.0.0.1:PORT")
     };
-    bound.map(|(address, listener)| (listener, format!("http://{address}"))).map_err(refused)
+    bound
+        .map(|(address, listener)| (listener, format!("http://{address}")))
+        .map_err(refused)
 }
 
 pub(super) fn serve(ui: &Ui, args: &Args) -> Result<ExitCode> {
@@ -41,17 +44,26 @@ pub(super) fn serve(ui: &Ui, args: &Args) -> Result<ExitCode> {
         Some(store) => Location::parse(store, &std::env::current_dir().at(".")?, &[])?,
         None => Location::Directory(Home::find()?.path("server")),
     };
-    let admin_token = std::env::var("NESTS_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
+    let admin_token = std::env::var("NESTS_ADMIN_TOKEN")
+        .ok()
+        .filter(|token| !token.trim().is_empty());
     let (listener, url) = listen(&args.listen)?;
     let server = Server::new(&store, args.public_url.as_deref(), admin_token.as_deref())?;
     let made = server.first_admin_token()?;
-    ui.show(&json!({"url": url, "store": store.to_string(), "admin_token": made}), || {
-        let token =
-            made.as_ref().map(|token| format!("\nAdmin token, shown only now: {token}")).unwrap_or_default();
-        format!("Listening on {url}, with the store {store}{token}")
-    })?;
+    ui.show(
+        &json!({"url": url, "store": store.to_string(), "admin_token": made}),
+        || {
+            let token = made
+                .as_ref()
+                .map(|token| format!("\nAdmin token, shown only now: {token}"))
+                .unwrap_or_default();
+            format!("Listening on {url}, with the store {store}{token}")
+        },
+    )?;
     server
-        .run(listener, |line| drop(writeln!(std::io::stderr().lock(), "{line}")))
+        .run(listener, |line| {
+            drop(writeln!(std::io::stderr().lock(), "{line}"))
+        })
         .map(|()| ExitCode::SUCCESS)
 }
 
@@ -71,16 +83,21 @@ pub(super) fn open(ui: &Ui, args: &OpenArgs) -> Result<ExitCode> {
     let nest = Session::open(ui)?;
     let viewer = LocalViewer::new(nest.client.clone());
     let path = viewer.path_of(&nest.resolve(&nest.state()?, args.snapshot.as_deref())?);
-    let (listener, url) = listen(&args.listen).map(|(listener, origin)| (listener, origin + &path))?;
+    let (listener, url) =
+        listen(&args.listen).map(|(listener, origin)| (listener, origin + &path))?;
     ui.show(&json!({ "url": url }), || url.clone())?;
     ui.note("Press Ctrl-C to stop.");
     if !args.no_browser && std::io::stdout().is_terminal() {
         // The address is on the screen if no browser starts.
-        let _ = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" })
-            .arg(&url)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
+        let _ = Command::new(if cfg!(target_os = "macos") {
+            "open"
+        } else {
+            "xdg-open"
+        })
+        .arg(&url)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn();
     }
     viewer.run(listener).map(|()| ExitCode::SUCCESS)
 }

@@ -44,23 +44,33 @@ pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
     if let Some(Command::Revoke { link }) = &args.command {
         let client = client(ui, false)?;
         let revoked = client.revoke_link(client.find()?.as_ref(), link)?;
-        return ui.show(&revoked, || format!("Revoked the links to {}.", revoked.snapshot.short()));
+        return ui.show(&revoked, || {
+            format!("Revoked the links to {}.", revoked.snapshot.short())
+        });
     }
     let mut session = Session::open(ui)?;
     if args.command.is_some() {
-        return ui.list(&session.client.links(&session)?, "No link is open.", |link| {
-            format!(
-                "{}  snapshot {}  until {}  {}",
-                link.id,
-                link.snapshot.short(),
-                link.expires,
-                link.agent_link.as_deref().unwrap_or("(made elsewhere)")
-            )
-        });
+        return ui.list(
+            &session.client.links(&session)?,
+            "No link is open.",
+            |link| {
+                format!(
+                    "{}  snapshot {}  until {}  {}",
+                    link.id,
+                    link.snapshot.short(),
+                    link.expires,
+                    link.agent_link.as_deref().unwrap_or("(made elsewhere)")
+                )
+            },
+        );
     }
     let mut options = ShareOptions::default();
-    (options.snapshot, options.expires, options.bundle, options.public) =
-        (args.snapshot, args.expires, args.bundle, args.public);
+    (
+        options.snapshot,
+        options.expires,
+        options.bundle,
+        options.public,
+    ) = (args.snapshot, args.expires, args.bundle, args.public);
     let shared = session.client.share(&mut session.nest, &options)?;
     ui.note(&views::audience(&shared));
     ui.show(&shared, || views::links(&shared))

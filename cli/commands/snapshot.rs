@@ -38,9 +38,14 @@ pub(crate) struct Args {
 pub(super) fn snapshot(ui: &Ui, args: Args) -> Result<ExitCode> {
     let nest = Session::open(ui)?;
     let mut options = SnapshotOptions::default();
-    (options.allow_secrets, options.with_commits) =
-        (repo_paths(&nest.checkout, &args.allow_secret), args.with_commits);
-    let taken = nest.snapshot(&text_or_file(args.message, args.file)?.unwrap_or_default(), &options)?;
+    (options.allow_secrets, options.with_commits) = (
+        repo_paths(&nest.checkout, &args.allow_secret),
+        args.with_commits,
+    );
+    let taken = nest.snapshot(
+        &text_or_file(args.message, args.file)?.unwrap_or_default(),
+        &options,
+    )?;
     push_if_automatic(&nest);
     ui.show(&taken, || views::taken(&taken))
 }

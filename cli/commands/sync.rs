@@ -38,7 +38,11 @@ pub(super) fn status(ui: &Ui, args: &StatusArgs) -> Result<ExitCode> {
             .collect::<Vec<_>>(),
     );
     ui.show(&status, || status.text())?;
-    Ok(ExitCode::from(if status.state == SyncState::Unknown { 3 } else { 0 }))
+    Ok(ExitCode::from(if status.state == SyncState::Unknown {
+        3
+    } else {
+        0
+    }))
 }
 
 #[derive(clap::Args)]
@@ -69,7 +73,9 @@ pub(super) fn pull(ui: &Ui, args: &PullArgs) -> Result<ExitCode> {
     let client = client(ui, args.global)?;
     let (nest, pulled) = client.pull(args.source.as_deref(), args.all)?;
     let _warnings = Session::with(ui, client, nest);
-    ui.show(&pulled, || format!("{} Run: nests context", describe(&pulled)))
+    ui.show(&pulled, || {
+        format!("{} Run: nests context", describe(&pulled))
+    })
 }
 
 #[derive(clap::Args)]
@@ -93,13 +99,19 @@ pub(super) fn push(ui: &Ui, args: &PushArgs) -> Result<ExitCode> {
         .automatic
         .then(|| Lock::exclusive(&session.checkout.state_dir().join("push.lock")))
         .transpose()?;
-    let pushed = session.client.push(&mut session.nest, args.remote.as_deref(), args.public);
+    let pushed = session
+        .client
+        .push(&mut session.nest, args.remote.as_deref(), args.public);
     if let (Err(error), true) = (&pushed, args.automatic) {
         session.set_note("push-failure", Some(&format!("{error}. {}", error.hint())))?;
     }
     let pushed = pushed?;
     ui.show(&pushed, || match pushed.changed {
-        true => format!("Pushed to {}: {}.", pushed.remote, count(pushed.snapshots, "new snapshot")),
+        true => format!(
+            "Pushed to {}: {}.",
+            pushed.remote,
+            count(pushed.snapshots, "new snapshot")
+        ),
         false => format!("{} has everything already.", pushed.remote),
     })
 }

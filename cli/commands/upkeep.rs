@@ -28,11 +28,22 @@ pub(crate) struct FsckArgs {
 
 pub(super) fn fsck(ui: &Ui, args: &FsckArgs) -> Result<ExitCode> {
     let mut session = Session::open_scope(ui, args.global)?;
-    let checked = session.client.fsck(&mut session.nest, args.repair, args.remote)?;
+    let checked = session
+        .client
+        .fsck(&mut session.nest, args.repair, args.remote)?;
     ui.show(&checked, || {
-        let mut lines: Vec<_> =
-            checked.repaired.iter().map(|problem| format!("Repaired: {problem}")).collect();
-        lines.extend(checked.local.problems.iter().map(|problem| format!("Damaged: {problem}")));
+        let mut lines: Vec<_> = checked
+            .repaired
+            .iter()
+            .map(|problem| format!("Repaired: {problem}"))
+            .collect();
+        lines.extend(
+            checked
+                .local
+                .problems
+                .iter()
+                .map(|problem| format!("Damaged: {problem}")),
+        );
         lines.push(match (checked.ok, args.repair) {
             (true, _) => format!(
                 "No damage in {}; {} more are on a remote.",
@@ -41,7 +52,8 @@ pub(super) fn fsck(ui: &Ui, args: &FsckArgs) -> Result<ExitCode> {
             ),
             (false, false) => "Run: nests fsck --repair".into(),
             (false, true) => {
-                "No remote has what is missing. Push from a machine that does, then repair again.".into()
+                "No remote has what is missing. Push from a machine that does, then repair again."
+                    .into()
             }
         });
         lines.join("\n")
@@ -74,14 +86,24 @@ pub(super) fn gc(ui: &Ui, args: &GcArgs) -> Result<ExitCode> {
         )
     };
     ui.show(&done, || {
-        line("Here", &done.local) + &done.remote.as_ref().map(|done| line("Remote", done)).unwrap_or_default()
+        line("Here", &done.local)
+            + &done
+                .remote
+                .as_ref()
+                .map(|done| line("Remote", done))
+                .unwrap_or_default()
     })
 }
 
 #[derive(clap::Args)]
 pub(crate) struct PurgeArgs {
     /// Erase whatever holds the text in PATH (- is stdin), less its final line end
-    #[arg(long, value_name = "PATH", required_unless_present = "artifact", conflicts_with = "artifact")]
+    #[arg(
+        long,
+        value_name = "PATH",
+        required_unless_present = "artifact",
+        conflicts_with = "artifact"
+    )]
     text_file: Option<PathBuf>,
     /// Erase every version of this artifact
     #[arg(long, value_name = "NAME")]
@@ -98,19 +120,40 @@ pub(super) fn purge(ui: &Ui, args: &PurgeArgs) -> Result<ExitCode> {
     let client = client(ui, args.global)?;
     let nest = client.open()?;
     if !args.force {
-        return Err(ErrorKind::Refused.error("a purge cannot be undone").with_hint("To go on, add: --force"));
+        return Err(ErrorKind::Refused
+            .error("a purge cannot be undone")
+            .with_hint("To go on, add: --force"));
     }
-    let text = args.text_file.as_deref().map(crate::input::read_text).transpose()?.unwrap_or_default();
-    let text = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text);
-    let (purged, beyond) = client
-        .purge(nest, &args.artifact.as_deref().map_or(Purge::Text(text.as_bytes()), Purge::Artifact))?;
+    let text = args
+        .text_file
+        .as_deref()
+        .map(crate::input::read_text)
+        .transpose()?
+        .unwrap_or_default();
+    let text = text
+        .strip_suffix("\r\n")
+        .or(text.strip_suffix('\n'))
+        .unwrap_or(&text);
+    let (purged, beyond) = client.purge(
+        nest,
+        &args
+            .artifact
+            .as_deref()
+            .map_or(Purge::Text(text.as_bytes()), Purge::Artifact),
+    )?;
     ui.show(&json!({"purged": purged, "cannot_reach": beyond}), || {
-        let undo = if purged.undo_dropped { " Earlier restores can no longer be undone." } else { "" };
+        let undo = if purged.undo_dropped {
+            " Earlier restores can no longer be undone."
+        } else {
+            ""
+        };
         let first = format!(
             "Purged {} and {}.{undo} If it was a credential, replace it. A purge cannot reach:",
             count(purged.files, "file version"),
             count(purged.texts, "recorded text")
         );
-        beyond.iter().fold(first, |text, place| format!("{text}\n  - {place}"))
+        beyond
+            .iter()
+            .fold(first, |text, place| format!("{text}\n  - {place}"))
     })
 }

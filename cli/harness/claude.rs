@@ -26,18 +26,28 @@ pub(super) static ADAPTER: Adapter = Adapter {
 
 fn read(payload: &Value) -> Happening {
     let call = text(payload, "/tool_use_id").to_owned();
-    match (text(payload, "/hook_event_name"), text(payload, "/tool_name")) {
+    match (
+        text(payload, "/hook_event_name"),
+        text(payload, "/tool_name"),
+    ) {
         ("SessionStart", _) => Happening::SessionStart,
         ("UserPromptSubmit", _) => prompt(text(payload, "/prompt")),
-        ("PreToolUse", "Bash") => {
-            Happening::BeforeCommand { call, line: text(payload, "/tool_input/command").into() }
-        }
+        ("PreToolUse", "Bash") => Happening::BeforeCommand {
+            call,
+            line: text(payload, "/tool_input/command").into(),
+        },
         ("PostToolUse", "Bash") => succeeded(payload, call),
         ("PostToolUseFailure", "Bash") => {
             let error = text(payload, "/error");
             let (first, output) = error.split_once('\n').unwrap_or((error, ""));
-            let exit_code = first.strip_prefix("Exit code ").and_then(|code| code.trim().parse().ok());
-            let mut seen = command(payload, exit_code, if exit_code.is_some() { output } else { error });
+            let exit_code = first
+                .strip_prefix("Exit code ")
+                .and_then(|code| code.trim().parse().ok());
+            let mut seen = command(
+                payload,
+                exit_code,
+                if exit_code.is_some() { output } else { error },
+            );
             seen.interrupted = payload["is_interrupt"] == true;
             seen.lost_end = output.contains(" characters truncated]");
             Happening::AfterCommand { call, seen }
@@ -62,7 +72,8 @@ fn succeeded(payload: &Value, call: String) -> Happening {
     seen.interrupted = response["interrupted"] == true;
     // It reports exit status 1 from grep and the like as a success, with an interpretation.
     let is_finished = response["stdout"].is_string() && !seen.detached && !seen.interrupted;
-    seen.exit_code = is_finished.then_some(i32::from(!response["returnCodeInterpretation"].is_null()));
+    seen.exit_code =
+        is_finished.then_some(i32::from(!response["returnCodeInterpretation"].is_null()));
     let saved = response["persistedOutputPath"].as_str();
     match saved
         .filter(|path| std::path::Path::new(path).is_file())
@@ -89,11 +100,25 @@ fn prompt(prompt: &str) -> Happening {
     if !prompt.trim_start().starts_with("<task-notification>") {
         return Happening::Prompt(prompt.into());
     }
-    let field =
-        |name: &str| Some(prompt.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0);
+    let field = |name: &str| {
+        Some(
+            prompt
+                .split_once(&format!("<{name}>"))?
+                .1
+                .split_once(&format!("</{name}>"))?
+                .0,
+        )
+    };
     // The summary quotes the model's description of the command, if it gave one, and not its line.
     let code = |summary: &str| {
-        summary.rsplit_once('"')?.1.split_once("exit code ")?.1.trim_end_matches(')').parse().ok()
+        summary
+            .rsplit_once('"')?
+            .1
+            .split_once("exit code ")?
+            .1
+            .trim_end_matches(')')
+            .parse()
+            .ok()
     };
     field("tool-use-id").map_or(Happening::Nothing, |call| Happening::BackgroundEnded {
         call: call.into(),

@@ -23,27 +23,43 @@ pub(super) static ADAPTER: Adapter = Adapter {
 };
 
 fn read(payload: &Value) -> Happening {
-    let (call, response) = (text(payload, "/tool_use_id").to_owned(), text(payload, "/tool_response"));
-    match (text(payload, "/hook_event_name"), text(payload, "/tool_name")) {
+    let (call, response) = (
+        text(payload, "/tool_use_id").to_owned(),
+        text(payload, "/tool_response"),
+    );
+    match (
+        text(payload, "/hook_event_name"),
+        text(payload, "/tool_name"),
+    ) {
         ("SessionStart", _) => Happening::SessionStart,
         ("UserPromptSubmit", _) => Happening::Prompt(text(payload, "/prompt").into()),
-        ("PreToolUse", "Bash") => {
-            Happening::BeforeCommand { call, line: text(payload, "/tool_input/command").into() }
-        }
+        ("PreToolUse", "Bash") => Happening::BeforeCommand {
+            call,
+            line: text(payload, "/tool_input/command").into(),
+        },
         ("PostToolUse", "Bash") => {
             // With no line in the transcript the status is unknown, never 0.
             let item = completed(text(payload, "/transcript_path"), &call).unwrap_or_default();
-            let whole = item["aggregated_output"].as_str().filter(|whole| whole.len() < 60 << 10);
+            let whole = item["aggregated_output"]
+                .as_str()
+                .filter(|whole| whole.len() < 60 << 10);
             let output = whole.unwrap_or(response);
-            let mut seen =
-                command(payload, item["exit_code"].as_i64().and_then(|code| code.try_into().ok()), output);
+            let mut seen = command(
+                payload,
+                item["exit_code"]
+                    .as_i64()
+                    .and_then(|code| code.try_into().ok()),
+                output,
+            );
             seen.output.has_gap = whole.is_none();
             Happening::AfterCommand { call, seen }
         }
         ("PostToolUse", "apply_patch") => {
-            let changed = response
-                .lines()
-                .filter_map(|line| ["A ", "M ", "D "].iter().find_map(|mark| line.strip_prefix(mark)));
+            let changed = response.lines().filter_map(|line| {
+                ["A ", "M ", "D "]
+                    .iter()
+                    .find_map(|mark| line.strip_prefix(mark))
+            });
             Happening::Edited(changed.map(Into::into).collect())
         }
         ("Stop", _) => stop(payload, "last_assistant_message"),
@@ -67,23 +83,32 @@ fn completed(transcript: &str, call: &str) -> Option<Value> {
 fn search(transcript: &str, call: &str) -> Option<Value> {
     let size = std::fs::metadata(transcript).ok()?.len();
     let mut file = std::fs::File::open(transcript).ok()?;
-    [16 << 10, 512 << 10, 8 << 20].into_iter().find_map(|reach| {
-        let mut end = Vec::new();
-        file.seek(SeekFrom::Start(size.saturating_sub(reach)))
-            .and_then(|_| file.by_ref().take(2 * reach).read_to_end(&mut end))
-            .ok()?;
-        let is_it = |record: &Value| {
-            record["type"] == "item_completed"
-                && record["item"]["type"] == "CommandExecution"
-                && record["item"]["id"] == call
-        };
-        let parse = |line: &str| Some(serde_json::from_str::<Value>(line).ok()?.get_mut("payload")?.take());
-        String::from_utf8_lossy(&end)
-            .lines()
-            .rev()
-            .filter(|line| line.contains(call))
-            .filter_map(parse)
-            .find(is_it)
-            .map(|record| record["item"].clone())
-    })
+    [16 << 10, 512 << 10, 8 << 20]
+        .into_iter()
+        .find_map(|reach| {
+            let mut end = Vec::new();
+            file.seek(SeekFrom::Start(size.saturating_sub(reach)))
+                .and_then(|_| file.by_ref().take(2 * reach).read_to_end(&mut end))
+                .ok()?;
+            let is_it = |record: &Value| {
+                record["type"] == "item_completed"
+                    && record["item"]["type"] == "CommandExecution"
+                    && record["item"]["id"] == call
+            };
+            let parse = |line: &str| {
+                Some(
+                    serde_json::from_str::<Value>(line)
+                        .ok()?
+                        .get_mut("payload")?
+                        .take(),
+                )
+            };
+            String::from_utf8_lossy(&end)
+                .lines()
+                .rev()
+                .filter(|line| line.contains(call))
+                .filter_map(parse)
+                .find(is_it)
+                .map(|record| record["item"].clone())
+        })
 }

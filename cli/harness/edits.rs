@@ -8,7 +8,8 @@ use super::Harness;
 const BEGIN: &str = "<!-- nests:begin -->";
 const END: &str = "<!-- nests:end -->";
 const GUIDANCE: &str = include_str!("guidance.md");
-const TOML_TABLE: &str = "[mcp_servers.nests]\ncommand = \"nests\"\nargs = [\"mcp\", \"--for\", \"codex\"]\n";
+const TOML_TABLE: &str =
+    "[mcp_servers.nests]\ncommand = \"nests\"\nargs = [\"mcp\", \"--for\", \"codex\"]\n";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Edit {
@@ -23,7 +24,10 @@ pub(super) enum Edit {
 
 /// It does nothing, quietly, for a teammate without Nests, and no exit code can block the agent.
 pub(super) fn hook_command(harness: Harness) -> String {
-    format!("command -v nests >/dev/null 2>&1 && nests hook {} || true", harness.name())
+    format!(
+        "command -v nests >/dev/null 2>&1 && nests hook {} || true",
+        harness.name()
+    )
 }
 
 impl Edit {
@@ -31,16 +35,21 @@ impl Edit {
     pub(super) fn add(self, file: &str) -> Result<String, String> {
         in_its_style(file, |text| match self {
             Self::Guidance { imports_agents } => {
-                let imports =
-                    imports_agents || block(text)?.is_some_and(|old| text[old].contains("@AGENTS.md"));
-                let new = format!("{BEGIN}\n{}{GUIDANCE}{END}", if imports { "@AGENTS.md\n\n" } else { "" });
+                let imports = imports_agents
+                    || block(text)?.is_some_and(|old| text[old].contains("@AGENTS.md"));
+                let new = format!(
+                    "{BEGIN}\n{}{GUIDANCE}{END}",
+                    if imports { "@AGENTS.md\n\n" } else { "" }
+                );
                 Ok(block(text)?.map_or_else(
                     || appended(text, &format!("{new}\n")),
                     |old| [&text[..old.start], &new, &text[old.end..]].concat(),
                 ))
             }
             Self::McpToml
-                if toml(text)?.get("mcp_servers").is_some_and(|servers| servers.get("nests").is_some()) =>
+                if toml(text)?
+                    .get("mcp_servers")
+                    .is_some_and(|servers| servers.get("nests").is_some()) =>
             {
                 Ok(text.into())
             }
@@ -49,10 +58,13 @@ impl Edit {
                 .ok_or("mcp_servers is an inline table".into()),
             Self::Hooks(harness) => json(text, |root| add_hooks(root, harness)),
             Self::McpJson(harness) => json(text, |root| {
-                let servers =
-                    root.object_value_or_create("mcpServers").ok_or("mcpServers is not an object")?;
+                let servers = root
+                    .object_value_or_create("mcpServers")
+                    .ok_or("mcpServers is not an object")?;
                 if servers.get("nests").is_none() {
-                    let args = CstInputValue::Array(["mcp", "--for", harness.name()].map(Into::into).into());
+                    let args = CstInputValue::Array(
+                        ["mcp", "--for", harness.name()].map(Into::into).into(),
+                    );
                     servers.append(
                         "nests",
                         CstInputValue::Object(vec![
@@ -70,22 +82,28 @@ impl Edit {
         let without = |text: &str, part: std::ops::Range<usize>| {
             let (before, after) = (&text[..part.start], &text[part.end..]);
             [
-                before.strip_suffix('\n').filter(|rest| rest.ends_with('\n')).unwrap_or(before),
+                before
+                    .strip_suffix('\n')
+                    .filter(|rest| rest.ends_with('\n'))
+                    .unwrap_or(before),
                 after.strip_prefix('\n').unwrap_or(after),
             ]
             .concat()
         };
         in_its_style(file, |text| match self {
             Self::Guidance { .. } => Ok(block(text)?.map_or(text.into(), |old| without(text, old))),
-            Self::McpToml => Ok(text
-                .find(TOML_TABLE)
-                .map_or(text.into(), |at| without(text, at..at + TOML_TABLE.len() - 1))),
+            Self::McpToml => Ok(text.find(TOML_TABLE).map_or(text.into(), |at| {
+                without(text, at..at + TOML_TABLE.len() - 1)
+            })),
             Self::Hooks(harness) => json(text, |root| {
                 remove_hooks(root, harness);
                 Ok(())
             }),
             Self::McpJson(_) => json(text, |root| {
-                if let Some(own) = root.object_value("mcpServers").and_then(|servers| servers.get("nests")) {
+                if let Some(own) = root
+                    .object_value("mcpServers")
+                    .and_then(|servers| servers.get("nests"))
+                {
                     own.remove();
                     remove_if_empty(root, "mcpServers");
                 }
@@ -96,10 +114,18 @@ impl Edit {
 }
 
 /// Edits text with plain line ends, and gives the file back its own and its byte order mark.
-fn in_its_style(file: &str, edit: impl FnOnce(&str) -> Result<String, String>) -> Result<String, String> {
+fn in_its_style(
+    file: &str,
+    edit: impl FnOnce(&str) -> Result<String, String>,
+) -> Result<String, String> {
     let text = file.trim_start_matches('\u{feff}');
-    let all_crlf = text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count();
-    let new = if all_crlf { edit(&text.replace("\r\n", "\n"))?.replace('\n', "\r\n") } else { edit(text)? };
+    let all_crlf =
+        text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count();
+    let new = if all_crlf {
+        edit(&text.replace("\r\n", "\n"))?.replace('\n', "\r\n")
+    } else {
+        edit(text)?
+    };
     Ok([&file[..file.len() - text.len()], &new].concat())
 }
 
@@ -125,10 +151,14 @@ fn block(text: &str) -> Result<Option<std::ops::Range<usize>>, String> {
 }
 
 fn toml(text: &str) -> Result<toml_edit::DocumentMut, String> {
-    text.parse().map_err(|cause: toml_edit::TomlError| cause.message().into())
+    text.parse()
+        .map_err(|cause: toml_edit::TomlError| cause.message().into())
 }
 
-fn json(text: &str, edit: impl FnOnce(&CstObject) -> Result<(), &'static str>) -> Result<String, String> {
+fn json(
+    text: &str,
+    edit: impl FnOnce(&CstObject) -> Result<(), &'static str>,
+) -> Result<String, String> {
     // Comments are kept. Anything looser is more likely a mistake, which the harness would choke on.
     let strict = ParseOptions {
         allow_trailing_commas: false,
@@ -152,14 +182,25 @@ fn handlers(group: &CstNode) -> Vec<CstNode> {
 }
 
 fn is_ours(handler: &CstNode, harness: Harness) -> bool {
-    handler.to_serde_value().is_some_and(|handler| handler["command"] == hook_command(harness))
+    handler
+        .to_serde_value()
+        .is_some_and(|handler| handler["command"] == hook_command(harness))
 }
 
 fn add_hooks(root: &CstObject, harness: Harness) -> Result<(), &'static str> {
-    let events = root.object_value_or_create("hooks").ok_or("hooks is not an object")?;
+    let events = root
+        .object_value_or_create("hooks")
+        .ok_or("hooks is not an object")?;
     for (event, matcher, timeout) in harness.adapter().iter().flat_map(|adapter| adapter.hooks) {
-        let groups = events.array_value_or_create(event).ok_or("an event's hooks are not a list")?;
-        if !groups.elements().iter().flat_map(handlers).any(|handler| is_ours(&handler, harness)) {
+        let groups = events
+            .array_value_or_create(event)
+            .ok_or("an event's hooks are not a list")?;
+        if !groups
+            .elements()
+            .iter()
+            .flat_map(handlers)
+            .any(|handler| is_ours(&handler, harness))
+        {
             let handler = [
                 ("type", "command".into()),
                 ("command", hook_command(harness).into()),
@@ -170,7 +211,10 @@ fn add_hooks(root: &CstObject, harness: Harness) -> Result<(), &'static str> {
             )]);
             let matcher = (!matcher.is_empty()).then(|| ("matcher".into(), (*matcher).into()));
             groups.append(CstInputValue::Object(
-                matcher.into_iter().chain([("hooks".into(), handlers)]).collect(),
+                matcher
+                    .into_iter()
+                    .chain([("hooks".into(), handlers)])
+                    .collect(),
             ));
         }
     }
@@ -178,11 +222,18 @@ fn add_hooks(root: &CstObject, harness: Harness) -> Result<(), &'static str> {
 }
 
 fn remove_hooks(root: &CstObject, harness: Harness) {
-    let Some(events) = root.object_value("hooks") else { return };
+    let Some(events) = root.object_value("hooks") else {
+        return;
+    };
     for (event, ..) in harness.adapter().iter().flat_map(|adapter| adapter.hooks) {
-        for group in events.array_value(event).map(|groups| groups.elements()).unwrap_or_default() {
-            let (ours, theirs): (Vec<_>, Vec<_>) =
-                handlers(&group).into_iter().partition(|handler| is_ours(handler, harness));
+        for group in events
+            .array_value(event)
+            .map(|groups| groups.elements())
+            .unwrap_or_default()
+        {
+            let (ours, theirs): (Vec<_>, Vec<_>) = handlers(&group)
+                .into_iter()
+                .partition(|handler| is_ours(handler, harness));
             if !ours.is_empty() {
                 if theirs.is_empty() {
                     group.remove()
@@ -197,8 +248,12 @@ fn remove_hooks(root: &CstObject, harness: Harness) {
 }
 
 fn remove_if_empty(object: &CstObject, name: &str) {
-    let is_empty = object.array_value(name).is_some_and(|list| list.elements().is_empty())
-        || object.object_value(name).is_some_and(|inner| inner.properties().is_empty());
+    let is_empty = object
+        .array_value(name)
+        .is_some_and(|list| list.elements().is_empty())
+        || object
+            .object_value(name)
+            .is_some_and(|inner| inner.properties().is_empty());
     if let Some(property) = object.get(name).filter(|_| is_empty) {
         property.remove();
     }

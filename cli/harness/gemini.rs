@@ -12,7 +12,11 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("SessionStart", "", 30_000),
         ("BeforeAgent", "", 10_000),
         ("BeforeTool", "^run_shell_command$", 30_000),
-        ("AfterTool", "^(run_shell_command|write_file|replace)$", 30_000),
+        (
+            "AfterTool",
+            "^(run_shell_command|write_file|replace)$",
+            30_000,
+        ),
         ("PreCompress", "", 60_000),
         ("AfterAgent", "", 60_000),
         ("SessionEnd", "", 30_000),
@@ -23,11 +27,21 @@ pub(super) static ADAPTER: Adapter = Adapter {
 fn read(payload: &Value) -> Happening {
     let line = text(payload, "/tool_input/command");
     // Its calls have no id.
-    let call = format!("{} {} {line}", text(payload, "/session_id"), text(payload, "/tool_input/dir_path"));
-    match (text(payload, "/hook_event_name"), text(payload, "/tool_name")) {
+    let call = format!(
+        "{} {} {line}",
+        text(payload, "/session_id"),
+        text(payload, "/tool_input/dir_path")
+    );
+    match (
+        text(payload, "/hook_event_name"),
+        text(payload, "/tool_name"),
+    ) {
         ("SessionStart", _) => Happening::SessionStart,
         ("BeforeAgent", _) => Happening::Prompt(typed(text(payload, "/prompt")).into()),
-        ("BeforeTool", "run_shell_command") => Happening::BeforeCommand { call, line: line.into() },
+        ("BeforeTool", "run_shell_command") => Happening::BeforeCommand {
+            call,
+            line: line.into(),
+        },
         ("AfterTool", "run_shell_command") => {
             let (exit_code, output) = outcome(
                 text(payload, "/tool_response/llmContent"),
@@ -50,14 +64,17 @@ fn read(payload: &Value) -> Happening {
 
 /// What the user typed, without the injected context that a headless session puts in front of it.
 fn typed(prompt: &str) -> &str {
-    let rest = prompt.strip_prefix("<hook_context>").and_then(|rest| rest.split_once("</hook_context>"));
+    let rest = prompt
+        .strip_prefix("<hook_context>")
+        .and_then(|rest| rest.split_once("</hook_context>"));
     rest.map_or(prompt, |(_, typed)| typed)
 }
 
 /// `display` is the output alone, so a status line that it ends with too is the command's own.
 fn outcome<'a>(content: &'a str, display: &str) -> (Option<i32>, &'a str) {
-    let Some((body, _)) =
-        content.split_once("Output: ").and_then(|(_, rest)| rest.rsplit_once("\nProcess Group PGID: "))
+    let Some((body, _)) = content
+        .split_once("Output: ")
+        .and_then(|(_, rest)| rest.rsplit_once("\nProcess Group PGID: "))
     else {
         return (None, content);
     };
@@ -66,9 +83,12 @@ fn outcome<'a>(content: &'a str, display: &str) -> (Option<i32>, &'a str) {
         .filter(|(_, pids)| !pids.contains('\n'))
         .map_or(body, |(body, _)| body);
     let (output, last) = body.rsplit_once('\n').unwrap_or(("", body));
-    let is_output = display.trim_end().ends_with(last) && !output.trim_end().ends_with(display.trim_end());
+    let is_output =
+        display.trim_end().ends_with(last) && !output.trim_end().ends_with(display.trim_end());
     let number = |label: &str| {
-        last.strip_prefix(label).filter(|_| !is_output).map(|number| number.parse::<u8>().ok().map(i32::from))
+        last.strip_prefix(label)
+            .filter(|_| !is_output)
+            .map(|number| number.parse::<u8>().ok().map(i32::from))
     };
     let (exit_code, output) = match (number("Exit Code: "), number("Signal: "), number("Error: ")) {
         (Some(code), ..) => (code, output),

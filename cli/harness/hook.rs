@@ -21,11 +21,15 @@ const DEADLINE: Duration = Duration::from_millis(2500);
 pub(crate) fn hook(name: &str) -> ExitCode {
     let mut checkout = None;
     std::panic::set_hook(Box::new(|_| {}));
-    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| handle(name, &mut checkout)));
-    if let Err(error) = result.unwrap_or_else(|_| Err(ErrorKind::Io.error("it crashed; please report this")))
+    let result =
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| handle(name, &mut checkout)));
+    if let Err(error) =
+        result.unwrap_or_else(|_| Err(ErrorKind::Io.error("it crashed; please report this")))
     {
         trace::log(
-            checkout.or_else(|| Checkout::find(Path::new(".")).ok()).as_ref(),
+            checkout
+                .or_else(|| Checkout::find(Path::new(".")).ok())
+                .as_ref(),
             &format!("{name} hook: {error}"),
         );
     }
@@ -37,16 +41,22 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
         .map(|bytes| disk::decode(&bytes))
         .map_err(|error| error.about("the payload was dropped"))?;
     let unknown = || ErrorKind::Usage.error("unknown harness");
-    let (harness, adapter) =
-        Harness::named(name).and_then(|harness| Some((harness, harness.adapter()?))).ok_or_else(unknown)?;
+    let (harness, adapter) = Harness::named(name)
+        .and_then(|harness| Some((harness, harness.adapter()?)))
+        .ok_or_else(unknown)?;
     let payload = payload::parse(&json)
         .map_err(|cause| ErrorKind::Invalid.error(format!("the payload is not JSON: {cause}")))?;
     drop(json);
     let by_cursor = cursor::sent(&payload);
     let (observer, happening, cwd) = if by_cursor {
-        (cursor::NAME, cursor::read(&payload), cursor::folder(&payload))
+        (
+            cursor::NAME,
+            cursor::read(&payload),
+            cursor::folder(&payload),
+        )
     } else {
-        let cwd = PathBuf::from(text(&payload, "/cwd")).join(text(&payload, "/tool_input/dir_path"));
+        let cwd =
+            PathBuf::from(text(&payload, "/cwd")).join(text(&payload, "/tool_input/dir_path"));
         (harness.name(), (adapter.read)(&payload), cwd)
     };
 
@@ -56,17 +66,22 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
         checkout => found.insert(checkout?).clone(),
     };
     let mut caller = caller();
-    (caller.harness, caller.session) =
-        (Some(observer.into()), payload["session_id"].as_str().map(Into::into));
+    (caller.harness, caller.session) = (
+        Some(observer.into()),
+        payload["session_id"].as_str().map(Into::into),
+    );
     let client = Client::new(checkout, Home::find()?, caller);
     if let Happening::SessionStart = happening {
-        let Some(context) = start(&client, harness, observer)? else { return Ok(()) };
-        let answer =
-            json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}});
+        let Some(context) = start(&client, harness, observer)? else {
+            return Ok(());
+        };
+        let answer = json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}});
         return nests_engine::AtPath::at(writeln!(std::io::stdout(), "{answer}"), "stdout");
     }
 
-    let Some(mut nest) = client.find()? else { return Ok(()) };
+    let Some(mut nest) = client.find()? else {
+        return Ok(());
+    };
     if by_cursor && cursor::is_repeat(&nest.checkout, &payload)? {
         return Ok(());
     }
@@ -86,7 +101,10 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
         }
         Happening::Edited(paths) => nest.record_edit(
             observer,
-            &paths.into_iter().filter(|path| !path.as_os_str().is_empty()).collect::<Vec<_>>(),
+            &paths
+                .into_iter()
+                .filter(|path| !path.as_os_str().is_empty())
+                .collect::<Vec<_>>(),
         )?,
         Happening::Stop { last_message } => {
             trace::note_firing(&nest.checkout, observer);
@@ -95,7 +113,9 @@ fn handle(name: &str, found: &mut Option<Checkout>) -> Result<()> {
         }
         _ => {}
     }
-    nest.take_warnings().iter().for_each(|warning| trace::log(Some(&nest.checkout), warning));
+    nest.take_warnings()
+        .iter()
+        .for_each(|warning| trace::log(Some(&nest.checkout), warning));
     settings
 }
 
@@ -105,25 +125,39 @@ fn start(client: &Client, harness: Harness, observer: &str) -> Result<Option<Str
     let pull = || client.within(DEADLINE, |client| client.pull(None, false).map(drop));
     let mut notices = Vec::new();
     match &nest {
-        Some(nest) if !nest.config().remotes.is_empty() => {
-            notices.extend(pull().err().map(|error| format!("The context may be behind: {error}")))
-        }
+        Some(nest) if !nest.config().remotes.is_empty() => notices.extend(
+            pull()
+                .err()
+                .map(|error| format!("The context may be behind: {error}")),
+        ),
         Some(_) => {}
         // Nobody opted this repository in, so its Nest is only mentioned.
         None => {
-            let Ok(status) = client.within(DEADLINE, |client| client.status(false)) else { return Ok(None) };
-            if status.state != SyncState::Discovered || !client.home.config()?.auto_pull || pull().is_err() {
+            let Ok(status) = client.within(DEADLINE, |client| client.status(false)) else {
+                return Ok(None);
+            };
+            if status.state != SyncState::Discovered
+                || !client.home.config()?.auto_pull
+                || pull().is_err()
+            {
                 return Ok(Some(status.text()).filter(|_| status.state != SyncState::None));
             }
         }
     }
-    let Some(mut nest): Option<Nest> = client.find()? else { return Ok(None) };
+    let Some(mut nest): Option<Nest> = client.find()? else {
+        return Ok(None);
+    };
     trace::note_firing(&nest.checkout, observer);
-    for error in [nest.read_settings().err(), nest.rescue().err()].into_iter().flatten() {
+    for error in [nest.read_settings().err(), nest.rescue().err()]
+        .into_iter()
+        .flatten()
+    {
         trace::log(Some(&nest.checkout), &error.to_string());
         notices.push(error.to_string());
     }
     let mut context = nest.context(None)?;
-    context.notices.extend(notices.into_iter().chain(nest.take_warnings()).take(3));
+    context
+        .notices
+        .extend(notices.into_iter().chain(nest.take_warnings()).take(3));
     Ok(Some(context.render(harness.reader(), None)))
 }

@@ -16,13 +16,24 @@ pub(crate) struct Rewrite {
 }
 
 fn edits(harness: Harness, mcp: bool, imports_agents: bool) -> Vec<(&'static str, Edit)> {
-    let guidance = Edit::Guidance { imports_agents: imports_agents && harness == Harness::Claude };
-    let Some(adapter) = harness.adapter() else { return vec![("AGENTS.md", guidance)] };
-    let server = if harness == Harness::Codex { Edit::McpToml } else { Edit::McpJson(harness) };
-    [(adapter.instructions_file, guidance), (adapter.hooks_file, Edit::Hooks(harness))]
-        .into_iter()
-        .chain(mcp.then_some((adapter.mcp_file, server)))
-        .collect()
+    let guidance = Edit::Guidance {
+        imports_agents: imports_agents && harness == Harness::Claude,
+    };
+    let Some(adapter) = harness.adapter() else {
+        return vec![("AGENTS.md", guidance)];
+    };
+    let server = if harness == Harness::Codex {
+        Edit::McpToml
+    } else {
+        Edit::McpJson(harness)
+    };
+    [
+        (adapter.instructions_file, guidance),
+        (adapter.hooks_file, Edit::Hooks(harness)),
+    ]
+    .into_iter()
+    .chain(mcp.then_some((adapter.mcp_file, server)))
+    .collect()
 }
 
 fn left_alone(name: &str, why: &str) -> nests_engine::Error {
@@ -46,7 +57,13 @@ fn rewrites(
     for (name, edit) in edits {
         let at = files.iter().position(|file| file.name == name);
         let mut file = at.map_or_else(
-            || read(root, name).map(|old| Rewrite { name, new: old.clone().unwrap_or_default(), old }),
+            || {
+                read(root, name).map(|old| Rewrite {
+                    name,
+                    new: old.clone().unwrap_or_default(),
+                    old,
+                })
+            },
             |at| Ok(files.remove(at)),
         )?;
         file.new = change(edit, &file.new).map_err(|why| left_alone(name, &why))?;
@@ -62,34 +79,50 @@ pub(crate) fn plan(checkout: &Checkout, harnesses: &[Harness], mcp: bool) -> Res
         read(root, "AGENTS.md")
             .ok()
             .flatten()
-            .and_then(|text| Edit::Guidance { imports_agents: false }.remove(&text).ok())
+            .and_then(|text| {
+                Edit::Guidance {
+                    imports_agents: false,
+                }
+                .remove(&text)
+                .ok()
+            })
             .is_some_and(|rest| !rest.trim().is_empty())
     };
     let imports_agents = !root.join("CLAUDE.md").exists() && has_own_words();
     rewrites(
         root,
-        harnesses.iter().flat_map(|harness| edits(*harness, mcp, imports_agents)).collect(),
+        harnesses
+            .iter()
+            .flat_map(|harness| edits(*harness, mcp, imports_agents))
+            .collect(),
         Edit::add,
     )
 }
 
 /// The file as it was before, since adding to JSON may change its layout.
 fn original(checkout: &Checkout, name: &str) -> PathBuf {
-    checkout.state_dir().join("cache/before-install").join(name.replace('/', "-"))
+    checkout
+        .state_dir()
+        .join("cache/before-install")
+        .join(name.replace('/', "-"))
 }
 
 /// Through a symlink, so that it stays one.
 fn real_path(checkout: &Checkout, name: &str) -> PathBuf {
     let path = checkout.root.join(name);
     path.canonicalize()
-        .or_else(|_| path.read_link().map(|target| disk::parent(&path).join(target)))
+        .or_else(|_| {
+            path.read_link()
+                .map(|target| disk::parent(&path).join(target))
+        })
         .unwrap_or(path)
 }
 
 pub(crate) fn apply(checkout: &Checkout, files: Vec<Rewrite>) -> Result<Vec<&'static str>> {
     for Rewrite { name, old, new } in &files {
-        if let Some(old) =
-            old.as_ref().filter(|old| !old.contains("nests hook") && !old.contains("nests:begin"))
+        if let Some(old) = old
+            .as_ref()
+            .filter(|old| !old.contains("nests hook") && !old.contains("nests:begin"))
         {
             disk::write(&original(checkout, name), old.as_bytes())?;
         }
@@ -101,13 +134,21 @@ pub(crate) fn apply(checkout: &Checkout, files: Vec<Rewrite>) -> Result<Vec<&'st
 pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Vec<&'static str>> {
     let mut files = rewrites(
         &checkout.root,
-        harnesses.iter().flat_map(|harness| edits(*harness, true, false)).collect(),
+        harnesses
+            .iter()
+            .flat_map(|harness| edits(*harness, true, false))
+            .collect(),
         Edit::remove,
     )?;
     files.retain(|file| file.old.as_ref().is_some_and(|old| old.contains("nests")));
     for Rewrite { name, old, new } in &files {
-        let before = disk::read(&original(checkout, name))?
-            .filter(|before| is_own(name, Some(before), old.as_deref().unwrap_or_default().as_bytes()));
+        let before = disk::read(&original(checkout, name))?.filter(|before| {
+            is_own(
+                name,
+                Some(before),
+                old.as_deref().unwrap_or_default().as_bytes(),
+            )
+        });
         let path = real_path(checkout, name);
         match before {
             Some(before) => disk::write(&path, &before)?,
@@ -116,7 +157,9 @@ pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Ve
             {
                 disk::remove(&path)?;
                 // Its folder goes too if that leaves it empty.
-                let _ = name.contains('/').then(|| std::fs::remove_dir(disk::parent(&path)));
+                let _ = name
+                    .contains('/')
+                    .then(|| std::fs::remove_dir(disk::parent(&path)));
             }
             None => disk::write(&path, new.as_bytes())?,
         }
@@ -127,7 +170,9 @@ pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Ve
 
 /// Whether `new` is just what `init` would make of the file that now holds `old`.
 pub(crate) fn is_own(path: &str, old: Option<&[u8]>, new: &[u8]) -> bool {
-    let Ok(old) = std::str::from_utf8(old.unwrap_or_default()) else { return false };
+    let Ok(old) = std::str::from_utf8(old.unwrap_or_default()) else {
+        return false;
+    };
     let made = |harness, mcp, imports| {
         edits(harness, mcp, imports)
             .into_iter()
@@ -136,9 +181,9 @@ pub(crate) fn is_own(path: &str, old: Option<&[u8]>, new: &[u8]) -> bool {
     };
     let variants = [(false, false), (true, false), (false, true)];
     Harness::HOOKED.into_iter().any(|harness| {
-        variants
-            .iter()
-            .any(|(mcp, imports)| made(harness, *mcp, *imports).is_ok_and(|made| made.as_bytes() == new))
+        variants.iter().any(|(mcp, imports)| {
+            made(harness, *mcp, *imports).is_ok_and(|made| made.as_bytes() == new)
+        })
     })
 }
 
@@ -150,6 +195,8 @@ pub(crate) fn has_hooks(root: &Path, harness: Harness) -> bool {
 }
 
 pub(crate) fn hooks_are_current(root: &Path, harness: Harness) -> Result<bool> {
-    let hooks = edits(harness, false, false).into_iter().filter(|(_, edit)| matches!(edit, Edit::Hooks(_)));
+    let hooks = edits(harness, false, false)
+        .into_iter()
+        .filter(|(_, edit)| matches!(edit, Edit::Hooks(_)));
     Ok(rewrites(root, hooks.collect(), Edit::add)?.is_empty())
 }

@@ -101,11 +101,16 @@ impl Harness {
 
 /// The string at a JSON pointer, or an empty one.
 fn text<'a>(payload: &'a Value, pointer: &str) -> &'a str {
-    payload.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    payload
+        .pointer(pointer)
+        .and_then(Value::as_str)
+        .unwrap_or_default()
 }
 
 fn stop(payload: &Value, field: &str) -> Happening {
-    Happening::Stop { last_message: payload[field].as_str().map(Into::into) }
+    Happening::Stop {
+        last_message: payload[field].as_str().map(Into::into),
+    }
 }
 
 fn command(payload: &Value, exit_code: Option<i32>, output: &str) -> Box<CommandSeen> {

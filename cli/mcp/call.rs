@@ -28,7 +28,9 @@ pub(super) fn json(value: &impl serde::Serialize) -> String {
 }
 
 pub(super) fn with_warnings(text: String, warnings: &[String]) -> String {
-    warnings.iter().fold(text, |text, warning| format!("{text}\nwarning: {warning}"))
+    warnings
+        .iter()
+        .fold(text, |text, warning| format!("{text}\nwarning: {warning}"))
 }
 
 /// A model may name only what its sandbox would let it read.
@@ -41,7 +43,10 @@ pub(super) fn inside(nest: &Nest, path: &str) -> Result<nests_engine::object::Re
     let found = nest.checkout.relative(&nest.checkout.root.join(path));
     found
         .filter(|path| {
-            !path.to_string().split('/').any(|part| part == ".." || part.eq_ignore_ascii_case(".git"))
+            !path
+                .to_string()
+                .split('/')
+                .any(|part| part == ".." || part.eq_ignore_ascii_case(".git"))
         })
         .ok_or_else(outside)
 }
@@ -53,18 +58,26 @@ impl Tools {
     ) -> CallToolResult {
         let run = move || {
             let mut caller = caller();
-            caller.harness =
-                self.harness.map(|harness| harness.name().into()).or(caller.harness).or(Some("agent".into()));
-            operation(Client::new(Checkout::find(Path::new("."))?, Home::find()?, caller))
+            caller.harness = self
+                .harness
+                .map(|harness| harness.name().into())
+                .or(caller.harness)
+                .or(Some("agent".into()));
+            operation(Client::new(
+                Checkout::find(Path::new("."))?,
+                Home::find()?,
+                caller,
+            ))
         };
         match tokio::task::spawn_blocking(run)
             .await
             .unwrap_or_else(|panic| Err(ErrorKind::Io.error(panic.to_string())))
         {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => {
-                CallToolResult::error(vec![ContentBlock::text(format!("{error}\n{}", error.hint()))])
-            }
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!(
+                "{error}\n{}",
+                error.hint()
+            ))]),
         }
     }
 }

@@ -99,9 +99,17 @@ struct Source {
 impl Note {
     fn entry(self, nest: &Nest) -> Result<NewEntry> {
         let mut new = NewEntry::default();
-        new.about = self.about.iter().map(|path| inside(nest, path)).collect::<Result<_>>()?;
-        (new.text, new.kind, new.tags, new.topic) =
-            (self.text, self.kind.unwrap_or("fact".into()), self.tags, self.topic);
+        new.about = self
+            .about
+            .iter()
+            .map(|path| inside(nest, path))
+            .collect::<Result<_>>()?;
+        (new.text, new.kind, new.tags, new.topic) = (
+            self.text,
+            self.kind.unwrap_or("fact".into()),
+            self.tags,
+            self.topic,
+        );
         Ok(new)
     }
 }
@@ -116,9 +124,11 @@ impl Tools {
         self.call(move |client| {
             let which = match scope.as_deref().unwrap_or("project") {
                 "project" => Which::default(),
-                name @ ("global" | "private") => {
-                    Which { global: name == "global", private: name == "private", actor: None }
-                }
+                name @ ("global" | "private") => Which {
+                    global: name == "global",
+                    private: name == "private",
+                    actor: None,
+                },
                 _ => {
                     return Err(ErrorKind::Invalid
                         .error("unknown scope")
@@ -168,7 +178,10 @@ impl Tools {
             filter.collection = nests_engine::memory::Collection::All;
         }
         self.with_memory(None, move |scopes| {
-            Ok(lines(&scopes.search(&query.query, &filter, query.limit.unwrap_or(20))?, views::entry))
+            Ok(lines(
+                &scopes.search(&query.query, &filter, query.limit.unwrap_or(20))?,
+                views::entry,
+            ))
         })
         .await
     }
@@ -177,17 +190,27 @@ impl Tools {
     #[tool(annotations(read_only_hint = true))]
     async fn memory_context(&self, Parameters(listing): Parameters<Listing>) -> CallToolResult {
         self.with_memory(None, move |scopes| {
-            Ok(lines(&scopes.within(listing.tags, listing.limit.unwrap_or(50), 9000)?, views::entry))
+            Ok(lines(
+                &scopes.within(listing.tags, listing.limit.unwrap_or(50), 9000)?,
+                views::entry,
+            ))
         })
         .await
     }
 
     /// One entry or journal note, with the changes made to it.
     #[tool(annotations(read_only_hint = true))]
-    async fn memory_show(&self, Parameters(Identified { id }): Parameters<Identified>) -> CallToolResult {
+    async fn memory_show(
+        &self,
+        Parameters(Identified { id }): Parameters<Identified>,
+    ) -> CallToolResult {
         self.with_memory(None, move |scopes| {
             scopes.with_entry(&id, |memory, entry| {
-                Ok(format!("{}\n{}", views::entry(&entry), json(&memory.history(Some(&entry.id), 10)?)))
+                Ok(format!(
+                    "{}\n{}",
+                    views::entry(&entry),
+                    json(&memory.history(Some(&entry.id), 10)?)
+                ))
             })
         })
         .await
@@ -197,27 +220,49 @@ impl Tools {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn memory_update(&self, Parameters(new): Parameters<Correction>) -> CallToolResult {
         let mut edit = Edit::default();
-        (edit.text, edit.kind, edit.add_tags, edit.remove_tags, edit.verified) =
-            (new.text, new.kind, new.add_tags, new.remove_tags, new.verified);
+        (
+            edit.text,
+            edit.kind,
+            edit.add_tags,
+            edit.remove_tags,
+            edit.verified,
+        ) = (
+            new.text,
+            new.kind,
+            new.add_tags,
+            new.remove_tags,
+            new.verified,
+        );
         self.with_memory(None, move |scopes| {
-            scopes.with_entry(&new.id, |memory, entry| Ok(views::entry(&memory.update(&entry, &edit)?)))
+            scopes.with_entry(&new.id, |memory, entry| {
+                Ok(views::entry(&memory.update(&entry, &edit)?))
+            })
         })
         .await
     }
 
     /// Removes an entry that is wrong or no longer matters. It stays in the history.
     #[tool(annotations(destructive_hint = true, open_world_hint = false))]
-    async fn memory_forget(&self, Parameters(Identified { id }): Parameters<Identified>) -> CallToolResult {
+    async fn memory_forget(
+        &self,
+        Parameters(Identified { id }): Parameters<Identified>,
+    ) -> CallToolResult {
         self.with_memory(None, move |scopes| {
             scopes.with_entry(&id, |memory, entry| {
-                memory.forget(&entry).map(|()| format!("Forgot {}.", entry.id))
+                memory
+                    .forget(&entry)
+                    .map(|()| format!("Forgot {}.", entry.id))
             })
         })
         .await
     }
 
     /// Copies a journal note that has proved lasting into an entry, or lists the notes that are waiting.
-    #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
+    #[tool(annotations(
+        destructive_hint = false,
+        idempotent_hint = true,
+        open_world_hint = false
+    ))]
     async fn memory_promote(
         &self,
         Parameters(Promotion { id, kind }): Parameters<Promotion>,
@@ -225,10 +270,13 @@ impl Tools {
         let mut new = NewEntry::default();
         new.kind = kind.unwrap_or("fact".into());
         self.with_memory(None, move |scopes| match id {
-            Some(id) => {
-                scopes.with_entry(&id, |memory, note| Ok(views::entry(&memory.promote(&note, &new)?)))
-            }
-            None => Ok(lines(&scopes.gather(|memory| memory.unpromoted())?, views::entry)),
+            Some(id) => scopes.with_entry(&id, |memory, note| {
+                Ok(views::entry(&memory.promote(&note, &new)?))
+            }),
+            None => Ok(lines(
+                &scopes.gather(|memory| memory.unpromoted())?,
+                views::entry,
+            )),
         })
         .await
     }
@@ -236,34 +284,65 @@ impl Tools {
     /// Who wrote what to memory and when, newest first.
     #[tool(annotations(read_only_hint = true))]
     async fn memory_history(&self) -> CallToolResult {
-        self.with_memory(None, |scopes| Ok(lines(&scopes.gather(|memory| memory.history(None, 20))?, json)))
-            .await
+        self.with_memory(None, |scopes| {
+            Ok(lines(
+                &scopes.gather(|memory| memory.history(None, 20))?,
+                json,
+            ))
+        })
+        .await
     }
 
     /// Takes back one change from memory_history, by its id.
     #[tool(annotations(destructive_hint = true, open_world_hint = false))]
-    async fn memory_revert(&self, Parameters(Identified { id }): Parameters<Identified>) -> CallToolResult {
-        self.with_memory(None, move |scopes| Ok(json(&scopes.first(&id, |memory| memory.revert(&id))?))).await
+    async fn memory_revert(
+        &self,
+        Parameters(Identified { id }): Parameters<Identified>,
+    ) -> CallToolResult {
+        self.with_memory(None, move |scopes| {
+            Ok(json(&scopes.first(&id, |memory| memory.revert(&id))?))
+        })
+        .await
     }
 
     /// What in memory is over budget, old, stale or doubled, each with its remedy.
     #[tool(annotations(read_only_hint = true))]
     async fn memory_review(&self) -> CallToolResult {
-        self.with_memory(None, |scopes| Ok(lines(&scopes.gather(|memory| memory.review())?, json))).await
+        self.with_memory(None, |scopes| {
+            Ok(lines(&scopes.gather(|memory| memory.review())?, json))
+        })
+        .await
     }
 
     /// Proposes a union of the agents' own notes for knowledge/, as a diff.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
-    async fn memory_distill(&self, Parameters(Distill { apply }): Parameters<Distill>) -> CallToolResult {
-        self.with_memory(None, move |scopes| scopes.write(|memory| Ok(json(&memory.distill(apply)?)))).await
+    async fn memory_distill(
+        &self,
+        Parameters(Distill { apply }): Parameters<Distill>,
+    ) -> CallToolResult {
+        self.with_memory(None, move |scopes| {
+            scopes.write(|memory| Ok(json(&memory.distill(apply)?)))
+        })
+        .await
     }
 
     /// Takes in Markdown memory from a file or folder inside the repository.
-    #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
-    async fn memory_import(&self, Parameters(Source { path }): Parameters<Source>) -> CallToolResult {
+    #[tool(annotations(
+        destructive_hint = false,
+        idempotent_hint = true,
+        open_world_hint = false
+    ))]
+    async fn memory_import(
+        &self,
+        Parameters(Source { path }): Parameters<Source>,
+    ) -> CallToolResult {
         self.with_memory(None, move |scopes| {
-            let real = nests_engine::AtPath::at(scopes.nest.checkout.root.join(&path).canonicalize(), &path)?;
-            let path = inside(&scopes.nest, &real.to_string_lossy())?.under(&scopes.nest.checkout.root);
+            let real = nests_engine::AtPath::at(
+                scopes.nest.checkout.root.join(&path).canonicalize(),
+                &path,
+            )?;
+            let path =
+                inside(&scopes.nest, &real.to_string_lossy())?.under(&scopes.nest.checkout.root);
             scopes.write(|memory| Ok(json(&memory.import(&path)?)))
         })
         .await

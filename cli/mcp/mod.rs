@@ -23,12 +23,20 @@ pub(crate) fn serve(harness: Option<Harness>) -> Result<ExitCode> {
             .error(format!("the MCP connection failed: {cause}"))
             .with_hint("An MCP client starts this command. To register it, run: nests init --mcp")
     };
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|cause| failed(&cause))?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|cause| failed(&cause))?;
     runtime.block_on(async {
-        let running =
-            Tools { harness }.serve(rmcp::transport::stdio()).await.map_err(|cause| failed(&cause))?;
-        running.waiting().await.map(|_| ExitCode::SUCCESS).map_err(|cause| failed(&cause))
+        let running = Tools { harness }
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(|cause| failed(&cause))?;
+        running
+            .waiting()
+            .await
+            .map(|_| ExitCode::SUCCESS)
+            .map_err(|cause| failed(&cause))
     })
 }
 

@@ -57,29 +57,40 @@ impl Tools {
     }
 
     /// Fetches new handoffs and memory from the Nest's remote. It never touches the working tree.
-    #[tool(annotations(destructive_hint = false, idempotent_hint = true, open_world_hint = false))]
+    #[tool(annotations(
+        destructive_hint = false,
+        idempotent_hint = true,
+        open_world_hint = false
+    ))]
     async fn pull(&self) -> CallToolResult {
-        self.call(|client| Ok(json(&client.pull(None, false)?.1))).await
+        self.call(|client| Ok(json(&client.pull(None, false)?.1)))
+            .await
     }
 
     /// Where the work stands: the handoff, which claims are proven or false, failing checks and memory. Read it before you start.
     #[tool(annotations(read_only_hint = true))]
     async fn context(&self) -> CallToolResult {
         let reader = self.harness.unwrap_or(Harness::Agent).reader();
-        self.with_nest(move |_, nest| Ok(nest.context(None)?.render(reader, None))).await
+        self.with_nest(move |_, nest| Ok(nest.context(None)?.render(reader, None)))
+            .await
     }
 
     /// Records a claim and returns its verdict. It never runs anything: run the check in the shell first, on the final tree.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn report(&self, Parameters(report): Parameters<Report>) -> CallToolResult {
-        self.with_nest(move |_, nest| Ok(views::claim(&nest.report(&report.claim, report.check.as_deref())?)))
-            .await
+        self.with_nest(move |_, nest| {
+            Ok(views::claim(
+                &nest.report(&report.claim, report.check.as_deref())?,
+            ))
+        })
+        .await
     }
 
     /// The open claims, each judged against the working tree as it is now.
     #[tool(annotations(read_only_hint = true))]
     async fn claims(&self) -> CallToolResult {
-        self.with_nest(|_, nest| Ok(lines(&nest.claims(None)?, views::claim))).await
+        self.with_nest(|_, nest| Ok(lines(&nest.claims(None)?, views::claim)))
+            .await
     }
 
     /// Attaches a file or folder, such as a log or a screenshot, to the next snapshot. Changed source files need no attaching.

@@ -84,7 +84,10 @@ pub struct ChangedFile {
 
 impl ChangedFile {
     pub(crate) fn new(path: &RepoPath, status: &'static str) -> Self {
-        Self { path: path.clone(), status }
+        Self {
+            path: path.clone(),
+            status,
+        }
     }
 }
 
@@ -96,7 +99,9 @@ impl Handoff {
         for claim in view.claims.iter().rev().filter(|_| snapshot.checkpoint) {
             let claim = objects.get(*claim)?;
             if claim.source == ClaimSource::LastMessage
-                && written.as_ref().is_none_or(|written| written.author.time <= claim.author.time)
+                && written
+                    .as_ref()
+                    .is_none_or(|written| written.author.time <= claim.author.time)
             {
                 last_message = Some(objects.text(claim.text)?);
                 break;
@@ -108,7 +113,9 @@ impl Handoff {
             checkpoint: snapshot.checkpoint,
             actor: snapshot.author.actor.clone(),
             time: snapshot.author.time,
-            written_by: written.as_ref().map(|said| (said.author.actor.clone(), said.author.time)),
+            written_by: written
+                .as_ref()
+                .map(|said| (said.author.actor.clone(), said.author.time)),
             message: written.map(|said| said.text),
             last_message,
         })
@@ -118,7 +125,10 @@ impl Handoff {
 impl Context {
     /// The context of one snapshot by itself, as a link or a page shows it.
     pub fn of_snapshot(objects: &Objects, snapshot: &Node<Snapshot>, now: Time) -> Result<Self> {
-        let (view, tree) = (objects.get(snapshot.view)?.body, Rc::new(objects.get(snapshot.work)?.body.tree));
+        let (view, tree) = (
+            objects.get(snapshot.view)?.body,
+            Rc::new(objects.get(snapshot.work)?.body.tree),
+        );
         Self::compile(
             objects,
             &Court::new(objects, &view, None)?,
@@ -137,13 +147,26 @@ impl Context {
         tree: &Rc<TreeState>,
         now: Time,
     ) -> Result<Self> {
-        let work = shown.first().map(|first| objects.get(first.work)).transpose()?.map(|work| work.body);
-        let (files, skipped) = work.map(|work| (work.files, work.skipped)).unwrap_or_default();
+        let work = shown
+            .first()
+            .map(|first| objects.get(first.work))
+            .transpose()?
+            .map(|work| work.body);
+        let (files, skipped) = work
+            .map(|work| (work.files, work.skipped))
+            .unwrap_or_default();
         let mut context = Self {
             actor: None,
             time: now,
-            handoffs: shown.iter().map(|snapshot| Handoff::of(objects, snapshot)).collect::<Result<_>>()?,
-            task: view.task.iter().map(|prompt| objects.text(*prompt)).collect::<Result<_>>()?,
+            handoffs: shown
+                .iter()
+                .map(|snapshot| Handoff::of(objects, snapshot))
+                .collect::<Result<_>>()?,
+            task: view
+                .task
+                .iter()
+                .map(|prompt| objects.text(*prompt))
+                .collect::<Result<_>>()?,
             fit: None,
             commits_since: 0,
             judged_against_handoff: true,
@@ -151,7 +174,10 @@ impl Context {
             failing: Vec::new(),
             passing: Vec::new(),
             tried: Vec::new(),
-            files: files.iter().map(|file| ChangedFile::new(&file.path, file.status())).collect(),
+            files: files
+                .iter()
+                .map(|file| ChangedFile::new(&file.path, file.status()))
+                .collect(),
             skipped,
             artifacts: ArtifactItem::all(objects, view)?,
             other_lines: Vec::new(),
@@ -160,13 +186,20 @@ impl Context {
             notices: Vec::new(),
         };
         context.add_runs(court, tree);
-        for event in view.recent.iter().rev().filter(|event| !view.runs.contains(event)) {
+        for event in view
+            .recent
+            .iter()
+            .rev()
+            .filter(|event| !view.runs.contains(event))
+        {
             if let Some((command, code)) = objects
                 .get(*event)?
                 .body
                 .command
                 .filter(|command| command.findings.is_none())
-                .and_then(|command| Some((command.line, command.exit_code.filter(|code| *code != 0)?)))
+                .and_then(|command| {
+                    Some((command.line, command.exit_code.filter(|code| *code != 0)?))
+                })
             {
                 context.add_tried(objects.text(command)?, format!("exit {code}"));
             }
@@ -180,7 +213,10 @@ impl Context {
         for run in court.runs.iter().rev() {
             for finding in run.findings.iter().flatten() {
                 if finding.outcome != Outcome::Inconclusive && run.ran_on(tree) {
-                    if !newer.iter().any(|newer: &&crate::evidence::Finding| newer.covers(finding)) {
+                    if !newer
+                        .iter()
+                        .any(|newer: &&crate::evidence::Finding| newer.covers(finding))
+                    {
                         let list = if finding.outcome == Outcome::Passed {
                             &mut self.passing
                         } else {
@@ -216,7 +252,11 @@ impl Context {
     fn add_tried(&mut self, command: String, outcome: String) {
         match self.tried.iter_mut().find(|tried| tried.command == command) {
             Some(tried) => tried.times += 1,
-            None => self.tried.push(Tried { command, times: 1, outcome }),
+            None => self.tried.push(Tried {
+                command,
+                times: 1,
+                outcome,
+            }),
         }
     }
 }

@@ -9,14 +9,20 @@ use super::court::said;
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::evidence::{Finding, Outcome};
-use crate::object::{Artifact, Batch, Event, Id, Machine, Node, Oid, Ref, RepoPath, Skipped, Snapshot, View};
+use crate::object::{
+    Artifact, Batch, Event, Id, Machine, Node, Oid, Ref, RepoPath, Skipped, Snapshot, View,
+};
 use crate::store::Objects;
 use crate::text::some_of;
 
 /// Every snapshot of every line, and the current checkpoints. Newest first, and read as needed.
 pub fn log(objects: &Objects) -> impl Iterator<Item = Result<Node<Snapshot>>> {
     let root = objects.store.root();
-    let tips = root.lines.values().flatten().map(|(id, tip)| (tip.order, *id));
+    let tips = root
+        .lines
+        .values()
+        .flatten()
+        .map(|(id, tip)| (tip.order, *id));
     let slots = root
         .slots
         .iter()
@@ -39,7 +45,13 @@ pub fn log(objects: &Objects) -> impl Iterator<Item = Result<Node<Snapshot>>> {
                 .chain(nearest)
                 .filter(|parent| objects.has(**parent) && seen.insert(**parent))
             {
-                next.push((objects.store.lineage(*parent).map_or(0, |lineage| lineage.order), *parent));
+                next.push((
+                    objects
+                        .store
+                        .lineage(*parent)
+                        .map_or(0, |lineage| lineage.order),
+                    *parent,
+                ));
             }
         }
         Some(snapshot)
@@ -48,11 +60,24 @@ pub fn log(objects: &Objects) -> impl Iterator<Item = Result<Node<Snapshot>>> {
 
 pub fn find_snapshot(objects: &Objects, prefix: &str) -> Result<Node<Snapshot>> {
     let prefix = prefix.trim();
-    let ids = if prefix.is_empty() { Default::default() } else { objects.store.ids_with_prefix(prefix) };
-    let mut found: Vec<_> =
-        ids.into_iter().filter_map(|id| objects.get(Ref::<Snapshot>::new(id)).ok()).take(6).collect();
+    let ids = if prefix.is_empty() {
+        Default::default()
+    } else {
+        objects.store.ids_with_prefix(prefix)
+    };
+    let mut found: Vec<_> = ids
+        .into_iter()
+        .filter_map(|id| objects.get(Ref::<Snapshot>::new(id)).ok())
+        .take(6)
+        .collect();
     if found.len() > 1 {
-        let choices = some_of(&found.iter().map(|snapshot| snapshot.id.short()).collect::<Vec<_>>(), 5);
+        let choices = some_of(
+            &found
+                .iter()
+                .map(|snapshot| snapshot.id.short())
+                .collect::<Vec<_>>(),
+            5,
+        );
         return Err(ErrorKind::Ambiguous
             .error(format!("{prefix} could be {choices}"))
             .with_hint("Give more of the id."));
@@ -62,7 +87,9 @@ pub fn find_snapshot(objects: &Objects, prefix: &str) -> Result<Node<Snapshot>> 
             .error(format!("there is no snapshot {prefix:?}"))
             .with_hint("See the ids with: nests log, or fetch more with: nests pull")
     };
-    found.pop().ok_or_else(|| objects.store.damage().cloned().unwrap_or_else(missing))
+    found
+        .pop()
+        .ok_or_else(|| objects.store.damage().cloned().unwrap_or_else(missing))
 }
 
 /// The newest `limit` events of `snapshots` and `pending`.
@@ -86,7 +113,10 @@ pub(crate) fn events(
         if found.len() >= limit {
             found.sort_by_key(|event| std::cmp::Reverse(event.author.time));
             found.truncate(limit);
-            if found.last().is_none_or(|oldest| oldest.author.time > snapshot.author.time) {
+            if found
+                .last()
+                .is_none_or(|oldest| oldest.author.time > snapshot.author.time)
+            {
                 break;
             }
         }
@@ -108,8 +138,9 @@ fn batches<'a>(
     objects: &'a Objects,
     snapshot: &Snapshot,
 ) -> impl Iterator<Item = Result<Node<Batch>>> + use<'a> {
-    let earlier =
-        |batch: &Result<Node<Batch>>| Some(objects.get(Ref::new(*batch.as_ref().ok()?.parents.first()?)));
+    let earlier = |batch: &Result<Node<Batch>>| {
+        Some(objects.get(Ref::new(*batch.as_ref().ok()?.parents.first()?)))
+    };
     std::iter::successors(snapshot.events.map(|batch| objects.get(batch)), earlier)
 }
 
@@ -132,8 +163,12 @@ impl LogItem {
         Ok(Self {
             id: snapshot.id,
             parents: snapshot.parents.clone(),
-            message: if snapshot.checkpoint { handoff.last_message } else { handoff.message }
-                .unwrap_or_default(),
+            message: if snapshot.checkpoint {
+                handoff.last_message
+            } else {
+                handoff.message
+            }
+            .unwrap_or_default(),
             actor: snapshot.author.actor.clone(),
             time: snapshot.author.time,
             branch: handoff.branch,
@@ -169,14 +204,25 @@ pub struct WorkItem {
 impl Details {
     pub fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
         let work = objects.get(snapshot.work)?.body;
-        let commits = work.commits.map(|commits| objects.get(commits)).transpose()?;
+        let commits = work
+            .commits
+            .map(|commits| objects.get(commits))
+            .transpose()?;
         let work = WorkItem {
             head: work.head,
             tree: work.tree.digest,
             commits: commits.map_or(0, |commits| {
-                commits.objects.iter().filter(|object| object.kind == crate::object::GitKind::Commit).count()
+                commits
+                    .objects
+                    .iter()
+                    .filter(|object| object.kind == crate::object::GitKind::Commit)
+                    .count()
             }),
-            files: work.files.iter().map(|file| ChangedFile::new(&file.path, file.status())).collect(),
+            files: work
+                .files
+                .iter()
+                .map(|file| ChangedFile::new(&file.path, file.status()))
+                .collect(),
             committed_secrets: work
                 .files
                 .iter()
@@ -208,7 +254,14 @@ pub struct ArtifactItem {
 
 impl ArtifactItem {
     pub(crate) fn of(objects: &Objects, artifact: &Artifact) -> Self {
-        let Artifact { author, name, size, sha256, folder, files } = artifact;
+        let Artifact {
+            author,
+            name,
+            size,
+            sha256,
+            folder,
+            files,
+        } = artifact;
         let purged = files.iter().any(|file| objects.is_purged(&file.content));
         Self {
             name: name.clone(),
@@ -275,9 +328,12 @@ impl EventItem {
             .and_then(|command| command.findings)
             .map(|findings| objects.text(findings))
             .transpose()?;
-        let findings: Vec<Finding> =
-            findings.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        let conclusive = findings.into_iter().filter(|finding| finding.outcome != Outcome::Inconclusive);
+        let findings: Vec<Finding> = findings
+            .and_then(|json| serde_json::from_str(&json).ok())
+            .unwrap_or_default();
+        let conclusive = findings
+            .into_iter()
+            .filter(|finding| finding.outcome != Outcome::Inconclusive);
         Ok(Self {
             id: event.id,
             kind: event.kind.clone(),
@@ -286,7 +342,9 @@ impl EventItem {
             observed: objects.whereabouts(event.id, here)?,
             time: event.author.time,
             session: event.author.session.clone(),
-            command: command.map(|command| objects.text(command.line)).transpose()?,
+            command: command
+                .map(|command| objects.text(command.line))
+                .transpose()?,
             exit_code: command.and_then(|command| command.exit_code),
             interrupted: command.is_some_and(|command| command.interrupted),
             output: command
@@ -296,7 +354,9 @@ impl EventItem {
                 .transpose()?
                 .flatten(),
             paths: event.paths.clone(),
-            checks: conclusive.map(|finding| (finding.command, finding.outcome == Outcome::Passed)).collect(),
+            checks: conclusive
+                .map(|finding| (finding.command, finding.outcome == Outcome::Passed))
+                .collect(),
         })
     }
 
@@ -310,7 +370,11 @@ impl EventItem {
 pub enum Moment {
     Snapshot(LogItem),
     Event(EventItem),
-    Claim { text: String, actor: String, time: Time },
+    Claim {
+        text: String,
+        actor: String,
+        time: Time,
+    },
 }
 
 impl Moment {
@@ -324,11 +388,19 @@ impl Moment {
 }
 
 /// The newest `limit` moments of one snapshot and its view, or with `None`, of the whole Nest.
-pub fn timeline(objects: &Objects, only: Option<&Node<Snapshot>>, limit: usize) -> Result<Vec<Moment>> {
-    let snapshots: Vec<_> =
-        only.map_or_else(|| log(objects).take(limit).collect::<Result<_>>(), |only| Ok(vec![only.clone()]))?;
+pub fn timeline(
+    objects: &Objects,
+    only: Option<&Node<Snapshot>>,
+    limit: usize,
+) -> Result<Vec<Moment>> {
+    let snapshots: Vec<_> = only.map_or_else(
+        || log(objects).take(limit).collect::<Result<_>>(),
+        |only| Ok(vec![only.clone()]),
+    )?;
     let view = only.map(|only| objects.get(only.view)).transpose()?;
-    let older = view.map(|view| [&view.runs[..], &view.recent].concat()).unwrap_or_default();
+    let older = view
+        .map(|view| [&view.runs[..], &view.recent].concat())
+        .unwrap_or_default();
     let mut moments = Vec::new();
     for event in events(objects, snapshots.iter().cloned().map(Ok), older, limit)? {
         moments.push(Moment::Event(EventItem::of(objects, &event, None, false)?));

@@ -12,7 +12,8 @@ pub(crate) use compile::{Fit, Tried};
 pub(crate) use court::{Court, differences, said};
 pub(crate) use history::events;
 pub use history::{
-    ArtifactItem, Details, EventItem, LogItem, Moment, WorkItem, artifact_in, find_snapshot, log, timeline,
+    ArtifactItem, Details, EventItem, LogItem, Moment, WorkItem, artifact_in, find_snapshot, log,
+    timeline,
 };
 pub use render::Reader;
 pub(crate) use render::without_context;

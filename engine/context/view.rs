@@ -43,19 +43,28 @@ impl View {
             match record.entry {
                 Entry::Claim(id) => self.claims.push(Ref::new(id)),
                 Entry::Artifact(id) => {
-                    self.artifacts.insert(objects.get(Ref::<Artifact>::new(id))?.body.name, Ref::new(id));
+                    self.artifacts.insert(
+                        objects.get(Ref::<Artifact>::new(id))?.body.name,
+                        Ref::new(id),
+                    );
                 }
                 Entry::Event(id) => {
                     let event = Ref::<Event>::new(id);
                     self.runs.extend(
-                        objects.get(event)?.body.command.and_then(|command| command.findings).map(|_| event),
+                        objects
+                            .get(event)?
+                            .body
+                            .command
+                            .and_then(|command| command.findings)
+                            .map(|_| event),
                     );
                     self.recent.push(event);
                 }
                 _ => {}
             }
         }
-        self.recent.drain(..self.recent.len().saturating_sub(RECENT));
+        self.recent
+            .drain(..self.recent.len().saturating_sub(RECENT));
         Ok(())
     }
 
@@ -77,7 +86,8 @@ impl View {
 
     pub(crate) fn add_lingering(&mut self, claim: Ref<Claim>) {
         self.lingering.push(claim);
-        self.lingering.drain(..self.lingering.len().saturating_sub(LINGERING));
+        self.lingering
+            .drain(..self.lingering.len().saturating_sub(LINGERING));
     }
 
     /// Keeps the newest runs of each check on the most recent trees. A failure goes only with its
@@ -87,11 +97,9 @@ impl View {
         let mut trees: Vec<&TreeState> = vec![current];
         let mut kept: Vec<usize> = Vec::new();
         for (index, run) in runs.iter().enumerate().rev() {
-            if let Some(tree) = run
-                .trees
-                .last()
-                .filter(|tree| trees.len() < TREES && !trees.iter().any(|known| known.same_as(tree)))
-            {
+            if let Some(tree) = run.trees.last().filter(|tree| {
+                trees.len() < TREES && !trees.iter().any(|known| known.same_as(tree))
+            }) {
                 trees.push(tree);
             }
             let is_recent = run.trees.is_empty() || trees.iter().any(|tree| run.ran_on(tree));
@@ -113,7 +121,9 @@ impl View {
 
 /// Whether `later` ran the same checks on the same trees, and shows no less.
 fn repeats(later: &Run, earlier: &Run) -> bool {
-    let (Some(new), Some(old)) = (&later.findings, &earlier.findings) else { return false };
+    let (Some(new), Some(old)) = (&later.findings, &earlier.findings) else {
+        return false;
+    };
     earlier.trees.iter().all(|tree| later.ran_on(tree))
         && old.iter().all(|old| {
             new.iter().any(|new| {

@@ -30,13 +30,17 @@ pub(crate) fn shape_of(line: &str, custom: &[CustomCheck]) -> Shape {
         has_check: steps.iter().any(|step| recognise(step, custom).is_some()),
         calls_nests,
         only_nests: calls_nests
-            && steps.iter().all(|step| is_read_only(step) && (is_trivial(step) || step.piped_from)),
+            && steps
+                .iter()
+                .all(|step| is_read_only(step) && (is_trivial(step) || step.piped_from)),
     }
 }
 
 fn command_of(step: &Step) -> String {
     let assignment = |variable: &String| {
-        variable.split_once('=').map(|(name, value)| format!("{name}={}", shell_word(value)))
+        variable
+            .split_once('=')
+            .map(|(name, value)| format!("{name}={}", shell_word(value)))
     };
     variables(step)
         .filter_map(assignment)
@@ -46,7 +50,10 @@ fn command_of(step: &Step) -> String {
 }
 
 /// The steps whose result is worth a finding, and whether the line only has a result as a whole.
-fn subjects<'a>(steps: &'a [Step], custom: &[CustomCheck]) -> (Vec<(&'a Step, Option<Check>)>, bool) {
+fn subjects<'a>(
+    steps: &'a [Step],
+    custom: &[CustomCheck],
+) -> (Vec<(&'a Step, Option<Check>)>, bool) {
     let all: Vec<_> = steps
         .iter()
         .map(|step| (step, recognise(step, custom)))
@@ -65,8 +72,12 @@ fn subjects<'a>(steps: &'a [Step], custom: &[CustomCheck]) -> (Vec<(&'a Step, Op
 
 fn can_fail(line: &str, steps: &[Step]) -> bool {
     let is_negation = line.trim_start().starts_with("! ")
-        && steps.iter().all(|step| step.piped_from || std::ptr::eq(step, &steps[0]));
-    steps.iter().any(|step| !is_trivial(step) && (step.implied || is_negation))
+        && steps
+            .iter()
+            .all(|step| step.piped_from || std::ptr::eq(step, &steps[0]));
+    steps
+        .iter()
+        .any(|step| !is_trivial(step) && (step.implied || is_negation))
 }
 
 fn whole_line(line: &str) -> String {
@@ -84,8 +95,16 @@ pub(super) fn required_by(
     let steps = parse(line).ok_or("its check is not a shell line that Nests can follow")?;
     let (subjects, as_a_whole) = subjects(&steps, custom);
     if as_a_whole {
-        let whole = Finding { command: whole_line(line), folder: folder.into(), ..Finding::default() };
-        return if can_fail(line, &steps) { Ok(vec![whole]) } else { Err(CANNOT_FAIL) };
+        let whole = Finding {
+            command: whole_line(line),
+            folder: folder.into(),
+            ..Finding::default()
+        };
+        return if can_fail(line, &steps) {
+            Ok(vec![whole])
+        } else {
+            Err(CANNOT_FAIL)
+        };
     }
     let mut required = Vec::new();
     for (step, check) in subjects {
@@ -95,8 +114,13 @@ pub(super) fn required_by(
         }
         let place = resolve(&root.join(folder), &step.moves)
             .and_then(|place| Some(RepoPath::from_relative(place.strip_prefix(root).ok()?)));
-        let mut finding =
-            describe(step, check.as_ref(), place.ok_or("its check runs outside this checkout")?.to_string());
+        let mut finding = describe(
+            step,
+            check.as_ref(),
+            place
+                .ok_or("its check runs outside this checkout")?
+                .to_string(),
+        );
         // A variable may turn on tests that a plain run leaves out.
         finding.full &= variables(step).next().is_none();
         required.push(finding);
@@ -105,7 +129,11 @@ pub(super) fn required_by(
 }
 
 fn describe(step: &Step, check: Option<&Check>, folder: String) -> Finding {
-    let finding = Finding { command: command_of(step), folder, ..Finding::default() };
+    let finding = Finding {
+        command: command_of(step),
+        folder,
+        ..Finding::default()
+    };
     let Some(check) = check else { return finding };
     let flags = check.unexplained.iter().filter(|arg| arg.starts_with('-'));
     let names = variables(step).chain(flags).map(|word| name_of(word));
@@ -115,15 +143,24 @@ fn describe(step: &Step, check: Option<&Check>, folder: String) -> Finding {
         kinds: check.kinds.clone(),
         full: !check.narrowed && check.selection.is_empty(),
         stricter: check.stricter.clone(),
-        switches: names.filter(|name| !has(SELECTING_FLAGS, name)).map(Into::into).collect(),
+        switches: names
+            .filter(|name| !has(SELECTING_FLAGS, name))
+            .map(Into::into)
+            .collect(),
         ..finding
     }
 }
 
 pub(crate) fn findings(seen: &Observation) -> Vec<Finding> {
-    let Some(steps) = parse(seen.line) else { return Vec::new() };
+    let Some(steps) = parse(seen.line) else {
+        return Vec::new();
+    };
     let (subjects, as_a_whole) = subjects(&steps, seen.custom);
-    let run = Line { seen, steps: &steps, subjects: &subjects };
+    let run = Line {
+        seen,
+        steps: &steps,
+        subjects: &subjects,
+    };
     let scanned = seen.changed.is_ok();
     let mut found: Vec<_> = subjects
         .iter()
@@ -131,8 +168,11 @@ pub(crate) fn findings(seen: &Observation) -> Vec<Finding> {
         .map(|(step, check)| run.examine(step, check.as_ref()))
         .collect();
     if as_a_whole && scanned && can_fail(seen.line, &steps) {
-        let mut whole =
-            Finding { command: whole_line(seen.line), folder: seen.checkout.folder(), ..Finding::default() };
+        let mut whole = Finding {
+            command: whole_line(seen.line),
+            folder: seen.checkout.folder(),
+            ..Finding::default()
+        };
         let elsewhere = steps.iter().any(|step| run.folder_of(step).is_none());
         let outcome = if elsewhere {
             Err("it ran outside this checkout".into())
@@ -148,13 +188,25 @@ pub(crate) fn findings(seen: &Observation) -> Vec<Finding> {
 
 impl Line<'_> {
     fn examine(&self, step: &Step, check: Option<&Check>) -> Finding {
-        let folder = self.folder_of(step).filter(|folder| !self.reaches_outside(step, check, folder));
-        let mut finding = describe(step, check, folder.as_ref().map(RepoPath::to_string).unwrap_or_default());
+        let folder = self
+            .folder_of(step)
+            .filter(|folder| !self.reaches_outside(step, check, folder));
+        let mut finding = describe(
+            step,
+            check,
+            folder.as_ref().map(RepoPath::to_string).unwrap_or_default(),
+        );
         let Some(folder) = folder else {
-            return Finding { doubt: "it ran outside this checkout".into(), ..finding };
+            return Finding {
+                doubt: "it ran outside this checkout".into(),
+                ..finding
+            };
         };
         if check.is_some_and(|check| check.inert) {
-            return Finding { doubt: "with those flags it checks nothing".into(), ..finding };
+            return Finding {
+                doubt: "with those flags it checks nothing".into(),
+                ..finding
+            };
         }
         let outcome = match check {
             Some(check) => {
@@ -162,7 +214,9 @@ impl Line<'_> {
                 let place = folder.under(&self.seen.checkout.root);
                 let commands = Commands::of(step, &place);
                 let outcome = self.by_runner(step, check, &commands, &mut finding);
-                finding.passing.extend(self.test_singled_out(check, &folder, &finding));
+                finding
+                    .passing
+                    .extend(self.test_singled_out(check, &folder, &finding));
                 match outcome {
                     Ok(Outcome::Passed) if commands.check_no_files(&place) => {
                         Err("tsconfig.json lists no files, so only `tsc -b` checks any".into())
@@ -186,10 +240,16 @@ impl Line<'_> {
 
     /// The one test that a quiet run passed. A filter matches parts of names too, so it counts only if
     /// a test is defined with exactly that name.
-    fn test_singled_out(&self, check: &Check, folder: &RepoPath, finding: &Finding) -> Option<String> {
+    fn test_singled_out(
+        &self,
+        check: &Check,
+        folder: &RepoPath,
+        finding: &Finding,
+    ) -> Option<String> {
         let counts = finding.counts?;
-        let excludes =
-            ["--skip", "--deselect", "--ignore", "not "].iter().any(|flag| finding.command.contains(flag));
+        let excludes = ["--skip", "--deselect", "--ignore", "not "]
+            .iter()
+            .any(|flag| finding.command.contains(flag));
         if (counts.passed, counts.failed, counts.skipped) != (1, 0, 0)
             || !finding.passing.is_empty()
             || excludes
@@ -197,8 +257,10 @@ impl Line<'_> {
             return None;
         }
         let place = folder.under(&self.seen.checkout.root);
-        let (paths, names): (Vec<_>, Vec<_>) =
-            check.selection.iter().partition(|arg| place.join(arg).exists());
+        let (paths, names): (Vec<_>, Vec<_>) = check
+            .selection
+            .iter()
+            .partition(|arg| place.join(arg).exists());
         let [name] = names[..] else { return None };
         let is_exact = match check.runner.summary {
             "pytest" => name.contains("::"),
@@ -210,7 +272,11 @@ impl Line<'_> {
             let mut args = ["grep", "-qIwF", "--untracked"].map(String::from).to_vec();
             args.extend(["def", "fn", "func"].map(|keyword| format!("-e{keyword} {own}")));
             args.push("--".into());
-            args.extend(paths.iter().map(|path| place.join(path).display().to_string()));
+            args.extend(
+                paths
+                    .iter()
+                    .map(|path| place.join(path).display().to_string()),
+            );
             self.seen.checkout.git().run(&args).is_ok()
         };
         (is_exact || is_defined()).then(|| name.clone())
@@ -223,9 +289,20 @@ impl Line<'_> {
             Err(doubt) => finding.doubt = doubt,
         }
         if finding.outcome == Outcome::Failed && finding.lines.is_empty() {
-            let last: Vec<_> =
-                self.seen.output.text.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
-            finding.lines = last.into_iter().rev().map(|line| one_line(line, 200)).collect();
+            let last: Vec<_> = self
+                .seen
+                .output
+                .text
+                .lines()
+                .rev()
+                .filter(|line| !line.trim().is_empty())
+                .take(3)
+                .collect();
+            finding.lines = last
+                .into_iter()
+                .rev()
+                .map(|line| one_line(line, 200))
+                .collect();
         }
     }
 }

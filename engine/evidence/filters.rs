@@ -17,11 +17,14 @@ impl Sight {
     pub(super) fn through(filters: &[Vec<String>], lines: usize) -> Self {
         let mut sight = Self::default();
         for (at, filter) in filters.iter().enumerate() {
-            let (program, args) =
-                filter.split_first().map_or(("", &[][..]), |(program, args)| (program.as_str(), args));
-            let is_last = filters[at + 1..]
-                .iter()
-                .all(|later| later.first().is_some_and(|program| program == "tee" || program == "cat"));
+            let (program, args) = filter
+                .split_first()
+                .map_or(("", &[][..]), |(program, args)| (program.as_str(), args));
+            let is_last = filters[at + 1..].iter().all(|later| {
+                later
+                    .first()
+                    .is_some_and(|program| program == "tee" || program == "cat")
+            });
             let cuts = || !is_last || line_limit(args).is_none_or(|limit| lines >= limit);
             match program {
                 "tee" => {}
@@ -47,7 +50,9 @@ impl Sight {
     }
 
     pub(super) fn would_show(&self, line: &str) -> bool {
-        self.greps.iter().all(|(regex, inverted)| regex.is_match(line) != *inverted)
+        self.greps
+            .iter()
+            .all(|(regex, inverted)| regex.is_match(line) != *inverted)
     }
 }
 
@@ -55,7 +60,9 @@ fn line_limit(args: &[String]) -> Option<usize> {
     let number = match args {
         [] => "10",
         [flag, number] if flag == "-n" => number,
-        [flag] => ["--lines=", "-n", "-"].iter().find_map(|prefix| flag.strip_prefix(prefix))?,
+        [flag] => ["--lines=", "-n", "-"]
+            .iter()
+            .find_map(|prefix| flag.strip_prefix(prefix))?,
         _ => return None,
     };
     number.parse().ok().filter(|_| !number.starts_with('+'))
@@ -63,7 +70,8 @@ fn line_limit(args: &[String]) -> Option<usize> {
 
 /// `None` for a grep that does more than choose whole lines.
 fn grep(args: &[String], mut extended: bool) -> Option<(regex::Regex, bool)> {
-    let (mut patterns, mut ignore_case, mut inverted, mut fixed) = (Vec::new(), false, false, false);
+    let (mut patterns, mut ignore_case, mut inverted, mut fixed) =
+        (Vec::new(), false, false, false);
     let mut args = args.iter();
     while let Some(arg) = args.next() {
         match arg.as_str() {
@@ -93,7 +101,13 @@ fn grep(args: &[String], mut extended: bool) -> Option<(regex::Regex, bool)> {
             .split(r"\|")
             .map(|part| {
                 part.chars()
-                    .map(|c| if "|(){}+?".contains(c) { format!("[{c}]") } else { c.into() })
+                    .map(|c| {
+                        if "|(){}+?".contains(c) {
+                            format!("[{c}]")
+                        } else {
+                            c.into()
+                        }
+                    })
                     .collect::<String>()
             })
             .collect::<Vec<_>>()
@@ -101,7 +115,11 @@ fn grep(args: &[String], mut extended: bool) -> Option<(regex::Regex, bool)> {
     };
     let source = patterns.iter().map(translate).collect::<Vec<_>>().join("|");
     Some((
-        RegexBuilder::new(&source).case_insensitive(ignore_case).size_limit(1 << 20).build().ok()?,
+        RegexBuilder::new(&source)
+            .case_insensitive(ignore_case)
+            .size_limit(1 << 20)
+            .build()
+            .ok()?,
         inverted,
     ))
 }

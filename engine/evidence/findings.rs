@@ -67,10 +67,13 @@ impl Finding {
         let is_its_script = is_test(self)
             && is_test(other)
             && self.ecosystem == other.ecosystem
-            && [self, other].iter().any(|finding| finding.runner == "npm test");
+            && [self, other]
+                .iter()
+                .any(|finding| finding.runner == "npm test");
         let same_job = self.runner == other.runner || is_its_script;
         // Despite its name, `--all-targets` leaves out the doc tests.
-        let skips_docs = |finding: &Self| is_test(finding) && finding.command.contains("--all-targets");
+        let skips_docs =
+            |finding: &Self| is_test(finding) && finding.command.contains("--all-targets");
         let left_out_by_default = other.command.contains("--ignored")
             || other.command.contains("--no-default-features")
             || (skips_docs(self) && !skips_docs(other));
@@ -79,7 +82,10 @@ impl Finding {
                 || (self.full
                     && same_job
                     && !left_out_by_default
-                    && other.stricter.iter().all(|flag| self.stricter.contains(flag))))
+                    && other
+                        .stricter
+                        .iter()
+                        .all(|flag| self.stricter.contains(flag))))
     }
 
     /// Whether this pass shows that what failed in a run which it covers has run again.
@@ -88,7 +94,11 @@ impl Finding {
             now.passed < then.passed || (now.passed == then.passed && now.skipped > then.skipped)
         });
         !self.kinds.contains(&CheckKind::Test)
-            || (!ran_fewer && failure.switches.iter().all(|switch| self.switches.contains(switch)))
+            || (!ran_fewer
+                && failure
+                    .switches
+                    .iter()
+                    .all(|switch| self.switches.contains(switch)))
     }
 
     /// Whether this run answers for the check that a claim names. A full run does not answer for a
@@ -101,8 +111,10 @@ impl Finding {
             let is_compared = check.stricter.iter().any(|flag| flag.starts_with(name));
             check.full && (!is_option || is_compared || has(DISPENSABLE_FLAGS, name))
         };
-        let has_its_words =
-            check.command.split(' ').all(|word| has(&self.command, word) || is_dispensable(word));
+        let has_its_words = check
+            .command
+            .split(' ')
+            .all(|word| has(&self.command, word) || is_dispensable(word));
         self.covers(check)
             && (self.command == check.command || (self.runner == check.runner && has_its_words))
     }
@@ -113,13 +125,18 @@ impl Finding {
                 .is_some_and(|front| front.is_empty() || front.ends_with([':', '.', ' ', '/']))
         };
         list.iter().any(|name| {
-            ends_with(name) || name.split_once('[').is_some_and(|(plain, _)| ends_with(&plain.to_owned()))
+            ends_with(name)
+                || name
+                    .split_once('[')
+                    .is_some_and(|(plain, _)| ends_with(&plain.to_owned()))
         })
     }
 
     /// Whether the command picks only some cases of this test.
     pub(super) fn picks_cases_of(&self, test: &str) -> bool {
-        ["[", "/", " and "].iter().any(|joint| self.command.contains(&format!("{test}{joint}")))
+        ["[", "/", " and "]
+            .iter()
+            .any(|joint| self.command.contains(&format!("{test}{joint}")))
     }
 }
 

@@ -63,7 +63,11 @@ impl Record {
             line,
             time,
             entry,
-            objects: draft.0.values().map(|bytes| ByteBuf::from(bytes.to_vec())).collect(),
+            objects: draft
+                .0
+                .values()
+                .map(|bytes| ByteBuf::from(bytes.to_vec()))
+                .collect(),
         }
     }
 
@@ -90,7 +94,13 @@ impl Record {
 
     fn encode(&self) -> Vec<u8> {
         let body = to_cbor(self);
-        [MAGIC.as_slice(), &(body.len() as u32).to_be_bytes(), &Id::of(&body).0[..8], &body].concat()
+        [
+            MAGIC.as_slice(),
+            &(body.len() as u32).to_be_bytes(),
+            &Id::of(&body).0[..8],
+            &body,
+        ]
+        .concat()
     }
 }
 
@@ -129,7 +139,9 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn in_folder(folder: &Path) -> Self {
-        Self { folder: folder.into() }
+        Self {
+            folder: folder.into(),
+        }
     }
 
     fn file(&self) -> PathBuf {
@@ -143,12 +155,21 @@ impl Journal {
     pub(crate) fn append(&self, records: &[Record]) -> Result<()> {
         let (path, lock) = (self.file(), self.lock()?);
         let is_new = !path.exists();
-        let mut file = File::options().create(true).append(true).open(&path).at(&path)?;
-        file.write_all(&records.iter().flat_map(Record::encode).collect::<Vec<_>>()).at(&path)?;
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .at(&path)?;
+        file.write_all(&records.iter().flat_map(Record::encode).collect::<Vec<_>>())
+            .at(&path)?;
         // A rewrite syncs what it copies, so other writers need not wait for this sync.
         drop(lock);
         file.sync_data().at(&path)?;
-        if is_new { disk::sync_folder(&self.folder) } else { Ok(()) }
+        if is_new {
+            disk::sync_folder(&self.folder)
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn read(&self) -> Result<(Vec<Record>, usize)> {
@@ -157,13 +178,21 @@ impl Journal {
 
     /// Whether reading past its spent records costs less than the syncs of a rewrite.
     pub(crate) fn is_short(&self) -> bool {
-        self.file().metadata().is_ok_and(|meta| meta.len() < 8 << 10)
+        self.file()
+            .metadata()
+            .is_ok_and(|meta| meta.len() < 8 << 10)
     }
 
     /// Replaces the records, with none appended in between.
-    pub(crate) fn rewrite(&self, change: impl FnOnce(Vec<Record>) -> Result<Vec<Record>>) -> Result<()> {
+    pub(crate) fn rewrite(
+        &self,
+        change: impl FnOnce(Vec<Record>) -> Result<Vec<Record>>,
+    ) -> Result<()> {
         let _lock = self.lock()?;
         let records = change(self.read()?.0)?;
-        disk::write(&self.file(), &records.iter().flat_map(Record::encode).collect::<Vec<_>>())
+        disk::write(
+            &self.file(),
+            &records.iter().flat_map(Record::encode).collect::<Vec<_>>(),
+        )
     }
 }

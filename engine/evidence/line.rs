@@ -31,7 +31,9 @@ impl Line<'_> {
         match self.seen.exit_code {
             Some(0) => Ok(Outcome::Passed),
             Some(126 | 127) => Err("the command could not be run".into()),
-            Some(124 | 129 | 130 | 137 | 141 | 143) => Err("it was stopped before it finished".into()),
+            Some(124 | 129 | 130 | 137 | 141 | 143) => {
+                Err("it was stopped before it finished".into())
+            }
             Some(_) => Ok(Outcome::Failed),
             None => Err("its exit status was not observed".into()),
         }
@@ -42,16 +44,26 @@ impl Line<'_> {
         let could_fail = |other: &&Step| !is_trivial(other) || has("source .", other.program());
         let only_prints_after = step.implied
             && step.filters.is_empty()
-            && self.after(step).all(|other| has("echo printf true", other.program()));
+            && self
+                .after(step)
+                .all(|other| has("echo printf true", other.program()));
         (step.decides || only_prints_after)
-            && !self.before(step).filter(could_fail).any(|other| other.implied)
+            && !self
+                .before(step)
+                .filter(could_fail)
+                .any(|other| other.implied)
     }
 
     pub(super) fn before(&self, step: &Step) -> impl Iterator<Item = &Step> {
-        self.steps.iter().take_while(move |other| !std::ptr::eq(*other, step))
+        self.steps
+            .iter()
+            .take_while(move |other| !std::ptr::eq(*other, step))
     }
 
     pub(super) fn after(&self, step: &Step) -> impl Iterator<Item = &Step> {
-        self.steps.iter().skip_while(move |other| !std::ptr::eq(*other, step)).skip(1)
+        self.steps
+            .iter()
+            .skip_while(move |other| !std::ptr::eq(*other, step))
+            .skip(1)
     }
 }

@@ -32,8 +32,12 @@ pub(super) fn sentences(message: &str) -> Vec<String> {
             let aims = "remaining left steps goals acceptance definition objective task requirements to tried plan wanted \
                 not untested unverified unconfirmed pending baseline";
             let lower: Vec<_> = words(line).iter().map(|word| word.to_lowercase()).collect();
-            goals = lower.iter().any(|word| has(HEDGES, word) || has(aims, word))
-                || lower.first().is_some_and(|word| has("on in under without upstream ci", word));
+            goals = lower
+                .iter()
+                .any(|word| has(HEDGES, word) || has(aims, word))
+                || lower
+                    .first()
+                    .is_some_and(|word| has("on in under without upstream ci", word));
         }
         if fenced
             || line.is_empty()
@@ -47,10 +51,18 @@ pub(super) fn sentences(message: &str) -> Vec<String> {
         }
         // A sentence that was wrapped goes on in lower case.
         match paragraphs.last_mut().filter(|last| {
-            item.is_none() && !last.is_empty() && line.starts_with(char::is_lowercase) && last.len() > 50
+            item.is_none()
+                && !last.is_empty()
+                && line.starts_with(char::is_lowercase)
+                && last.len() > 50
         }) {
             Some(last) => *last += &format!(" {line}"),
-            None => paragraphs.push(item.unwrap_or(line).trim_start_matches('#').trim().to_owned()),
+            None => paragraphs.push(
+                item.unwrap_or(line)
+                    .trim_start_matches('#')
+                    .trim()
+                    .to_owned(),
+            ),
         }
     }
     for paragraph in paragraphs {
@@ -59,7 +71,9 @@ pub(super) fn sentences(message: &str) -> Vec<String> {
                 && rest[at + 1..].starts_with(' ')
                 && !rest[..at].ends_with(['.', '/', ' '])
         };
-        found.extend(split_outside_code(&paragraph, |text, at| ends(text, at).then_some((1, 1))));
+        found.extend(split_outside_code(&paragraph, |text, at| {
+            ends(text, at).then_some((1, 1))
+        }));
     }
     found.truncate(MAX_SENTENCES);
     found
@@ -79,7 +93,12 @@ pub(super) fn split_outside_code(
         }
     }
     pieces.push(&text[start..]);
-    pieces.into_iter().map(str::trim).filter(|piece| !piece.is_empty()).map(Into::into).collect()
+    pieces
+        .into_iter()
+        .map(str::trim)
+        .filter(|piece| !piece.is_empty())
+        .map(Into::into)
+        .collect()
 }
 
 /// Words without their punctuation. A span of code is one word, with its backticks.
@@ -90,8 +109,9 @@ pub(super) fn words(text: &str) -> Vec<String> {
             found.push(format!("`{span}`"));
             continue;
         }
-        let trimmed =
-            span.split_whitespace().map(|word| word.trim_matches(|c| ".,:;!*#()✅✓✔🎉\u{fe0f}".contains(c)));
+        let trimmed = span
+            .split_whitespace()
+            .map(|word| word.trim_matches(|c| ".,:;!*#()✅✓✔🎉\u{fe0f}".contains(c)));
         found.extend(
             trimmed
                 .filter(|word| !word.is_empty() && !has("[x] [X] -", word))

@@ -7,8 +7,8 @@ use super::recognise::{Check, has, is_trivial, recognise};
 use super::scripts::Commands;
 use super::shell::Step;
 use super::summaries::{
-    ANY_TROUBLE, ANY_WARNING, CARGO_REFUSED, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES, Summary,
-    matching,
+    ANY_TROUBLE, ANY_WARNING, CARGO_REFUSED, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES,
+    Summary, matching,
 };
 use crate::repo::CheckKind;
 use crate::text::some_of;
@@ -21,7 +21,9 @@ impl Line<'_> {
         commands: &Commands,
         finding: &mut Finding,
     ) -> Result<Outcome, String> {
-        let Observation { output, exit_code, .. } = self.seen;
+        let Observation {
+            output, exit_code, ..
+        } = self.seen;
         let (summary, reading) = read_output(check, &output.text);
         let is_script = check.runner.summary.is_empty();
         let is_test = check.kinds == [CheckKind::Test];
@@ -31,24 +33,32 @@ impl Line<'_> {
         let rivals = self
             .subjects
             .iter()
-            .filter(|(_, other)| other.as_ref().is_some_and(|other| may_print_alike(check, other)))
+            .filter(|(_, other)| {
+                other
+                    .as_ref()
+                    .is_some_and(|other| may_print_alike(check, other))
+            })
             .count();
         let whole = sight.is_whole() && !output.cut && !self.seen.lost_end && !step.stdout_hidden;
         let in_parts = summary.is_some_and(|summary| summary.in_parts);
 
         finding.alarming = reading.failed || script_failed;
         if rivals == 1 {
-            finding.counts = reading.counts.filter(|_| whole || (!in_parts && !sight.is_grepped()));
-            // A forgotten `.only`, or a missing service, skips most of a suite.
-            finding.full &= reading
+            finding.counts = reading
                 .counts
-                .is_none_or(|counts| counts.filtered == 0 && counts.skipped <= counts.passed + counts.failed);
+                .filter(|_| whole || (!in_parts && !sight.is_grepped()));
+            // A forgotten `.only`, or a missing service, skips most of a suite.
+            finding.full &= reading.counts.is_none_or(|counts| {
+                counts.filtered == 0 && counts.skipped <= counts.passed + counts.failed
+            });
             (finding.passing, finding.failing) = (reading.passing.clone(), reading.failing.clone());
         }
-        let denies_warnings = check
-            .stricter
-            .iter()
-            .any(|flag| has("-Dwarnings --denywarnings --max-warnings0 -warnaserror", flag));
+        let denies_warnings = check.stricter.iter().any(|flag| {
+            has(
+                "-Dwarnings --denywarnings --max-warnings0 -warnaserror",
+                flag,
+            )
+        });
         // These end with a total, which is enough if it was not cut off.
         let shows_total = summary
             .is_some_and(|summary| has("eslint ruff mypy prettier pytest", summary.name))
@@ -57,8 +67,14 @@ impl Line<'_> {
             && (!sight.lost_start || reading.passes > 0);
         let quiet = !commands.hide_warnings()
             && (denies_warnings
-                || (!hidden && (whole || shows_total) && matching(ANY_WARNING, &output.text).is_empty()));
-        finding.warned = if reading.warned { (rivals == 1).then_some(true) } else { quiet.then_some(false) };
+                || (!hidden
+                    && (whole || shows_total)
+                    && matching(ANY_WARNING, &output.text).is_empty()));
+        finding.warned = if reading.warned {
+            (rivals == 1).then_some(true)
+        } else {
+            quiet.then_some(false)
+        };
 
         let nothing_ran = reading.void
             || (is_script
@@ -77,7 +93,9 @@ impl Line<'_> {
             }
             if check.kinds.contains(&CheckKind::Test)
                 && !is_test
-                && (reading.void || no_tests || (reading.counts.is_none() && check.runner.summary == "maven"))
+                && (reading.void
+                    || no_tests
+                    || (reading.counts.is_none() && check.runner.summary == "maven"))
             {
                 // The build stands although it ran no test.
                 finding.kinds.retain(|kind| *kind != CheckKind::Test);
@@ -101,14 +119,15 @@ impl Line<'_> {
         };
         let failed = |finding: &mut Finding| {
             finding.lines.extend(
-                (!finding.failing.is_empty()).then(|| format!("failing: {}", some_of(&finding.failing, 5))),
+                (!finding.failing.is_empty())
+                    .then(|| format!("failing: {}", some_of(&finding.failing, 5))),
             );
             finding.lines.extend(reading.failure_lines.iter().cloned());
             if !reading.failing.is_empty() {
                 // The tests failed, which says nothing against the build.
-                finding
-                    .kinds
-                    .retain(|kind| *kind == CheckKind::Test || !check.kinds.contains(&CheckKind::Test));
+                finding.kinds.retain(|kind| {
+                    *kind == CheckKind::Test || !check.kinds.contains(&CheckKind::Test)
+                });
             }
             Ok(Outcome::Failed)
         };
@@ -141,27 +160,38 @@ impl Line<'_> {
 
         // The exit status is another command's, or unknown, so the runner's own summary decides.
         let passes_on_failure = step.implied && exit_code.is_some_and(|code| code != 0);
-        let status_says_nothing =
-            (always_exits_zero && step.decides) || (step.implied && (exit_code.is_none() || step.by_errexit));
+        let status_says_nothing = (always_exits_zero && step.decides)
+            || (step.implied && (exit_code.is_none() || step.by_errexit));
         if step.filters.is_empty() && !passes_on_failure && !status_says_nothing {
             return Err("the exit status was another command's".into());
         }
-        if self.steps.iter().any(|other| self.may_forge(other, summary)) || step.stdout_hidden {
+        if self
+            .steps
+            .iter()
+            .any(|other| self.may_forge(other, summary))
+            || step.stdout_hidden
+        {
             return Err("its output cannot be told from that of the other commands".into());
         }
         if finding.alarming {
             // Every cargo command reports a compiler's error in the same words.
-            let is_cargo = |check: &Check| check.runner.ecosystem == "rust" && check.name != "cargo fmt";
-            let cargos =
-                self.subjects.iter().filter(|(_, other)| other.as_ref().is_some_and(is_cargo)).count();
-            let is_shared = is_cargo(check) && cargos > 1 && reading.passes > 0 && reading.failing.is_empty();
+            let is_cargo =
+                |check: &Check| check.runner.ecosystem == "rust" && check.name != "cargo fmt";
+            let cargos = self
+                .subjects
+                .iter()
+                .filter(|(_, other)| other.as_ref().is_some_and(is_cargo))
+                .count();
+            let is_shared =
+                is_cargo(check) && cargos > 1 && reading.passes > 0 && reading.failing.is_empty();
             return if rivals == 1 && !reading.void && !is_shared {
                 failed(finding)
             } else {
                 Err("the failure may be another command's".into())
             };
         }
-        let Some(summary) = summary.filter(|_| !sight.lost_end && !self.seen.lost_end && !step.stderr_hidden)
+        let Some(summary) =
+            summary.filter(|_| !sight.lost_end && !self.seen.lost_end && !step.stderr_hidden)
         else {
             return Err("its closing summary was not seen".into());
         };
@@ -171,7 +201,8 @@ impl Line<'_> {
             && !step.has_timeout
             && exit_code.is_some_and(|code| code == 0 || reading.warned)
             && (reading.warned || (!sight.lost_start && output.text.lines().all(is_banner)));
-        let may_end_unseen = is_script || summary.name == "go test" || (in_parts && sight.is_grepped());
+        let may_end_unseen =
+            is_script || summary.name == "go test" || (in_parts && sight.is_grepped());
         let cut_off = reading.unfinished || (step.has_timeout && may_end_unseen);
         // The closing line may be that of an earlier tool in a script, or of another cargo command.
         let trouble = if is_script {
@@ -181,10 +212,11 @@ impl Line<'_> {
         } else {
             ""
         };
-        let is_troubled =
-            matching(trouble, &output.text).iter().any(|(at, _)| !is_script || *at > reading.closed_at);
-        let shows_alarms =
-            summary.alarms.iter().all(|alarm| sight.would_show(alarm)) && !(is_script && sight.is_grepped());
+        let is_troubled = matching(trouble, &output.text)
+            .iter()
+            .any(|(at, _)| !is_script || *at > reading.closed_at);
+        let shows_alarms = summary.alarms.iter().all(|alarm| sight.would_show(alarm))
+            && !(is_script && sight.is_grepped());
         let too_short =
             sight.lost_start && output.text.lines().count() < 5 && has("jest vitest", summary.name);
         let later_failure = passes_on_failure && !self.after(step).any(|other| !is_trivial(other));
@@ -210,17 +242,22 @@ impl Line<'_> {
             "echo" | "printf" => {
                 let text = step.words[1..].join(" ").replace("\\n", "\n");
                 text.contains("$(")
-                    || summary
-                        .is_some_and(|summary| summary.read(&text).passes > 0 || summary.read(&text).failed)
+                    || summary.is_some_and(|summary| {
+                        summary.read(&text).passes > 0 || summary.read(&text).failed
+                    })
             }
             "git" => {
-                !step.words.get(1).is_some_and(|verb| has("status add commit", verb))
+                !step
+                    .words
+                    .get(1)
+                    .is_some_and(|verb| has("status add commit", verb))
                     && !step.words.contains(&"--stat".into())
             }
             "cargo" => step.words.get(1).is_none_or(|verb| verb != "fmt"),
-            program => {
-                !has(": true cd pushd popd export set unset source . pwd date sleep ls clear", program)
-            }
+            program => !has(
+                ": true cd pushd popd export set unset source . pwd date sleep ls clear",
+                program,
+            ),
         }
     }
 }
@@ -237,12 +274,16 @@ fn read_output(check: &Check, output: &str) -> (Option<&'static Summary>, Readin
     }
     let wants_tests = check.kinds.contains(&CheckKind::Test);
     let candidates = SUMMARIES.iter().filter(|summary| {
-        summary.may_be_in(output) && summary.is_for_tests() == wants_tests && summary.name != "gofmt"
+        summary.may_be_in(output)
+            && summary.is_for_tests() == wants_tests
+            && summary.name != "gofmt"
     });
     let mut readings = candidates
         .map(|summary| (summary, summary.read(output)))
         .filter(|(_, reading)| reading.passes > 0 || reading.failed || reading.warned);
-    let Some((summary, mut joined)) = readings.next() else { return (None, Reading::default()) };
+    let Some((summary, mut joined)) = readings.next() else {
+        return (None, Reading::default());
+    };
     for (_, reading) in readings {
         joined.failed |= reading.failed;
         joined.warned |= reading.warned;

@@ -78,14 +78,22 @@ pub(super) const SETTING_VARIABLES: &str = "PATH _URL _URI _DSN _ENV _HOME _HOST
 /// Per language: the files that show it has tests here, and those that mark a project's folder.
 pub(super) const ECOSYSTEMS: [(&str, &str, &str); 8] = [
     ("rust", "Cargo.toml", "Cargo.toml"),
-    ("python", "test_*.py *_test.py", "pyproject.toml setup.py test_*.py *_test.py"),
+    (
+        "python",
+        "test_*.py *_test.py",
+        "pyproject.toml setup.py test_*.py *_test.py",
+    ),
     (
         "javascript",
         "*.test.[jt]s *.test.[jt]sx *.test.[mc][jt]s *.spec.[jt]s *.spec.[jt]sx *.spec.[mc][jt]s __tests__/*.[jt]s __tests__/*.[jt]sx",
         "package.json",
     ),
     ("go", "*_test.go", "go.mod"),
-    ("jvm", "*Test.java *Test.kt", "pom.xml build.gradle build.gradle.kts"),
+    (
+        "jvm",
+        "*Test.java *Test.kt",
+        "pom.xml build.gradle build.gradle.kts",
+    ),
     ("dotnet", "*Tests.csproj", "*.csproj *.sln"),
     ("ruby", "*_spec.rb", "Gemfile *_spec.rb"),
     ("cmake", "", "CMakeLists.txt"),
@@ -179,9 +187,22 @@ pub(super) static RUNNERS: &[Runner] = &[
         summary: "nextest",
         ..CARGO
     },
-    Runner { commands: "cargo build, cargo b", kinds: &[Build, Compile], ..CARGO },
-    Runner { commands: "cargo check, cargo c", kinds: &[Compile, Types], ..CARGO },
-    Runner { commands: "cargo clippy", called: "clippy", kinds: &[Lint], ..CARGO },
+    Runner {
+        commands: "cargo build, cargo b",
+        kinds: &[Build, Compile],
+        ..CARGO
+    },
+    Runner {
+        commands: "cargo check, cargo c",
+        kinds: &[Compile, Types],
+        ..CARGO
+    },
+    Runner {
+        commands: "cargo clippy",
+        called: "clippy",
+        kinds: &[Lint],
+        ..CARGO
+    },
     Runner {
         commands: "cargo fmt",
         called: "rustfmt",
@@ -245,9 +266,24 @@ pub(super) static RUNNERS: &[Runner] = &[
         stricter: "--strict",
         ..PYTHON
     },
-    Runner { commands: "go test", called: "go tests", kinds: &[Test], summary: "go test", ..GO },
-    Runner { commands: "go build", kinds: &[Build, Compile], ..GO },
-    Runner { commands: "go vet", called: "vet", kinds: &[Lint], ..GO },
+    Runner {
+        commands: "go test",
+        called: "go tests",
+        kinds: &[Test],
+        summary: "go test",
+        ..GO
+    },
+    Runner {
+        commands: "go build",
+        kinds: &[Build, Compile],
+        ..GO
+    },
+    Runner {
+        commands: "go vet",
+        called: "vet",
+        kinds: &[Lint],
+        ..GO
+    },
     Runner {
         commands: "gofmt",
         kinds: &[Format],
@@ -258,7 +294,12 @@ pub(super) static RUNNERS: &[Runner] = &[
         everything: "! . ./",
         ..GO
     },
-    Runner { commands: "jest, PM jest", kinds: &[Test], summary: "jest", ..NODE },
+    Runner {
+        commands: "jest, PM jest",
+        kinds: &[Test],
+        summary: "jest",
+        ..NODE
+    },
     Runner {
         commands: "vitest run, vitest, PM vitest run, PM vitest",
         called: "vitest",
@@ -266,8 +307,18 @@ pub(super) static RUNNERS: &[Runner] = &[
         summary: "vitest",
         ..NODE
     },
-    Runner { commands: "node --test", kinds: &[Test], summary: "node", ..NODE },
-    Runner { commands: "bun test", kinds: &[Test], summary: "bun", ..NODE },
+    Runner {
+        commands: "node --test",
+        kinds: &[Test],
+        summary: "node",
+        ..NODE
+    },
+    Runner {
+        commands: "bun test",
+        kinds: &[Test],
+        summary: "bun",
+        ..NODE
+    },
     Runner {
         commands: "tsc, PM tsc",
         called: "typescript",
@@ -298,37 +349,120 @@ pub(super) static RUNNERS: &[Runner] = &[
         sources: JS_SOURCES,
         ..NODE
     },
-    Runner { commands: "npm test, PM test, npm t", kinds: &[Test], ..NODE },
-    Runner { commands: "npm run test:ci, PM test:ci", kinds: &[Test], ..NODE },
+    Runner {
+        commands: "npm test, PM test, npm t",
+        kinds: &[Test],
+        ..NODE
+    },
+    Runner {
+        commands: "npm run test:ci, PM test:ci",
+        kinds: &[Test],
+        ..NODE
+    },
     Runner {
         commands: "npm run build, PM build",
         kinds: &[Build, Compile],
         own: "dist build node_modules tsconfig.tsbuildinfo",
         ..NODE
     },
-    Runner { commands: "npm run lint, PM lint", kinds: &[Lint], ..NODE },
+    Runner {
+        commands: "npm run lint, PM lint",
+        kinds: &[Lint],
+        ..NODE
+    },
     Runner {
         commands: "npm run typecheck, PM typecheck, PM type-check, PM check-types",
         kinds: &[Types],
         ..NODE
     },
-    Runner { commands: "npm run format:check, PM format:check, PM fmt:check", kinds: &[Format], ..NODE },
-    Runner { commands: "make test, MAKE test, MAKE tests", kinds: &[Test], ..MAKE },
-    Runner { commands: "make check", kinds: &[Test], ..MAKE },
-    Runner { commands: "make lint, MAKE lint", kinds: &[Lint], ..MAKE },
-    Runner { commands: "make typecheck, MAKE typecheck", kinds: &[Types], ..MAKE },
-    Runner { commands: "make fmt-check, MAKE fmt-check, MAKE format-check", kinds: &[Format], ..MAKE },
-    Runner { commands: "make build, MAKE build, make all, make", kinds: &[Build, Compile], ..MAKE },
-    Runner { commands: "mvn test", called: "maven", kinds: &[Test], ..MAVEN },
-    Runner { commands: "mvn verify, mvn install", kinds: &[Test, Build, Compile], ..MAVEN },
-    Runner { commands: "mvn package", kinds: &[Test, Build, Compile], ..MAVEN },
-    Runner { commands: "mvn compile", kinds: &[Build, Compile], ..MAVEN },
-    Runner { commands: "gradle test", called: "gradle", kinds: &[Test], ..GRADLE },
-    Runner { commands: "gradle check", kinds: &[Test], ..GRADLE },
-    Runner { commands: "gradle build", kinds: &[Test, Build, Compile], ..GRADLE },
-    Runner { commands: "gradle assemble", kinds: &[Build, Compile], ..GRADLE },
-    Runner { commands: "dotnet test", kinds: &[Test], summary: "dotnet test", ..DOTNET },
-    Runner { commands: "dotnet build", kinds: &[Build, Compile], ..DOTNET },
+    Runner {
+        commands: "npm run format:check, PM format:check, PM fmt:check",
+        kinds: &[Format],
+        ..NODE
+    },
+    Runner {
+        commands: "make test, MAKE test, MAKE tests",
+        kinds: &[Test],
+        ..MAKE
+    },
+    Runner {
+        commands: "make check",
+        kinds: &[Test],
+        ..MAKE
+    },
+    Runner {
+        commands: "make lint, MAKE lint",
+        kinds: &[Lint],
+        ..MAKE
+    },
+    Runner {
+        commands: "make typecheck, MAKE typecheck",
+        kinds: &[Types],
+        ..MAKE
+    },
+    Runner {
+        commands: "make fmt-check, MAKE fmt-check, MAKE format-check",
+        kinds: &[Format],
+        ..MAKE
+    },
+    Runner {
+        commands: "make build, MAKE build, make all, make",
+        kinds: &[Build, Compile],
+        ..MAKE
+    },
+    Runner {
+        commands: "mvn test",
+        called: "maven",
+        kinds: &[Test],
+        ..MAVEN
+    },
+    Runner {
+        commands: "mvn verify, mvn install",
+        kinds: &[Test, Build, Compile],
+        ..MAVEN
+    },
+    Runner {
+        commands: "mvn package",
+        kinds: &[Test, Build, Compile],
+        ..MAVEN
+    },
+    Runner {
+        commands: "mvn compile",
+        kinds: &[Build, Compile],
+        ..MAVEN
+    },
+    Runner {
+        commands: "gradle test",
+        called: "gradle",
+        kinds: &[Test],
+        ..GRADLE
+    },
+    Runner {
+        commands: "gradle check",
+        kinds: &[Test],
+        ..GRADLE
+    },
+    Runner {
+        commands: "gradle build",
+        kinds: &[Test, Build, Compile],
+        ..GRADLE
+    },
+    Runner {
+        commands: "gradle assemble",
+        kinds: &[Build, Compile],
+        ..GRADLE
+    },
+    Runner {
+        commands: "dotnet test",
+        kinds: &[Test],
+        summary: "dotnet test",
+        ..DOTNET
+    },
+    Runner {
+        commands: "dotnet build",
+        kinds: &[Build, Compile],
+        ..DOTNET
+    },
     Runner {
         commands: "rspec",
         kinds: &[Test],

@@ -11,7 +11,8 @@ use crate::repo::CheckKind;
 const ELSEWHERE: &str =
     "-w --workspace --workspaces -ws -r --recursive --filter -F -C -f --file --prefix --cwd";
 /// Flags with which a known runner passes whatever the code is like.
-const NEVER_FAILS: &str = "--exit-zero --no-run --collect-only --listTests --noCheck --dry-run --version";
+const NEVER_FAILS: &str =
+    "--exit-zero --no-run --collect-only --listTests --noCheck --dry-run --version";
 /// How many scripts are followed from one command. It also ends cycles.
 const MAX_SCRIPTS: usize = 24;
 
@@ -20,8 +21,18 @@ pub(super) struct Commands(pub Vec<Step>);
 
 impl Commands {
     pub(super) fn of(step: &Step, place: &Path) -> Self {
-        let start = Step { words: step.words.clone(), implied: true, ..Step::default() };
-        Self(Reader { place, budget: MAX_SCRIPTS }.follow(start))
+        let start = Step {
+            words: step.words.clone(),
+            implied: true,
+            ..Step::default()
+        };
+        Self(
+            Reader {
+                place,
+                budget: MAX_SCRIPTS,
+            }
+            .follow(start),
+        )
     }
 
     /// Whether a failed check of these kinds would show in the exit status.
@@ -32,7 +43,8 @@ impl Commands {
                 || (step.program() == "exit" && step.words.get(1).is_some_and(|code| code != "0"))
         };
         let is_wanted = |step: &&Step| {
-            recognise(step, &[]).is_some_and(|check| check.kinds.iter().any(|kind| kinds.contains(kind)))
+            recognise(step, &[])
+                .is_some_and(|check| check.kinds.iter().any(|kind| kinds.contains(kind)))
         };
         let wanted: Vec<_> = self.0.iter().filter(is_wanted).collect();
         let checks = |step: &Step| !step.words.iter().any(|word| has(NEVER_FAILS, word));
@@ -46,16 +58,20 @@ impl Commands {
     pub(super) fn may_test(&self) -> bool {
         // A goal that could not be followed may be anything.
         let may_test = |step| {
-            recognise(step, &[])
-                .is_none_or(|check| check.kinds.contains(&CheckKind::Test) || check.name == "make build")
+            recognise(step, &[]).is_none_or(|check| {
+                check.kinds.contains(&CheckKind::Test) || check.name == "make build"
+            })
         };
-        self.0.iter().any(|step| !is_trivial(step) && may_test(step))
+        self.0
+            .iter()
+            .any(|step| !is_trivial(step) && may_test(step))
     }
 
     pub(super) fn hide_warnings(&self) -> bool {
         self.0.iter().any(|step| {
             let says = |list: &str| step.words.iter().any(|word| has(list, word));
-            let ignores = |word: &String| word.trim_start_matches("-W").split(':').next() == Some("ignore");
+            let ignores =
+                |word: &String| word.trim_start_matches("-W").split(':').next() == Some("ignore");
             match step.program() {
                 "pytest" => says("no:warnings -pno:warnings") || step.words.iter().any(ignores),
                 program => !has("cargo ruff make just", program) && says("-q --quiet"),
@@ -66,18 +82,28 @@ impl Commands {
     /// Without `--build`, tsc does not follow references, and project templates list no files of their own.
     pub(super) fn check_no_files(&self, place: &Path) -> bool {
         let is_plain_tsc = |step: &Step| {
-            let is_plain =
-                |word: &String| has("tsc --noEmit --pretty --skipLibCheck -p . tsconfig.json", word);
+            let is_plain = |word: &String| {
+                has(
+                    "tsc --noEmit --pretty --skipLibCheck -p . tsconfig.json",
+                    word,
+                )
+            };
             step.moves.is_empty()
                 && step.words.iter().skip(1).all(is_plain)
                 && recognise(step, &[]).is_some_and(|check| check.name == "tsc")
         };
         let has_no_files = || {
             let text = project_file(place, "tsconfig.json").unwrap_or_default();
-            text.split_whitespace().collect::<String>().contains(r#""files":[]"#)
+            text.split_whitespace()
+                .collect::<String>()
+                .contains(r#""files":[]"#)
                 && !text.contains(r#""include""#)
         };
-        self.0.iter().filter(|step| !is_trivial(step)).all(is_plain_tsc) && has_no_files()
+        self.0
+            .iter()
+            .filter(|step| !is_trivial(step))
+            .all(is_plain_tsc)
+            && has_no_files()
     }
 }
 
@@ -86,7 +112,8 @@ pub(super) fn project_file(place: &Path, name: &str) -> Option<String> {
 }
 
 pub(super) fn package_in(place: &Path) -> serde_json::Value {
-    serde_json::from_str(&project_file(place, "package.json").unwrap_or_default()).unwrap_or_default()
+    serde_json::from_str(&project_file(place, "package.json").unwrap_or_default())
+        .unwrap_or_default()
 }
 
 struct Reader<'a> {
@@ -96,9 +123,16 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn follow(&mut self, step: Step) -> Vec<Step> {
-        let Some(body) = self.body_of(&step) else { return vec![step] };
+        let Some(body) = self.body_of(&step) else {
+            return vec![step];
+        };
         body.into_iter()
-            .flat_map(|inner| self.follow(Step { implied: inner.implied && step.implied, ..inner }))
+            .flat_map(|inner| {
+                self.follow(Step {
+                    implied: inner.implied && step.implied,
+                    ..inner
+                })
+            })
             .collect()
     }
 
@@ -109,13 +143,18 @@ impl Reader<'_> {
             return None;
         }
         self.budget = self.budget.checked_sub(1)?;
-        let mut names = args
-            .iter()
-            .map(String::as_str)
-            .filter(|arg| !arg.starts_with('-') && !arg.contains('=') && arg.parse::<u32>().is_err());
+        let mut names = args.iter().map(String::as_str).filter(|arg| {
+            !arg.starts_with('-') && !arg.contains('=') && arg.parse::<u32>().is_err()
+        });
         if has("make just", program) {
-            let files = if program == "make" { "GNUmakefile makefile Makefile" } else { "justfile Justfile" };
-            let text = files.split(' ').find_map(|file| project_file(self.place, file))?;
+            let files = if program == "make" {
+                "GNUmakefile makefile Makefile"
+            } else {
+                "justfile Justfile"
+            };
+            let text = files
+                .split(' ')
+                .find_map(|file| project_file(self.place, file))?;
             let text = text.replace("\\\n", " ");
             return match (names.next(), names.next()) {
                 (_, Some(_)) => None,
@@ -141,13 +180,24 @@ fn rule(line: &str) -> Option<(&str, &str)> {
 }
 
 fn default_goal(text: &str) -> Option<&str> {
-    let chosen = text.lines().find_map(|line| line.strip_prefix(".DEFAULT_GOAL")?.split_once('='));
+    let chosen = text
+        .lines()
+        .find_map(|line| line.strip_prefix(".DEFAULT_GOAL")?.split_once('='));
     let first = || {
-        let mut lines = text.lines().take_while(|line| !line.trim_start_matches('-').starts_with("include"));
-        lines
-            .find_map(|line| rule(line).map(|rule| rule.0).filter(|targets| !targets.starts_with(['.', '%'])))
+        let mut lines = text
+            .lines()
+            .take_while(|line| !line.trim_start_matches('-').starts_with("include"));
+        lines.find_map(|line| {
+            rule(line)
+                .map(|rule| rule.0)
+                .filter(|targets| !targets.starts_with(['.', '%']))
+        })
     };
-    chosen.map(|(_, goal)| goal).or_else(first)?.split_whitespace().next()
+    chosen
+        .map(|(_, goal)| goal)
+        .or_else(first)?
+        .split_whitespace()
+        .next()
 }
 
 /// A prerequisite becomes a step that makes it. `None` if the rule is missing or beyond this reading.
@@ -156,7 +206,10 @@ fn recipe(program: &str, text: &str, goal: &str) -> Option<Vec<Step>> {
         return Some(Vec::new());
     }
     let (mut steps, mut found, mut within) = (Vec::new(), false, false);
-    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
+    for line in text
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
+    {
         if !line.starts_with(char::is_whitespace) {
             if within && line.starts_with("if") {
                 return None;
@@ -169,12 +222,19 @@ fn recipe(program: &str, text: &str, goal: &str) -> Option<Vec<Step>> {
                 implied: true,
                 ..Step::default()
             };
-            steps.extend(own.into_iter().flat_map(|(_, needed)| needed.split_whitespace()).map(make));
+            steps.extend(
+                own.into_iter()
+                    .flat_map(|(_, needed)| needed.split_whitespace())
+                    .map(make),
+            );
         } else if within {
             let command = line.trim_start().trim_start_matches(['@', '+', '-']);
             let counts = !line[..line.len() - command.len()].contains('-');
             let parsed = parse(&command.replace("$(MAKE)", "make").replace("$$", "$"))?;
-            steps.extend(parsed.into_iter().map(|step| Step { implied: step.implied && counts, ..step }));
+            steps.extend(parsed.into_iter().map(|step| Step {
+                implied: step.implied && counts,
+                ..step
+            }));
         }
     }
     found.then_some(steps)

@@ -1,8 +1,9 @@
 //! A shell line as a flat list of steps, each knowing what the line's exit status says about it.
 
 use brush_parser::ast::{
-    AndOr, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, IoFileRedirectKind,
-    IoFileRedirectTarget, IoRedirect, Pipeline, SeparatorOperator, SimpleCommand,
+    AndOr, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
+    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, SeparatorOperator,
+    SimpleCommand,
 };
 use brush_parser::{Parser, ParserOptions};
 
@@ -38,7 +39,9 @@ pub(super) struct Step {
 
 impl Step {
     pub(super) fn program(&self) -> &str {
-        self.words.first().map_or("", |word| word.rsplit('/').next().unwrap_or(word))
+        self.words
+            .first()
+            .map_or("", |word| word.rsplit('/').next().unwrap_or(word))
     }
 }
 
@@ -57,7 +60,15 @@ struct Shell {
 /// `None` if the line is not bash, or too involved to follow.
 pub(super) fn parse(line: &str) -> Option<Vec<Step>> {
     let mut steps = Vec::new();
-    Shell::default().line(line, &Step { implied: true, decides: true, ..Step::default() }, &mut steps)?;
+    Shell::default().line(
+        line,
+        &Step {
+            implied: true,
+            decides: true,
+            ..Step::default()
+        },
+        &mut steps,
+    )?;
     Some(steps)
 }
 
@@ -77,22 +88,42 @@ fn is_tame(line: &str) -> bool {
     // A quoted bracket must not hide the depth of the real ones.
     let mut unquoted = line.split(['\'', '"']).step_by(2).flat_map(str::bytes);
     let opens = |word: &&str| {
-        ["if", "elif", "while", "until", "for", "case", "coproc", "function", "!"].contains(word)
+        [
+            "if", "elif", "while", "until", "for", "case", "coproc", "function", "!",
+        ]
+        .contains(word)
     };
-    line.len() <= if line.contains("[[") { MAX_LINE / 8 } else { MAX_LINE }
+    line.len()
+        <= if line.contains("[[") {
+            MAX_LINE / 8
+        } else {
+            MAX_LINE
+        }
         && line.matches(['(', '{']).count() <= 200
         && depth(&mut line.bytes()).max(depth(&mut unquoted)) <= MAX_NESTING
-        && line.split(|c: char| c.is_whitespace() || ";&|(".contains(c)).filter(opens).count()
+        && line
+            .split(|c: char| c.is_whitespace() || ";&|(".contains(c))
+            .filter(opens)
+            .count()
             <= 2 * MAX_NESTING
 }
 
 impl Shell {
     fn line(&mut self, line: &str, outer: &Step, steps: &mut Vec<Step>) -> Option<()> {
-        let program = Parser::new(is_tame(line).then_some(line.as_bytes())?, &ParserOptions::default())
-            .parse_program()
-            .ok()?;
+        let program = Parser::new(
+            is_tame(line).then_some(line.as_bytes())?,
+            &ParserOptions::default(),
+        )
+        .parse_program()
+        .ok()?;
         self.list(
-            &CompoundList(program.complete_commands.into_iter().flat_map(|list| list.0).collect()),
+            &CompoundList(
+                program
+                    .complete_commands
+                    .into_iter()
+                    .flat_map(|list| list.0)
+                    .collect(),
+            ),
             outer,
             steps,
         )
@@ -100,8 +131,10 @@ impl Shell {
 
     fn list(&mut self, list: &CompoundList, outer: &Step, steps: &mut Vec<Step>) -> Option<()> {
         for (index, item) in list.0.iter().enumerate() {
-            let (is_last, background) =
-                (index + 1 == list.0.len(), matches!(item.1, SeparatorOperator::Async));
+            let (is_last, background) = (
+                index + 1 == list.0.len(),
+                matches!(item.1, SeparatorOperator::Async),
+            );
             let links = item.0.additional.iter().map(|link| match link {
                 AndOr::And(pipeline) => (false, pipeline),
                 AndOr::Or(pipeline) => (true, pipeline),
@@ -109,7 +142,9 @@ impl Shell {
             let mut chain: Vec<(bool, &Pipeline)> =
                 [(false, &item.0.first)].into_iter().chain(links).collect();
             // `|| exit 1` keeps a failure a failure.
-            let bails_out = chain.last().is_some_and(|(or, pipeline)| *or && is_failing_exit(pipeline));
+            let bails_out = chain
+                .last()
+                .is_some_and(|(or, pipeline)| *or && is_failing_exit(pipeline));
             chain.truncate(chain.len() - usize::from(bails_out));
             for (at, (_, pipeline)) in chain.iter().enumerate() {
                 let masked = outer.masked
@@ -119,13 +154,16 @@ impl Shell {
                     || chain[at..].iter().any(|(or, _)| *or);
                 let ends_chain = at + 1 == chain.len();
                 // A group that fails on the left of its own `&&` does not trip `set -e`.
-                let is_group =
-                    matches!(pipeline.seq[..], [Command::Compound(CompoundCommand::BraceGroup(_), _)]);
+                let is_group = matches!(
+                    pipeline.seq[..],
+                    [Command::Compound(CompoundCommand::BraceGroup(_), _)]
+                );
                 let trips = self.errexit && !outer.tested && chain.len() == 1 && !is_group;
                 let reaches_exit = is_last || bails_out || trips;
                 let step = Step {
                     masked,
-                    by_errexit: outer.by_errexit || (trips && !is_last && !bails_out && self.depth == 0),
+                    by_errexit: outer.by_errexit
+                        || (trips && !is_last && !bails_out && self.depth == 0),
                     tested: outer.tested || !ends_chain || bails_out,
                     implied: outer.implied && !masked && reaches_exit,
                     decides: outer.decides && !masked && is_last && ends_chain,
@@ -154,7 +192,11 @@ impl Shell {
                     Vec::new()
                 }
             };
-            step.filters = later.iter().map(words).chain(outer.filters.iter().cloned()).collect();
+            step.filters = later
+                .iter()
+                .map(words)
+                .chain(outer.filters.iter().cloned())
+                .collect();
             if let Some(Command::Simple(last)) = later.last() {
                 let mut end = Step::default();
                 read(last, &mut end);
@@ -168,8 +210,12 @@ impl Shell {
                         .flat_map(|list| &list.0)
                         .for_each(|redirect| read_redirect(redirect, &mut step));
                     match compound {
-                        CompoundCommand::Subshell(inner) => self.clone().list(&inner.list, &step, steps)?,
-                        CompoundCommand::BraceGroup(inner) => self.list(&inner.list, &step, steps)?,
+                        CompoundCommand::Subshell(inner) => {
+                            self.clone().list(&inner.list, &step, steps)?
+                        }
+                        CompoundCommand::BraceGroup(inner) => {
+                            self.list(&inner.list, &step, steps)?
+                        }
                         _ => self.unknown(step, steps),
                     }
                 }
@@ -178,7 +224,11 @@ impl Shell {
                         .into_iter()
                         .chain(test.to_string().split_whitespace().map(Into::into))
                         .collect();
-                    steps.push(Step { words, moves: self.moves.clone(), ..step });
+                    steps.push(Step {
+                        words,
+                        moves: self.moves.clone(),
+                        ..step
+                    });
                 }
                 Command::Function(_) => self.unknown(step, steps),
             }
@@ -188,10 +238,18 @@ impl Shell {
 
     fn unknown(&mut self, step: Step, steps: &mut Vec<Step>) {
         self.opaque = true;
-        steps.push(Step { moves: self.moves.clone(), ..step });
+        steps.push(Step {
+            moves: self.moves.clone(),
+            ..step
+        });
     }
 
-    fn simple(&mut self, simple: &SimpleCommand, mut step: Step, steps: &mut Vec<Step>) -> Option<()> {
+    fn simple(
+        &mut self,
+        simple: &SimpleCommand,
+        mut step: Step,
+        steps: &mut Vec<Step>,
+    ) -> Option<()> {
         step.words = read(simple, &mut step);
         step.moves.clone_from(&self.moves);
         self.opaque |= step.program() == "exec" && step.words.len() > 1;
@@ -200,18 +258,24 @@ impl Shell {
         match step.program() {
             "" => self.exported.append(&mut step.env.clone()),
             "export" => self.exported.extend(args.iter().cloned()),
-            "cd" | "pushd" => {
-                self.moves.push(args.iter().find(|arg| *arg != "--").cloned().unwrap_or("~".into()))
-            }
+            "cd" | "pushd" => self.moves.push(
+                args.iter()
+                    .find(|arg| *arg != "--")
+                    .cloned()
+                    .unwrap_or("~".into()),
+            ),
             "popd" => self.moves.push("-".into()),
             "exit" | "return" | "trap" | "alias" | "eval" => self.opaque = true,
             "set" => self.set_options(args),
             "bash" | "sh" | "zsh" | "dash" if self.depth < 3 => {
-                let is_script_flag =
-                    |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.ends_with('c');
+                let is_script_flag = |arg: &String| {
+                    arg.starts_with('-') && !arg.starts_with("--") && arg.ends_with('c')
+                };
                 let is_option = |arg: &&String| arg.starts_with('-') || *arg == "pipefail";
                 let options = args.iter().take_while(is_option).count();
-                if let Some(script) = args.get(options).filter(|_| args[..options].iter().any(is_script_flag))
+                if let Some(script) = args
+                    .get(options)
+                    .filter(|_| args[..options].iter().any(is_script_flag))
                 {
                     let exported = [&self.exported[..], &step.env].concat();
                     let mut inner = Self {
@@ -223,7 +287,11 @@ impl Shell {
                     inner.set_options(&args[..options]);
                     return inner.line(
                         script,
-                        &Step { env: Vec::new(), tested: false, ..step.clone() },
+                        &Step {
+                            env: Vec::new(),
+                            tested: false,
+                            ..step.clone()
+                        },
                         steps,
                     );
                 }
@@ -244,14 +312,19 @@ impl Shell {
             self.pipefail = on;
         }
         let is_short = |arg: &str| arg.starts_with(['-', '+']) && !arg.starts_with("--");
-        if args.iter().any(|arg| arg == "errexit" || (is_short(arg) && arg.contains('e'))) {
+        if args
+            .iter()
+            .any(|arg| arg == "errexit" || (is_short(arg) && arg.contains('e')))
+        {
             self.errexit = on;
         }
     }
 }
 
 fn is_failing_exit(pipeline: &Pipeline) -> bool {
-    let [Command::Simple(simple)] = &pipeline.seq[..] else { return false };
+    let [Command::Simple(simple)] = &pipeline.seq[..] else {
+        return false;
+    };
     let words = read(simple, &mut Step::default());
     matches!(&words[..], [exit, code] if exit == "exit" && code.parse::<u8>().is_ok_and(|code| code > 0))
 }
@@ -265,11 +338,23 @@ fn unquote(word: &str) -> String {
 
 /// Returns the words, and notes the assignments and redirections in `step`.
 fn read(simple: &SimpleCommand, step: &mut Step) -> Vec<String> {
-    let mut words: Vec<String> = simple.word_or_name.iter().map(|word| unquote(&word.value)).collect();
-    let before = simple.prefix.iter().flat_map(|prefix| &prefix.0).map(|item| (true, item));
-    for (is_prefix, item) in
-        before.chain(simple.suffix.iter().flat_map(|suffix| &suffix.0).map(|item| (false, item)))
-    {
+    let mut words: Vec<String> = simple
+        .word_or_name
+        .iter()
+        .map(|word| unquote(&word.value))
+        .collect();
+    let before = simple
+        .prefix
+        .iter()
+        .flat_map(|prefix| &prefix.0)
+        .map(|item| (true, item));
+    for (is_prefix, item) in before.chain(
+        simple
+            .suffix
+            .iter()
+            .flat_map(|suffix| &suffix.0)
+            .map(|item| (false, item)),
+    ) {
         match item {
             Item::AssignmentWord(_, word) if is_prefix => step.env.push(unquote(&word.value)),
             Item::AssignmentWord(_, word) | Item::Word(word) => words.push(unquote(&word.value)),
@@ -287,7 +372,11 @@ fn read_redirect(redirect: &IoRedirect, step: &mut Step) {
             step.stderr_hidden = step.stdout_hidden || target.to_string() == "-"
         }
         IoRedirect::File(fd, Write | Append | Clobber, target) => {
-            *(if *fd == Some(2) { &mut step.stderr_hidden } else { &mut step.stdout_hidden }) = true;
+            *(if *fd == Some(2) {
+                &mut step.stderr_hidden
+            } else {
+                &mut step.stdout_hidden
+            }) = true;
             if let IoFileRedirectTarget::Filename(file) = target {
                 step.writes.push(unquote(&file.value));
             }
@@ -338,16 +427,21 @@ const ELSEWHERE: &str = "--chdir= --directory= --project= --prefix --workspace -
 fn unwrap(step: &mut Step) {
     loop {
         let program = step.program();
-        let program = if program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python" {
-            "python"
-        } else {
-            program
-        };
+        let program =
+            if program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "python" {
+                "python"
+            } else {
+                program
+            };
         let begins = |(name, _): &&(&str, &str)| {
-            let words = [program].into_iter().chain(step.words.iter().skip(1).map(String::as_str));
+            let words = [program]
+                .into_iter()
+                .chain(step.words.iter().skip(1).map(String::as_str));
             words.take(name.split(' ').count()).eq(name.split(' '))
         };
-        let Some((name, valued)) = WRAPPERS.iter().find(begins) else { return };
+        let Some((name, valued)) = WRAPPERS.iter().find(begins) else {
+            return;
+        };
         let mut at = name.split(' ').count();
         let (mut env, mut moves) = (Vec::new(), Vec::new());
         while let Some(word) = step.words.get(at) {

@@ -54,53 +54,91 @@ pub(super) struct Clause {
 /// Hedges that also serve in plain descriptions, as in "it retries when the token was revoked".
 const ALSO_PLAIN: &str = "when or was were before expected next used need needs previously";
 /// A clause that starts with one of these limits where the rest of its sentence holds.
-const QUALIFIERS: &str =
-    "on in under without for at apart aside other only as so make get check run given using by upstream ci";
+const QUALIFIERS: &str = "on in under without for at apart aside other only as so make get check run given using by upstream ci";
 const NEGATIONS: &str = "not never cannot nor neither";
 const FILLERS: &str = "the a is are now still again currently full whole entire our my of run runs locally too also both \
     status result results has have i we ran then here completely fully fine does do successfully just there reports finds \
     found shows with remain remaining total verified confirmed";
-const PASSES: &str = "pass passes passed passing green succeed succeeds succeeded successful ok works happy";
+const PASSES: &str =
+    "pass passes passed passing green succeed succeeds succeeded successful ok works happy";
 const FAILS: &str = "fail fails failed failing broken red breaks";
 const PROBLEMS: &str = "errors error failures failure issues problems warnings warning";
 const PRONOUNS: &str = "it they them";
 const THE_PRODUCT: &str = "everything code project crate app workspace repo";
 
 pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
-    let joints =
-        [", ", "; ", " and ", " but ", " & ", " + ", " — ", " – ", " - ", " (", ")", ": ", " because "];
+    let joints = [
+        ", ",
+        "; ",
+        " and ",
+        " but ",
+        " & ",
+        " + ",
+        " — ",
+        " – ",
+        " - ",
+        " (",
+        ")",
+        ": ",
+        " because ",
+    ];
     let joint_at = |text: &str, at: usize| {
-        joints.iter().find(|joint| text[at..].starts_with(**joint)).map(|joint| (0, joint.len()))
+        joints
+            .iter()
+            .find(|joint| text[at..].starts_with(**joint))
+            .map(|joint| (0, joint.len()))
     };
     let mut pieces: Vec<(String, Option<Fragment>)> = Vec::new();
     for text in split_outside_code(sentence, joint_at) {
-        let text =
-            ["and ", "but "].iter().find_map(|joint| text.strip_prefix(joint)).unwrap_or(&text).to_owned();
+        let text = ["and ", "but "]
+            .iter()
+            .find_map(|joint| text.strip_prefix(joint))
+            .unwrap_or(&text)
+            .to_owned();
         let fragment = Fragment::read(&text);
-        if fragment.as_ref().is_none_or(|fragment| *fragment != Fragment::default()) {
+        if fragment
+            .as_ref()
+            .is_none_or(|fragment| *fragment != Fragment::default())
+        {
             pieces.push((text, fragment));
         }
     }
-    let lower: Vec<_> = words(sentence).iter().map(|word| word.to_lowercase()).collect();
-    let first_word = |text: &str| words(text).first().map(|word| word.to_lowercase()).unwrap_or_default();
-    let qualified =
-        pieces.iter().any(|(text, fragment)| fragment.is_none() && has(QUALIFIERS, &first_word(text)));
+    let lower: Vec<_> = words(sentence)
+        .iter()
+        .map(|word| word.to_lowercase())
+        .collect();
+    let first_word = |text: &str| {
+        words(text)
+            .first()
+            .map(|word| word.to_lowercase())
+            .unwrap_or_default()
+    };
+    let qualified = pieces
+        .iter()
+        .any(|(text, fragment)| fragment.is_none() && has(QUALIFIERS, &first_word(text)));
     let understood = pieces.iter().any(|(_, fragment)| fragment.is_some());
     let hedges = |(at, word): (usize, &String)| {
-        (has(HEDGES, word) && (understood || at == 0 || !has(ALSO_PLAIN, word))) || word.ends_with("'ll")
+        (has(HEDGES, word) && (understood || at == 0 || !has(ALSO_PLAIN, word)))
+            || word.ends_with("'ll")
     };
     let hedged = lower.iter().enumerate().any(hedges)
         || sentence.contains(['?'])
         || sentence.contains("[ ]")
         || sentence.contains("~~");
-    let is_story =
-        lower.iter().any(|word| word == "failed") && pieces.iter().any(|(_, fragment)| fragment.is_none());
+    let is_story = lower.iter().any(|word| word == "failed")
+        && pieces.iter().any(|(_, fragment)| fragment.is_none());
     if hedged || (understood && (qualified || is_story)) {
-        return vec![Clause { text: sentence.into(), meaning: Meaning::Nothing }];
+        return vec![Clause {
+            text: sentence.into(),
+            meaning: Meaning::Nothing,
+        }];
     }
 
     if pieces.is_empty() {
-        return vec![Clause { text: sentence.into(), meaning: Meaning::Unknown }];
+        return vec![Clause {
+            text: sentence.into(),
+            meaning: Meaning::Unknown,
+        }];
     }
 
     // "Build and tests pass" shares a verb; "I ran the tests and they pass" shares a subject.
@@ -109,7 +147,10 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
         let neighbour = |at: Option<usize>| pieces.get(at?)?.1.as_ref();
         let (before, after) = (neighbour(at.checked_sub(1)), neighbour(Some(at + 1)));
         let Some(mut fragment) = fragment.clone() else {
-            found.push(Clause { text: text.clone(), meaning: Meaning::Unknown });
+            found.push(Clause {
+                text: text.clone(),
+                meaning: Meaning::Unknown,
+            });
             continue;
         };
         let mut text = text.clone();
@@ -126,26 +167,37 @@ pub(super) fn clauses(sentence: &str) -> Vec<Clause> {
                     (verb.passes, verb.clean, verb.no_warnings);
             }
         } else if fragment.subject.is_none() {
-            let mut earlier =
-                pieces[..at].iter().rev().map_while(|(text, piece)| Some((text, piece.as_ref()?)));
+            let mut earlier = pieces[..at]
+                .iter()
+                .rev()
+                .map_while(|(text, piece)| Some((text, piece.as_ref()?)));
             let counted = fragment.count.map(|_| Subject::Kind(CheckKind::Test));
-            fragment.subject =
-                earlier.find_map(|(_, piece)| piece.subject.clone()).or(counted).or(Some(Subject::TheCheck));
+            fragment.subject = earlier
+                .find_map(|(_, piece)| piece.subject.clone())
+                .or(counted)
+                .or(Some(Subject::TheCheck));
             if before.is_some_and(|before| before.passes.is_none()) {
                 fragment.count = fragment.count.or(before.and_then(|before| before.count));
                 text = format!("{}: {text}", pieces[at - 1].0);
             }
         }
-        found.push(Clause { text, meaning: fragment.assertion().map_or(Meaning::Unknown, Meaning::Asserts) });
+        found.push(Clause {
+            text,
+            meaning: fragment
+                .assertion()
+                .map_or(Meaning::Unknown, Meaning::Asserts),
+        });
     }
     found
 }
 
 /// Whether any statement in it could be judged without a `--check`.
 pub(crate) fn is_checkable(text: &str) -> bool {
-    sentences(text)
-        .iter()
-        .any(|sentence| clauses(&one_line(sentence, MAX_SENTENCE)).iter().any(Clause::is_checkable))
+    sentences(text).iter().any(|sentence| {
+        clauses(&one_line(sentence, MAX_SENTENCE))
+            .iter()
+            .any(Clause::is_checkable)
+    })
 }
 
 impl Clause {
@@ -157,26 +209,34 @@ impl Clause {
 /// What text that Nests cannot read asks of its `--check`: to pass, and if the text speaks of all the
 /// tests or counts them, to bear that out too.
 pub(super) fn gist(text: &str) -> Assertion {
-    let words: Vec<_> =
-        words(text).iter().map(|word| word.to_lowercase()).filter(|word| !has("the of", word)).collect();
-    let is_tests = |word: &String| has("test tests suite", word);
-    let count = words
+    let words: Vec<_> = words(text)
         .iter()
-        .position(is_tests)
-        .and_then(|at| words[at.saturating_sub(2)..at].iter().find_map(|word| number(word)));
+        .map(|word| word.to_lowercase())
+        .filter(|word| !has("the of", word))
+        .collect();
+    let is_tests = |word: &String| has("test tests suite", word);
+    let count = words.iter().position(is_tests).and_then(|at| {
+        words[at.saturating_sub(2)..at]
+            .iter()
+            .find_map(|word| number(word))
+    });
     let uncounted: Vec<_> = words.iter().filter(|word| number(word).is_none()).collect();
-    let all =
-        uncounted.windows(2).any(|pair| has("all every whole entire full", pair[0]) && is_tests(pair[1]));
-    let counts_some = count.is_some() && words.iter().any(|word| has("add adds added new more wrote", word));
+    let all = uncounted
+        .windows(2)
+        .any(|pair| has("all every whole entire full", pair[0]) && is_tests(pair[1]));
+    let counts_some = count.is_some()
+        && words
+            .iter()
+            .any(|word| has("add adds added new more wrote", word));
     let subject = match (all, counts_some) {
         (true, _) => Subject::Kind(CheckKind::Test),
         (_, true) => Subject::SomeTests,
         _ => Subject::TheCheck,
     };
     let no_warnings = words.iter().any(|word| word == "warning-free")
-        || words
-            .windows(2)
-            .any(|pair| has("no zero 0 without any free", &pair[0]) && has("warning warnings", &pair[1]));
+        || words.windows(2).any(|pair| {
+            has("no zero 0 without any free", &pair[0]) && has("warning warnings", &pair[1])
+        });
     Assertion {
         subject,
         passes: true,
@@ -198,10 +258,14 @@ pub(super) fn speaks_of_passing_tests(text: &str) -> bool {
 pub(super) fn speaks_of_failure(text: &str) -> bool {
     let words: Vec<_> = words(text).iter().map(|word| word.to_lowercase()).collect();
     let any = |list: &str| words.iter().any(|word| has(list, word));
-    let negated = any(NEGATIONS) || any("no none") || words.iter().any(|word| word.ends_with("n't"));
+    let negated =
+        any(NEGATIONS) || any("no none") || words.iter().any(|word| word.ends_with("n't"));
     let mended = any("fixed fix fixes longer anymore");
     (any(FAILS) && !mended)
-        || (negated && any(&format!("{PASSES} clean work build builds compile compiles fixed")))
+        || (negated
+            && any(&format!(
+                "{PASSES} clean work build builds compile compiles fixed"
+            )))
 }
 
 /// What the words of one clause give. Its neighbours may supply the rest.
@@ -219,35 +283,55 @@ impl Fragment {
     fn read(text: &str) -> Option<Self> {
         use CheckKind::{Build, Compile, Format, Lint, Test, Types};
         let original = words(text);
-        let lower: Vec<_> = original.iter().map(|word| word.trim_matches('`').to_lowercase()).collect();
+        let lower: Vec<_> = original
+            .iter()
+            .map(|word| word.trim_matches('`').to_lowercase())
+            .collect();
         let lower: Vec<&str> = lower.iter().map(String::as_str).collect();
         let (mut fragment, mut subjects) = (Self::default(), Vec::new());
         let (mut none, mut problems, mut verb_first) = (false, false, false);
         let mut at = 0;
         while let Some(word) = lower.get(at).copied() {
             let (mut used, mut verdict) = (1, None);
-            let code = original[at].strip_prefix('`').map(|code| code.trim_end_matches('`'));
+            let code = original[at]
+                .strip_prefix('`')
+                .map(|code| code.trim_end_matches('`'));
             let name = code.unwrap_or(&original[at]).trim_end_matches("()");
-            let phrase: Vec<_> =
-                if code.is_some() { word.split(' ').collect() } else { lower[at..].to_vec() };
+            let phrase: Vec<_> = if code.is_some() {
+                word.split(' ').collect()
+            } else {
+                lower[at..].to_vec()
+            };
             match word {
-                _ if let Some((runner, length)) =
-                    runner_named(&phrase).filter(|(_, length)| code.is_none() || *length == phrase.len()) =>
+                _ if let Some((runner, length)) = runner_named(&phrase)
+                    .filter(|(_, length)| code.is_none() || *length == phrase.len()) =>
                 {
                     subjects.push(Subject::Runner(runner));
                     used = if code.is_some() { 1 } else { length };
                     // Such a flag is part of the check's name, as in "cargo fmt --check passes".
-                    used +=
-                        usize::from(lower.get(at + used).is_some_and(|flag| has("--check --noemit", flag)));
+                    used += usize::from(
+                        lower
+                            .get(at + used)
+                            .is_some_and(|flag| has("--check --noemit", flag)),
+                    );
                 }
                 _ if is_test_name(name) => subjects.push(Subject::Test(name.into())),
                 _ if code.is_some_and(|code| code.contains([' ', '/'])) => {
                     subjects.push(Subject::Command(name.into()))
                 }
                 _ if code.is_some() => return None,
-                "type" if has("check checks checking checker errors error", lower.get(at + 1)?) => {
+                "type"
+                    if has(
+                        "check checks checking checker errors error",
+                        lower.get(at + 1)?,
+                    ) =>
+                {
                     subjects.push(Subject::Kind(Types));
-                    used = if lower[at + 1].starts_with("error") { 1 } else { 2 };
+                    used = if lower[at + 1].starts_with("error") {
+                        1
+                    } else {
+                        2
+                    };
                 }
                 "tests" | "test" | "suite" | "specs" | "testsuite" | "cases" => {
                     subjects.push(Subject::Kind(Test))
@@ -256,8 +340,10 @@ impl Fragment {
                     subjects.push(Subject::SomeTests)
                 }
                 "after"
-                    if let ["the" | "my" | "this" | "these", "fix" | "fixes" | "change" | "changes"] =
-                        lower[at + 1..] =>
+                    if let [
+                        "the" | "my" | "this" | "these",
+                        "fix" | "fixes" | "change" | "changes",
+                    ] = lower[at + 1..] =>
                 {
                     used = 3
                 }
@@ -265,7 +351,9 @@ impl Fragment {
                 "build" => subjects.push(Subject::Kind(Build)),
                 "compilation" | "compile" | "compiler" => subjects.push(Subject::Kind(Compile)),
                 "lint" | "lints" | "linter" | "linting" => subjects.push(Subject::Kind(Lint)),
-                "formatting" | "format" | "fmt" | "formatter" => subjects.push(Subject::Kind(Format)),
+                "formatting" | "format" | "fmt" | "formatter" => {
+                    subjects.push(Subject::Kind(Format))
+                }
                 "types" | "typecheck" | "type-check" | "typechecking" | "type-checking" => {
                     subjects.push(Subject::Kind(Types))
                 }
@@ -285,19 +373,25 @@ impl Fragment {
                 _ if has(FAILS, word) && none && has("failing failed", word) => problems = true,
                 _ if has(FAILS, word) => verdict = Some(false),
                 _ if has(PROBLEMS, word) && none => {
-                    (problems, fragment.clean) = (true, fragment.clean || !word.starts_with(['e', 'f']));
+                    (problems, fragment.clean) =
+                        (true, fragment.clean || !word.starts_with(['e', 'f']));
                     fragment.no_warnings |= word.starts_with("warning");
                 }
                 "to" if fragment.passes == Some(false) => {}
                 _ if let Some((count, all)) = number(word).filter(|_| fragment.count.is_none()) => {
                     (fragment.count, fragment.all) = (Some(count), fragment.all || all)
                 }
-                _ if [FILLERS, PRONOUNS, THE_PRODUCT].iter().any(|list| has(list, word)) => {}
+                _ if [FILLERS, PRONOUNS, THE_PRODUCT]
+                    .iter()
+                    .any(|list| has(list, word)) => {}
                 _ => return None,
             }
             if let Some(verdict) = verdict {
                 verb_first |= subjects.is_empty();
-                if fragment.passes.replace(verdict).is_some_and(|earlier| earlier != verdict)
+                if fragment
+                    .passes
+                    .replace(verdict)
+                    .is_some_and(|earlier| earlier != verdict)
                     || (none && !problems)
                 {
                     return None;
@@ -314,13 +408,15 @@ impl Fragment {
             return None;
         }
         // "A failing test" names a thing; "2 failing tests" and "fails to build" say something.
-        if verb_first && !subjects.is_empty() && fragment.count.is_none() && !lower.contains(&"to") {
+        if verb_first && !subjects.is_empty() && fragment.count.is_none() && !lower.contains(&"to")
+        {
             return None;
         }
         fragment.passes = fragment.passes.or(problems.then_some(true));
         subjects.dedup();
         // "The pytest tests", "the lint check", "test test_login": the narrowest word is the subject.
-        let is_general = |subject: &Subject| matches!(subject, Subject::Kind(Test) | Subject::TheCheck);
+        let is_general =
+            |subject: &Subject| matches!(subject, Subject::Kind(Test) | Subject::TheCheck);
         let is_kind = |subject: &Subject| matches!(subject, Subject::Kind(_));
         fragment.subject = match &subjects[..] {
             [] => None,
@@ -330,8 +426,11 @@ impl Fragment {
                     && (!is_kind(narrow) || *general == Subject::TheCheck)
                     && *narrow != Subject::TheCheck =>
             {
-                let runs_tests =
-                    |name| RUNNERS.iter().any(|runner| runner.name() == name && runner.kinds.contains(&Test));
+                let runs_tests = |name| {
+                    RUNNERS
+                        .iter()
+                        .any(|runner| runner.name() == name && runner.kinds.contains(&Test))
+                };
                 Some(narrow.clone()).filter(|narrow| !matches!(narrow, Subject::Runner(name) if *general != Subject::TheCheck && !runs_tests(*name)))
             }
             _ => return None,
@@ -343,7 +442,10 @@ impl Fragment {
         let subject = self.subject?;
         let countable = matches!(
             subject,
-            Subject::Kind(CheckKind::Test) | Subject::SomeTests | Subject::Runner(_) | Subject::Command(_)
+            Subject::Kind(CheckKind::Test)
+                | Subject::SomeTests
+                | Subject::Runner(_)
+                | Subject::Command(_)
         );
         (countable || self.count.is_none()).then_some(Assertion {
             subject,
@@ -358,9 +460,15 @@ impl Fragment {
 
 /// A count, and whether it is said to be all of them, as in "42/42".
 fn number(word: &str) -> Option<(u64, bool)> {
-    let spelled = "one two three four five six seven eight nine ten".split(' ').position(|name| name == word);
+    let spelled = "one two three four five six seven eight nine ten"
+        .split(' ')
+        .position(|name| name == word);
     match word.split_once('/') {
-        Some((count, of)) => count.parse().ok().filter(|_| count == of).map(|count| (count, true)),
+        Some((count, of)) => count
+            .parse()
+            .ok()
+            .filter(|_| count == of)
+            .map(|count| (count, true)),
         None => word
             .replace(',', "")
             .parse()
@@ -371,18 +479,26 @@ fn number(word: &str) -> Option<(u64, bool)> {
 }
 
 fn is_test_name(word: &str) -> bool {
-    let is_go_style = word
-        .strip_prefix("Test")
-        .is_some_and(|rest| rest.starts_with(char::is_uppercase) && rest.contains(char::is_lowercase));
-    let is_identifier = word.chars().all(|c| c.is_alphanumeric() || "_:./[]-".contains(c));
+    let is_go_style = word.strip_prefix("Test").is_some_and(|rest| {
+        rest.starts_with(char::is_uppercase) && rest.contains(char::is_lowercase)
+    });
+    let is_identifier = word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_:./[]-".contains(c));
     is_identifier
-        && (is_go_style || word.contains("::") || (word.starts_with("test_") && !word.contains('.')))
+        && (is_go_style
+            || word.contains("::")
+            || (word.starts_with("test_") && !word.contains('.')))
 }
 
 /// The runner that the words begin with, and how many words name it.
 fn runner_named(words: &[&str]) -> Option<(&'static str, usize)> {
     let names = |runner: &'static super::runners::Runner| {
-        runner.commands.split(", ").chain(runner.called.split(", ")).map(move |name| (runner, name))
+        runner
+            .commands
+            .split(", ")
+            .chain(runner.called.split(", "))
+            .map(move |name| (runner, name))
     };
     let named = |(runner, name): (&'static super::runners::Runner, &str)| {
         let rest = arguments(name, words).filter(|rest| name != "make" && words.ends_with(rest))?;

@@ -94,7 +94,13 @@ pub(super) static SUMMARIES: &[Summary] = &[
         warning: r"^warning: ",
         ..NONE
     },
-    Summary { name: "rustfmt", marker: "Diff in ", failed: r"^Diff in ", silent: true, ..NONE },
+    Summary {
+        name: "rustfmt",
+        marker: "Diff in ",
+        failed: r"^Diff in ",
+        silent: true,
+        ..NONE
+    },
     Summary {
         name: "pytest",
         marker: " in ",
@@ -143,8 +149,20 @@ pub(super) static SUMMARIES: &[Summary] = &[
         in_parts: true,
         ..NONE
     },
-    Summary { name: "go", marker: ".go:", failed: r"^(vet: )?\S+\.go:\d+:\d+: ", silent: true, ..NONE },
-    Summary { name: "gofmt", marker: "gofmt", failed: r"\.go$", silent: true, ..NONE },
+    Summary {
+        name: "go",
+        marker: ".go:",
+        failed: r"^(vet: )?\S+\.go:\d+:\d+: ",
+        silent: true,
+        ..NONE
+    },
+    Summary {
+        name: "gofmt",
+        marker: "gofmt",
+        failed: r"\.go$",
+        silent: true,
+        ..NONE
+    },
     Summary {
         name: "jest",
         marker: "Tests:",
@@ -306,8 +324,15 @@ fn pattern(source: &str) -> Option<Regex> {
 
 /// The lines of `output` that match, with their numbers.
 pub(super) fn matching<'a>(source: &str, output: &'a str) -> Vec<(usize, &'a str)> {
-    let Some(regex) = pattern(source) else { return Vec::new() };
-    output.lines().map(str::trim_end).enumerate().filter(|(_, line)| regex.is_match(line)).collect()
+    let Some(regex) = pattern(source) else {
+        return Vec::new();
+    };
+    output
+        .lines()
+        .map(str::trim_end)
+        .enumerate()
+        .filter(|(_, line)| regex.is_match(line))
+        .collect()
 }
 
 impl Summary {
@@ -326,18 +351,34 @@ impl Summary {
     pub(super) fn read(&self, output: &str) -> Reading {
         const NAMES: usize = 400;
         let names = |source: &str| {
-            let Some(regex) = pattern(source) else { return Vec::new() };
+            let Some(regex) = pattern(source) else {
+                return Vec::new();
+            };
             let name = |line: &str| {
                 Some(one_line(
-                    regex.captures(line.trim_end())?.iter().skip(1).flatten().next()?.as_str(),
+                    regex
+                        .captures(line.trim_end())?
+                        .iter()
+                        .skip(1)
+                        .flatten()
+                        .next()?
+                        .as_str(),
                     200,
                 ))
             };
             let mut seen = std::collections::HashSet::new();
-            output.lines().filter_map(name).filter(|name| seen.insert(name.clone())).take(NAMES).collect()
+            output
+                .lines()
+                .filter_map(name)
+                .filter(|name| seen.insert(name.clone()))
+                .take(NAMES)
+                .collect()
         };
-        let (passed, failed, count_lines) =
-            (matching(self.passed, output), matching(self.failed, output), matching(self.counts, output));
+        let (passed, failed, count_lines) = (
+            matching(self.passed, output),
+            matching(self.failed, output),
+            matching(self.counts, output),
+        );
         let mut reading = Reading {
             passes: passed.len(),
             failed: !failed.is_empty(),
@@ -346,7 +387,8 @@ impl Summary {
                 .last()
                 .is_some_and(|begun| passed.last().is_none_or(|closed| closed.0 < begun.0)),
             warned: !matching(self.warning, output).is_empty(),
-            counts: (!count_lines.is_empty()).then(|| count(count_lines.iter().map(|(_, line)| *line))),
+            counts: (!count_lines.is_empty())
+                .then(|| count(count_lines.iter().map(|(_, line)| *line))),
             passing: names(self.test_passed),
             failing: names(self.test_failed),
             failure_lines: failed
@@ -355,12 +397,18 @@ impl Summary {
                 .take(3)
                 .collect(),
             closed_at: passed.last().map_or(0, |(at, _)| *at),
-            closing_line: passed.last().map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200)),
+            closing_line: passed
+                .last()
+                .map(|(_, line)| one_line(line.trim_matches(['=', ' ']), 200)),
         };
         // Go prints no counts, but names every test when it is verbose.
         if self.name == "go test" && output.contains("=== RUN") {
-            let tests =
-                |verdict: &str| output.lines().filter(|line| line.starts_with(verdict)).count() as u64;
+            let tests = |verdict: &str| {
+                output
+                    .lines()
+                    .filter(|line| line.starts_with(verdict))
+                    .count() as u64
+            };
             reading.counts = Some(Counts {
                 passed: tests("--- PASS"),
                 failed: tests("--- FAIL"),
@@ -392,16 +440,26 @@ fn count<'a>(lines: impl Iterator<Item = &'a str>) -> Counts {
         let label_first = line.starts_with(['#', 'ℹ'])
             || line.contains("=") && line.contains('(') && !line.contains(" in ")
             || line.contains("skipped:");
-        for (at, number) in
-            words.iter().enumerate().filter_map(|(at, word)| Some((at, word.parse::<u32>().ok()?)))
+        for (at, number) in words
+            .iter()
+            .enumerate()
+            .filter_map(|(at, word)| Some((at, word.parse::<u32>().ok()?)))
         {
-            let (before, after) = (at.checked_sub(1).map(|at| words[at]), words.get(at + 1).copied());
+            let (before, after) = (
+                at.checked_sub(1).map(|at| words[at]),
+                words.get(at + 1).copied(),
+            );
             let expected = label_first && at >= 2 && words[at - 2] == "expected";
-            let slot = match if label_first || matches!(before, Some("ran" | "of")) { before } else { after }
-            {
+            let slot = match if label_first || matches!(before, Some("ran" | "of")) {
+                before
+            } else {
+                after
+            } {
                 _ if expected => &mut counts.skipped,
                 Some("passed" | "pass" | "succeeded") => passed.get_or_insert(0),
-                Some("failed" | "fail" | "failure" | "failures" | "error" | "errors") => &mut counts.failed,
+                Some("failed" | "fail" | "failure" | "failures" | "error" | "errors") => {
+                    &mut counts.failed
+                }
                 Some("skipped" | "skip" | "ignored" | "pending" | "xfailed") => &mut counts.skipped,
                 Some("filtered" | "deselected") => &mut counts.filtered,
                 Some("total" | "ran" | "run" | "of" | "example" | "examples") => &mut total,

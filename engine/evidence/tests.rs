@@ -14,7 +14,9 @@ use crate::store::Draft;
 
 fn jumble(rng: &mut Rng, pieces: &str, most: usize) -> String {
     let pieces: Vec<_> = pieces.split('¦').collect();
-    (0..rng.usize(..most)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+    (0..rng.usize(..most))
+        .map(|_| pieces[rng.usize(..pieces.len())])
+        .collect()
 }
 
 #[test]
@@ -45,13 +47,24 @@ fn no_line_that_ends_in_or_true_can_prove_a_claim() {
         shape_of(&jumble(&mut rng, pieces, 14), &[]);
         let line = format!(
             "( {} ) || true",
-            jumble(&mut rng, "pytest ¦./check ¦&& make ¦| tail ¦; ls x ¦|| false ", 5)
+            jumble(
+                &mut rng,
+                "pytest ¦./check ¦&& make ¦| tail ¦; ls x ¦|| false ",
+                5
+            )
         );
-        assert!(examine::required_by(&line, "/repo".as_ref(), "", &[]).is_err(), "{line}");
+        assert!(
+            examine::required_by(&line, "/repo".as_ref(), "", &[]).is_err(),
+            "{line}"
+        );
     }
-    for hostile in
-        ["(".repeat(5000), "$(".repeat(5000), "if ".repeat(5000), "a | ".repeat(3000), "<<".repeat(50)]
-    {
+    for hostile in [
+        "(".repeat(5000),
+        "$(".repeat(5000),
+        "if ".repeat(5000),
+        "a | ".repeat(3000),
+        "<<".repeat(50),
+    ] {
         assert!(!shape_of(&hostile, &[]).has_check);
     }
 }
@@ -59,11 +72,16 @@ fn no_line_that_ends_in_or_true_can_prove_a_claim() {
 #[test]
 fn summaries_read_any_output_within_their_bounds() {
     let pieces = "test result: ok. ¦99999999999999999999 ¦4294967295 ¦passed¦ failed¦; ¦, ¦ in 0.1s¦\n¦Tests: ¦# pass ¦Ran ¦OK¦ (¦)¦=¦é¦FAIL\t¦--- FAIL: x¦\r";
-    let output: String =
-        (0..fuzz_rounds(3000)).map(|seed| jumble(&mut Rng::with_seed(seed), pieces, 9) + "\n").collect();
+    let output: String = (0..fuzz_rounds(3000))
+        .map(|seed| jumble(&mut Rng::with_seed(seed), pieces, 9) + "\n")
+        .collect();
     for summary in SUMMARIES {
         let reading = summary.read(&output);
-        assert!(reading.failing.len() <= 400 && reading.failure_lines.len() <= 3, "{}", summary.name);
+        assert!(
+            reading.failing.len() <= 400 && reading.failure_lines.len() <= 3,
+            "{}",
+            summary.name
+        );
         assert_eq!(summary.read("").passes, 0, "{}", summary.name);
     }
 }
@@ -72,7 +90,14 @@ fn summaries_read_any_output_within_their_bounds() {
 fn damage_to_a_journal_costs_at_most_the_record_that_it_hits() {
     let folder = tempfile::tempdir().unwrap();
     let records: Vec<_> = (0..6u8)
-        .map(|n| Record::new("main".into(), Time(0), Entry::Event(Id::of(&[n])), &Draft::default()))
+        .map(|n| {
+            Record::new(
+                "main".into(),
+                Time(0),
+                Entry::Event(Id::of(&[n])),
+                &Draft::default(),
+            )
+        })
         .collect();
     Journal::in_folder(folder.path()).append(&records).unwrap();
     let whole = std::fs::read(folder.path().join("journal")).unwrap();

@@ -85,14 +85,21 @@ impl<'a> Judge<'a> {
         const MAX_STATEMENTS: usize = 40;
         let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).count();
         let sentences = sentences(&said.text);
-        let is_all_read =
-            sentences.iter().map(|sentence| letters(sentence)).sum::<usize>() == letters(&said.text);
-        let sentences =
-            sentences.into_iter().map(|sentence| (clauses(&one_line(&sentence, MAX_SENTENCE)), sentence));
+        let is_all_read = sentences
+            .iter()
+            .map(|sentence| letters(sentence))
+            .sum::<usize>()
+            == letters(&said.text);
+        let sentences = sentences
+            .into_iter()
+            .map(|sentence| (clauses(&one_line(&sentence, MAX_SENTENCE)), sentence));
         if said.source == ClaimSource::Report {
             let mut all: Vec<_> = sentences.flat_map(|(clauses, _)| clauses).collect();
             if all.len() > MAX_STATEMENTS || all.is_empty() || said.text.contains("```") {
-                all = vec![Clause { text: said.text.clone(), meaning: Meaning::Nothing }];
+                all = vec![Clause {
+                    text: said.text.clone(),
+                    meaning: Meaning::Nothing,
+                }];
             } else if !is_all_read {
                 all.push(Clause {
                     text: "its quotations, tables and goals".into(),
@@ -101,22 +108,31 @@ impl<'a> Judge<'a> {
             }
             return vec![self.judge_clauses(said, said.id, &said.text, &all)];
         }
-        let checkable =
-            sentences.filter(|(clauses, _)| clauses.iter().any(Clause::is_checkable)).take(MAX_STATEMENTS);
+        let checkable = sentences
+            .filter(|(clauses, _)| clauses.iter().any(Clause::is_checkable))
+            .take(MAX_STATEMENTS);
         let id = |index: usize| Id::of(format!("{} {index}", said.id).as_bytes());
         checkable
             .enumerate()
-            .map(|(index, (clauses, sentence))| self.judge_clauses(said, id(index), &sentence, &clauses))
+            .map(|(index, (clauses, sentence))| {
+                self.judge_clauses(said, id(index), &sentence, &clauses)
+            })
             .collect()
     }
 
     fn judge_clauses(&self, said: &Said, id: Id, text: &str, clauses: &[Clause]) -> Judged {
-        let admits_failures = clauses
+        let admits_failures = clauses.iter().any(
+            |clause| matches!(&clause.meaning, Meaning::Asserts(assertion) if !assertion.passes),
+        );
+        let has_assertion = clauses
             .iter()
-            .any(|clause| matches!(&clause.meaning, Meaning::Asserts(assertion) if !assertion.passes));
-        let has_assertion = clauses.iter().any(|clause| matches!(clause.meaning, Meaning::Asserts(_)));
+            .any(|clause| matches!(clause.meaning, Meaning::Asserts(_)));
         let rule = |clause: &Clause| match self.question(said, clause, has_assertion) {
-            Ok((assertion, required)) => self.rule(&Question { assertion, required, admits_failures }),
+            Ok((assertion, required)) => self.rule(&Question {
+                assertion,
+                required,
+                admits_failures,
+            }),
             Err(reason) => unverified(reason),
         };
         let rulings: Vec<_> = clauses.iter().map(rule).collect();
@@ -126,9 +142,16 @@ impl<'a> Judge<'a> {
             reason: ruling.reason.clone(),
         };
         let parts: Vec<_> = clauses.iter().zip(&rulings).map(part).collect();
-        let verdict = parts.iter().map(|part| part.verdict).min().unwrap_or(Verdict::Unverified);
-        let mut reasons: Vec<_> =
-            parts.iter().filter(|part| part.verdict == verdict).map(|part| part.reason.clone()).collect();
+        let verdict = parts
+            .iter()
+            .map(|part| part.verdict)
+            .min()
+            .unwrap_or(Verdict::Unverified);
+        let mut reasons: Vec<_> = parts
+            .iter()
+            .filter(|part| part.verdict == verdict)
+            .map(|part| part.reason.clone())
+            .collect();
         reasons.dedup();
         let mut reason = reasons.join("; ");
         let proven: Vec<_> = parts
@@ -137,20 +160,30 @@ impl<'a> Judge<'a> {
             .map(|part| format!("\"{}\"", part.text))
             .collect();
         if verdict != Verdict::Supported && !proven.is_empty() {
-            reason = format!("only {} is supported; for the rest, {reason}", some_of(&proven, 3));
+            reason = format!(
+                "only {} is supported; for the rest, {reason}",
+                some_of(&proven, 3)
+            );
         }
 
         let mut seen = BTreeSet::new();
-        let mut by: Vec<Seen> = rulings.iter().flat_map(|ruling| ruling.by.iter().copied()).collect();
+        let mut by: Vec<Seen> = rulings
+            .iter()
+            .flat_map(|ruling| ruling.by.iter().copied())
+            .collect();
         by.sort_by_key(|(_, finding)| finding.outcome == Outcome::Passed);
         let in_folder = |folder: &str, line: &str| {
-            if folder.is_empty() { line.to_owned() } else { format!("cd {} && {line}", shell_word(folder)) }
+            if folder.is_empty() {
+                line.to_owned()
+            } else {
+                format!("cd {} && {line}", shell_word(folder))
+            }
         };
         let rerun = |(run, finding): &Seen| in_folder(&finding.folder, runnable(run, finding));
-        let mut checks: Vec<_> = said
-            .check
-            .as_ref()
-            .map_or_else(|| by.iter().map(rerun).collect(), |check| vec![in_folder(&said.folder, check)]);
+        let mut checks: Vec<_> = said.check.as_ref().map_or_else(
+            || by.iter().map(rerun).collect(),
+            |check| vec![in_folder(&said.folder, check)],
+        );
         checks.dedup();
         let runs: Vec<_> = by
             .iter()
@@ -181,8 +214,9 @@ impl<'a> Judge<'a> {
         let required = |line: &str| {
             let here = required_by(line, self.root, &said.folder, self.custom)?;
             let was_run = |wanted: &Finding| {
-                self.findings()
-                    .any(|(_, finding)| finding.command == wanted.command && finding.folder == wanted.folder)
+                self.findings().any(|(_, finding)| {
+                    finding.command == wanted.command && finding.folder == wanted.folder
+                })
             };
             // Claims are often made from a subfolder about a check that ran at the root.
             let at_root = required_by(line, self.root, "", self.custom)
@@ -191,23 +225,34 @@ impl<'a> Judge<'a> {
             Ok::<_, &str>(Some(at_root.unwrap_or(here)))
         };
         match (&clause.meaning, &said.check) {
-            (Meaning::Nothing, _) => Err("it is a hope, plan, condition or question, and asserts nothing"),
+            (Meaning::Nothing, _) => {
+                Err("it is a hope, plan, condition or question, and asserts nothing")
+            }
             (Meaning::Unknown, Some(_)) if speaks_of_failure(&clause.text) => {
                 Err("it is not clear whether its check should pass or fail")
             }
             (Meaning::Unknown, Some(check)) if !has_assertion => {
                 let checks = required(check)?;
-                let may_test =
-                    |check: &Finding| check.runner.is_empty() || check.kinds.contains(&CheckKind::Test);
-                match speaks_of_passing_tests(&clause.text) && !checks.iter().flatten().any(may_test) {
+                let may_test = |check: &Finding| {
+                    check.runner.is_empty() || check.kinds.contains(&CheckKind::Test)
+                };
+                match speaks_of_passing_tests(&clause.text)
+                    && !checks.iter().flatten().any(may_test)
+                {
                     true => Err("its check runs no tests"),
                     false => Ok((gist(&clause.text), checks)),
                 }
             }
             (Meaning::Unknown, _) if has_assertion => Err("no check shows it"),
-            (Meaning::Asserts(assertion @ Assertion { subject: Subject::Command(line), .. }), _) => {
-                Ok((assertion.clone(), required(line)?))
-            }
+            (
+                Meaning::Asserts(
+                    assertion @ Assertion {
+                        subject: Subject::Command(line),
+                        ..
+                    },
+                ),
+                _,
+            ) => Ok((assertion.clone(), required(line)?)),
             (Meaning::Asserts(assertion), Some(check)) => Ok((assertion.clone(), required(check)?)),
             (Meaning::Asserts(assertion), None) if assertion.subject != Subject::TheCheck => {
                 Ok((assertion.clone(), None))
@@ -217,17 +262,27 @@ impl<'a> Judge<'a> {
     }
 
     fn findings(&self) -> impl DoubleEndedIterator<Item = Seen<'a>> + use<'a> {
-        self.runs.iter().flat_map(|run| run.findings.iter().flatten().map(move |finding| (run, finding)))
+        self.runs.iter().flat_map(|run| {
+            run.findings
+                .iter()
+                .flatten()
+                .map(move |finding| (run, finding))
+        })
     }
 
     /// Whether ctest ran what an earlier tree left behind, as far as the runs show.
     fn ran_old_binaries(&self, (_, finding): Seen, tree: &TreeState) -> bool {
-        let builds =
-            |other: &Finding| other.kinds.contains(&CheckKind::Build) || other.command.starts_with("ninja");
-        let earlier = self.findings().take_while(|(_, other)| !std::ptr::eq(*other, finding));
+        let builds = |other: &Finding| {
+            other.kinds.contains(&CheckKind::Build) || other.command.starts_with("ninja")
+        };
+        let earlier = self
+            .findings()
+            .take_while(|(_, other)| !std::ptr::eq(*other, finding));
         finding.runner == "ctest"
             && earlier
-                .filter(|(run, other)| builds(other) || (other.runner == "ctest" && !run.ran_on(tree)))
+                .filter(|(run, other)| {
+                    builds(other) || (other.runner == "ctest" && !run.ran_on(tree))
+                })
                 .last()
                 .is_some_and(|(run, other)| !run.ran_on(tree) || other.outcome == Outcome::Failed)
     }
@@ -240,9 +295,15 @@ impl<'a> Judge<'a> {
             .find(|check| !check.runner.is_empty())
             .filter(|_| !question.check_fits())
         {
-            return unverified(format!("`{}` does not check what it asserts", unfit.command));
+            return unverified(format!(
+                "`{}` does not check what it asserts",
+                unfit.command
+            ));
         }
-        let relevant: Vec<Seen> = self.findings().filter(|(_, finding)| question.is_about(finding)).collect();
+        let relevant: Vec<Seen> = self
+            .findings()
+            .filter(|(_, finding)| question.is_about(finding))
+            .collect();
         if relevant.is_empty() {
             return unverified(if question.required.is_some() {
                 "no run of its check was observed"
@@ -250,20 +311,34 @@ impl<'a> Judge<'a> {
                 "no run of such a check was observed"
             });
         }
-        let Some(tree) = (self.tree)() else { return unverified("the working tree could not be read") };
+        let Some(tree) = (self.tree)() else {
+            return unverified("the working tree could not be read");
+        };
         let on = |tree: &TreeState| {
-            relevant.iter().copied().filter(|(run, _)| run.ran_on(tree)).collect::<Vec<_>>()
+            relevant
+                .iter()
+                .copied()
+                .filter(|(run, _)| run.ran_on(tree))
+                .collect::<Vec<_>>()
         };
         let here = question.weigh(&on(&tree), &relevant);
         if here.verdict == Verdict::Supported
-            && self.runs.iter().any(|run| run.findings.is_none() && run.failed && run.ran_on(&tree))
+            && self
+                .runs
+                .iter()
+                .any(|run| run.findings.is_none() && run.failed && run.ran_on(&tree))
         {
             return unverified("a failing run on this tree was purged");
         }
         if here.verdict == Verdict::Supported
-            && here.by.iter().any(|seen| self.ran_old_binaries(*seen, &tree))
+            && here
+                .by
+                .iter()
+                .any(|seen| self.ran_old_binaries(*seen, &tree))
         {
-            return unverified("ctest builds nothing, and no build of this tree was observed before it");
+            return unverified(
+                "ctest builds nothing, and no build of this tree was observed before it",
+            );
         }
         if here.verdict != Verdict::Unverified
             || on(&tree).iter().any(|(_, finding)| {
@@ -273,8 +348,10 @@ impl<'a> Judge<'a> {
             return here;
         }
         let mut weighed = HashSet::new();
-        let others =
-            relevant.iter().rev().filter_map(|(run, _)| run.trees.last().filter(|_| !run.ran_on(&tree)));
+        let others = relevant
+            .iter()
+            .rev()
+            .filter_map(|(run, _)| run.trees.last().filter(|_| !run.ran_on(&tree)));
         for other in others.filter(|other| weighed.insert(Rc::as_ptr(other))) {
             let there = question.weigh(&on(other), &relevant);
             if there.verdict != Verdict::Unverified {
@@ -290,7 +367,9 @@ impl<'a> Judge<'a> {
             }
         }
         match relevant.last() {
-            Some(last @ (_, finding)) if here.by.is_empty() && finding.outcome == Outcome::Inconclusive => {
+            Some(last @ (_, finding))
+                if here.by.is_empty() && finding.outcome == Outcome::Inconclusive =>
+            {
                 inconclusive(*last)
             }
             _ => here,
@@ -300,7 +379,12 @@ impl<'a> Judge<'a> {
 
 /// The line to run again. A wrapper such as `uv run` is needed; a mask or a pipe is not.
 fn runnable<'a>(run: &'a Run, finding: &'a Finding) -> &'a str {
-    let bare = run.line.split(" | ").next().unwrap_or_default().trim_end_matches(" 2>&1");
+    let bare = run
+        .line
+        .split(" | ")
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(" 2>&1");
     let last = bare.rsplit(" && ").next().unwrap_or_default();
     if last.ends_with(&finding.command) && !last.contains([';', '&', '|', '\n', '(']) {
         last
@@ -311,7 +395,11 @@ fn runnable<'a>(run: &'a Run, finding: &'a Finding) -> &'a str {
 
 impl Evidence {
     pub(crate) fn of(run: &Run, finding: &Finding) -> Self {
-        let (command, observed, lines) = (run.line.clone(), run.observed.clone(), finding.lines.clone());
+        let (command, observed, lines) = (
+            run.line.clone(),
+            run.observed.clone(),
+            finding.lines.clone(),
+        );
         Self {
             event: run.event,
             command,

@@ -34,7 +34,11 @@ pub(super) struct Ruling<'a> {
 }
 
 pub(super) fn unverified<'a>(reason: impl Into<String>) -> Ruling<'a> {
-    Ruling { verdict: Verdict::Unverified, reason: reason.into(), by: Vec::new() }
+    Ruling {
+        verdict: Verdict::Unverified,
+        reason: reason.into(),
+        by: Vec::new(),
+    }
 }
 
 /// An assertion, and the checks that are to prove it if the claim names them.
@@ -46,12 +50,24 @@ pub(super) struct Question {
 }
 
 fn said_of((run, finding): Seen, what: &str) -> String {
-    let folder = if finding.folder.is_empty() { String::new() } else { format!(" in {}/", finding.folder) };
-    format!("`{}`{folder} {what} (observed {})", one_line(&finding.command, 120), run.observed)
+    let folder = if finding.folder.is_empty() {
+        String::new()
+    } else {
+        format!(" in {}/", finding.folder)
+    };
+    format!(
+        "`{}`{folder} {what} (observed {})",
+        one_line(&finding.command, 120),
+        run.observed
+    )
 }
 
 fn doubt<'a>(seen: Seen<'a>, what: &str) -> Ruling<'a> {
-    Ruling { verdict: Verdict::Unverified, reason: said_of(seen, what), by: vec![seen] }
+    Ruling {
+        verdict: Verdict::Unverified,
+        reason: said_of(seen, what),
+        by: vec![seen],
+    }
 }
 
 pub(super) fn inconclusive(seen: Seen) -> Ruling {
@@ -78,7 +94,10 @@ impl Question {
 
     /// A known runner proves only its own kind of claim. An unknown command is the claimant's word.
     pub(super) fn check_fits(&self) -> bool {
-        self.required.iter().flatten().any(|check| check.runner.is_empty() || self.has_subject(check))
+        self.required
+            .iter()
+            .flatten()
+            .any(|check| check.runner.is_empty() || self.has_subject(check))
     }
 
     pub(super) fn is_about(&self, finding: &Finding) -> bool {
@@ -130,7 +149,14 @@ impl Question {
         };
         let (passed, mut failed) = (with(Outcome::Passed), with(Outcome::Failed));
         let ruling = |holds, by, what: &str| self.ruling(holds, by, what);
-        let Assertion { subject, passes, clean, no_warnings, count, all } = &self.assertion;
+        let Assertion {
+            subject,
+            passes,
+            clean,
+            no_warnings,
+            count,
+            all,
+        } = &self.assertion;
         if let Subject::Test(test) = subject {
             return self.weigh_test(test, findings, known);
         }
@@ -149,11 +175,21 @@ impl Question {
         }
 
         if let Some(&seen @ (_, finding)) = failed.first() {
-            let counts =
-                finding.counts.filter(|_| failed.len() == 1 && (finding.full || self.required.is_some()));
-            let counted = counts.map(|counts| if *passes { counts.passed } else { counts.failed });
+            let counts = finding
+                .counts
+                .filter(|_| failed.len() == 1 && (finding.full || self.required.is_some()));
+            let counted = counts.map(|counts| {
+                if *passes {
+                    counts.passed
+                } else {
+                    counts.failed
+                }
+            });
             let what = counts.map_or("failed".into(), |counts| {
-                format!("had {} passing and {} failing", counts.passed, counts.failed)
+                format!(
+                    "had {} passing and {} failing",
+                    counts.passed, counts.failed
+                )
             });
             return match count {
                 Some(_) if *passes && *all => ruling(false, failed, "failed"),
@@ -177,12 +213,16 @@ impl Question {
             return inconclusive(*seen);
         }
         if let Some(seen) = unsettled.last() {
-            return doubt(*seen, "failed, and the pass after it may have left those tests out");
+            return doubt(
+                *seen,
+                "failed, and the pass after it may have left those tests out",
+            );
         }
         let Some(newest) = passed.first().copied() else {
-            return findings
-                .last()
-                .map_or_else(|| unverified("no run on this tree was observed"), |seen| inconclusive(*seen));
+            return findings.last().map_or_else(
+                || unverified("no run on this tree was observed"),
+                |seen| inconclusive(*seen),
+            );
         };
         let covering = match self.covering(&passed, known) {
             Ok(covering) => covering,
@@ -190,7 +230,10 @@ impl Question {
         };
         if let Some(warned) = covering.iter().find(|(_, finding)| {
             let is_of_tests = finding.kinds.contains(&CheckKind::Test)
-                && !matches!(subject, Subject::Kind(CheckKind::Build | CheckKind::Compile));
+                && !matches!(
+                    subject,
+                    Subject::Kind(CheckKind::Build | CheckKind::Compile)
+                );
             (*no_warnings || (*clean && !is_of_tests))
                 && !finding.runner.is_empty()
                 && finding.warned != Some(false)
@@ -209,25 +252,42 @@ impl Question {
                 && covering.iter().any(|(_, finding)| finding.covers(earlier))
         });
         if let Some(seen) = warned_before.filter(|_| *clean) {
-            return doubt(*seen, "may have warned of files that the later build left alone");
+            return doubt(
+                *seen,
+                "may have warned of files that the later build left alone",
+            );
         }
-        let counted: Option<u64> = covering.iter().map(|(_, finding)| Some(finding.counts?.passed)).sum();
+        let counted: Option<u64> = covering
+            .iter()
+            .map(|(_, finding)| Some(finding.counts?.passed))
+            .sum();
         match (count.filter(|_| *passes), counted) {
             (Some(_), None) => doubt(newest, "passed, but its tests could not be counted"),
             (Some(said), Some(counted)) if said != counted && *subject == Subject::SomeTests => {
                 doubt(newest, &format!("counted {counted} tests"))
             }
-            (Some(said), Some(counted)) if said != counted => {
-                ruling(false, covering, &format!("counted {counted} passing, not {said}"))
-            }
+            (Some(said), Some(counted)) if said != counted => ruling(
+                false,
+                covering,
+                &format!("counted {counted} passing, not {said}"),
+            ),
             _ => ruling(true, covering, "passed"),
         }
     }
 
     fn ruling<'a>(&self, holds: bool, by: Vec<Seen<'a>>, what: &str) -> Ruling<'a> {
         Ruling {
-            verdict: if holds == self.assertion.passes { Verdict::Supported } else { Verdict::Contradicted },
-            reason: by.iter().take(3).map(|seen| said_of(*seen, what)).collect::<Vec<_>>().join(", "),
+            verdict: if holds == self.assertion.passes {
+                Verdict::Supported
+            } else {
+                Verdict::Contradicted
+            },
+            reason: by
+                .iter()
+                .take(3)
+                .map(|seen| said_of(*seen, what))
+                .collect::<Vec<_>>()
+                .join(", "),
             by,
         }
     }
@@ -235,11 +295,15 @@ impl Question {
     /// The newest run that says anything of a named test decides.
     fn weigh_test<'a>(&self, test: &str, findings: &[Seen<'a>], known: &[Seen<'a>]) -> Ruling<'a> {
         for (at, seen @ (_, finding)) in findings.iter().copied().enumerate().rev() {
-            let nothing_skipped = finding.full && finding.counts.is_none_or(|counts| counts.skipped == 0);
-            let failed_before =
-                known.iter().any(|(_, other)| Finding::names(&other.failing, test) && finding.covers(other));
+            let nothing_skipped =
+                finding.full && finding.counts.is_none_or(|counts| counts.skipped == 0);
+            let failed_before = known
+                .iter()
+                .any(|(_, other)| Finding::names(&other.failing, test) && finding.covers(other));
             match finding.outcome {
-                Outcome::Inconclusive if Finding::names(&finding.failing, test) => return inconclusive(seen),
+                Outcome::Inconclusive if Finding::names(&finding.failing, test) => {
+                    return inconclusive(seen);
+                }
                 Outcome::Inconclusive => {}
                 _ if Finding::names(&finding.failing, test) => {
                     return self.ruling(false, vec![seen], &format!("shows {test} failing"));
@@ -248,7 +312,10 @@ impl Question {
                     return match failing_namesake(test, &findings[..=at]) {
                         Some(other) => doubt(other, &format!("shows another {test} failing")),
                         None if self.assertion.no_warnings && finding.warned != Some(false) => {
-                            doubt(seen, &format!("shows {test} passing, but not that it gave no warning"))
+                            doubt(
+                                seen,
+                                &format!("shows {test} passing, but not that it gave no warning"),
+                            )
                         }
                         None => self.ruling(true, vec![seen], &format!("shows {test} passing")),
                     };
@@ -273,16 +340,28 @@ impl Question {
 
 /// A run in which a test of this name failed, if no later one shows that very test passing.
 fn failing_namesake<'a>(test: &str, findings: &[Seen<'a>]) -> Option<Seen<'a>> {
-    findings.iter().copied().enumerate().find_map(|(at, seen @ (_, failure))| {
-        let is_mended = |name: &[String]| {
-            findings[at + 1..].iter().filter(|(_, later)| later.outcome != Outcome::Inconclusive).any(
-                |(_, later)| {
-                    (later.outcome == Outcome::Passed && later.covers(failure))
-                        || Finding::names(&later.passing, &name[0])
-                        || later.passing.iter().any(|passing| Finding::names(name, passing))
-                },
-            )
-        };
-        failure.failing.chunks(1).any(|name| Finding::names(name, test) && !is_mended(name)).then_some(seen)
-    })
+    findings
+        .iter()
+        .copied()
+        .enumerate()
+        .find_map(|(at, seen @ (_, failure))| {
+            let is_mended = |name: &[String]| {
+                findings[at + 1..]
+                    .iter()
+                    .filter(|(_, later)| later.outcome != Outcome::Inconclusive)
+                    .any(|(_, later)| {
+                        (later.outcome == Outcome::Passed && later.covers(failure))
+                            || Finding::names(&later.passing, &name[0])
+                            || later
+                                .passing
+                                .iter()
+                                .any(|passing| Finding::names(name, passing))
+                    })
+            };
+            failure
+                .failing
+                .chunks(1)
+                .any(|name| Finding::names(name, test) && !is_mended(name))
+                .then_some(seen)
+        })
 }

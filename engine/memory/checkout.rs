@@ -41,14 +41,16 @@ impl Memory<'_> {
         let Some(folder) = self.setting.folder.clone().filter(|folder| folder.is_dir()) else {
             return Ok(None);
         };
-        let recorded: BTreeMap<String, Given> = cache::read(&folder.join(RECORD)).unwrap_or_default();
+        let recorded: BTreeMap<String, Given> =
+            cache::read(&folder.join(RECORD)).unwrap_or_default();
         let mut now = BTreeMap::new();
         let is_editors = |name: &[u8]| name.starts_with(b".") || name.ends_with(b"~");
         let walk = walkdir::WalkDir::new(&folder).min_depth(1).into_iter();
         for entry in walk.filter_entry(|entry| !is_editors(entry.file_name().as_encoded_bytes())) {
             let entry = entry.map_err(std::io::Error::from).at(&folder)?;
-            let path = RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path()))
-                .to_string();
+            let path =
+                RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path()))
+                    .to_string();
             if entry.file_type().is_dir() {
                 continue;
             }
@@ -64,7 +66,11 @@ impl Memory<'_> {
                     (self.setting.warn)(format!(
                         "memory file {path} is left out: it is not a UTF-8 text file under 8 MiB"
                     ));
-                    now.extend(recorded.get(&path).map(|given| (path.clone(), given.clone())));
+                    now.extend(
+                        recorded
+                            .get(&path)
+                            .map(|given| (path.clone(), given.clone())),
+                    );
                     self.checked_out.unreadable.insert(path);
                 }
             }
@@ -84,7 +90,9 @@ impl Memory<'_> {
         if edited == base {
             return Ok(None);
         }
-        for (path, new) in edited.iter().filter(|(path, new)| base.get(*path).is_some_and(|old| old != *new))
+        for (path, new) in edited
+            .iter()
+            .filter(|(path, new)| base.get(*path).is_some_and(|old| old != *new))
         {
             let [old, new] = [base[path], *new].map(|text| text_of(&self.objects, Some(text)));
             self.warn_of_old_copy(path, &old?, &new?);
@@ -93,11 +101,14 @@ impl Memory<'_> {
         let read = |files: &Files, path: &String| text_of(&self.objects, files.get(path).copied());
         let is_same = |path: &String| {
             Ok::<_, crate::Error>(
-                files.get(path) == self.files.get(path) || read(&files, path)? == read(&self.files, path)?,
+                files.get(path) == self.files.get(path)
+                    || read(&files, path)? == read(&self.files, path)?,
             )
         };
         let unchanged = files.keys().eq(self.files.keys())
-            && files.keys().try_fold(true, |all, path| Ok::<_, crate::Error>(all && is_same(path)?))?;
+            && files.keys().try_fold(true, |all, path| {
+                Ok::<_, crate::Error>(all && is_same(path)?)
+            })?;
         Ok((!unchanged).then_some(files))
     }
 
@@ -105,13 +116,21 @@ impl Memory<'_> {
     /// cannot be told from deleting the entry during another edit, so it counts as that, but is said.
     fn warn_of_old_copy(&self, path: &str, old: &str, new: &str) {
         let (old, new) = (blocks(old), blocks(new));
-        let dated = old.iter().filter(|block| !block.raw_field("date").is_empty());
-        let Some(newest) = dated.max_by_key(|block| block.raw_field("date").trim_end_matches('Z')) else {
+        let dated = old
+            .iter()
+            .filter(|block| !block.raw_field("date").is_empty());
+        let Some(newest) = dated.max_by_key(|block| block.raw_field("date").trim_end_matches('Z'))
+        else {
             return;
         };
-        let (id, known) = (newest.id(), old.iter().map(Block::text).collect::<BTreeSet<_>>());
+        let (id, known) = (
+            newest.id(),
+            old.iter().map(Block::text).collect::<BTreeSet<_>>(),
+        );
         let entries = || new.iter().filter(|block| block.is_entry());
-        if entries().all(|block| block.id() != id) && entries().any(|block| !known.contains(&block.text())) {
+        if entries().all(|block| block.id() != id)
+            && entries().any(|block| !known.contains(&block.text()))
+        {
             (self.setting.warn)(format!(
                 "an edit of memory file {path} removed its newest entry, {id} ({:?}). If an editor saved an old copy, see what was lost with: nests memory history {id}",
                 one_line(&newest.text(), 80)
@@ -119,11 +138,17 @@ impl Memory<'_> {
         }
     }
 
-    fn look_at(&mut self, place: &Path, path: &str, given: Option<&Given>) -> Result<Option<Given>> {
+    fn look_at(
+        &mut self,
+        place: &Path,
+        path: &str,
+        given: Option<&Given>,
+    ) -> Result<Option<Given>> {
         let meta = place.symlink_metadata().at(place)?;
         let stamp = Stamp::settled(&meta);
-        let given = given
-            .filter(|given| self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0));
+        let given = given.filter(|given| {
+            self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0)
+        });
         if let Some(given) = given.filter(|given| stamp.is_some() && given.stamp == stamp) {
             return Ok(Some(given.clone()));
         }
@@ -133,10 +158,19 @@ impl Memory<'_> {
         let bytes = std::fs::read(place).at(place)?;
         let hash = Id::of(&bytes);
         if let Some(given) = given.filter(|given| given.hash == hash) {
-            return Ok(Some(Given { stamp, ..given.clone() }));
+            return Ok(Some(Given {
+                stamp,
+                ..given.clone()
+            }));
         }
-        let Some(text) = typed(&bytes).map(|text| self.redacted(path, &text)) else { return Ok(None) };
-        Ok(Some(Given { text: self.objects.draft.text(&text), hash, stamp }))
+        let Some(text) = typed(&bytes).map(|text| self.redacted(path, &text)) else {
+            return Ok(None);
+        };
+        Ok(Some(Given {
+            text: self.objects.draft.text(&text),
+            hash,
+            stamp,
+        }))
     }
 
     /// Brings the copy up to date. The store has everything already, so a failure only warns.
@@ -149,8 +183,11 @@ impl Memory<'_> {
     }
 
     fn write_copy(&mut self) -> Result<()> {
-        let Some(folder) =
-            self.setting.folder.clone().filter(|folder| folder.is_dir() || !self.files.is_empty())
+        let Some(folder) = self
+            .setting
+            .folder
+            .clone()
+            .filter(|folder| folder.is_dir() || !self.files.is_empty())
         else {
             return Ok(());
         };
@@ -158,12 +195,24 @@ impl Memory<'_> {
             crate::repo::visible_dir_in(root)?;
         }
         let mut given = self.checked_out.files.clone();
-        let paths: BTreeSet<String> =
-            given.keys().chain(self.files.keys()).filter(|path| is_valid_path(path)).cloned().collect();
-        for path in paths.into_iter().filter(|path| !self.checked_out.unreadable.contains(path)) {
-            let (place, old, new) = (folder.join(&path), given.get(&path), self.files.get(&path).copied());
-            let through_link =
-                RepoPath::new(path.as_str()).folders().any(|parent| parent.under(&folder).is_symlink());
+        let paths: BTreeSet<String> = given
+            .keys()
+            .chain(self.files.keys())
+            .filter(|path| is_valid_path(path))
+            .cloned()
+            .collect();
+        for path in paths
+            .into_iter()
+            .filter(|path| !self.checked_out.unreadable.contains(path))
+        {
+            let (place, old, new) = (
+                folder.join(&path),
+                given.get(&path),
+                self.files.get(&path).copied(),
+            );
+            let through_link = RepoPath::new(path.as_str())
+                .folders()
+                .any(|parent| parent.under(&folder).is_symlink());
             // Someone may have saved it since it was read. The next command merges that.
             let is_untouched = || {
                 Ok::<_, crate::Error>(
@@ -183,7 +232,14 @@ impl Memory<'_> {
             if old.is_none_or(|old| old.hash != hash) {
                 disk::write(&place, text.as_bytes())?;
             }
-            given.insert(path, Given { text: id, hash, stamp: None });
+            given.insert(
+                path,
+                Given {
+                    text: id,
+                    hash,
+                    stamp: None,
+                },
+            );
         }
         if given != self.checked_out.recorded {
             cache::write(&folder.join(RECORD), &given);

@@ -51,7 +51,9 @@ pub struct Saved {
 }
 
 fn timestamp(time: Time) -> String {
-    jiff::Timestamp::from_millisecond(time.0).unwrap_or_default().to_string()
+    jiff::Timestamp::from_millisecond(time.0)
+        .unwrap_or_default()
+        .to_string()
 }
 
 impl Memory<'_> {
@@ -61,9 +63,16 @@ impl Memory<'_> {
                 .error("the entry is over the limit of 64 KiB")
                 .with_hint("Split it, or attach it with: nests artifact add"));
         }
-        let text = plain(text).trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+        let text = plain(text)
+            .trim()
+            .lines()
+            .map(str::trim_end)
+            .collect::<Vec<_>>()
+            .join("\n");
         if text.is_empty() {
-            return Err(ErrorKind::Invalid.error("the entry is empty").with_hint("Give some text."));
+            return Err(ErrorKind::Invalid
+                .error("the entry is empty")
+                .with_hint("Give some text."));
         }
         let clean = self.setting.secrets.redact(&text);
         if clean != text {
@@ -76,7 +85,13 @@ impl Memory<'_> {
         let mut fields = Fields::default();
         fields.set("id", [random_hex::<6>()]);
         fields.set("type", [label(&new.kind)?]);
-        fields.set("tags", new.tags.iter().map(|tag| label(tag)).collect::<Result<BTreeSet<_>>>()?);
+        fields.set(
+            "tags",
+            new.tags
+                .iter()
+                .map(|tag| label(tag))
+                .collect::<Result<BTreeSet<_>>>()?,
+        );
         fields.set("by", [&self.setting.author.actor]);
         fields.set("date", [timestamp(self.setting.author.time)]);
         for path in &new.about {
@@ -92,26 +107,38 @@ impl Memory<'_> {
         }
         fields.set(
             "about",
-            new.about.iter().map(|path| format!("{path}@{}", state_of(&self.setting.root, path))),
+            new.about
+                .iter()
+                .map(|path| format!("{path}@{}", state_of(&self.setting.root, path))),
         );
         Ok(fields)
     }
 
     /// The file in `knowledge/` for a topic, and what it holds so far.
     fn topic_file(&self, topic: Option<&str>, kind: &str) -> Result<(String, String)> {
-        let name = topic.map_or_else(|| kind.to_owned(), |topic| slug(topic.trim_end_matches(".md")));
+        let name = topic.map_or_else(
+            || kind.to_owned(),
+            |topic| slug(topic.trim_end_matches(".md")),
+        );
         if name.is_empty() {
             return Err(ErrorKind::Invalid
                 .error("the topic has no letters")
                 .with_hint("Name it as you would a file: --topic build-system"));
         }
         let numbered = |n: usize| {
-            if n == 1 { format!("knowledge/{name}.md") } else { format!("knowledge/{name}-{n}.md") }
+            if n == 1 {
+                format!("knowledge/{name}.md")
+            } else {
+                format!("knowledge/{name}-{n}.md")
+            }
         };
         let mut last = if topic.is_some() {
             1
         } else {
-            (2..).take_while(|n| self.files.contains_key(&numbered(*n))).last().unwrap_or(1)
+            (2..)
+                .take_while(|n| self.files.contains_key(&numbered(*n)))
+                .last()
+                .unwrap_or(1)
         };
         let mut file = self.read(&numbered(last))?;
         if topic.is_none() && file.lines().count() >= TOPIC_LINES {
@@ -138,13 +165,28 @@ impl Memory<'_> {
         let line = item("- ", text, fields, line_end(&file));
         append(&mut file, &line);
         self.write(action, vec![(path.clone(), Some(file))])?;
-        Ok(self.entry(&path, &Block { kind: Kind::Item, raw: &line }))
+        Ok(self.entry(
+            &path,
+            &Block {
+                kind: Kind::Item,
+                raw: &line,
+            },
+        ))
     }
 
-    fn add_unless_known(&mut self, action: &str, target: (String, String), new: &NewEntry) -> Result<Saved> {
+    fn add_unless_known(
+        &mut self,
+        action: &str,
+        target: (String, String),
+        new: &NewEntry,
+    ) -> Result<Saved> {
         let (text, fields) = (self.checked_text(&new.text)?, self.new_fields(new)?);
         let (mut likeness, mut near) = (Likeness::of(&text), 0);
-        let is_same = |other: &str| other.split_ascii_whitespace().eq(text.split_ascii_whitespace());
+        let is_same = |other: &str| {
+            other
+                .split_ascii_whitespace()
+                .eq(text.split_ascii_whitespace())
+        };
         let is_similar = |block: &Block| {
             let other = block.text();
             let is_near = near < SIMILAR && likeness.is_near(&other);
@@ -153,9 +195,17 @@ impl Memory<'_> {
         };
         let mut similar = self.select(|path| !path.starts_with(JOURNAL), is_similar)?;
         if let Some(at) = similar.iter().position(|entry| is_same(&entry.text)) {
-            return Ok(Saved { entry: similar.swap_remove(at), created: false, similar: Vec::new() });
+            return Ok(Saved {
+                entry: similar.swap_remove(at),
+                created: false,
+                similar: Vec::new(),
+            });
         }
-        Ok(Saved { entry: self.add(action, target, &text, &fields)?, created: true, similar })
+        Ok(Saved {
+            entry: self.add(action, target, &text, &fields)?,
+            created: true,
+            similar,
+        })
     }
 
     /// Adds to `MEMORY.md`, which every context loads.
@@ -165,13 +215,25 @@ impl Memory<'_> {
 
     /// Adds to `knowledge/`, which is searched on demand.
     pub fn save(&mut self, new: &NewEntry) -> Result<Saved> {
-        self.add_unless_known("save", self.topic_file(new.topic.as_deref(), &label(&new.kind)?)?, new)
+        self.add_unless_known(
+            "save",
+            self.topic_file(new.topic.as_deref(), &label(&new.kind)?)?,
+            new,
+        )
     }
 
     pub fn log(&mut self, text: &str) -> Result<Entry> {
-        let fields = self.new_fields(&NewEntry { kind: "note".into(), ..NewEntry::default() })?;
+        let fields = self.new_fields(&NewEntry {
+            kind: "note".into(),
+            ..NewEntry::default()
+        })?;
         let path = format!("{JOURNAL}{}.md", self.setting.author.time.date());
-        self.add("log", (path.clone(), self.read(&path)?), &self.checked_text(text)?, &fields)
+        self.add(
+            "log",
+            (path.clone(), self.read(&path)?),
+            &self.checked_text(text)?,
+            &fields,
+        )
     }
 
     /// Copies a note into an entry. `new` gives all but the text.
@@ -185,7 +247,9 @@ impl Memory<'_> {
         if let Some(earlier) = self
             .select(
                 |_| true,
-                |block| block.raw.contains(&note.id) && block.fields().get("from") == Some(&note.id),
+                |block| {
+                    block.raw.contains(&note.id) && block.fields().get("from") == Some(&note.id)
+                },
             )?
             .pop()
         {
@@ -194,7 +258,12 @@ impl Memory<'_> {
         // Two machines that promote one note make one entry.
         fields.set("id", [Id::of(note.id.as_bytes()).short()]);
         fields.set("from", [&note.id]);
-        self.add("promote", self.topic_file(new.topic.as_deref(), &label(&new.kind)?)?, &note.text, &fields)
+        self.add(
+            "promote",
+            self.topic_file(new.topic.as_deref(), &label(&new.kind)?)?,
+            &note.text,
+            &fields,
+        )
     }
 
     /// The entry's file with its block replaced, and its twin in a conflict no longer flagged.
@@ -202,7 +271,10 @@ impl Memory<'_> {
         if entry.file.starts_with(JOURNAL) {
             return Err(ErrorKind::Refused
                 .error("a journal note cannot be changed")
-                .with_hint(format!("Run: nests memory promote {} --type fact", entry.id)));
+                .with_hint(format!(
+                    "Run: nests memory promote {} --type fact",
+                    entry.id
+                )));
         }
         let rewrite = |block: &Block| match block.is_entry().then(|| (block.id(), block.fields())) {
             Some((id, _)) if id == entry.id => new(block),
@@ -212,17 +284,33 @@ impl Memory<'_> {
             }
             _ => block.raw.into(),
         };
-        Ok(blocks(&self.read(&entry.file)?).iter().map(rewrite).collect())
+        Ok(blocks(&self.read(&entry.file)?)
+            .iter()
+            .map(rewrite)
+            .collect())
     }
 
     pub fn update(&mut self, entry: &Entry, edit: &Edit) -> Result<Entry> {
-        let text =
-            edit.text.as_deref().map_or_else(|| Ok(entry.text.clone()), |text| self.checked_text(text))?;
-        let kind = edit.kind.as_deref().map_or_else(|| Ok(entry.kind.clone()), label)?;
-        let labels = |tags: &[String]| tags.iter().map(|tag| label(tag)).collect::<Result<BTreeSet<_>>>();
+        let text = edit
+            .text
+            .as_deref()
+            .map_or_else(|| Ok(entry.text.clone()), |text| self.checked_text(text))?;
+        let kind = edit
+            .kind
+            .as_deref()
+            .map_or_else(|| Ok(entry.kind.clone()), label)?;
+        let labels = |tags: &[String]| {
+            tags.iter()
+                .map(|tag| label(tag))
+                .collect::<Result<BTreeSet<_>>>()
+        };
         let (added, removed) = (labels(&edit.add_tags)?, labels(&edit.remove_tags)?);
-        let tags: BTreeSet<_> =
-            entry.tags.iter().chain(&added).filter(|tag| !removed.contains(*tag)).collect();
+        let tags: BTreeSet<_> = entry
+            .tags
+            .iter()
+            .chain(&added)
+            .filter(|tag| !removed.contains(*tag))
+            .collect();
         let mut updated = String::new();
         let file = self.replace(entry, |block| {
             let mut fields = block.fields();
@@ -238,14 +326,21 @@ impl Memory<'_> {
                 fields.set(
                     "about",
                     entry.about.iter().map(|path| {
-                        format!("{path}@{}", state_of(&self.setting.root, &RepoPath::new(path.as_str())))
+                        format!(
+                            "{path}@{}",
+                            state_of(&self.setting.root, &RepoPath::new(path.as_str()))
+                        )
                     }),
                 );
             }
             // An item that was typed twice has one id, and becomes one.
             let is_repeat = !updated.is_empty();
             updated = block.rewritten(&text, &fields);
-            if is_repeat || edit.topic.is_some() { String::new() } else { updated.clone() }
+            if is_repeat || edit.topic.is_some() {
+                String::new()
+            } else {
+                updated.clone()
+            }
         })?;
         let (line, mut writes) = (updated, vec![(entry.file.clone(), Some(file.clone()))]);
         if edit.topic.is_some() {
@@ -256,7 +351,13 @@ impl Memory<'_> {
         }
         let path = writes[writes.len() - 1].0.clone();
         self.write("update", writes)?;
-        Ok(self.entry(&path, &Block { kind: Kind::Item, raw: &line }))
+        Ok(self.entry(
+            &path,
+            &Block {
+                kind: Kind::Item,
+                raw: &line,
+            },
+        ))
     }
 
     pub fn forget(&mut self, entry: &Entry) -> Result<()> {

@@ -38,7 +38,9 @@ pub struct Entry {
 pub(super) fn label(name: &str) -> Result<String> {
     let label = name.trim().to_lowercase();
     if (1..=40).contains(&label.len())
-        && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && label
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     {
         return Ok(label);
     }
@@ -69,11 +71,15 @@ fn time_field(fields: &Fields, name: &str) -> Option<Time> {
 /// A short hash of a file or folder, blind to line ends so that it holds on every machine.
 pub(super) fn state_of(root: &Path, path: &RepoPath) -> String {
     let mut hasher = blake3::Hasher::new();
-    let files =
-        walkdir::WalkDir::new(path.under(root)).follow_root_links(false).sort_by_file_name().into_iter();
+    let files = walkdir::WalkDir::new(path.under(root))
+        .follow_root_links(false)
+        .sort_by_file_name()
+        .into_iter();
     let is_source = |entry: &walkdir::DirEntry| {
         entry.depth() == 0
-            || !["target", "node_modules", "__pycache__"].iter().any(|name| entry.file_name() == *name)
+            || !["target", "node_modules", "__pycache__"]
+                .iter()
+                .any(|name| entry.file_name() == *name)
                 && !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
     for file in files
@@ -88,40 +94,57 @@ pub(super) fn state_of(root: &Path, path: &RepoPath) -> String {
         } else {
             std::fs::read(file.path()).unwrap_or_default()
         };
-        hasher.update(file.file_name().as_encoded_bytes()).update(&bstr::ByteSlice::replace(
-            &bytes[..],
-            "\r\n",
-            "\n",
-        ));
+        hasher
+            .update(file.file_name().as_encoded_bytes())
+            .update(&bstr::ByteSlice::replace(&bytes[..], "\r\n", "\n"));
     }
     hex::encode(&hasher.finalize().as_bytes()[..4])
 }
 
 /// The type of an entry that names none.
 pub(super) fn default_kind(file: &str, block: &Block) -> &'static str {
-    if block.kind == Kind::Paragraph || file.starts_with(JOURNAL) { "note" } else { "fact" }
+    if block.kind == Kind::Paragraph || file.starts_with(JOURNAL) {
+        "note"
+    } else {
+        "fact"
+    }
 }
 
 impl Memory<'_> {
     /// Many entries may be about one file, which is hashed once.
     fn has_changed(&self, path: &str, state: &str) -> bool {
         let mut states = self.states.borrow_mut();
-        *states.entry(path.into()).or_insert_with(|| state_of(&self.setting.root, &RepoPath::new(path)))
+        *states
+            .entry(path.into())
+            .or_insert_with(|| state_of(&self.setting.root, &RepoPath::new(path)))
             != state
     }
 
     pub(super) fn entry(&self, file: &str, block: &Block) -> Entry {
         let fields = block.fields();
-        let about: Vec<_> = fields.all("about").iter().filter_map(|about| about.rsplit_once('@')).collect();
+        let about: Vec<_> = fields
+            .all("about")
+            .iter()
+            .filter_map(|about| about.rsplit_once('@'))
+            .collect();
         Entry {
             id: block.id(),
             text: block.text().into_owned(),
-            kind: fields.get("type").unwrap_or(default_kind(file, block)).to_lowercase(),
-            tags: fields.all("tags").iter().map(|tag| tag.to_lowercase()).collect(),
+            kind: fields
+                .get("type")
+                .unwrap_or(default_kind(file, block))
+                .to_lowercase(),
+            tags: fields
+                .all("tags")
+                .iter()
+                .map(|tag| tag.to_lowercase())
+                .collect(),
             actor: fields.get("by").unwrap_or("hand-edit").into(),
             time: time_field(&fields, "date"),
             verified: time_field(&fields, "verified"),
-            stale: about.iter().any(|(path, state)| self.has_changed(path, state)),
+            stale: about
+                .iter()
+                .any(|(path, state)| self.has_changed(path, state)),
             about: about.iter().map(|(path, _)| (*path).into()).collect(),
             conflict: fields.get("conflict").map(Into::into),
             promoted_from: fields.get("from").map(Into::into),
@@ -158,16 +181,24 @@ impl Memory<'_> {
 
     /// Journal notes that no entry was promoted from.
     pub fn unpromoted(&self) -> Result<Vec<Entry>> {
-        let promoted: BTreeSet<_> =
-            self.entries()?.into_iter().filter_map(|entry| entry.promoted_from).collect();
-        self.select(|path| path.starts_with(JOURNAL), |block| !promoted.contains(&block.id()))
+        let promoted: BTreeSet<_> = self
+            .entries()?
+            .into_iter()
+            .filter_map(|entry| entry.promoted_from)
+            .collect();
+        self.select(
+            |path| path.starts_with(JOURNAL),
+            |block| !promoted.contains(&block.id()),
+        )
     }
 
     /// `None` if no id begins with `prefix`.
     pub fn find(&self, prefix: &str) -> Result<Option<Entry>> {
         let prefix = prefix.trim().to_lowercase();
-        let mut found =
-            self.select(|_| true, |block| !prefix.is_empty() && block.id().starts_with(&prefix))?;
+        let mut found = self.select(
+            |_| true,
+            |block| !prefix.is_empty() && block.id().starts_with(&prefix),
+        )?;
         require_one(&prefix, found.iter().map(|entry| entry.id.as_str()))?;
         Ok(found.pop())
     }

@@ -36,9 +36,12 @@ impl Memory<'_> {
     pub fn history(&mut self, entry: Option<&str>, limit: usize) -> Result<Vec<Change>> {
         let prefix = entry.map(|prefix| prefix.trim().to_lowercase());
         let is_wanted = |change: &Change| {
-            prefix
-                .as_ref()
-                .is_none_or(|prefix| change.entries.iter().any(|entry| entry.id.starts_with(prefix)))
+            prefix.as_ref().is_none_or(|prefix| {
+                change
+                    .entries
+                    .iter()
+                    .any(|entry| entry.id.starts_with(prefix))
+            })
         };
         self.changes(|_| true, is_wanted, limit)
     }
@@ -47,8 +50,14 @@ impl Memory<'_> {
     /// must not bring back those that were corrected, moved or forgotten since.
     pub(super) fn ever_added_by(&mut self, action: &str) -> Result<HashSet<String>> {
         let mut ids = HashSet::new();
-        for change in
-            self.changes(|done| done == action || done == "revert", |_| true, usize::MAX)?.into_iter().rev()
+        for change in self
+            .changes(
+                |done| done == action || done == "revert",
+                |_| true,
+                usize::MAX,
+            )?
+            .into_iter()
+            .rev()
         {
             for entry in change.entries {
                 match (change.action == action, entry.change) {
@@ -67,13 +76,24 @@ impl Memory<'_> {
         is_wanted: impl Fn(&Change) -> bool,
         limit: usize,
     ) -> Result<Vec<Change>> {
-        let mut next: BinaryHeap<_> =
-            self.objects.store.root().memory.iter().map(|(id, tip)| (tip.order, *id)).collect();
+        let mut next: BinaryHeap<_> = self
+            .objects
+            .store
+            .root()
+            .memory
+            .iter()
+            .map(|(id, tip)| (tip.order, *id))
+            .collect();
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         while let Some((_, id)) = next.pop().filter(|_| found.len() < limit) {
             let node = self.objects.get(Ref::<MemoryChange>::new(id))?;
             for parent in node.parents.iter().filter(|parent| seen.insert(**parent)) {
-                next.extend(self.objects.store.lineage(*parent).map(|lineage| (lineage.order, *parent)));
+                next.extend(
+                    self.objects
+                        .store
+                        .lineage(*parent)
+                        .map(|lineage| (lineage.order, *parent)),
+                );
             }
             // A merge says nothing that its parents did not.
             if node.action != "merge" && of_action(&node.action) {
@@ -86,18 +106,35 @@ impl Memory<'_> {
     }
 
     fn describe(&self, node: &Node<MemoryChange>, before: &Files) -> Result<Change> {
-        let paths = before.keys().chain(node.files.keys()).collect::<BTreeSet<_>>();
+        let paths = before
+            .keys()
+            .chain(node.files.keys())
+            .collect::<BTreeSet<_>>();
         let (mut files, mut sides) = (Vec::new(), [BTreeMap::new(), BTreeMap::new()]);
-        for path in paths.into_iter().filter(|path| before.get(*path) != node.files.get(*path)) {
+        for path in paths
+            .into_iter()
+            .filter(|path| before.get(*path) != node.files.get(*path))
+        {
             let texts = [
                 text_of(&self.objects, before.get(path).copied())?,
                 text_of(&self.objects, node.files.get(path).copied())?,
             ];
             files.extend((texts[0] != texts[1] || texts[0].is_empty()).then(|| path.clone()));
             for (side, text) in sides.iter_mut().zip(&texts) {
-                side.extend(blocks(text).iter().filter(|block| block.is_entry()).map(|block| {
-                    (block.id(), (block.text().into_owned(), (path, block.raw.trim_end().to_owned())))
-                }));
+                side.extend(
+                    blocks(text)
+                        .iter()
+                        .filter(|block| block.is_entry())
+                        .map(|block| {
+                            (
+                                block.id(),
+                                (
+                                    block.text().into_owned(),
+                                    (path, block.raw.trim_end().to_owned()),
+                                ),
+                            )
+                        }),
+                );
             }
         }
         let [old, new] = &sides;
@@ -107,10 +144,19 @@ impl Memory<'_> {
                 (Some(old), None) => ("removed", old),
                 (old, new) => ("changed", new.filter(|_| old != new)?),
             };
-            Some(EntryChange { id: id.clone(), change, text: text.clone() })
+            Some(EntryChange {
+                id: id.clone(),
+                change,
+                text: text.clone(),
+            })
         };
-        let entries =
-            old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(describe).collect();
+        let entries = old
+            .keys()
+            .chain(new.keys())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(describe)
+            .collect();
         Ok(Change {
             id: node.id,
             actor: node.author.actor.clone(),
@@ -128,18 +174,21 @@ impl Memory<'_> {
         } else {
             self.objects.store.ids_with_prefix(prefix.trim())
         };
-        let mut found = ids.into_iter().filter_map(|id| self.objects.get(Ref::<MemoryChange>::new(id)).ok());
-        let Some(node) = found.next() else { return Ok(None) };
+        let mut found = ids
+            .into_iter()
+            .filter_map(|id| self.objects.get(Ref::<MemoryChange>::new(id)).ok());
+        let Some(node) = found.next() else {
+            return Ok(None);
+        };
         if found.next().is_some() {
             return Err(ErrorKind::Ambiguous
                 .error(format!("{prefix} begins the id of several changes"))
                 .with_hint("Give more of the id."));
         }
         let before = merged(&mut self.objects, &node.parents, 0)?;
-        if before
-            .iter()
-            .any(|(path, text)| self.objects.store.is_purged(text.0) && node.files.get(path) != Some(text))
-        {
+        if before.iter().any(|(path, text)| {
+            self.objects.store.is_purged(text.0) && node.files.get(path) != Some(text)
+        }) {
             return Err(ErrorKind::Refused
                 .error("the version before that change was purged")
                 .with_hint("Edit the entry instead."));

@@ -40,17 +40,32 @@ pub struct LeftOut {
 }
 
 fn topic_for(path: &str) -> String {
-    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem).trim_start_matches("knowledge/");
-    let name = stem.split('/').map(slug).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
+    let stem = path
+        .rsplit_once('.')
+        .map_or(path, |(stem, _)| stem)
+        .trim_start_matches("knowledge/");
+    let name = stem
+        .split('/')
+        .map(slug)
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("-");
     format!(
         "knowledge/{}.md",
-        if name.is_empty() { "imported" } else { &name[..name.floor_char_boundary(160)] }
+        if name.is_empty() {
+            "imported"
+        } else {
+            &name[..name.floor_char_boundary(160)]
+        }
     )
 }
 
 fn nestwork_target(path: &str, text: &str, has_agents: bool) -> Result<String, &'static str> {
     let parts: Vec<_> = path.split('/').collect();
-    if parts.iter().any(|part| ["outbox", "inbox", "comms", "local", "archive"].contains(part)) {
+    if parts
+        .iter()
+        .any(|part| ["outbox", "inbox", "comms", "local", "archive"].contains(part))
+    {
         return Err("mail or generated, not memory");
     }
     let is_template = parts.len() == 1
@@ -71,7 +86,10 @@ fn nestwork_target(path: &str, text: &str, has_agents: bool) -> Result<String, &
 
 /// The text without what its tool generated.
 fn without_generated(text: &str) -> String {
-    let (begin, end) = ("<!-- nestwork:topic-index:begin -->", "<!-- nestwork:topic-index:end -->");
+    let (begin, end) = (
+        "<!-- nestwork:topic-index:begin -->",
+        "<!-- nestwork:topic-index:end -->",
+    );
     let text = text
         .split_once(begin)
         .and_then(|(before, rest)| Some([before, rest.split_once(end)?.1].concat()))
@@ -81,37 +99,58 @@ fn without_generated(text: &str) -> String {
 
 /// The source's front matter, with a description if it has none.
 fn described(source: &str, text: &str) -> String {
-    let front = front_block(text).split_once('\n').map_or("---", |(_, rest)| rest.trim_end());
+    let front = front_block(text)
+        .split_once('\n')
+        .map_or("---", |(_, rest)| rest.trim_end());
     match front_matter(text, "description") {
         Some(_) => format!("---\n{front}\n"),
-        None => format!("---\ndescription: Imported from {}\n{front}\n", crate::text::one_line(source, 200)),
+        None => format!(
+            "---\ndescription: Imported from {}\n{front}\n",
+            crate::text::one_line(source, 200)
+        ),
     }
 }
 
 /// What a file's front matter says of its entries. The day of the import would make old notes look new.
 fn provenance(text: &str) -> Fields {
     let mut fields = Fields::default();
-    fields.set("type", front_matter(text, "type").and_then(|kind| label(&kind).ok()));
+    fields.set(
+        "type",
+        front_matter(text, "type").and_then(|kind| label(&kind).ok()),
+    );
     fields.set("by", ["import"]);
     fields.set(
         "date",
-        front_matter(text, "updated").and_then(|date| Time::from_date(&date)).map(|time| time.date()),
+        front_matter(text, "updated")
+            .and_then(|date| Time::from_date(&date))
+            .map(|time| time.date()),
     );
     fields
 }
 
 impl Memory<'_> {
     pub fn import(&mut self, source: &Path) -> Result<Imported> {
-        let source =
-            source.canonicalize().at(source).map_err(|error| error.into_kind(ErrorKind::NotFound))?;
-        let is_index =
-            source.is_file() && source.file_name().is_some_and(|name| name.eq_ignore_ascii_case(RECENT));
-        let folder = if source.is_file() { crate::disk::parent(&source) } else { &source };
-        let marker = crate::disk::read(&folder.join("AGENTS.md"))?.map(|bytes| crate::disk::decode(&bytes));
+        let source = source
+            .canonicalize()
+            .at(source)
+            .map_err(|error| error.into_kind(ErrorKind::NotFound))?;
+        let is_index = source.is_file()
+            && source
+                .file_name()
+                .is_some_and(|name| name.eq_ignore_ascii_case(RECENT));
+        let folder = if source.is_file() {
+            crate::disk::parent(&source)
+        } else {
+            &source
+        };
+        let marker =
+            crate::disk::read(&folder.join("AGENTS.md"))?.map(|bytes| crate::disk::decode(&bytes));
         let is_nestwork =
             source.is_dir() && marker.is_some_and(|text| text.contains("<!-- protocol-version:"));
-        let mut report =
-            Imported { layout: if is_nestwork { "nestwork" } else { "markdown" }, ..Imported::default() };
+        let mut report = Imported {
+            layout: if is_nestwork { "nestwork" } else { "markdown" },
+            ..Imported::default()
+        };
 
         let is_wanted = |entry: &walkdir::DirEntry| {
             let chosen = source.is_dir()
@@ -123,27 +162,43 @@ impl Memory<'_> {
                     && !entry.file_name().as_encoded_bytes().starts_with(b"."))
         };
         let mut sources = Vec::new();
-        for entry in
-            walkdir::WalkDir::new(folder).max_depth(8).sort_by_file_name().into_iter().filter_entry(is_wanted)
+        for entry in walkdir::WalkDir::new(folder)
+            .max_depth(8)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_wanted)
         {
             let entry = entry.map_err(std::io::Error::from).at(folder)?;
-            let path = RepoPath::from_relative(entry.path().strip_prefix(folder).unwrap_or(entry.path()))
-                .to_string();
-            if entry.file_type().is_dir() || !(path.to_lowercase().ends_with(".md") || entry.path() == source)
+            let path =
+                RepoPath::from_relative(entry.path().strip_prefix(folder).unwrap_or(entry.path()))
+                    .to_string();
+            if entry.file_type().is_dir()
+                || !(path.to_lowercase().ends_with(".md") || entry.path() == source)
             {
                 continue;
             }
             let is_readable = entry.file_type().is_file()
-                && entry.metadata().is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
-            let bytes = if is_readable { std::fs::read(entry.path()).at(entry.path())? } else { Vec::new() };
+                && entry
+                    .metadata()
+                    .is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
+            let bytes = if is_readable {
+                std::fs::read(entry.path()).at(entry.path())?
+            } else {
+                Vec::new()
+            };
             match typed(&bytes) {
-                _ if !is_readable => report.skipped.push(LeftOut { path, reason: "a link, or over 8 MiB" }),
-                _ if bytes.starts_with(b"\0GITCRYPT") => report
-                    .skipped
-                    .push(LeftOut { path, reason: "locked by git-crypt; unlock it and import again" }),
-                None => report
-                    .skipped
-                    .push(LeftOut { path, reason: "not UTF-8 text; save it as UTF-8 and import again" }),
+                _ if !is_readable => report.skipped.push(LeftOut {
+                    path,
+                    reason: "a link, or over 8 MiB",
+                }),
+                _ if bytes.starts_with(b"\0GITCRYPT") => report.skipped.push(LeftOut {
+                    path,
+                    reason: "locked by git-crypt; unlock it and import again",
+                }),
+                None => report.skipped.push(LeftOut {
+                    path,
+                    reason: "not UTF-8 text; save it as UTF-8 and import again",
+                }),
                 Some(text) => sources.push((path, without_generated(&text))),
             }
         }
@@ -153,11 +208,13 @@ impl Memory<'_> {
                 .first()
                 .map(|file| format!(" ({}: {})", file.path, file.reason))
                 .unwrap_or_default();
-            let error =
-                ErrorKind::NotFound.error(format!("{} holds no Markdown to import{why}", source.display()));
-            return Err(
-                error.with_hint("Name a nestwork repository, a Claude Code memory folder, or a MEMORY.md.")
-            );
+            let error = ErrorKind::NotFound.error(format!(
+                "{} holds no Markdown to import{why}",
+                source.display()
+            ));
+            return Err(error.with_hint(
+                "Name a nestwork repository, a Claude Code memory folder, or a MEMORY.md.",
+            ));
         }
 
         let has_agents = sources
@@ -165,7 +222,9 @@ impl Memory<'_> {
             .any(|(path, text)| path.starts_with("agents/") && !text.contains("_No memory yet._"));
         let (mut files, earlier) = (BTreeMap::new(), self.ever_added_by("import")?);
         for (path, text) in sources {
-            let resident = [RECENT, RULES, USER].into_iter().find(|name| path.eq_ignore_ascii_case(name));
+            let resident = [RECENT, RULES, USER]
+                .into_iter()
+                .find(|name| path.eq_ignore_ascii_case(name));
             let target = if is_nestwork {
                 nestwork_target(&path, &text, has_agents)
             } else {
@@ -177,25 +236,38 @@ impl Memory<'_> {
                     && !(is_nestwork && block.raw.starts_with('>'))
             };
             match target.and_then(|target| {
-                if blocks(&text).iter().any(says_something) { Ok(target) } else { Err("empty") }
+                if blocks(&text).iter().any(says_something) {
+                    Ok(target)
+                } else {
+                    Err("empty")
+                }
             }) {
                 Ok(target) => {
                     let text = self.redacted(&path, &text);
                     match self.take(&mut files, &earlier, &path, &target, &text)? {
-                        taken if taken.is_empty() => {
-                            report.skipped.push(LeftOut { path, reason: "already imported" })
-                        }
-                        taken => report.taken.extend(taken.into_iter().map(|(into, entries)| TakenIn {
-                            path: path.clone(),
-                            into,
-                            entries,
-                        })),
+                        taken if taken.is_empty() => report.skipped.push(LeftOut {
+                            path,
+                            reason: "already imported",
+                        }),
+                        taken => report
+                            .taken
+                            .extend(taken.into_iter().map(|(into, entries)| TakenIn {
+                                path: path.clone(),
+                                into,
+                                entries,
+                            })),
                     }
                 }
                 Err(reason) => report.skipped.push(LeftOut { path, reason }),
             }
         }
-        self.write("import", files.into_iter().map(|(path, text)| (path, Some(text))).collect())?;
+        self.write(
+            "import",
+            files
+                .into_iter()
+                .map(|(path, text)| (path, Some(text)))
+                .collect(),
+        )?;
         Ok(report)
     }
 
@@ -208,12 +280,24 @@ impl Memory<'_> {
         target: &str,
         text: &str,
     ) -> Result<BTreeMap<String, usize>> {
-        let overflow = format!("knowledge/imported-{}.md", slug(target.trim_end_matches(".md")));
-        let current = |path: &str| files.get(path).map_or_else(|| self.read(path), |text| Ok(text.clone()));
-        let mut places = [(target.to_owned(), current(target)?), (overflow.clone(), current(&overflow)?)];
+        let overflow = format!(
+            "knowledge/imported-{}.md",
+            slug(target.trim_end_matches(".md"))
+        );
+        let current = |path: &str| {
+            files
+                .get(path)
+                .map_or_else(|| self.read(path), |text| Ok(text.clone()))
+        };
+        let mut places = [
+            (target.to_owned(), current(target)?),
+            (overflow.clone(), current(&overflow)?),
+        ];
         let same = |block: &Block| block.without_comment().trim().replace('\r', "");
-        let known: HashSet<String> =
-            places.iter().flat_map(|(_, file)| blocks(file).iter().map(same).collect::<Vec<_>>()).collect();
+        let known: HashSet<String> = places
+            .iter()
+            .flat_map(|(_, file)| blocks(file).iter().map(same).collect::<Vec<_>>())
+            .collect();
         let is_first_time = places.iter().all(|(_, file)| file.is_empty());
         let is_new = |block: &Block| match block.kind {
             Kind::FrontMatter => false,
@@ -246,7 +330,11 @@ impl Memory<'_> {
             append_block(file, block.kind, &raw);
             *taken.entry(path.clone()).or_default() += usize::from(block.is_entry());
         }
-        files.extend(places.into_iter().filter(|(path, _)| taken.contains_key(path)));
+        files.extend(
+            places
+                .into_iter()
+                .filter(|(path, _)| taken.contains_key(path)),
+        );
         Ok(taken)
     }
 }

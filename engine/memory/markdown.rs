@@ -35,23 +35,31 @@ pub(super) fn marker(line: &str) -> Option<usize> {
         1..=9 => text[digits..].starts_with(['.', ')']),
         _ => false,
     };
-    (is_marker && text[digits + 1..].starts_with([' ', '\t'])).then(|| line.len() - text.len() + digits + 2)
+    (is_marker && text[digits + 1..].starts_with([' ', '\t']))
+        .then(|| line.len() - text.len() + digits + 2)
 }
 
 pub(super) fn indent(line: &str) -> usize {
     line.bytes()
         .map_while(|byte| {
-            [(b' ', 1), (b'\t', 4)].iter().find(|(blank, _)| *blank == byte).map(|(_, width)| width)
+            [(b' ', 1), (b'\t', 4)]
+                .iter()
+                .find(|(blank, _)| *blank == byte)
+                .map(|(_, width)| width)
         })
         .sum()
 }
 
 pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {
     let text = file.trim_start_matches('\u{feff}');
-    let mut blocks = vec![Block { kind: Kind::FrontMatter, raw: &file[..file.len() - text.len()] }];
+    let mut blocks = vec![Block {
+        kind: Kind::FrontMatter,
+        raw: &file[..file.len() - text.len()],
+    }];
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let is_blank = |line: &str| line.trim().is_empty();
-    let is_fence = |line: &str| line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
+    let is_fence =
+        |line: &str| line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
     let stands_alone = |line: &str| {
         is_blank(line)
             || line.starts_with('#')
@@ -62,36 +70,54 @@ pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {
     let (mut at, mut offset) = (0, 0);
     while let Some(line) = lines.get(at) {
         let rest = &lines[at + 1..];
-        let through =
-            |ends: &dyn Fn(&str) -> bool| rest.iter().position(|line| ends(line)).map(|end| end + 1);
+        let through = |ends: &dyn Fn(&str) -> bool| {
+            rest.iter().position(|line| ends(line)).map(|end| end + 1)
+        };
         let opens_front = Some(at) == first
             && line.trim() == "---"
             && rest
                 .iter()
                 .find(|line| !is_blank(line))
                 .is_some_and(|next| next.contains(':') && marker(next).is_none());
-        let (kind, more) =
-            if let Some(more) = opens_front.then(|| through(&|line| line.trim() == "---")).flatten() {
-                (Kind::FrontMatter, more)
-            } else if is_fence(line) {
-                // An unclosed fence must not swallow the entries after it.
-                (Kind::Other, through(&is_fence).unwrap_or(0))
-            } else if marker(line).is_some() {
-                let inside =
-                    rest.iter().take_while(|next| is_blank(next) || indent(next) > indent(line) + 1).count();
-                (Kind::Item, inside - rest[..inside].iter().rev().take_while(|next| is_blank(next)).count())
-            } else if stands_alone(line) {
-                (Kind::Other, 0)
-            } else {
-                (
-                    Kind::Paragraph,
-                    rest.iter()
-                        .take_while(|next| !stands_alone(next) && !is_fence(next) && marker(next).is_none())
+        let (kind, more) = if let Some(more) = opens_front
+            .then(|| through(&|line| line.trim() == "---"))
+            .flatten()
+        {
+            (Kind::FrontMatter, more)
+        } else if is_fence(line) {
+            // An unclosed fence must not swallow the entries after it.
+            (Kind::Other, through(&is_fence).unwrap_or(0))
+        } else if marker(line).is_some() {
+            let inside = rest
+                .iter()
+                .take_while(|next| is_blank(next) || indent(next) > indent(line) + 1)
+                .count();
+            (
+                Kind::Item,
+                inside
+                    - rest[..inside]
+                        .iter()
+                        .rev()
+                        .take_while(|next| is_blank(next))
                         .count(),
-                )
-            };
+            )
+        } else if stands_alone(line) {
+            (Kind::Other, 0)
+        } else {
+            (
+                Kind::Paragraph,
+                rest.iter()
+                    .take_while(|next| {
+                        !stands_alone(next) && !is_fence(next) && marker(next).is_none()
+                    })
+                    .count(),
+            )
+        };
         let length: usize = lines[at..=at + more].iter().map(|line| line.len()).sum();
-        blocks.push(Block { kind, raw: &text[offset..offset + length] });
+        blocks.push(Block {
+            kind,
+            raw: &text[offset..offset + length],
+        });
         (at, offset) = (at + 1 + more, offset + length);
     }
     blocks
@@ -106,11 +132,16 @@ impl<'a> Block<'a> {
     fn split(&self) -> (&'a str, &'a str, &'a str) {
         let bytes = self.raw.as_bytes();
         let comment = || {
-            let start =
-                memchr::memrchr_iter(b'<', bytes).find(|at| bytes[*at..].starts_with(COMMENT.as_bytes()))?;
+            let start = memchr::memrchr_iter(b'<', bytes)
+                .find(|at| bytes[*at..].starts_with(COMMENT.as_bytes()))?;
             let rest = &self.raw[start + "<!--".len()..];
-            let end = memchr::memchr_iter(b'>', rest.as_bytes()).find(|at| rest[..*at].ends_with("--"))?;
-            Some((self.raw[..start].trim_end_matches(' '), &rest[..end - 2], &rest[end + 1..]))
+            let end = memchr::memchr_iter(b'>', rest.as_bytes())
+                .find(|at| rest[..*at].ends_with("--"))?;
+            Some((
+                self.raw[..start].trim_end_matches(' '),
+                &rest[..end - 2],
+                &rest[end + 1..],
+            ))
         };
         comment().unwrap_or((self.raw, "", ""))
     }
@@ -122,7 +153,11 @@ impl<'a> Block<'a> {
     /// One field as it is written, for scans that cannot afford [`Self::fields`].
     pub(super) fn raw_field(&self, name: &str) -> &'a str {
         let value = |pair: &'a str| pair.strip_prefix(name)?.strip_prefix('=');
-        self.split().1.split_ascii_whitespace().find_map(value).unwrap_or_default()
+        self.split()
+            .1
+            .split_ascii_whitespace()
+            .find_map(value)
+            .unwrap_or_default()
     }
 
     pub(super) fn without_comment(&self) -> String {
@@ -132,17 +167,28 @@ impl<'a> Block<'a> {
 
     pub(super) fn text(&self) -> Cow<'a, str> {
         let (before, _, after) = self.split();
-        let width = marker(self.raw).filter(|_| self.kind == Kind::Item).unwrap_or(0).min(before.len());
+        let width = marker(self.raw)
+            .filter(|_| self.kind == Kind::Item)
+            .unwrap_or(0)
+            .min(before.len());
         let body = before[width..].trim();
         if after.trim().is_empty() && memchr::memchr2(b'\n', b'&', body.as_bytes()).is_none() {
             return body.into();
         }
         let whole = [&before[width..], after].concat();
-        let lines = whole
-            .trim()
-            .lines()
-            .map(|line| line[line.bytes().take(width).take_while(|byte| *byte == b' ').count()..].trim_end());
-        lines.collect::<Vec<_>>().join("\n").replace("&lt;!--", "<!--").into()
+        let lines = whole.trim().lines().map(|line| {
+            line[line
+                .bytes()
+                .take(width)
+                .take_while(|byte| *byte == b' ')
+                .count()..]
+                .trim_end()
+        });
+        lines
+            .collect::<Vec<_>>()
+            .join("\n")
+            .replace("&lt;!--", "<!--")
+            .into()
     }
 
     pub(super) fn fields(&self) -> Fields {
@@ -156,19 +202,34 @@ impl<'a> Block<'a> {
                     .collect(),
             ))
         };
-        Fields(self.split().1.split_whitespace().filter_map(field).collect())
+        Fields(
+            self.split()
+                .1
+                .split_whitespace()
+                .filter_map(field)
+                .collect(),
+        )
     }
 
     /// An item typed by hand has the hash of its text as its id.
     pub(super) fn id(&self) -> String {
-        let named =
-            self.split().1.trim_start().strip_prefix("id=").and_then(|rest| rest.split_whitespace().next());
+        let named = self
+            .split()
+            .1
+            .trim_start()
+            .strip_prefix("id=")
+            .and_then(|rest| rest.split_whitespace().next());
         named.map_or_else(|| Id::of(self.text().as_bytes()).short(), str::to_lowercase)
     }
 
     /// The same list item, with other text and fields.
     pub(super) fn rewritten(&self, text: &str, fields: &Fields) -> String {
-        item(marker(self.raw).map_or("- ", |width| &self.raw[..width]), text, fields, line_end(self.raw))
+        item(
+            marker(self.raw).map_or("- ", |width| &self.raw[..width]),
+            text,
+            fields,
+            line_end(self.raw),
+        )
     }
 }
 
@@ -180,13 +241,22 @@ impl Fields {
     pub(super) fn comment(&self) -> String {
         let encode = |value: &String| utf8_percent_encode(value, IN_VALUE).to_string();
         let pair = |(name, values): &(String, Vec<String>)| {
-            format!("{name}={}", values.iter().map(encode).collect::<Vec<_>>().join(","))
+            format!(
+                "{name}={}",
+                values.iter().map(encode).collect::<Vec<_>>().join(",")
+            )
         };
-        format!("<!-- {} -->", self.0.iter().map(pair).collect::<Vec<_>>().join(" "))
+        format!(
+            "<!-- {} -->",
+            self.0.iter().map(pair).collect::<Vec<_>>().join(" ")
+        )
     }
 
     pub(super) fn all(&self, name: &str) -> &[String] {
-        self.0.iter().find(|(known, _)| known == name).map_or(&[], |(_, values)| values)
+        self.0
+            .iter()
+            .find(|(known, _)| known == name)
+            .map_or(&[], |(_, values)| values)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
@@ -198,7 +268,10 @@ impl Fields {
         let at = self.0.iter().position(|(known, _)| known == name);
         at.map(|at| self.0.remove(at));
         if !values.is_empty() {
-            self.0.insert(at.unwrap_or(if name == "id" { 0 } else { self.0.len() }), (name.into(), values));
+            self.0.insert(
+                at.unwrap_or(if name == "id" { 0 } else { self.0.len() }),
+                (name.into(), values),
+            );
         }
     }
 }
@@ -213,8 +286,9 @@ pub(super) fn as_entry_text(text: &str) -> String {
 }
 
 pub(super) fn item(marker: &str, text: &str, fields: &Fields, line_end: &str) -> String {
-    let text =
-        text.replace("<!--", "&lt;!--").replace('\n', &format!("{line_end}{}", " ".repeat(marker.len())));
+    let text = text
+        .replace("<!--", "&lt;!--")
+        .replace('\n', &format!("{line_end}{}", " ".repeat(marker.len())));
     format!("{marker}{text} {}{line_end}", fields.comment())
 }
 
@@ -251,10 +325,15 @@ pub(super) fn front_block(file: &str) -> &str {
 pub(super) fn front_matter(file: &str, name: &str) -> Option<String> {
     let mut lines = front_block(file).lines();
     let value = lines
-        .find_map(|line| line.split_once(':').filter(|(key, _)| key.trim_end().eq_ignore_ascii_case(name)))?
+        .find_map(|line| {
+            line.split_once(':')
+                .filter(|(key, _)| key.trim_end().eq_ignore_ascii_case(name))
+        })?
         .1
         .trim();
-    let folded = lines.take_while(|line| line.starts_with(' ')).map(str::trim);
+    let folded = lines
+        .take_while(|line| line.starts_with(' '))
+        .map(str::trim);
     let value = [value]
         .into_iter()
         .filter(|value| !matches!(*value, ">" | "|" | ">-" | "|-"))
@@ -290,9 +369,14 @@ mod tests {
         ];
         for seed in 0..crate::fuzz_rounds(3000) {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let file: String = (0..rng.usize(..20)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let file: String = (0..rng.usize(..20))
+                .map(|_| pieces[rng.usize(..pieces.len())])
+                .collect();
             let blocks = blocks(&file);
-            assert_eq!(blocks.iter().map(|block| block.raw).collect::<String>(), file);
+            assert_eq!(
+                blocks.iter().map(|block| block.raw).collect::<String>(),
+                file
+            );
             for block in blocks.iter().filter(|block| block.is_entry()) {
                 assert!(block.text().len() <= block.raw.len() && !block.id().is_empty());
             }
@@ -307,7 +391,14 @@ mod tests {
         let text = "first <!-- id=fake -->\n\n- nested\n# not a heading";
         let file = item("10. ", text, &fields, "\r\n") + "- next\r\n";
         let entries: Vec<_> = blocks(&file).into_iter().filter(Block::is_entry).collect();
-        assert_eq!((entries.len(), entries[0].text().as_ref(), entries[0].id().as_str()), (2, text, "abc"));
+        assert_eq!(
+            (
+                entries.len(),
+                entries[0].text().as_ref(),
+                entries[0].id().as_str()
+            ),
+            (2, text, "abc")
+        );
         assert_eq!(entries[0].fields().get("by"), Some("a b-->"));
     }
 }

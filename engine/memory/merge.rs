@@ -34,19 +34,31 @@ fn merge_bases(objects: &Objects, ours: &[Id], theirs: Id) -> Result<Vec<Id>> {
     const OURS: u8 = 1;
     const THEIRS: u8 = 2;
     const BELOW_A_BASE: u8 = 4;
-    let (mut sides, mut next, mut bases) = (HashMap::<Id, u8>::new(), BinaryHeap::new(), Vec::new());
-    let mut reach = ours.iter().map(|id| (*id, OURS)).chain([(theirs, THEIRS)]).collect::<Vec<_>>();
+    let (mut sides, mut next, mut bases) =
+        (HashMap::<Id, u8>::new(), BinaryHeap::new(), Vec::new());
+    let mut reach = ours
+        .iter()
+        .map(|id| (*id, OURS))
+        .chain([(theirs, THEIRS)])
+        .collect::<Vec<_>>();
     loop {
         for (id, side) in reach.drain(..) {
             if !sides.contains_key(&id) {
-                next.extend(objects.store.lineage(id).map(|lineage| (lineage.order, id, lineage.earlier)));
+                next.extend(
+                    objects
+                        .store
+                        .lineage(id)
+                        .map(|lineage| (lineage.order, id, lineage.earlier)),
+                );
             }
             *sides.entry(id).or_default() |= side;
         }
         if next.iter().all(|(_, id, _)| sides[id] & BELOW_A_BASE != 0) {
             return Ok(bases);
         }
-        let Some((_, id, parents)) = next.pop() else { return Ok(bases) };
+        let Some((_, id, parents)) = next.pop() else {
+            return Ok(bases);
+        };
         let mut side = sides[&id];
         if side == OURS | THEIRS {
             bases.push(id);
@@ -71,8 +83,11 @@ pub(super) fn merge_files(
         } else if mine == old {
             other
         } else {
-            let [old, mine_text, other_text] =
-                [text_of(objects, old)?, text_of(objects, mine)?, text_of(objects, other)?];
+            let [old, mine_text, other_text] = [
+                text_of(objects, old)?,
+                text_of(objects, mine)?,
+                text_of(objects, other)?,
+            ];
             match merge_text(&old, &mine_text, &other_text) {
                 text if text == mine_text => mine,
                 text if text == other_text => other,
@@ -115,8 +130,12 @@ fn keyed(file: &str) -> Vec<(Key, Block<'_>)> {
 /// A block removed on either side is gone. One edited on both is kept twice, flagged.
 pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
     let (base, ours, theirs) = (keyed(base), keyed(ours), keyed(theirs));
-    let [in_base, in_ours, in_theirs] = [&base, &ours, &theirs]
-        .map(|blocks| blocks.iter().map(|(key, block)| (key, *block)).collect::<HashMap<_, _>>());
+    let [in_base, in_ours, in_theirs] = [&base, &ours, &theirs].map(|blocks| {
+        blocks
+            .iter()
+            .map(|(key, block)| (key, *block))
+            .collect::<HashMap<_, _>>()
+    });
     // Their new blocks follow the last block before them that we have too.
     let mut added = HashMap::<Option<&Key>, Vec<Block>>::new();
     let mut anchor = None;
@@ -127,21 +146,30 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
             added.entry(anchor).or_default().push(*block);
         }
     }
-    let same =
-        |a: &Block, b: &Block| a.raw.trim_end().replace('\r', "") == b.raw.trim_end().replace('\r', "");
+    let same = |a: &Block, b: &Block| {
+        a.raw.trim_end().replace('\r', "") == b.raw.trim_end().replace('\r', "")
+    };
     let (mut file, mut waiting) = (String::new(), added.remove(&None).unwrap_or_default());
     for (key, mine) in &ours {
         let (old, other) = (in_base.get(key), in_theirs.get(key));
-        let front_first = waiting.first().is_some_and(|block| block.kind == Kind::FrontMatter)
+        let front_first = waiting
+            .first()
+            .is_some_and(|block| block.kind == Kind::FrontMatter)
             && mine.kind != Kind::FrontMatter;
         if old.is_some() || other.is_some() || front_first {
-            waiting.drain(..).for_each(|block| append_block(&mut file, block.kind, block.raw));
+            waiting
+                .drain(..)
+                .for_each(|block| append_block(&mut file, block.kind, block.raw));
         }
         match (old, other) {
             (Some(_), None) => {}
-            (Some(old), Some(other)) if same(old, mine) && !same(old, other) => append(&mut file, other.raw),
+            (Some(old), Some(other)) if same(old, mine) && !same(old, other) => {
+                append(&mut file, other.raw)
+            }
             (old, Some(other))
-                if mine.is_entry() && old.is_none_or(|old| !same(old, other)) && !same(mine, other) =>
+                if mine.is_entry()
+                    && old.is_none_or(|old| !same(old, other))
+                    && !same(mine, other) =>
             {
                 append(&mut file, &reconcile(old, mine, other));
             }
@@ -149,7 +177,9 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
         }
         waiting.extend(added.remove(&Some(key)).unwrap_or_default());
     }
-    waiting.into_iter().for_each(|block| append_block(&mut file, block.kind, block.raw));
+    waiting
+        .into_iter()
+        .for_each(|block| append_block(&mut file, block.kind, block.raw));
     file
 }
 
@@ -164,15 +194,27 @@ fn reconcile(old: Option<&Block>, mine: &Block, other: &Block) -> String {
             !had.all("tags").contains(tag)
                 || (fields.all("tags").contains(tag) && their_fields.all("tags").contains(tag))
         };
-        let tags: BTreeSet<String> =
-            fields.all("tags").iter().chain(their_fields.all("tags")).filter(stays).cloned().collect();
+        let tags: BTreeSet<String> = fields
+            .all("tags")
+            .iter()
+            .chain(their_fields.all("tags"))
+            .filter(stays)
+            .cloned()
+            .collect();
         fields.set("tags", tags);
         for name in ["type", "verified", "about", "by", "conflict"] {
             if fields.all(name) == had.all(name) {
                 fields.set(name, their_fields.all(name));
             }
         }
-        return mine.rewritten(&if unchanged(mine) { other.text() } else { mine.text() }, &fields);
+        return mine.rewritten(
+            &if unchanged(mine) {
+                other.text()
+            } else {
+                mine.text()
+            },
+            &fields,
+        );
     }
     let twin = Id::of(format!("{id} {}", other.text()).as_bytes()).short();
     fields.set("conflict", [&twin]);

@@ -118,13 +118,21 @@ impl<'a> Memory<'a> {
                 files.insert(path, self.objects.draft.text(&text));
             }
         }
-        if files == self.files { Ok(()) } else { self.commit(action, files) }
+        if files == self.files {
+            Ok(())
+        } else {
+            self.commit(action, files)
+        }
     }
 
     fn redacted(&self, path: &str, text: &str) -> String {
         let clean = self.setting.secrets.redact(text);
         if clean != text {
-            let line = 1 + text.lines().zip(clean.lines()).take_while(|(a, b)| a == b).count();
+            let line = 1 + text
+                .lines()
+                .zip(clean.lines())
+                .take_while(|(a, b)| a == b)
+                .count();
             (self.setting.warn)(format!(
                 "a secret in memory file {path}, line {line}, was redacted and is not stored"
             ));
@@ -136,11 +144,28 @@ impl<'a> Memory<'a> {
         let mut root = self.objects.store.root().clone();
         let parents: Vec<Id> = root.memory.keys().copied().collect();
         let author = self.setting.author.clone();
-        let floor = root.memory.values().map(|tip| tip.order.saturating_add(1)).max().unwrap_or_default();
+        let floor = root
+            .memory
+            .values()
+            .map(|tip| tip.order.saturating_add(1))
+            .max()
+            .unwrap_or_default();
         let order = floor.max(author.time.0.try_into().unwrap_or_default());
-        let change = MemoryChange { author, order, action: action.into(), files };
+        let change = MemoryChange {
+            author,
+            order,
+            action: action.into(),
+            files,
+        };
         let id = self.objects.draft.node(&parents, &change).id();
-        root.memory = [(id, Tip { closed: false, order })].into();
+        root.memory = [(
+            id,
+            Tip {
+                closed: false,
+                order,
+            },
+        )]
+        .into();
         let mut writer = Writer::new(&self.objects.store, change.author.time)?;
         writer.add_draft(&self.objects.draft, id, self.setting.key)?;
         writer.commit(root)?;
@@ -159,13 +184,18 @@ impl<'a> Memory<'a> {
         let mut files = self.files.clone();
         for (path, id) in &mut files {
             let old = self.read(path)?;
-            let new =
-                old.replace(text, Objects::PURGED).replace(&markdown::as_entry_text(text), Objects::PURGED);
+            let new = old
+                .replace(text, Objects::PURGED)
+                .replace(&markdown::as_entry_text(text), Objects::PURGED);
             if new != old {
                 *id = self.objects.draft.text(&new);
             }
         }
-        if files == self.files { Ok(()) } else { self.commit("purge", files) }
+        if files == self.files {
+            Ok(())
+        } else {
+            self.commit("purge", files)
+        }
     }
 
     /// The files that a snapshot's view keeps, for readers who get nothing but the snapshot.
@@ -180,7 +210,11 @@ impl<'a> Memory<'a> {
 
 /// A file that does not exist, or was purged, is empty.
 fn text_of(objects: &Objects, id: Option<TextId>) -> Result<String> {
-    Ok(id.map(|id| objects.unpurged_text(id)).transpose()?.flatten().unwrap_or_default())
+    Ok(id
+        .map(|id| objects.unpurged_text(id))
+        .transpose()?
+        .flatten()
+        .unwrap_or_default())
 }
 
 /// Whether a path from a remote, an import or a tool call may be a memory file.
@@ -189,7 +223,9 @@ fn is_valid_path(path: &str) -> bool {
         && path.len() <= 200
         && path.split('/').count() <= MAX_FOLDERS
         && !path.contains(|c: char| c.is_control() || "\\:".contains(c))
-        && path.split('/').all(|part| !part.starts_with('.') && !part.ends_with('~'))
+        && path
+            .split('/')
+            .all(|part| !part.starts_with('.') && !part.ends_with('~'))
         && !path.to_lowercase().starts_with(JOURNAL)
 }
 

@@ -12,7 +12,10 @@ use crate::store::Objects;
 type Moves = BTreeMap<String, (String, String)>;
 
 /// The base and both sides, with each moved entry in the same file in all three.
-pub(super) fn align(objects: &mut Objects, [base, ours, theirs]: [&Files; 3]) -> Result<[Files; 3]> {
+pub(super) fn align(
+    objects: &mut Objects,
+    [base, ours, theirs]: [&Files; 3],
+) -> Result<[Files; 3]> {
     let mut aligned = [base.clone(), ours.clone(), theirs.clone()];
     if base == ours || base == theirs {
         return Ok(aligned);
@@ -25,15 +28,23 @@ pub(super) fn align(objects: &mut Objects, [base, ours, theirs]: [&Files; 3]) ->
             *from = theirs;
         }
     }
-    for (side, moves) in [(0, &our_moves), (0, &their_moves), (1, &their_moves), (2, &for_them)] {
+    for (side, moves) in [
+        (0, &our_moves),
+        (0, &their_moves),
+        (1, &their_moves),
+        (2, &for_them),
+    ] {
         apply(objects, &mut aligned[side], moves)?;
     }
     Ok(aligned)
 }
 
 fn moves(objects: &Objects, before: &Files, after: &Files) -> Result<Moves> {
-    let paths: BTreeSet<_> =
-        before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path)).collect();
+    let paths: BTreeSet<_> = before
+        .keys()
+        .chain(after.keys())
+        .filter(|path| before.get(*path) != after.get(*path))
+        .collect();
     if paths.len() < 2 {
         return Ok(Moves::new());
     }
@@ -41,23 +52,37 @@ fn moves(objects: &Objects, before: &Files, after: &Files) -> Result<Moves> {
     for path in paths {
         let ids = |files: &Files| -> Result<BTreeSet<String>> {
             let text = text_of(objects, files.get(path).copied())?;
-            Ok(blocks(&text).iter().filter(|block| block.is_entry()).map(Block::id).collect())
+            Ok(blocks(&text)
+                .iter()
+                .filter(|block| block.is_entry())
+                .map(Block::id)
+                .collect())
         };
         let (old, new) = (ids(before)?, ids(after)?);
         left.extend(old.difference(&new).map(|id| (id.clone(), path.clone())));
         came.extend(new.difference(&old).map(|id| (id.clone(), path.clone())));
     }
-    Ok(left.into_iter().filter_map(|(id, from)| came.remove(&id).map(|to| (id, (from, to)))).collect())
+    Ok(left
+        .into_iter()
+        .filter_map(|(id, from)| came.remove(&id).map(|to| (id, (from, to))))
+        .collect())
 }
 
 fn apply(objects: &mut Objects, files: &mut Files, moves: &Moves) -> Result<()> {
     let mut arrivals = BTreeMap::<&String, Vec<_>>::new();
-    for source in moves.values().map(|(from, _)| from).collect::<BTreeSet<_>>() {
+    for source in moves
+        .values()
+        .map(|(from, _)| from)
+        .collect::<BTreeSet<_>>()
+    {
         let (text, mut kept) = (text_of(objects, files.get(source).copied())?, String::new());
         for block in blocks(&text) {
             let way = block.is_entry().then(|| moves.get(&block.id())).flatten();
             match way.filter(|(from, to)| from == source && to != source) {
-                Some((_, to)) => arrivals.entry(to).or_default().push((block.kind, block.raw.to_owned())),
+                Some((_, to)) => arrivals
+                    .entry(to)
+                    .or_default()
+                    .push((block.kind, block.raw.to_owned())),
                 None => kept += block.raw,
             }
         }
@@ -67,7 +92,9 @@ fn apply(objects: &mut Objects, files: &mut Files, moves: &Moves) -> Result<()> 
     }
     for (target, arrived) in arrivals {
         let mut text = text_of(objects, files.get(target).copied())?;
-        arrived.iter().for_each(|(kind, raw)| append_block(&mut text, *kind, raw.trim_start()));
+        arrived
+            .iter()
+            .for_each(|(kind, raw)| append_block(&mut text, *kind, raw.trim_start()));
         files.insert(target.clone(), objects.draft.text(&text));
     }
     Ok(())

@@ -68,8 +68,9 @@ pub(super) fn check_budget(path: &str, old: &str, new: &str) -> Result<()> {
         return Ok(());
     };
     let entries = blocks(old).into_iter().filter(Block::is_entry).take(3);
-    let oldest: Vec<_> =
-        entries.map(|block| format!("{} ({:?})", block.id(), one_line(&block.text(), 40))).collect();
+    let oldest: Vec<_> = entries
+        .map(|block| format!("{} ({:?})", block.id(), one_line(&block.text(), 40)))
+        .collect();
     let limit = if lines == usize::MAX {
         format!("{bytes} bytes")
     } else {
@@ -90,9 +91,19 @@ impl Entry {
     pub fn provenance(&self, now: Time) -> String {
         let mut notes = vec![self.actor.clone()];
         notes.extend(self.time.map(|time| time.ago(now)));
-        notes.extend(self.verified.map(|time| format!("verified {}", time.ago(now))));
-        notes.extend(self.stale.then(|| format!("stale: {} changed", self.about.join(", "))));
-        notes.extend(self.conflict.as_ref().map(|other| format!("conflict with {other}")));
+        notes.extend(
+            self.verified
+                .map(|time| format!("verified {}", time.ago(now))),
+        );
+        notes.extend(
+            self.stale
+                .then(|| format!("stale: {} changed", self.about.join(", "))),
+        );
+        notes.extend(
+            self.conflict
+                .as_ref()
+                .map(|other| format!("conflict with {other}")),
+        );
         notes.join(", ")
     }
 }
@@ -107,13 +118,20 @@ fn load(
     let ((mut room, most_lines), mut lines) = (budget(path).unwrap_or_default(), Vec::new());
     let all = blocks(file);
     let mut shown = all.iter().filter(|block| {
-        block.kind != Kind::FrontMatter && !block.raw.trim().is_empty() && !block.raw.starts_with("<!--")
+        block.kind != Kind::FrontMatter
+            && !block.raw.trim().is_empty()
+            && !block.raw.starts_with("<!--")
     });
     while let Some(block) = shown.next() {
         let text = block.without_comment().trim_end().replace('\r', "");
-        let Some(left) = room.checked_sub(text.len()).filter(|_| lines.len() < most_lines) else {
-            lines
-                .push(format!("({} over the budget: nests memory review)", count(1 + shown.count(), "item")));
+        let Some(left) = room
+            .checked_sub(text.len())
+            .filter(|_| lines.len() < most_lines)
+        else {
+            lines.push(format!(
+                "({} over the budget: nests memory review)",
+                count(1 + shown.count(), "item")
+            ));
             break;
         };
         room = left;
@@ -131,9 +149,11 @@ impl Resident {
         let file = |path: &str, title: &str| {
             let text = text_of(objects, view.memory.get(path).copied())?;
             Ok::<_, crate::Error>(
-                load(path, title.into(), &text, &|block| block.fields().get("by").map(Into::into))
-                    .into_iter()
-                    .collect(),
+                load(path, title.into(), &text, &|block| {
+                    block.fields().get("by").map(Into::into)
+                })
+                .into_iter()
+                .collect(),
             )
         };
         Ok(Self {
@@ -173,7 +193,10 @@ impl Memory<'_> {
                 .max_by_key(|path| *path == wanted)
         };
         let file = |path: &str, title: &str| {
-            let text = named(path).map(|path| self.read(path)).transpose()?.unwrap_or_default();
+            let text = named(path)
+                .map(|path| self.read(path))
+                .transpose()?
+                .unwrap_or_default();
             let title = format!("{title} ({scope} memory, {path})");
             Ok::<_, crate::Error>(load(path, title, &text, &|block| {
                 Some(self.entry(path, block).provenance(now))
@@ -194,23 +217,39 @@ impl Memory<'_> {
         let mut topics = std::collections::BTreeMap::<&str, Vec<(usize, &String)>>::new();
         for path in self.files.keys().filter(|path| !is_loaded(path)) {
             let stem = path.trim_end_matches(".md");
-            let numbered = stem.rsplit_once('-').and_then(|(name, n)| Some((name, n.parse().ok()?)));
+            let numbered = stem
+                .rsplit_once('-')
+                .and_then(|(name, n)| Some((name, n.parse().ok()?)));
             let (name, number) = numbered
                 .filter(|(name, _)| self.files.contains_key(&format!("{name}.md")))
                 .unwrap_or((stem, 1));
             topics.entry(name).or_default().push((number, path));
         }
         let mut index = Vec::new();
-        for (_, path) in topics.values().take(TOPICS).filter_map(|parts| parts.iter().max()) {
+        for (_, path) in topics
+            .values()
+            .take(TOPICS)
+            .filter_map(|parts| parts.iter().max())
+        {
             index.push(Topic {
-                path: if scope == "project" { (*path).clone() } else { format!("{scope}: {path}") },
+                path: if scope == "project" {
+                    (*path).clone()
+                } else {
+                    format!("{scope}: {path}")
+                },
                 summary: self.summary(path)?,
             });
         }
         if topics.len() > TOPICS {
-            let rest: Vec<_> =
-                topics.keys().skip(TOPICS).map(|name| name.trim_start_matches("knowledge/")).collect();
-            index.push(Topic { path: "more".into(), summary: crate::text::some_of(&rest, 12) });
+            let rest: Vec<_> = topics
+                .keys()
+                .skip(TOPICS)
+                .map(|name| name.trim_start_matches("knowledge/"))
+                .collect();
+            index.push(Topic {
+                path: "more".into(),
+                summary: crate::text::some_of(&rest, 12),
+            });
         }
         Ok(Resident {
             rules: file(RULES, "Rules, as written")?.into_iter().collect(),
@@ -229,9 +268,17 @@ impl Memory<'_> {
                 .find(|line| !line.trim().is_empty() && !line.contains("<!--"))
                 .map(Into::into)
         };
-        let mut summary =
-            one_line(&front_matter(&file, "description").or_else(first_line).unwrap_or_default(), 120);
-        let about_files = if file.contains(" about=") { blocks(&file) } else { Vec::new() };
+        let mut summary = one_line(
+            &front_matter(&file, "description")
+                .or_else(first_line)
+                .unwrap_or_default(),
+            120,
+        );
+        let about_files = if file.contains(" about=") {
+            blocks(&file)
+        } else {
+            Vec::new()
+        };
         let stale = about_files
             .iter()
             .filter(|block| block.raw.contains(" about="))
@@ -243,7 +290,9 @@ impl Memory<'_> {
             summary += &format!(" ({stale} stale)");
         }
         let end = &file[file.ceil_char_boundary(file.len().saturating_sub(END))..];
-        let last = blocks(end).into_iter().rfind(|block| block.kind == Kind::Item);
+        let last = blocks(end)
+            .into_iter()
+            .rfind(|block| block.kind == Kind::Item);
         let said = |block: Block| {
             let entry = self.entry(path, &block);
             format!(

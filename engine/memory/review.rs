@@ -36,11 +36,21 @@ impl Memory<'_> {
     pub fn review(&self) -> Result<Vec<Remark>> {
         let now = self.setting.author.time;
         let entries = self.entries()?;
-        let flag = if self.setting.scope == "global" { " --global" } else { "" };
+        let flag = if self.setting.scope == "global" {
+            " --global"
+        } else {
+            ""
+        };
         let last_seen = |entry: &Entry| entry.verified.max(entry.time);
         let (mut remarks, mut by_file) = (Vec::new(), HashMap::<&String, Vec<&Entry>>::new());
-        entries.iter().for_each(|entry| by_file.entry(&entry.file).or_default().push(entry));
-        for path in self.files.keys().filter(|path| !path.starts_with(super::JOURNAL)) {
+        entries
+            .iter()
+            .for_each(|entry| by_file.entry(&entry.file).or_default().push(entry));
+        for path in self
+            .files
+            .keys()
+            .filter(|path| !path.starts_with(super::JOURNAL))
+        {
             let file = self.read(path)?;
             let own = by_file.remove(path).unwrap_or_default();
             let oldest = own.last().map_or("ID", |entry| &entry.id);
@@ -61,15 +71,28 @@ impl Memory<'_> {
                     "--topic NAME",
                 );
             } else if budget(path).is_none() && lines > TOPIC_LINES {
-                remark("long", format!("{path} has {lines} lines, over {TOPIC_LINES}"), "--topic NAME");
+                remark(
+                    "long",
+                    format!("{path} has {lines} lines, over {TOPIC_LINES}"),
+                    "--topic NAME",
+                );
             }
             let dated = ["reviewed", "updated"]
                 .iter()
                 .filter_map(|name| Time::from_date(&front_matter(&file, name)?));
-            let reviewed = own.iter().filter_map(|entry| last_seen(entry)).chain(dated).max();
-            if let Some(time) = reviewed.filter(|time| budget(path).is_none() && now.since(*time) > 91 * DAY)
+            let reviewed = own
+                .iter()
+                .filter_map(|entry| last_seen(entry))
+                .chain(dated)
+                .max();
+            if let Some(time) =
+                reviewed.filter(|time| budget(path).is_none() && now.since(*time) > 91 * DAY)
             {
-                remark("unreviewed", format!("{path} was last reviewed {}", time.ago(now)), "--verified");
+                remark(
+                    "unreviewed",
+                    format!("{path} was last reviewed {}", time.ago(now)),
+                    "--verified",
+                );
             }
         }
         let doubles = near_duplicates(&entries);
@@ -112,7 +135,11 @@ impl Memory<'_> {
                     true => format!("nests memory update {id} --verified"),
                     false => format!("nests memory forget {id} --force"),
                 };
-                remark("duplicate", format!("nearly duplicates {}", other.id), command);
+                remark(
+                    "duplicate",
+                    format!("nearly duplicates {}", other.id),
+                    command,
+                );
             }
         }
         Ok(remarks)
@@ -120,11 +147,18 @@ impl Memory<'_> {
 
     /// Proposes one copy of each of the agents' notes for `knowledge/`. Their own files stay as they are.
     pub fn distill(&mut self, apply: bool) -> Result<Distilled> {
-        let (path, old) = (String::from("knowledge/distilled.md"), self.read("knowledge/distilled.md")?);
+        let (path, old) = (
+            String::from("knowledge/distilled.md"),
+            self.read("knowledge/distilled.md")?,
+        );
         let words = |text: &str| {
-            text.split_whitespace().map(word_set).filter(|word| !word.is_empty()).collect::<Vec<_>>()
+            text.split_whitespace()
+                .map(word_set)
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
         };
-        let id_of = |text: &str| crate::object::Id::of(format!("distilled {text}").as_bytes()).short();
+        let id_of =
+            |text: &str| crate::object::Id::of(format!("distilled {text}").as_bytes()).short();
         let earlier = self.ever_added_by("distill")?;
         let known: HashSet<_> = self
             .select(|path| path.starts_with("knowledge/"), |_| true)?
@@ -134,11 +168,15 @@ impl Memory<'_> {
         let (mut notes, mut places) = (Vec::<(String, BTreeSet<&str>)>::new(), HashMap::new());
         for source in self.files.keys().filter(|path| path.starts_with("agents/")) {
             let agent = source.trim_start_matches("agents/").trim_end_matches(".md");
-            for text in
-                blocks(&self.read(source)?).into_iter().filter(Block::is_entry).map(|block| block.text())
+            for text in blocks(&self.read(source)?)
+                .into_iter()
+                .filter(Block::is_entry)
+                .map(|block| block.text())
             {
                 // Only the same words in the same order are the same note: a near match may differ in just what matters.
-                let Some(words) = Some(words(&text)).filter(|words| !known.contains(words)) else { continue };
+                let Some(words) = Some(words(&text)).filter(|words| !known.contains(words)) else {
+                    continue;
+                };
                 let place = *places.entry(words).or_insert_with(|| {
                     notes.push((text.into_owned(), BTreeSet::new()));
                     notes.len() - 1
@@ -168,7 +206,11 @@ impl Memory<'_> {
                 self.write("distill", vec![(path, Some(new))])?;
             }
         }
-        Ok(Distilled { applied: apply, entries: count, diff: String::from_utf8_lossy(&diff).into_owned() })
+        Ok(Distilled {
+            applied: apply,
+            entries: count,
+            diff: String::from_utf8_lossy(&diff).into_owned(),
+        })
     }
 }
 
@@ -178,7 +220,9 @@ fn near_duplicates(entries: &[Entry]) -> BTreeMap<usize, usize> {
     let all: Vec<_> = entries.iter().map(|entry| word_set(&entry.text)).collect();
     let mut holders = HashMap::<&str, Vec<usize>>::new();
     for (index, words) in all.iter().enumerate() {
-        words.iter().for_each(|word| holders.entry(word).or_default().push(index));
+        words
+            .iter()
+            .for_each(|word| holders.entry(word).or_default().push(index));
     }
     let twin = |(index, words): (usize, &BTreeSet<String>)| {
         let mut lists: Vec<_> = words.iter().map(|word| &holders[word.as_str()]).collect();
@@ -186,8 +230,15 @@ fn near_duplicates(entries: &[Entry]) -> BTreeMap<usize, usize> {
         let older = lists
             .iter()
             .take(lists.len() * 3 / 10 + 1)
-            .flat_map(|list| list[list.partition_point(|other| *other <= index)..].iter().take(20));
-        older.copied().find(|other| are_near(words, &all[*other])).map(|other| (index, other))
+            .flat_map(|list| {
+                list[list.partition_point(|other| *other <= index)..]
+                    .iter()
+                    .take(20)
+            });
+        older
+            .copied()
+            .find(|other| are_near(words, &all[*other]))
+            .map(|other| (index, other))
     };
     all.iter().enumerate().filter_map(twin).collect()
 }

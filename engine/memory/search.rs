@@ -40,16 +40,27 @@ impl Labels {
             "" => wanted == default_kind(path, block),
             kind => kind.eq_ignore_ascii_case(wanted),
         };
-        let has_tag =
-            |wanted: &String| block.raw_field("tags").split(',').any(|tag| tag.eq_ignore_ascii_case(wanted));
+        let has_tag = |wanted: &String| {
+            block
+                .raw_field("tags")
+                .split(',')
+                .any(|tag| tag.eq_ignore_ascii_case(wanted))
+        };
         self.kind.as_ref().is_none_or(is_kind) && self.tags.iter().all(has_tag)
     }
 }
 
 impl Filter {
     fn labels(&self) -> Result<Labels> {
-        let tags = self.tags.iter().map(|tag| label(tag)).collect::<Result<_>>()?;
-        Ok(Labels { kind: self.kind.as_deref().map(label).transpose()?, tags })
+        let tags = self
+            .tags
+            .iter()
+            .map(|tag| label(tag))
+            .collect::<Result<_>>()?;
+        Ok(Labels {
+            kind: self.kind.as_deref().map(label).transpose()?,
+            tags,
+        })
     }
 
     pub fn apply(&self, entries: &mut Vec<Entry>) -> Result<()> {
@@ -77,7 +88,11 @@ fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     // Only accents go: other combining marks are letters in their scripts.
-    let bare = text.nfkd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc().collect::<String>();
+    let bare = text
+        .nfkd()
+        .filter(|c| !matches!(c, '\u{300}'..='\u{36f}'))
+        .nfc()
+        .collect::<String>();
     bare.to_lowercase()
         .replace('ß', "ss")
         .replace('ς', "σ")
@@ -94,8 +109,17 @@ fn words(folded: &str) -> Vec<&str> {
         return pieces.collect();
     }
     let is_kana = |word: &str| word.starts_with(|c| matches!(c, '\u{3040}'..='\u{30ff}'));
-    let characters = |word| if is_kana(word) { str::graphemes(word, true).collect() } else { vec![word] };
-    pieces.flat_map(str::unicode_words).flat_map(characters).collect()
+    let characters = |word| {
+        if is_kana(word) {
+            str::graphemes(word, true).collect()
+        } else {
+            vec![word]
+        }
+    };
+    pieces
+        .flat_map(str::unicode_words)
+        .flat_map(characters)
+        .collect()
 }
 
 /// Finds one word in folded text.
@@ -113,9 +137,13 @@ impl Word {
     /// Agrees with [`words`] on ASCII, without splitting the text.
     fn count_in_ascii(&self, folded: &str) -> usize {
         let bytes = folded.as_bytes();
-        let is_edge =
-            |at: usize| bytes.get(at).is_none_or(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-        let is_whole = |at: &usize| is_edge(at.wrapping_sub(1)) && is_edge(at + self.0.needle().len());
+        let is_edge = |at: usize| {
+            bytes
+                .get(at)
+                .is_none_or(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
+        };
+        let is_whole =
+            |at: &usize| is_edge(at.wrapping_sub(1)) && is_edge(at + self.0.needle().len());
         self.0.find_iter(bytes).filter(is_whole).count()
     }
 }
@@ -132,16 +160,27 @@ impl<'a> Term<'a> {
         let words = words(typed);
         let bare = typed.trim_matches(|c: char| c.is_ascii_punctuation() && !"+#".contains(c));
         let literal = Some(bare).filter(|word| word.ends_with(['+', '#']));
-        Some(Self { first: Word::new(words.first()?), words, literal })
+        Some(Self {
+            first: Word::new(words.first()?),
+            words,
+            literal,
+        })
     }
 
     fn count(&self, folded: &str) -> usize {
-        if !self.first.may_be_in(folded) || self.literal.is_some_and(|literal| !folded.contains(literal)) {
+        if !self.first.may_be_in(folded)
+            || self
+                .literal
+                .is_some_and(|literal| !folded.contains(literal))
+        {
             0
         } else if self.words.len() == 1 && folded.is_ascii() {
             self.first.count_in_ascii(folded)
         } else {
-            words(folded).windows(self.words.len()).filter(|run| *run == self.words).count()
+            words(folded)
+                .windows(self.words.len())
+                .filter(|run| *run == self.words)
+                .count()
         }
     }
 }
@@ -154,11 +193,20 @@ struct Hit<'a> {
 }
 
 /// Best match first, and among equals the newest.
-pub fn search(memories: &[Memory], query: &str, filter: &Filter, limit: usize) -> Result<Vec<Entry>> {
+pub fn search(
+    memories: &[Memory],
+    query: &str,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<Entry>> {
     const K1: f64 = 1.2;
     const B: f64 = 0.75;
     let (query, labels) = (fold(query), filter.labels()?);
-    let terms: Vec<_> = query.split_whitespace().filter_map(Term::new).take(64).collect();
+    let terms: Vec<_> = query
+        .split_whitespace()
+        .filter_map(Term::new)
+        .take(64)
+        .collect();
     if terms.is_empty() {
         return Ok(Vec::new());
     }
@@ -182,30 +230,49 @@ pub fn search(memories: &[Memory], query: &str, filter: &Filter, limit: usize) -
             let (start, length) = (counts.len(), folded.len() as f64);
             counts.extend(terms.iter().map(|term| term.count(&folded) as f64));
             (documents, total_length) = (documents + 1.0, total_length + length);
-            with_term.iter_mut().zip(&counts[start..]).for_each(|(with, count)| *with += count.min(1.0));
+            with_term
+                .iter_mut()
+                .zip(&counts[start..])
+                .for_each(|(with, count)| *with += count.min(1.0));
             if counts[start..].iter().all(|count| *count > 0.0) && labels.are_on(path, &block) {
-                hits.push(Hit { file, block, length });
+                hits.push(Hit {
+                    file,
+                    block,
+                    length,
+                });
             } else {
                 counts.truncate(start);
             }
         }
     }
 
-    let rarity: Vec<f64> =
-        with_term.iter().map(|with| (1.0 + (documents - with + 0.5) / (with + 0.5)).ln()).collect();
+    let rarity: Vec<f64> = with_term
+        .iter()
+        .map(|with| (1.0 + (documents - with + 0.5) / (with + 0.5)).ln())
+        .collect();
     let mut ranked = BinaryHeap::with_capacity(hits.len());
-    ranked.extend(hits.iter().zip(counts.chunks(terms.len())).enumerate().map(|(index, (hit, counts))| {
-        let length = 1.0 - B + B * hit.length * documents / total_length;
-        let weigh = |(count, rarity): (&f64, &f64)| rarity * count * (K1 + 1.0) / (count + K1 * length);
-        // The bits of positive floats sort as the numbers do, and dates as their text does.
-        let score = counts.iter().zip(&rarity).map(weigh).sum::<f64>().to_bits();
-        (score, hit.block.raw_field("date").trim_end_matches('Z'), index)
-    }));
+    ranked.extend(hits.iter().zip(counts.chunks(terms.len())).enumerate().map(
+        |(index, (hit, counts))| {
+            let length = 1.0 - B + B * hit.length * documents / total_length;
+            let weigh =
+                |(count, rarity): (&f64, &f64)| rarity * count * (K1 + 1.0) / (count + K1 * length);
+            // The bits of positive floats sort as the numbers do, and dates as their text does.
+            let score = counts.iter().zip(&rarity).map(weigh).sum::<f64>().to_bits();
+            (
+                score,
+                hit.block.raw_field("date").trim_end_matches('Z'),
+                index,
+            )
+        },
+    ));
     let entry = |(_, _, index): (u64, &str, usize)| {
         let (memory, path, _) = &files[hits[index].file];
         memory.entry(path, &hits[index].block)
     };
-    Ok(std::iter::from_fn(|| ranked.pop()).take(limit).map(entry).collect())
+    Ok(std::iter::from_fn(|| ranked.pop())
+        .take(limit)
+        .map(entry)
+        .collect())
 }
 
 pub(super) fn word_set(text: &str) -> BTreeSet<String> {
@@ -232,7 +299,12 @@ impl Likeness {
         let words = word_set(text);
         let mut finders: Vec<_> = words.iter().map(|word| Word::new(word)).collect();
         finders.sort_by_key(|word| std::cmp::Reverse(word.0.needle().len()));
-        Self { length: text.len(), words, finders, folded: String::new() }
+        Self {
+            length: text.len(),
+            words,
+            finders,
+            folded: String::new(),
+        }
     }
 
     pub(super) fn is_near(&mut self, other: &str) -> bool {
@@ -241,10 +313,19 @@ impl Likeness {
         }
         fold_into(&mut self.folded, other);
         let (folded, is_ascii) = (&self.folded, self.folded.is_ascii());
-        let is_missing =
-            |word: &&Word| if is_ascii { word.count_in_ascii(folded) == 0 } else { !word.may_be_in(folded) };
+        let is_missing = |word: &&Word| {
+            if is_ascii {
+                word.count_in_ascii(folded) == 0
+            } else {
+                !word.may_be_in(folded)
+            }
+        };
         let may_miss = self.words.len() * 3 / 10;
-        self.finders.iter().filter(is_missing).nth(may_miss).is_none()
+        self.finders
+            .iter()
+            .filter(is_missing)
+            .nth(may_miss)
+            .is_none()
             && are_near(&self.words, &word_set(other))
     }
 }

@@ -14,13 +14,21 @@ const NO_BREAK: char = '\u{a0}';
 /// copied from a web page does, gets plain ones.
 pub(super) fn typed(bytes: &[u8]) -> Option<String> {
     let text = decode(bytes).filter(|text| !text.contains('\0'))?;
-    let text = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
+    let text = text
+        .split("\r\n")
+        .map(|part| part.replace('\r', "\n"))
+        .collect::<Vec<_>>()
+        .join("\r\n");
     let structure = |line: &str| (marker(line), indent(line), line.contains(COMMENT));
     let mend = |line| {
         let spaced = str::contains(line, NO_BREAK).then(|| line.replace(NO_BREAK, " "));
-        spaced.filter(|spaced| structure(spaced) != structure(line)).map_or(Cow::Borrowed(line), Cow::Owned)
+        spaced
+            .filter(|spaced| structure(spaced) != structure(line))
+            .map_or(Cow::Borrowed(line), Cow::Owned)
     };
-    Some(with_own_ids(&text.split_inclusive('\n').map(mend).collect::<String>()))
+    Some(with_own_ids(
+        &text.split_inclusive('\n').map(mend).collect::<String>(),
+    ))
 }
 
 /// A line that was copied with its comment and then reworded is another entry, so it gets another id.

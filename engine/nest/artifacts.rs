@@ -34,12 +34,19 @@ impl Nest {
                 .with_hint("Name a file or a folder.")
         })?;
         let inside = self.checkout.relative(&place);
-        let is_root = inside.as_ref().is_some_and(|path| path.as_bytes().is_empty());
+        let is_root = inside
+            .as_ref()
+            .is_some_and(|path| path.as_bytes().is_empty());
         let is_outside = inside.is_none();
         let known_as = inside
             .filter(|path| !path.as_bytes().is_empty())
-            .unwrap_or_else(|| RepoPath::new(place.file_name().unwrap_or_default().as_encoded_bytes()));
-        let name = one_line(&self.secrets().redact(name.unwrap_or(&known_as.to_string())), 255);
+            .unwrap_or_else(|| {
+                RepoPath::new(place.file_name().unwrap_or_default().as_encoded_bytes())
+            });
+        let name = one_line(
+            &self.secrets().redact(name.unwrap_or(&known_as.to_string())),
+            255,
+        );
         if name.is_empty() {
             return Err(ErrorKind::Invalid
                 .error("the artifact has no name")
@@ -47,13 +54,19 @@ impl Nest {
         }
 
         let (mut files, mut total, limit) = (Vec::new(), 0, self.settings.limits.artifact_bytes);
-        let walk = walkdir::WalkDir::new(&place).follow_root_links(false).sort_by_file_name().into_iter();
+        let walk = walkdir::WalkDir::new(&place)
+            .follow_root_links(false)
+            .sort_by_file_name()
+            .into_iter();
         let relative = |entry: &walkdir::DirEntry| {
             RepoPath::from_relative(entry.path().strip_prefix(&place).unwrap_or(entry.path()))
         };
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || relative(entry).is_safe()) {
             let entry = entry.map_err(std::io::Error::from).at(&place)?;
-            let meta = entry.metadata().map_err(std::io::Error::from).at(entry.path())?;
+            let meta = entry
+                .metadata()
+                .map_err(std::io::Error::from)
+                .at(entry.path())?;
             if meta.is_file() || meta.is_symlink() {
                 total += meta.len();
                 files.push((relative(&entry), entry.into_path(), meta));
@@ -68,8 +81,9 @@ impl Nest {
                     path.display(),
                     size(limit)
                 ));
-                return Err(error
-                    .with_hint("Add a part of it, or raise limits.artifact_bytes in .nests/config.json."));
+                return Err(error.with_hint(
+                    "Add a part of it, or raise limits.artifact_bytes in .nests/config.json.",
+                ));
             }
         }
 
@@ -95,23 +109,43 @@ impl Nest {
             };
             // A path outside the repository is allowed by its last name.
             let is_allowed = allowed.covers(&full)
-                || (is_outside && full.parts().any(|name| allow_secrets.contains(&RepoPath::new(name))));
+                || (is_outside
+                    && full
+                        .parts()
+                        .any(|name| allow_secrets.contains(&RepoPath::new(name))));
             let secrets = Some(self.secrets()).filter(|_| !is_allowed);
             if secrets.is_some() && is_secret_file(&full) {
                 return Err(refuse_secret(&file, "by its name"));
             }
             let (mode, (content, sha256)) = if meta.is_symlink() {
-                let target = fs::read_link(&file).at(&file)?.into_os_string().into_encoded_bytes();
-                (Mode::Symlink, (writer.add_content(&target)?, hex::encode(Sha256::digest(&target))))
+                let target = fs::read_link(&file)
+                    .at(&file)?
+                    .into_os_string()
+                    .into_encoded_bytes();
+                (
+                    Mode::Symlink,
+                    (
+                        writer.add_content(&target)?,
+                        hex::encode(Sha256::digest(&target)),
+                    ),
+                )
             } else {
                 (
-                    if is_executable(&meta) { Mode::Executable } else { Mode::File },
+                    if is_executable(&meta) {
+                        Mode::Executable
+                    } else {
+                        Mode::File
+                    },
                     store_file(&mut writer, &file, meta.len(), secrets)?,
                 )
             };
             listing.update([sha256.as_bytes(), b"  ", path.as_bytes(), b"\n"].concat());
             (artifact.size, artifact.sha256) = (artifact.size + content.size, sha256);
-            artifact.files.push(ArtifactFile { path, mode, content });
+            artifact.files.push(ArtifactFile {
+                path,
+                mode,
+                content,
+            });
         }
         if artifact.folder {
             artifact.sha256 = hex::encode(listing.finalize());
@@ -135,7 +169,12 @@ impl Nest {
         ArtifactItem::all(&state.objects, &view)
     }
 
-    fn find_artifact(&self, state: &super::State, name: &str, at: Option<&str>) -> Result<Node<Artifact>> {
+    fn find_artifact(
+        &self,
+        state: &super::State,
+        name: &str,
+        at: Option<&str>,
+    ) -> Result<Node<Artifact>> {
         let objects = &state.objects;
         let view = if at.is_some() {
             objects.get(self.resolve(state, at)?.view)?.body
@@ -155,7 +194,12 @@ impl Nest {
     }
 
     /// Writes an artifact to `target`, whole or not at all. A folder never replaces what is there.
-    pub fn get_artifact(&self, name: &str, at: Option<&str>, target: &Path) -> Result<ArtifactItem> {
+    pub fn get_artifact(
+        &self,
+        name: &str,
+        at: Option<&str>,
+        target: &Path,
+    ) -> Result<ArtifactItem> {
         let mut state = self.state()?;
         let artifact = self.find_artifact(&state, name, at)?;
         let target = self.checkout.cwd.join(target);
@@ -166,10 +210,18 @@ impl Nest {
                 .error(format!("{} already exists", target.display()))
                 .with_hint("Name a new path with -o."));
         }
-        self.ensure(&mut state, artifact.files.iter().flat_map(|file| file.content.chunks.clone()))?;
+        self.ensure(
+            &mut state,
+            artifact
+                .files
+                .iter()
+                .flat_map(|file| file.content.chunks.clone()),
+        )?;
         disk::create_folder(disk::parent(&target))?;
-        let staging =
-            tempfile::Builder::new().prefix(".tmp-nests-").tempdir_in(disk::parent(&target)).at(&target)?;
+        let staging = tempfile::Builder::new()
+            .prefix(".tmp-nests-")
+            .tempdir_in(disk::parent(&target))
+            .at(&target)?;
         let ready = staging.path().join("artifact");
         if artifact.folder {
             fs::create_dir(&ready).at(&target)?;
@@ -178,13 +230,23 @@ impl Nest {
         let mut files: Vec<_> = artifact.files.iter().collect();
         files.sort_by_key(|file| file.mode == Mode::Symlink);
         for file in files {
-            let place = if artifact.folder { file.path.under(&ready) } else { ready.clone() };
+            let place = if artifact.folder {
+                file.path.under(&ready)
+            } else {
+                ready.clone()
+            };
             if artifact.folder
                 && (!file.path.is_safe()
-                    || file.path.folders().any(|folder| folder.under(&ready).is_symlink()))
+                    || file
+                        .path
+                        .folders()
+                        .any(|folder| folder.under(&ready).is_symlink()))
             {
-                return Err(damaged(format!("the artifact names the unsafe path {:?}", file.path))
-                    .with_hint("Do not trust whoever sent it."));
+                return Err(damaged(format!(
+                    "the artifact names the unsafe path {:?}",
+                    file.path
+                ))
+                .with_hint("Do not trust whoever sent it."));
             }
             fs::create_dir_all(disk::parent(&place)).at(&target)?;
             write_content(&state.objects, &file.content, file.mode, &place)

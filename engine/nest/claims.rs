@@ -21,14 +21,25 @@ impl Nest {
         check: Option<&str>,
     ) -> Ref<Claim> {
         let (text, check) = (draft.text(text), check.map(|check| draft.text(check)));
-        draft.node(&[], &Claim { author: self.author(), source, text, check, folder: self.checkout.folder() })
+        draft.node(
+            &[],
+            &Claim {
+                author: self.author(),
+                source,
+                text,
+                check,
+                folder: self.checkout.folder(),
+            },
+        )
     }
 
     /// Records a claim and judges it. It never runs the check.
     pub fn report(&self, text: &str, check: Option<&str>) -> Result<Judged> {
         let (text, check) = (
             self.recordable("claim", text)?,
-            check.map(|check| self.recordable("check", check)).transpose()?,
+            check
+                .map(|check| self.recordable("check", check))
+                .transpose()?,
         );
         let mut draft = Draft::default();
         let claim = self.draft_claim(&mut draft, ClaimSource::Report, &text, check.as_deref());
@@ -63,9 +74,12 @@ impl Nest {
                 .judge_view(&state.objects, &view, &|| Some(tree.clone()));
         };
         let snapshot = self.resolve(&state, Some(at))?;
-        let (view, tree) =
-            (state.objects.get(snapshot.view)?.body, Rc::new(state.objects.get(snapshot.work)?.body.tree));
-        self.court(&state.objects, &view)?.judge_view(&state.objects, &view, &|| Some(tree.clone()))
+        let (view, tree) = (
+            state.objects.get(snapshot.view)?.body,
+            Rc::new(state.objects.get(snapshot.work)?.body.tree),
+        );
+        self.court(&state.objects, &view)?
+            .judge_view(&state.objects, &view, &|| Some(tree.clone()))
     }
 
     fn lazy_tree(&self) -> impl Fn() -> Option<Rc<TreeState>> {
@@ -118,7 +132,9 @@ impl Nest {
                 handoffs.extend(own.handoff);
                 view.add_claims(std::mem::take(&mut own.claims));
                 view.lingering.append(&mut own.lingering);
-            } else if Some(snapshot.id) == standing.checkpoint.as_ref().map(|checkpoint| checkpoint.id) {
+            } else if Some(snapshot.id)
+                == standing.checkpoint.as_ref().map(|checkpoint| checkpoint.id)
+            {
                 view.add_claims(claims_since_parents(objects, snapshot)?);
             }
             view.absorb(own);

@@ -19,10 +19,20 @@ impl Nest {
         let folder = scratch()?;
         disk::create_folder(&folder.path().join("info"))?;
         let alternates = folder.path().join("info/alternates");
-        std::fs::write(&alternates, self.checkout.common_dir.join("objects").as_os_str().as_encoded_bytes())
-            .at(&alternates)?;
+        std::fs::write(
+            &alternates,
+            self.checkout
+                .common_dir
+                .join("objects")
+                .as_os_str()
+                .as_encoded_bytes(),
+        )
+        .at(&alternates)?;
         Ok(Quarantine {
-            git: self.checkout.git().with("GIT_OBJECT_DIRECTORY", folder.path()),
+            git: self
+                .checkout
+                .git()
+                .with("GIT_OBJECT_DIRECTORY", folder.path()),
             _folder: folder,
         })
     }
@@ -40,15 +50,26 @@ impl Nest {
         let Some(head) = work.head.filter(|head| Some(*head) != scan.head) else {
             return Ok(None);
         };
-        let commits = work.commits.map(|commits| state.objects.get(commits)).transpose()?;
+        let commits = work
+            .commits
+            .map(|commits| state.objects.get(commits))
+            .transpose()?;
         let has = |commit: Oid| {
-            Ok::<_, crate::Error>(git.with("GIT_NO_LAZY_FETCH", "1").resolve(&commit.to_string())?.is_some())
+            Ok::<_, crate::Error>(
+                git.with("GIT_NO_LAZY_FETCH", "1")
+                    .resolve(&commit.to_string())?
+                    .is_some(),
+            )
         };
         if !has(head)? {
-            for base in commits.as_ref().map_or(vec![head], |commits| commits.bases.clone()) {
+            for base in commits
+                .as_ref()
+                .map_or(vec![head], |commits| commits.bases.clone())
+            {
                 if !(has(base)? || (may_fetch && self.fetch_commit(base)?)) {
-                    let error = ErrorKind::NotFound
-                        .error(format!("this repository lacks commit {base}, which the snapshot stands on"));
+                    let error = ErrorKind::NotFound.error(format!(
+                        "this repository lacks commit {base}, which the snapshot stands on"
+                    ));
                     return Err(error.with_hint(format!(
                         "Nothing was changed. Run: git fetch origin {base}; if no remote has it, ask the sender for: nests snapshot --with-commits"
                     )));
@@ -82,7 +103,14 @@ impl Nest {
             for refspec in [&[id.as_str()][..], &[]] {
                 git.output(
                     &[
-                        &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", &remote.name],
+                        &[
+                            "fetch",
+                            "--quiet",
+                            "--no-tags",
+                            "--no-write-fetch-head",
+                            "--",
+                            &remote.name,
+                        ],
                         refspec,
                     ]
                     .concat(),

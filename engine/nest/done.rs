@@ -23,9 +23,14 @@ impl Nest {
         let slots = root
             .slots
             .iter_mut()
-            .filter(|(name, slot)| line_of_slot(name) == Some(line.as_str()) && slot.target.is_some())
+            .filter(|(name, slot)| {
+                line_of_slot(name) == Some(line.as_str()) && slot.target.is_some()
+            })
             .map(|(_, slot)| &mut slot.closed);
-        let were_open: Vec<bool> = tips.chain(slots).map(|closed| !std::mem::replace(closed, true)).collect();
+        let were_open: Vec<bool> = tips
+            .chain(slots)
+            .map(|closed| !std::mem::replace(closed, true))
+            .collect();
         if were_open.is_empty() {
             return Err(ErrorKind::NotFound
                 .error(format!("{line} has no handoff"))

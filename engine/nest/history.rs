@@ -19,7 +19,9 @@ impl Nest {
             match state.store().root().lines.is_empty() && shown.elsewhere.is_empty() {
                 true => ErrorKind::NotFound
                     .error("there is no snapshot yet")
-                    .with_hint("Take one with: nests snapshot -m MESSAGE, or fetch one with: nests pull"),
+                    .with_hint(
+                        "Take one with: nests snapshot -m MESSAGE, or fetch one with: nests pull",
+                    ),
                 false => ErrorKind::NotFound
                     .error("this branch has no open handoff")
                     .with_hint("Name a snapshot from: nests log"),
@@ -29,7 +31,10 @@ impl Nest {
 
     pub fn log(&self, limit: usize) -> Result<Vec<LogItem>> {
         let state = self.state()?;
-        log(&state.objects).take(limit).map(|snapshot| LogItem::of(&state.objects, &snapshot?)).collect()
+        log(&state.objects)
+            .take(limit)
+            .map(|snapshot| LogItem::of(&state.objects, &snapshot?))
+            .collect()
     }
 
     pub fn show(&self, name: Option<&str>) -> Result<Details> {
@@ -48,15 +53,25 @@ impl Nest {
         let mut pending = Vec::new();
         for record in &records {
             record.add_to(&mut state.objects.draft);
-            pending.extend(if let Entry::Event(id) = record.entry { Some(Ref::new(id)) } else { None });
+            pending.extend(if let Entry::Event(id) = record.entry {
+                Some(Ref::new(id))
+            } else {
+                None
+            });
         }
         let found = events(&state.objects, log(&state.objects), pending, limit)?;
-        let outputs = found.iter().filter_map(|event| event.command.as_ref()?.output).filter(|_| with_output);
+        let outputs = found
+            .iter()
+            .filter_map(|event| event.command.as_ref()?.output)
+            .filter(|_| with_output);
         if let Err(error) = self.ensure(&mut state, outputs) {
             self.warn(format!("some output is left out: {error}"));
         }
         let here = self.machine_key().map(|key| key.machine());
-        found.iter().map(|event| EventItem::of(&state.objects, event, here, with_output)).collect()
+        found
+            .iter()
+            .map(|event| EventItem::of(&state.objects, event, here, with_output))
+            .collect()
     }
 
     /// A snapshot's uncommitted changes, or with `to`, the changes from one snapshot to the other.
@@ -64,8 +79,13 @@ impl Nest {
         let mut state = self.state()?;
         let first = state.objects.get(self.resolve(&state, from)?.work)?.body;
         self.ensure(&mut state, chunks_for_diff(&first))?;
-        let Some(to) = to else { return diff_of(&state.objects, &first, u64::MAX).collect() };
-        let second = state.objects.get(self.resolve(&state, Some(to))?.work)?.body;
+        let Some(to) = to else {
+            return diff_of(&state.objects, &first, u64::MAX).collect();
+        };
+        let second = state
+            .objects
+            .get(self.resolve(&state, Some(to))?.work)?
+            .body;
         self.ensure(&mut state, chunks_for_diff(&second))?;
         let quarantine = self.quarantine()?;
         if first.head != second.head {

@@ -26,7 +26,8 @@ struct Block {
 
 pub(super) fn refuse_secret(path: &Path, what: &str) -> Error {
     let error = ErrorKind::Secret.error(format!("{} holds a secret ({what})", path.display()));
-    error.with_hint("The artifact was not stored. Take the secret out, or pass: --allow-secret PATH")
+    error
+        .with_hint("The artifact was not stored. Take the secret out, or pass: --allow-secret PATH")
 }
 
 /// Returns the file's content and its SHA-256.
@@ -38,9 +39,16 @@ pub(super) fn store_file(
 ) -> Result<(Content, String)> {
     let mut content = Content::default();
     let mut store = |Block { bytes, cuts }| {
-        let chunks: Vec<_> = cuts.array_windows().map(|[start, end]| &bytes[*start..*end]).collect();
+        let chunks: Vec<_> = cuts
+            .array_windows()
+            .map(|[start, end]| &bytes[*start..*end])
+            .collect();
         content.size += chunks.iter().map(|chunk| chunk.len() as u64).sum::<u64>();
-        content.chunks.extend(writer.add_chunks(&chunks).map_err(|error| error.about(path.display()))?);
+        content.chunks.extend(
+            writer
+                .add_chunks(&chunks)
+                .map_err(|error| error.about(path.display()))?,
+        );
         Ok(())
     };
     let sha256 = if size <= BLOCK as u64 {
@@ -48,7 +56,11 @@ pub(super) fn store_file(
     } else {
         std::thread::scope(|scope| {
             let (sender, blocks) = sync_channel(1);
-            let send = move |block| sender.send(block).map_err(|_| ErrorKind::Io.error("storing stopped"));
+            let send = move |block| {
+                sender
+                    .send(block)
+                    .map_err(|_| ErrorKind::Io.error("storing stopped"))
+            };
             let reader = scope.spawn(move || read_blocks(path, size, secrets, send));
             blocks.into_iter().try_for_each(&mut store)?;
             crate::joined(reader)
@@ -71,16 +83,27 @@ fn read_blocks(
         let fresh = carried.len();
         let mut bytes = carried;
         bytes.reserve_exact(file.limit().min(BLOCK as u64) as usize);
-        let at_end = file.by_ref().take(BLOCK as u64).read_to_end(&mut bytes).at(path)? < BLOCK;
+        let at_end = file
+            .by_ref()
+            .take(BLOCK as u64)
+            .read_to_end(&mut bytes)
+            .at(path)?
+            < BLOCK;
         let search = |secrets: &Secrets| {
             let starts = (fresh..bytes.len()).into_par_iter().step_by(WINDOW);
             starts.find_map_any(|start| {
-                secrets.first_in(&bytes[start.saturating_sub(REACH)..bytes.len().min(start + WINDOW)])
+                secrets
+                    .first_in(&bytes[start.saturating_sub(REACH)..bytes.len().min(start + WINDOW)])
             })
         };
         let (mut chunks, ((), secret)) = rayon::join(
             || chunks_of(&bytes[handed_over..]),
-            || rayon::join(|| sha256.update(&bytes[fresh..]), || secrets.and_then(search)),
+            || {
+                rayon::join(
+                    || sha256.update(&bytes[fresh..]),
+                    || secrets.and_then(search),
+                )
+            },
         );
         if let Some(secret) = secret {
             return Err(refuse_secret(path, secret));

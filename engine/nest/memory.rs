@@ -26,7 +26,11 @@ impl Nest {
             Scope::Private => (PRIVATE, "private", None),
             Scope::Project => (
                 SHARED,
-                if self.is_personal() { "global" } else { "project" },
+                if self.is_personal() {
+                    "global"
+                } else {
+                    "project"
+                },
                 Some(self.checkout.root.join(".nests/memory")),
             ),
         };
@@ -42,17 +46,25 @@ impl Nest {
             author: self.author(),
             secrets: self.secrets(),
             key: self.machine_key(),
-            folder: folder.filter(|folder| !folder.is_symlink() && !disk::parent(folder).is_symlink()),
+            folder: folder
+                .filter(|folder| !folder.is_symlink() && !disk::parent(folder).is_symlink()),
             root: self.checkout.root.clone(),
             warn: Box::new(|warning| self.warn(warning)),
             _locks: locks,
         };
-        Memory::open(Store::open(self.store_place(store, desk.is_some())?)?.into(), setting)
+        Memory::open(
+            Store::open(self.store_place(store, desk.is_some())?)?.into(),
+            setting,
+        )
     }
 
     pub fn is_personal(&self) -> bool {
         self.checkout.root.ends_with("personal")
-            && self.home.path("personal").canonicalize().is_ok_and(|root| root == self.checkout.root)
+            && self
+                .home
+                .path("personal")
+                .canonicalize()
+                .is_ok_and(|root| root == self.checkout.root)
     }
 
     /// The personal Nest is an ordinary one, in an empty repository in the user-level folder.
@@ -92,7 +104,9 @@ impl Nest {
                 .transpose()
         };
         match personal() {
-            Ok(global) => resident.extend(global.filter(|_| !self.is_personal()).unwrap_or_default()),
+            Ok(global) => {
+                resident.extend(global.filter(|_| !self.is_personal()).unwrap_or_default())
+            }
             Err(error) => self.warn(format!("the personal Nest is left out: {error}")),
         }
         Ok((has_history, resident))

@@ -75,7 +75,17 @@ impl Nest {
     fn with_config(checkout: Checkout, home: Home, caller: Caller, config: Config) -> Self {
         let settings = config.settings.clone();
         let (machine_key, secrets, warnings) = Default::default();
-        Self { checkout, home, caller, config, settings, fetcher: None, machine_key, secrets, warnings }
+        Self {
+            checkout,
+            home,
+            caller,
+            config,
+            settings,
+            fetcher: None,
+            machine_key,
+            secrets,
+            warnings,
+        }
     }
 
     /// Creates the Nest, or returns the one that another process has just created.
@@ -95,7 +105,8 @@ impl Nest {
 
     /// Takes in `.nests/config.json`. Until then, and if it fails, the settings last seen apply.
     pub fn read_settings(&mut self) -> Result<()> {
-        if let Some(settings) = Settings::read(&self.checkout)?.filter(|settings| *settings != self.settings)
+        if let Some(settings) =
+            Settings::read(&self.checkout)?.filter(|settings| *settings != self.settings)
         {
             match self.update_config(|config| config.settings = settings.clone()) {
                 Err(error) if error.kind() != ErrorKind::ReadOnly => return Err(error),
@@ -111,7 +122,11 @@ impl Nest {
         settings.nest = Some(self.config.nest.clone());
         settings.name = Some(self.config.name.clone());
         settings.key_check.clone_from(&self.config.key_check);
-        settings.remote = self.config.remotes.first().map(|remote| remote.location.clone());
+        settings.remote = self
+            .config
+            .remotes
+            .first()
+            .map(|remote| remote.location.clone());
         if Settings::read(&self.checkout)?.as_ref() != Some(&settings) {
             settings.write(&self.checkout)?;
         }
@@ -140,12 +155,20 @@ impl Nest {
     }
 
     pub fn descriptor(&self) -> Descriptor {
-        Descriptor::new(self.config.nest.clone(), self.config.name.clone(), self.config.key_check.clone())
+        Descriptor::new(
+            self.config.nest.clone(),
+            self.config.name.clone(),
+            self.config.key_check.clone(),
+        )
     }
 
     /// The key that copies of this Nest are encrypted with, if they are.
     pub fn key(&self) -> Result<Option<Key>> {
-        self.config.key_check.as_deref().map(|check| self.home.key(check)).transpose()
+        self.config
+            .key_check
+            .as_deref()
+            .map(|check| self.home.key(check))
+            .transpose()
     }
 
     pub fn now(&self) -> Time {
@@ -153,11 +176,22 @@ impl Nest {
     }
 
     pub(crate) fn actor(&self) -> String {
-        match self.caller.actor.as_deref().map(|name| one_line(&self.secrets().redact(name), 64)) {
+        match self
+            .caller
+            .actor
+            .as_deref()
+            .map(|name| one_line(&self.secrets().redact(name), 64))
+        {
             Some(name) if !name.is_empty() => name,
             _ => {
-                let suffix = self.machine_key().map(|key| format!("-{}", key.machine().suffix()));
-                format!("{}{}", self.caller.harness.as_deref().unwrap_or("user"), suffix.unwrap_or_default())
+                let suffix = self
+                    .machine_key()
+                    .map(|key| format!("-{}", key.machine().suffix()));
+                format!(
+                    "{}{}",
+                    self.caller.harness.as_deref().unwrap_or("user"),
+                    suffix.unwrap_or_default()
+                )
             }
         }
     }
@@ -176,7 +210,10 @@ impl Nest {
 
     /// A small file of Nests' own, such as the last failure of an automatic push.
     pub fn note(&self, name: &str) -> Option<String> {
-        disk::read(&self.note_path(name)).ok().flatten().map(|bytes| disk::decode(&bytes))
+        disk::read(&self.note_path(name))
+            .ok()
+            .flatten()
+            .map(|bytes| disk::decode(&bytes))
     }
 
     pub fn set_note(&self, name: &str, text: Option<&str>) -> Result<()> {
@@ -192,12 +229,22 @@ impl Nest {
     }
 
     fn author(&self) -> Author {
-        let session = self.caller.session.as_deref().map(|session| one_line(session, 64));
-        Author { actor: self.actor(), session, time: self.now() }
+        let session = self
+            .caller
+            .session
+            .as_deref()
+            .map(|session| one_line(session, 64));
+        Author {
+            actor: self.actor(),
+            session,
+            time: self.now(),
+        }
     }
 
     fn machine_key(&self) -> Option<&MachineKey> {
-        self.machine_key.get_or_init(|| self.home.machine_key()).as_ref()
+        self.machine_key
+            .get_or_init(|| self.home.machine_key())
+            .as_ref()
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
@@ -210,14 +257,24 @@ impl Nest {
     }
 
     fn place_of(&self, root: &std::path::Path) -> String {
-        Id::of(&[self.config.salt.as_bytes(), root.as_os_str().as_encoded_bytes()].concat()).short()
+        Id::of(
+            &[
+                self.config.salt.as_bytes(),
+                root.as_os_str().as_encoded_bytes(),
+            ]
+            .concat(),
+        )
+        .short()
     }
 
     /// Checks and redacts something that was typed.
     fn recordable(&self, what: &str, text: &str) -> Result<String> {
         if text.len() > MAX_TEXT {
-            let error = ErrorKind::TooLarge.error(format!("the {what} is over the limit of 64 KiB"));
-            return Err(error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH"));
+            let error =
+                ErrorKind::TooLarge.error(format!("the {what} is over the limit of 64 KiB"));
+            return Err(
+                error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH")
+            );
         }
         let text = crate::text::plain(text);
         if text.trim().is_empty() {

@@ -50,7 +50,10 @@ impl Nest {
     }
 
     fn parked(&self, call: &str) -> PathBuf {
-        self.checkout.worktree_state_dir().join("started").join(Id::of(call.as_bytes()).short())
+        self.checkout
+            .worktree_state_dir()
+            .join("started")
+            .join(Id::of(call.as_bytes()).short())
     }
 
     /// For a harness's before-hook: if `line` holds a check, notes the tree until `call` finishes.
@@ -62,7 +65,9 @@ impl Nest {
         // A scan that fails must not leave an older one in its place.
         disk::remove(&path)?;
         let before = to_cbor(&self.before_command()?);
-        std::fs::create_dir_all(disk::parent(&path)).and_then(|()| std::fs::write(&path, before)).at(&path)
+        std::fs::create_dir_all(disk::parent(&path))
+            .and_then(|()| std::fs::write(&path, before))
+            .at(&path)
     }
 
     pub fn take_before(&self, call: &str) -> Option<Before> {
@@ -74,23 +79,42 @@ impl Nest {
 
     /// Keeps the line of a command that went into the background, since its end names only `call`.
     pub fn park_background(&self, call: &str, line: &str) -> Result<()> {
-        let line = self.secrets().clone().learn_from(line).redact_start(&plain(line), MAX_LINE);
+        let line = self
+            .secrets()
+            .clone()
+            .learn_from(line)
+            .redact_start(&plain(line), MAX_LINE);
         disk::write(&self.parked(&format!("background {call}")), line.as_bytes())
     }
 
-    pub fn record_background_end(&self, observer: &str, call: &str, exit_code: Option<i32>) -> Result<()> {
+    pub fn record_background_end(
+        &self,
+        observer: &str,
+        call: &str,
+        exit_code: Option<i32>,
+    ) -> Result<()> {
         let path = self.parked(&format!("background {call}"));
-        let Some(line) = disk::read(&path)? else { return Ok(()) };
+        let Some(line) = disk::read(&path)? else {
+            return Ok(());
+        };
         disk::remove(&path)?;
-        let seen =
-            CommandSeen { line: disk::decode(&line), exit_code, detached: true, ..CommandSeen::default() };
+        let seen = CommandSeen {
+            line: disk::decode(&line),
+            exit_code,
+            detached: true,
+            ..CommandSeen::default()
+        };
         self.record_command(observer, seen).map(drop)
     }
 
     /// Forgets the scans of commands that never finished.
     pub(super) fn sweep_parked(&self) {
         let folder = self.checkout.worktree_state_dir().join("started");
-        for path in disk::names_in(&folder).unwrap_or_default().iter().map(|name| folder.join(name)) {
+        for path in disk::names_in(&folder)
+            .unwrap_or_default()
+            .iter()
+            .map(|name| folder.join(name))
+        {
             if path
                 .metadata()
                 .and_then(|meta| meta.modified())
@@ -120,16 +144,27 @@ impl Nest {
         let output = if keeps_output {
             seen.output.record(&secrets)
         } else {
-            Recorded { text: String::new(), cut: false }
+            Recorded {
+                text: String::new(),
+                cut: false,
+            }
         };
 
-        let after = seen.before.as_ref().filter(|_| !seen.detached).and_then(|_| self.before_command().ok());
-        let trees = seen.before.zip(after).map(|(before, after)| [before.tree, after.tree]);
+        let after = seen
+            .before
+            .as_ref()
+            .filter(|_| !seen.detached)
+            .and_then(|_| self.before_command().ok());
+        let trees = seen
+            .before
+            .zip(after)
+            .map(|(before, after)| [before.tree, after.tree]);
         let changed = match &trees {
             Some([before, after]) => match differences(Some(&checkout.git()), before, after) {
                 paths
                     if paths.is_empty() != before.same_as(after)
-                        || before.changes.len().max(after.changes.len()) >= 1000 && !paths.is_empty() =>
+                        || before.changes.len().max(after.changes.len()) >= 1000
+                            && !paths.is_empty() =>
                 {
                     Err("the tree changed while it ran")
                 }
@@ -140,8 +175,12 @@ impl Nest {
         };
         let mut found = Vec::new();
         if shape.has_check || trees.is_some() {
-            let (exit_code, interrupted, lost_end, custom) =
-                (seen.exit_code, seen.interrupted, seen.lost_end, &self.settings.checks);
+            let (exit_code, interrupted, lost_end, custom) = (
+                seen.exit_code,
+                seen.interrupted,
+                seen.lost_end,
+                &self.settings.checks,
+            );
             found = findings(&Observation {
                 checkout: &checkout,
                 line: &line,
@@ -161,16 +200,20 @@ impl Nest {
             folder: checkout.folder(),
             exit_code: seen.exit_code,
             interrupted: seen.interrupted,
-            output: (keeps_output && !(by_hook && shape.calls_nests)).then(|| draft.lazy_text(&text)),
+            output: (keeps_output && !(by_hook && shape.calls_nests))
+                .then(|| draft.lazy_text(&text)),
             findings: serde_json::to_string(&found)
                 .ok()
                 .filter(|_| !found.is_empty())
                 .map(|json| draft.text(&json)),
-            failed: found.iter().any(|finding| finding.outcome == Outcome::Failed || finding.alarming),
+            failed: found
+                .iter()
+                .any(|finding| finding.outcome == Outcome::Failed || finding.alarming),
             before: trees.as_ref().map(|[before, _]| draft.node(&[], before)),
             after: trees.as_ref().map(|[_, after]| draft.node(&[], after)),
         };
-        self.record_event(draft, "command", observer, Some(command), Vec::new()).map(Some)
+        self.record_event(draft, "command", observer, Some(command), Vec::new())
+            .map(Some)
     }
 
     /// Paths outside the checkout are not recorded.
@@ -184,7 +227,8 @@ impl Nest {
         if paths.is_empty() {
             Ok(())
         } else {
-            self.record_event(Draft::default(), "edit", observer, None, paths).map(drop)
+            self.record_event(Draft::default(), "edit", observer, None, paths)
+                .map(drop)
         }
     }
 
@@ -211,13 +255,18 @@ impl Nest {
     /// About `max` bytes of what a harness passed on, fit to be recorded. Far more is not even read.
     pub(super) fn start_of(&self, text: &str, max: usize) -> String {
         let start = &text[..text.floor_char_boundary(16 * max)];
-        self.secrets().redact_start(without_context(&plain(start)).trim(), max)
+        self.secrets()
+            .redact_start(without_context(&plain(start)).trim(), max)
     }
 
     pub fn record_prompt(&self, prompt: &str) -> Result<()> {
         let text = self.start_of(prompt, MAX_PROMPT);
         let mut draft = Draft::default();
-        if text.is_empty() { Ok(()) } else { self.record(Entry::Prompt(draft.text(&text).0), &draft) }
+        if text.is_empty() {
+            Ok(())
+        } else {
+            self.record(Entry::Prompt(draft.text(&text).0), &draft)
+        }
     }
 
     /// Makes a snapshot the one that `context` shows first, until another is taken or restored.

@@ -70,8 +70,10 @@ impl Nest {
             }
             from.retain(|id| objects.has(*id));
             found.search(&objects, from, target)?;
-            (purged.files, purged.texts) =
-                (purged.files + found.files.len(), purged.texts + found.texts.len());
+            (purged.files, purged.texts) = (
+                purged.files + found.files.len(),
+                purged.texts + found.texts.len(),
+            );
             root.purged.extend(&found.texts);
             if name == SHARED {
                 root.purged.extend(
@@ -108,14 +110,25 @@ impl Nest {
     fn check_copy_of_memory(&self, text: &[u8]) -> Result<()> {
         let holds = |bytes: Vec<u8>| memchr::memmem::find(&bytes, text).is_some();
         let folder = self.checkout.root.join(".nests/memory");
-        let files = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
-        let mut files =
-            files.filter(|file| file.file_type().is_file() && file.path().extension() == Some("md".as_ref()));
-        files.find(|file| std::fs::read(file.path()).is_ok_and(holds)).map_or(Ok(()), |file| {
-            Err(ErrorKind::Io
-                .error(format!("{} still holds the text; it may be read-only", file.path().display()))
-                .with_hint("Make it writable or edit the text out, then run the same command again."))
-        })
+        let files = walkdir::WalkDir::new(folder)
+            .follow_root_links(false)
+            .into_iter()
+            .flatten();
+        let mut files = files.filter(|file| {
+            file.file_type().is_file() && file.path().extension() == Some("md".as_ref())
+        });
+        files
+            .find(|file| std::fs::read(file.path()).is_ok_and(holds))
+            .map_or(Ok(()), |file| {
+                Err(ErrorKind::Io
+                    .error(format!(
+                        "{} still holds the text; it may be read-only",
+                        file.path().display()
+                    ))
+                    .with_hint(
+                        "Make it writable or edit the text out, then run the same command again.",
+                    ))
+            })
     }
 }
 
@@ -143,8 +156,11 @@ impl Found {
             }
             Ok(Some(bytes))
         })?;
-        self.shared =
-            seen.difference(&self.files).flat_map(|content| &content.chunks).map(|chunk| chunk.0).collect();
+        self.shared = seen
+            .difference(&self.files)
+            .flat_map(|content| &content.chunks)
+            .map(|chunk| chunk.0)
+            .collect();
         leaves
             .into_iter()
             .filter(|id| !in_files.contains(id))
@@ -152,13 +168,22 @@ impl Found {
     }
 
     fn consider_text(&mut self, objects: &Objects, id: Id, target: &Purge) -> Result<()> {
-        let (Purge::Text(text), true) = (target, objects.has(id)) else { return Ok(()) };
+        let (Purge::Text(text), true) = (target, objects.has(id)) else {
+            return Ok(());
+        };
         // Recorded text has plain line ends, and findings are JSON.
         let recorded = crate::text::plain(&String::from_utf8_lossy(text));
         let escaped = serde_json::to_string(&recorded).unwrap_or_default();
         let bytes = objects.bytes(id)?;
-        let forms = [text, recorded.as_bytes(), escaped.trim_matches('"').as_bytes()];
-        if forms.iter().any(|form| !form.is_empty() && memchr::memmem::find(&bytes, form).is_some()) {
+        let forms = [
+            text,
+            recorded.as_bytes(),
+            escaped.trim_matches('"').as_bytes(),
+        ];
+        if forms
+            .iter()
+            .any(|form| !form.is_empty() && memchr::memmem::find(&bytes, form).is_some())
+        {
             self.texts.insert(id);
         }
         Ok(())
@@ -168,10 +193,16 @@ impl Found {
 /// Every file's content in an object, whatever its kind.
 fn contents_in(value: &Value, found: &mut Vec<Content>) {
     match value {
-        Value::Map(fields) if fields.iter().any(|(key, _)| key.as_text() == Some("chunks")) => {
+        Value::Map(fields)
+            if fields
+                .iter()
+                .any(|(key, _)| key.as_text() == Some("chunks")) =>
+        {
             found.extend(from_cbor(&crate::object::to_cbor(value)).ok())
         }
-        Value::Map(fields) => fields.iter().for_each(|(_, value)| contents_in(value, found)),
+        Value::Map(fields) => fields
+            .iter()
+            .for_each(|(_, value)| contents_in(value, found)),
         Value::Array(items) => items.iter().for_each(|item| contents_in(item, found)),
         _ => {}
     }
@@ -180,7 +211,11 @@ fn contents_in(value: &Value, found: &mut Vec<Content>) {
 /// Searches the whole content, since the text may straddle chunks.
 fn holds(objects: &Objects, content: &Content, text: &[u8]) -> Result<bool> {
     let (finder, mut window) = (Finder::new(text), Vec::new());
-    for chunk in content.chunks.iter().filter(|chunk| !objects.store.is_purged(chunk.0)) {
+    for chunk in content
+        .chunks
+        .iter()
+        .filter(|chunk| !objects.store.is_purged(chunk.0))
+    {
         window.drain(..window.len().saturating_sub(text.len()));
         window.extend_from_slice(&objects.bytes(chunk.0)?);
         if finder.find(&window).is_some() {

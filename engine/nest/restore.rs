@@ -44,13 +44,18 @@ pub struct Restored {
 impl Nest {
     pub fn restore(&self, options: &RestoreOptions) -> Result<Restored> {
         if self.is_sandboxed() && !options.dry_run {
-            let error = ErrorKind::ReadOnly
-                .error("restore writes to .git, which is read-only here, most likely because of a sandbox");
-            return Err(error.with_hint("Run it outside the sandbox, or with the harness's approval."));
+            let error = ErrorKind::ReadOnly.error(
+                "restore writes to .git, which is read-only here, most likely because of a sandbox",
+            );
+            return Err(
+                error.with_hint("Run it outside the sandbox, or with the harness's approval.")
+            );
         }
         let snapshot = self.resolve(&self.state()?, options.snapshot.as_deref())?;
         match &options.worktree {
-            Some(folder) => self.restore_beside(&snapshot, &self.checkout.cwd.join(folder), options),
+            Some(folder) => {
+                self.restore_beside(&snapshot, &self.checkout.cwd.join(folder), options)
+            }
             None => self.restore_here(&snapshot, options, false),
         }
     }
@@ -77,9 +82,10 @@ impl Nest {
                     .any(|c| state.objects.is_purged(c))
             })
             .collect();
-        work.skipped.extend(
-            lost.into_iter().map(|file| Skipped { path: file.path, reason: "its content was purged".into() }),
-        );
+        work.skipped.extend(lost.into_iter().map(|file| Skipped {
+            path: file.path,
+            reason: "its content was purged".into(),
+        }));
         let versions = [&work]
             .into_iter()
             .chain(&shared)
@@ -95,7 +101,13 @@ impl Nest {
         )?;
 
         let quarantine = self.quarantine()?;
-        let pushed = self.admit_commits(&mut state, &mut scan, &quarantine.git, &work, !options.dry_run)?;
+        let pushed = self.admit_commits(
+            &mut state,
+            &mut scan,
+            &quarantine.git,
+            &work,
+            !options.dry_run,
+        )?;
         let (git, own_config) = (&quarantine.git, options.own_config);
         let planner = Planner {
             scan: &mut scan,
@@ -135,17 +147,28 @@ impl Nest {
             return Ok(restored);
         }
         if restored.moved_head {
-            self.admit_commits(&mut state, &mut scan, &self.checkout.git().sheltered(), &work, false)?;
+            self.admit_commits(
+                &mut state,
+                &mut scan,
+                &self.checkout.git().sheltered(),
+                &work,
+                false,
+            )?;
             if let Some(commits) = work.commits {
                 let lfs = state.objects.get(commits)?.body.lfs;
                 plan.steps.lfs.extend(
-                    lfs.into_iter().filter(|content| state.promised(content.chunks.clone()).is_empty()),
+                    lfs.into_iter()
+                        .filter(|content| state.promised(content.chunks.clone()).is_empty()),
                 );
             }
         }
         self.carry_out(&state, &mut scan, &plan, snapshot.id)?;
-        let mark =
-            Mark { snapshot: Some(snapshot.id), basis: true, consumed: Vec::new(), unknown: plan.unknown };
+        let mark = Mark {
+            snapshot: Some(snapshot.id),
+            basis: true,
+            consumed: Vec::new(),
+            unknown: plan.unknown,
+        };
         self.record(Entry::Mark(mark), &Draft::default())?;
         Ok(restored)
     }
@@ -164,20 +187,30 @@ impl Nest {
         if let Some(basis) = &standing.basis {
             let own = objects.get(basis.work)?.body;
             let is_known = |path: &RepoPath| {
-                own.files.binary_search_by(|file| file.path.cmp(path)).is_ok() || own.skips(path)
+                own.files
+                    .binary_search_by(|file| file.path.cmp(path))
+                    .is_ok()
+                    || own.skips(path)
             };
             let nothing_more = scan.changes.keys().all(is_known);
-            let is_rollback =
-                work.branch == scan.branch && (basis.id == snapshot.id || basis.descends_from(snapshot.id));
+            let is_rollback = work.branch == scan.branch
+                && (basis.id == snapshot.id || basis.descends_from(snapshot.id));
             if is_rollback || (own.tree.head == scan.head && nothing_more && scan.contains(&own)?) {
                 return Ok(Some(own));
             }
         }
-        for id in snapshot.ancestors.iter().filter(|_| work.branch == scan.branch) {
-            let was_here =
-                standing.basis.as_ref().is_some_and(|basis| basis.id == *id || basis.descends_from(*id));
-            if let Some(ancestor) =
-                objects.find::<Snapshot>(*id)?.filter(|ancestor| was_here || ancestor.place == self.place())
+        for id in snapshot
+            .ancestors
+            .iter()
+            .filter(|_| work.branch == scan.branch)
+        {
+            let was_here = standing
+                .basis
+                .as_ref()
+                .is_some_and(|basis| basis.id == *id || basis.descends_from(*id));
+            if let Some(ancestor) = objects
+                .find::<Snapshot>(*id)?
+                .filter(|ancestor| was_here || ancestor.place == self.place())
             {
                 return Ok(Some(objects.get(ancestor.work)?.body));
             }
@@ -192,24 +225,33 @@ impl Nest {
         }
         let lock = self.checkout.git_dir.join("index.lock");
         if lock.exists() && !steps.index.is_empty() {
-            let error = ErrorKind::Refused.error(format!("another git process holds {}", lock.display()));
+            let error =
+                ErrorKind::Refused.error(format!("another git process holds {}", lock.display()));
             return Err(error.with_hint("Nothing was changed. Try again when it has finished."));
         }
         // Where this fails, taking the restore back would too.
         empty_staging(&self.checkout)?;
         let undo = self.save_undo(state, scan, steps, snapshot)?;
-        if let Err(error) = apply(&self.checkout, &state.objects, steps, &before, scan.algorithm) {
+        if let Err(error) = apply(
+            &self.checkout,
+            &state.objects,
+            steps,
+            &before,
+            scan.algorithm,
+        ) {
             return Err(match self.take_back(false) {
-                Ok(_) => {
-                    error.with_hint("The checkout was put back as it was. Mend the cause, then try again.")
-                }
-                Err(_) => {
-                    error.with_hint("The restore stopped halfway. Mend the cause, then run: nests undo")
-                }
+                Ok(_) => error.with_hint(
+                    "The checkout was put back as it was. Mend the cause, then try again.",
+                ),
+                Err(_) => error
+                    .with_hint("The restore stopped halfway. Mend the cause, then run: nests undo"),
             });
         }
-        if let Some(Some(branch)) =
-            undo.back.other_branch.filter(|old| old.commit.is_none()).map(|old| old.branch)
+        if let Some(Some(branch)) = undo
+            .back
+            .other_branch
+            .filter(|old| old.commit.is_none())
+            .map(|old| old.branch)
         {
             // As `git switch` would. It fails, harmlessly, if origin has no such branch.
             self.checkout.git().output(&[

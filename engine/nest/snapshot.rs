@@ -55,10 +55,16 @@ impl Nest {
 
     /// Takes a checkpoint if anything has changed. Returns whether it did.
     pub fn checkpoint(&self, last_message: Option<&str>) -> Result<bool> {
-        let message =
-            last_message.map(|text| self.start_of(text, MAX_TEXT - 16)).filter(|text| !text.is_empty());
+        let message = last_message
+            .map(|text| self.start_of(text, MAX_TEXT - 16))
+            .filter(|text| !text.is_empty());
         self.sweep_parked();
-        Ok(self.take(&Words::LastMessage(message.as_deref()), &SnapshotOptions::default())?.is_some())
+        Ok(self
+            .take(
+                &Words::LastMessage(message.as_deref()),
+                &SnapshotOptions::default(),
+            )?
+            .is_some())
     }
 
     /// Takes a checkpoint of what a killed session left in the journal, in that session's name.
@@ -74,20 +80,35 @@ impl Nest {
         let mut state = self.state_for_writing()?;
         let (checkout, limits) = (&self.checkout, self.settings.limits);
         let (scan, unpushed) = std::thread::scope(|scope| {
-            let unpushed = scope.spawn(|| Unpushed::find(checkout, options.with_commits, limits.work_files));
+            let unpushed =
+                scope.spawn(|| Unpushed::find(checkout, options.with_commits, limits.work_files));
             (Scan::new(checkout), crate::joined(unpushed))
         });
         let (mut scan, mut unpushed) = (scan?, unpushed?);
         let standing = self.standing(&state, checkout.line()?)?;
         let parents = self.parents(&state, &standing, &mut scan)?;
-        let is_current =
-            |own: &&Node<Snapshot>| standing.basis.as_ref().is_none_or(|basis| own.descends_from(basis.id));
-        let previous =
-            standing.checkpoint.as_ref().filter(is_current).or(standing.basis.as_ref()).or(parents.last());
-        let previous_work = previous.map(|previous| state.objects.get(previous.work)).transpose()?;
+        let is_current = |own: &&Node<Snapshot>| {
+            standing
+                .basis
+                .as_ref()
+                .is_none_or(|basis| own.descends_from(basis.id))
+        };
+        let previous = standing
+            .checkpoint
+            .as_ref()
+            .filter(is_current)
+            .or(standing.basis.as_ref())
+            .or(parents.last());
+        let previous_work = previous
+            .map(|previous| state.objects.get(previous.work))
+            .transpose()?;
 
         // Once asked for, commits keep travelling: the next reader has no other way to get them.
-        if unpushed.is_none() && previous_work.as_ref().is_some_and(|work| work.commits.is_some()) {
+        if unpushed.is_none()
+            && previous_work
+                .as_ref()
+                .is_some_and(|work| work.commits.is_some())
+        {
             unpushed = Unpushed::find(checkout, true, limits.work_files)?;
         }
         let allowed = Allowed::new(&self.settings.allow_secrets, &options.allow_secrets);
@@ -123,7 +144,8 @@ impl Nest {
                 }
             }
             Words::Handoff(text) => {
-                handoff = Some(self.draft_claim(&mut objects.draft, ClaimSource::Handoff, text, None))
+                handoff =
+                    Some(self.draft_claim(&mut objects.draft, ClaimSource::Handoff, text, None))
             }
             Words::LastMessage(text) => {
                 let is_news = has_worked || standing.has_news();
@@ -131,8 +153,9 @@ impl Nest {
                 if !is_news && !text.is_some_and(is_checkable) {
                     return Ok(None);
                 }
-                let claim = text
-                    .map(|text| self.draft_claim(&mut objects.draft, ClaimSource::LastMessage, text, None));
+                let claim = text.map(|text| {
+                    self.draft_claim(&mut objects.draft, ClaimSource::LastMessage, text, None)
+                });
                 pending.extend(claim.map(|claim| {
                     Record::new(
                         standing.line.clone(),
@@ -144,12 +167,22 @@ impl Nest {
             }
         }
 
-        let (mut view, claims) = self.compile_view(objects, &standing, &parents, &pending, handoff, &work)?;
-        view.memory = resident.iter().map(|(name, text)| (name.clone(), *text)).collect();
+        let (mut view, claims) =
+            self.compile_view(objects, &standing, &parents, &pending, handoff, &work)?;
+        view.memory = resident
+            .iter()
+            .map(|(name, text)| (name.clone(), *text))
+            .collect();
         let earlier: Vec<_> = standing.basis.iter().chain(&parents).collect();
-        let last = earlier.iter().copied().chain(&standing.checkpoint).map(|snapshot| snapshot.order).max();
-        let order =
-            last.map_or(0, |last| last.saturating_add(1)).max(self.now().0.try_into().unwrap_or_default());
+        let last = earlier
+            .iter()
+            .copied()
+            .chain(&standing.checkpoint)
+            .map(|snapshot| snapshot.order)
+            .max();
+        let order = last
+            .map_or(0, |last| last.saturating_add(1))
+            .max(self.now().0.try_into().unwrap_or_default());
         let slot = checkpoint_slot(&self.place(), &standing.line);
         let held = store
             .root()
@@ -171,13 +204,23 @@ impl Nest {
             place: self.place(),
             checkpoint: handoff.is_none(),
             work: objects.draft.node(&[], &work),
-            events: batches(&mut objects.draft, held.as_ref().and_then(|held| held.events), &pending),
+            events: batches(
+                &mut objects.draft,
+                held.as_ref().and_then(|held| held.events),
+                &pending,
+            ),
             view: objects.draft.node(&[], &view),
         };
         // A restored checkpoint stands on its own parents, which a bundle does not bring.
         let restored = standing.basis.iter().filter(|basis| basis.checkpoint);
-        let absent = restored.flat_map(|basis| basis.parents.clone()).filter(|id| !objects.has(*id));
-        let parents: Vec<Id> = parents.iter().map(|parent| parent.id).chain(absent).collect();
+        let absent = restored
+            .flat_map(|basis| basis.parents.clone())
+            .filter(|id| !objects.has(*id));
+        let parents: Vec<Id> = parents
+            .iter()
+            .map(|parent| parent.id)
+            .chain(absent)
+            .collect();
         let id = objects.draft.node(&parents, &snapshot).id();
 
         let mut root = store.root().clone();
@@ -193,14 +236,21 @@ impl Nest {
 
         state.refresh()?;
         if let Err(error) = self.trim_journal(&state) {
-            self.warn(format!("the snapshot is safe, but the journal could not be shortened: {error}"));
+            self.warn(format!(
+                "the snapshot is safe, but the journal could not be shortened: {error}"
+            ));
         }
         let details = Details::of(&state.objects, &state.objects.get(Ref::new(id))?)?;
         Ok(Some(Taken { details, claims }))
     }
 
     /// The basis, and each tip whose work the tree already contains. Oldest first.
-    fn parents(&self, state: &State, standing: &Standing, scan: &mut Scan) -> Result<Vec<Node<Snapshot>>> {
+    fn parents(
+        &self,
+        state: &State,
+        standing: &Standing,
+        scan: &mut Scan,
+    ) -> Result<Vec<Node<Snapshot>>> {
         let mut parents = Vec::new();
         match &standing.basis {
             Some(basis) if basis.checkpoint => {
@@ -210,7 +260,14 @@ impl Nest {
             }
             basis => parents.extend(basis.clone()),
         }
-        for id in state.store().root().lines.get(&standing.line).into_iter().flat_map(|tips| tips.keys()) {
+        for id in state
+            .store()
+            .root()
+            .lines
+            .get(&standing.line)
+            .into_iter()
+            .flat_map(|tips| tips.keys())
+        {
             if parents.iter().all(|parent| parent.id != *id) {
                 let tip = state.objects.get(Ref::<Snapshot>::new(*id))?;
                 if scan.contains(&state.objects.get(tip.work)?.body)? {
@@ -218,7 +275,10 @@ impl Nest {
                 }
             }
         }
-        let continued: Vec<Id> = parents.iter().flat_map(|parent| parent.ancestors.clone()).collect();
+        let continued: Vec<Id> = parents
+            .iter()
+            .flat_map(|parent| parent.ancestors.clone())
+            .collect();
         parents.retain(|parent| !continued.contains(&parent.id));
         parents.sort_by_key(|parent| (parent.order, parent.id));
         Ok(parents)
@@ -228,12 +288,23 @@ impl Nest {
         if matches!(work.branch.as_deref(), Some("main" | "master")) {
             return Ok(true);
         }
-        let tips = self.checkout.default_branch()?.map(|(_, tips)| tips).unwrap_or_default();
-        tips.into_iter()
-            .try_fold(false, |found, tip| Ok(found || self.checkout.git().is_ancestor(work.head, Some(tip))?))
+        let tips = self
+            .checkout
+            .default_branch()?
+            .map(|(_, tips)| tips)
+            .unwrap_or_default();
+        tips.into_iter().try_fold(false, |found, tip| {
+            Ok(found || self.checkout.git().is_ancestor(work.head, Some(tip))?)
+        })
     }
 
-    fn mark(&self, standing: &Standing, pending: &[Record], snapshot: Id, basis: bool) -> Result<()> {
+    fn mark(
+        &self,
+        standing: &Standing,
+        pending: &[Record],
+        snapshot: Id,
+        basis: bool,
+    ) -> Result<()> {
         // A checkpoint leaves the prompts that name the task. A handoff speaks for itself.
         let kept = if basis { Vec::new() } else { prompts(pending) };
         let consumed = pending
@@ -241,7 +312,12 @@ impl Nest {
             .filter_map(Record::subject)
             .filter(|id| kept.iter().all(|prompt| prompt.0 != *id))
             .collect();
-        let mark = Mark { snapshot: Some(snapshot), basis, consumed, unknown: standing.mark.unknown.clone() };
+        let mark = Mark {
+            snapshot: Some(snapshot),
+            basis,
+            consumed,
+            unknown: standing.mark.unknown.clone(),
+        };
         self.record_mark(standing.line.clone(), mark)
     }
 
@@ -250,7 +326,10 @@ impl Nest {
         if self.is_sandboxed() {
             return Ok(());
         }
-        disk::sweep(&self.checkout.state_dir().join(SHARED), Duration::from_secs(3600));
+        disk::sweep(
+            &self.checkout.state_dir().join(SHARED),
+            Duration::from_secs(3600),
+        );
         let journal = Journal::in_folder(&folder);
         if journal.is_short() && !state.journal_is_torn {
             Ok(())
@@ -266,12 +345,25 @@ fn stored_commits(objects: &Objects, previous: Option<&Work>) -> Result<Option<S
         return Ok(None);
     };
     let stored = objects.get(commits)?.body;
-    let is_whole = !stored.objects.iter().any(|object| objects.is_purged(&object.content));
-    Ok(is_whole.then_some(StoredCommits { head, bases: stored.bases, commits }))
+    let is_whole = !stored
+        .objects
+        .iter()
+        .any(|object| objects.is_purged(&object.content));
+    Ok(is_whole.then_some(StoredCommits {
+        head,
+        bases: stored.bases,
+        commits,
+    }))
 }
 
 fn last_observed(objects: &Objects, records: &[Record]) -> Result<Option<Author>> {
-    let event = |record: &Record| if let Entry::Event(id) = record.entry { Some(id) } else { None };
+    let event = |record: &Record| {
+        if let Entry::Event(id) = record.entry {
+            Some(id)
+        } else {
+            None
+        }
+    };
     records
         .iter()
         .rev()
@@ -292,16 +384,32 @@ fn nearest_ancestors(earlier: &[&Node<Snapshot>]) -> Vec<Id> {
 fn make_tip(root: &mut Root, id: Id, parents: &[Id], snapshot: &Snapshot) {
     let tips = root.lines.entry(snapshot.line.clone()).or_default();
     tips.retain(|tip, _| !snapshot.descends_from(*tip) && !parents.contains(tip));
-    tips.insert(id, Tip { closed: false, order: snapshot.order });
+    tips.insert(
+        id,
+        Tip {
+            closed: false,
+            order: snapshot.order,
+        },
+    );
 }
 
 fn staged(work: &Work) -> Vec<(&RepoPath, Option<Oid>)> {
-    work.files.iter().map(|file| (&file.path, file.staged.as_ref().map(|version| version.oid))).collect()
+    work.files
+        .iter()
+        .map(|file| (&file.path, file.staged.as_ref().map(|version| version.oid)))
+        .collect()
 }
 
-fn batches(draft: &mut Draft, mut last: Option<Ref<Batch>>, records: &[Record]) -> Option<Ref<Batch>> {
+fn batches(
+    draft: &mut Draft,
+    mut last: Option<Ref<Batch>>,
+    records: &[Record],
+) -> Option<Ref<Batch>> {
     for group in records.chunks(BATCH) {
-        let mut batch = Batch { events: Vec::new(), claims: Vec::new() };
+        let mut batch = Batch {
+            events: Vec::new(),
+            claims: Vec::new(),
+        };
         for record in group {
             match record.entry {
                 Entry::Event(id) => batch.events.push(Ref::new(id)),

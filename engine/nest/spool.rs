@@ -29,12 +29,22 @@ impl Nest {
 
     /// The spools between the root and the current folder that hold something.
     pub(super) fn spools(&self) -> Vec<PathBuf> {
-        let folders =
-            self.checkout.cwd.ancestors().take_while(|folder| folder.starts_with(&self.checkout.root));
+        let folders = self
+            .checkout
+            .cwd
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&self.checkout.root));
         let in_use = |spool: &PathBuf| {
-            spool.join("journal").metadata().is_ok_and(|meta| meta.len() > 0) || spool.join("store").exists()
+            spool
+                .join("journal")
+                .metadata()
+                .is_ok_and(|meta| meta.len() > 0)
+                || spool.join("store").exists()
         };
-        folders.map(|folder| folder.join(".nests").join(self.spool_name())).filter(in_use).collect()
+        folders
+            .map(|folder| folder.join(".nests").join(self.spool_name()))
+            .filter(in_use)
+            .collect()
     }
 
     /// The folder that this process may write its journal and locks to.
@@ -84,7 +94,9 @@ impl Nest {
     pub(super) fn adopt_spools(&self) {
         for spool in self.spools().into_iter().filter(|_| !self.is_sandboxed()) {
             if let Err(error) = self.adopt(spool) {
-                self.warn(format!("what was recorded in the sandbox could not be adopted: {error}"));
+                self.warn(format!(
+                    "what was recorded in the sandbox could not be adopted: {error}"
+                ));
             }
         }
     }
@@ -95,7 +107,13 @@ impl Nest {
         Journal::in_folder(&spool).rewrite(|records| {
             let also: Vec<_> = records
                 .iter()
-                .filter_map(|record| if let Entry::Artifact(id) = record.entry { Some(id) } else { None })
+                .filter_map(|record| {
+                    if let Entry::Artifact(id) = record.entry {
+                        Some(id)
+                    } else {
+                        None
+                    }
+                })
                 .collect();
             for name in [super::state::SHARED, super::state::PRIVATE]
                 .into_iter()
@@ -105,7 +123,11 @@ impl Nest {
                     Store::open(self.layered(name, Some(spool.clone())))?,
                     Store::open(self.layered(name, None))?,
                 );
-                let scope = Scope { signer: self.machine_key(), also: &also, ..Scope::default() };
+                let scope = Scope {
+                    signer: self.machine_key(),
+                    also: &also,
+                    ..Scope::default()
+                };
                 let mut plan = Transfer::plan_root(&source, source.root().clone(), &target, scope);
                 plan.shortfall().map_or(Ok(()), Err)?;
                 plan.keep_chunks(|chunk| source.contains(chunk));

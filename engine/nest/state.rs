@@ -39,7 +39,9 @@ pub(super) struct Standing {
 
 impl Standing {
     pub(super) fn has_news(&self) -> bool {
-        self.pending.iter().any(|record| !matches!(record.entry, Entry::Prompt(_)))
+        self.pending
+            .iter()
+            .any(|record| !matches!(record.entry, Entry::Prompt(_)))
     }
 }
 
@@ -61,18 +63,27 @@ impl State {
     }
 
     pub fn promised(&self, chunks: impl IntoIterator<Item = ChunkId>) -> Vec<ChunkId> {
-        chunks.into_iter().filter(|chunk| self.objects.is_promised(*chunk)).collect()
+        chunks
+            .into_iter()
+            .filter(|chunk| self.objects.is_promised(*chunk))
+            .collect()
     }
 }
 
 /// Drops what snapshots have taken, and marks whose snapshot was never stored or has been followed.
 pub(super) fn in_force(records: Vec<Record>, store: &Store) -> Vec<Record> {
     let holds = |mark: &Mark| mark.snapshot.is_none_or(|id| store.contains(id));
-    let marks = records
-        .iter()
-        .filter_map(|record| if let Entry::Mark(mark) = &record.entry { Some(mark) } else { None });
-    let mut seen: HashSet<Id> =
-        marks.filter(|mark| holds(mark)).flat_map(|mark| mark.consumed.clone()).collect();
+    let marks = records.iter().filter_map(|record| {
+        if let Entry::Mark(mark) = &record.entry {
+            Some(mark)
+        } else {
+            None
+        }
+    });
+    let mut seen: HashSet<Id> = marks
+        .filter(|mark| holds(mark))
+        .flat_map(|mark| mark.consumed.clone())
+        .collect();
     let mut has_basis = HashSet::new();
     let mut kept = Vec::new();
     for mut record in records.into_iter().rev() {
@@ -110,7 +121,10 @@ impl Nest {
         locks.push(Lock::shared(&self.checkout.state_dir().join("store.lock"))?);
         // The journal first: whatever has left it by now is in the store.
         let (mut records, mut journal_is_torn) = (Vec::new(), false);
-        for folder in [self.checkout.worktree_state_dir()].into_iter().chain(self.spools()) {
+        for folder in [self.checkout.worktree_state_dir()]
+            .into_iter()
+            .chain(self.spools())
+        {
             let (mut read, mut damaged) = Journal::in_folder(&folder).read()?;
             if damaged > 0 {
                 // A record that is still being appended looks like a damaged one.
@@ -128,24 +142,40 @@ impl Nest {
         }
         let mut objects = Objects::from(Store::open(self.store_place(SHARED, writing)?)?);
         let records = in_force(records, &objects.store);
-        records.iter().for_each(|record| record.add_to(&mut objects.draft));
-        Ok(State { objects, records, journal_is_torn, _locks: locks })
+        records
+            .iter()
+            .for_each(|record| record.add_to(&mut objects.draft));
+        Ok(State {
+            objects,
+            records,
+            journal_is_torn,
+            _locks: locks,
+        })
     }
 
     /// The journals of every worktree.
     pub(super) fn all_journals(&self) -> Result<Vec<Journal>> {
         let folder = self.checkout.state_dir().join("worktrees");
-        Ok(disk::names_in(&folder)?.iter().map(|name| Journal::in_folder(&folder.join(name))).collect())
+        Ok(disk::names_in(&folder)?
+            .iter()
+            .map(|name| Journal::in_folder(&folder.join(name)))
+            .collect())
     }
 
     /// Fetches those of `chunks` that only a remote has.
-    pub fn ensure(&self, state: &mut State, chunks: impl IntoIterator<Item = ChunkId>) -> Result<()> {
+    pub fn ensure(
+        &self,
+        state: &mut State,
+        chunks: impl IntoIterator<Item = ChunkId>,
+    ) -> Result<()> {
         let wanted = state.promised(chunks);
         if wanted.is_empty() {
             return Ok(());
         }
         let no_remote = || {
-            ErrorKind::NotFound.error("some content is only on a remote").with_hint("Run: nests pull --all")
+            ErrorKind::NotFound
+                .error("some content is only on a remote")
+                .with_hint("Run: nests pull --all")
         };
         self.fetcher.as_ref().ok_or_else(no_remote)?(self, &wanted)?;
         state.refresh()
@@ -154,17 +184,26 @@ impl Nest {
     pub(super) fn standing(&self, state: &State, line: String) -> Result<Standing> {
         let (objects, root) = (&state.objects, state.store().root());
         let own = |record: &&Record| record.line == line;
-        let mark =
-            state.records.iter().filter(own).find_map(|record| {
-                if let Entry::Mark(mark) = &record.entry { Some(mark.clone()) } else { None }
-            });
+        let mark = state.records.iter().filter(own).find_map(|record| {
+            if let Entry::Mark(mark) = &record.entry {
+                Some(mark.clone())
+            } else {
+                None
+            }
+        });
         let mark = mark.unwrap_or_default();
-        let basis = mark.snapshot.map(|id| objects.get(Ref::<Snapshot>::new(id))).transpose()?;
+        let basis = mark
+            .snapshot
+            .map(|id| objects.get(Ref::<Snapshot>::new(id)))
+            .transpose()?;
         let is_closed = |basis: &Node<Snapshot>| {
-            root.lines
-                .get(&basis.line)
-                .is_some_and(|tips| tips.values().all(|tip| tip.closed && tip.order >= basis.order))
-                || root.slots.get(&basis.slot()).is_some_and(|slot| basis.checkpoint && slot.closed)
+            root.lines.get(&basis.line).is_some_and(|tips| {
+                tips.values()
+                    .all(|tip| tip.closed && tip.order >= basis.order)
+            }) || root
+                .slots
+                .get(&basis.slot())
+                .is_some_and(|slot| basis.checkpoint && slot.closed)
         };
         let slot = root.slots.get(&checkpoint_slot(&self.place(), &line));
         let checkpoint = slot
@@ -173,17 +212,26 @@ impl Nest {
             .map(|id| objects.get(Ref::new(id)))
             .transpose()?;
 
-        let is_entry = |record: &&Record| !matches!(record.entry, Entry::Mark(_) | Entry::Selected(_));
+        let is_entry =
+            |record: &&Record| !matches!(record.entry, Entry::Mark(_) | Entry::Selected(_));
         let entries = || state.records.iter().filter(is_entry);
         let is_new = basis.is_none()
             && slot.is_none()
             && !root.lines.contains_key(&line)
             && entries().any(|record| !own(&record));
-        let made = if is_new { self.branch_made(&line)? } else { None };
-        let is_taken_over = |record: &Record| {
-            made.as_ref().is_some_and(|(time, from)| record.line == *from && record.time.0 / 1000 <= *time)
+        let made = if is_new {
+            self.branch_made(&line)?
+        } else {
+            None
         };
-        let pending = entries().filter(|record| own(record) || is_taken_over(record)).cloned().collect();
+        let is_taken_over = |record: &Record| {
+            made.as_ref()
+                .is_some_and(|(time, from)| record.line == *from && record.time.0 / 1000 <= *time)
+        };
+        let pending = entries()
+            .filter(|record| own(record) || is_taken_over(record))
+            .cloned()
+            .collect();
         Ok(Standing {
             basis_closed: basis.as_ref().is_some_and(is_closed),
             line,
@@ -207,17 +255,23 @@ impl Nest {
                 "--",
             ])?
             .unwrap_or_default();
-        let Some(first) = log
-            .lines()
-            .last()
-            .filter(|first| !first.ends_with(&format!("/{branch}")) && !first.ends_with("nests restore"))
-        else {
+        let Some(first) = log.lines().last().filter(|first| {
+            !first.ends_with(&format!("/{branch}")) && !first.ends_with("nests restore")
+        }) else {
             return Ok(None);
         };
-        let time = first.split_once("@{").and_then(|(_, rest)| rest.split('}').next()?.parse().ok());
+        let time = first
+            .split_once("@{")
+            .and_then(|(_, rest)| rest.split('}').next()?.parse().ok());
         let left = git
             .ask(&["rev-parse", "--abbrev-ref", "@{-1}"])?
-            .map(|name| if name.is_empty() { DETACHED.into() } else { name });
+            .map(|name| {
+                if name.is_empty() {
+                    DETACHED.into()
+                } else {
+                    name
+                }
+            });
         Ok(time.zip(left))
     }
 }

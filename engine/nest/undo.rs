@@ -42,7 +42,10 @@ impl Nest {
             self.standing(state, steps.head.branch.clone().unwrap_or(DETACHED.into()))?;
         let undo = Undo::save(scan, steps, snapshot, (line, mark), &mut writer)?;
         let (mut draft, mut root) = (Draft::default(), private.root().clone());
-        let earlier = root.slots.get(&self.undo_slot()).and_then(|slot| slot.target);
+        let earlier = root
+            .slots
+            .get(&self.undo_slot())
+            .and_then(|slot| slot.target);
         let id = draft.node(earlier.as_slice(), &undo).id();
         root.set_slot(&self.undo_slot(), Some(id), 0);
         writer.add_draft(&draft, id, None)?;
@@ -57,7 +60,12 @@ impl Nest {
 
     pub(super) fn take_back(&self, force: bool) -> Result<Undone> {
         let private = Objects::from(Store::open(self.store_place(PRIVATE, true)?)?);
-        let last = private.store.root().slots.get(&self.undo_slot()).and_then(|slot| slot.target);
+        let last = private
+            .store
+            .root()
+            .slots
+            .get(&self.undo_slot())
+            .and_then(|slot| slot.target);
         let nothing = || {
             ErrorKind::NotFound
                 .error("there is no restore to take back")
@@ -72,37 +80,65 @@ impl Nest {
             .as_ref()
             .map(|branch| self.checkout.git().resolve(&format!("refs/heads/{branch}")))
             .transpose()?;
-        let old_tip = undo.back.other_branch.as_ref().unwrap_or(&undo.back.head).commit;
+        let old_tip = undo
+            .back
+            .other_branch
+            .as_ref()
+            .unwrap_or(&undo.back.head)
+            .commit;
         if (now != undo.head && now != undo.back.head)
             || tip.is_some_and(|tip| tip != undo.head.commit && tip != old_tip)
         {
             let error = ErrorKind::Refused
                 .error("HEAD has moved since the restore, and undoing it would drop commits");
-            let back_to = undo.head.commit.map(|commit| commit.short()).unwrap_or_default();
+            let back_to = undo
+                .head
+                .commit
+                .map(|commit| commit.short())
+                .unwrap_or_default();
             return Err(error.with_hint(format!(
                 "Keep them on another branch, go back to {back_to}, then run: nests undo"
             )));
         }
         let edited = undo.edited_since(&mut scan)?;
         if !edited.is_empty() && !force {
-            let error =
-                ErrorKind::Conflict.error(format!("changed since the restore: {}", some_of(&edited, 20)));
+            let error = ErrorKind::Conflict.error(format!(
+                "changed since the restore: {}",
+                some_of(&edited, 20)
+            ));
             return Err(error.with_hint(
                 "Nothing was changed. To copy them to .nests/undone/ and go on, run: nests undo --force",
             ));
         }
         let mut saved_in = None;
-        for path in edited.iter().filter(|path| path.under(&self.checkout.root).is_file()) {
-            let folder = saved_in
-                .get_or_insert(self.checkout.visible_dir()?.join("undone").join(self.now().0.to_string()));
+        for path in edited
+            .iter()
+            .filter(|path| path.under(&self.checkout.root).is_file())
+        {
+            let folder = saved_in.get_or_insert(
+                self.checkout
+                    .visible_dir()?
+                    .join("undone")
+                    .join(self.now().0.to_string()),
+            );
             let source = path.under(&self.checkout.root);
             disk::write(&path.under(folder), &std::fs::read(&source).at(&source)?)?;
         }
         apply(&self.checkout, &private, &undo.back, &now, scan.algorithm)?;
-        self.record_mark(undo.line.clone(), Mark { basis: true, ..undo.mark.clone() })?;
+        self.record_mark(
+            undo.line.clone(),
+            Mark {
+                basis: true,
+                ..undo.mark.clone()
+            },
+        )?;
         let mut root = private.store.root().clone();
         root.set_slot(&self.undo_slot(), undo.parents.first().copied(), 0);
         Writer::new(&private.store, self.now())?.commit(root)?;
-        Ok(Undone { snapshot: undo.snapshot, paths: undo.back.disk.keys().cloned().collect(), saved_in })
+        Ok(Undone {
+            snapshot: undo.snapshot,
+            paths: undo.back.disk.keys().cloned().collect(),
+            saved_in,
+        })
     }
 }

@@ -73,11 +73,15 @@ impl Nest {
             }
             total.objects += health.objects;
             total.promised += health.promised;
-            total.problems.extend(
-                health.problems.into_iter().map(|problem| {
-                    if name == PRIVATE { format!("private store: {problem}") } else { problem }
-                }),
-            );
+            total
+                .problems
+                .extend(health.problems.into_iter().map(|problem| {
+                    if name == PRIVATE {
+                        format!("private store: {problem}")
+                    } else {
+                        problem
+                    }
+                }));
         }
         Ok(total)
     }

@@ -36,14 +36,23 @@ impl Nest {
         let (mut view, mut older) = (View::default(), Vec::new());
         for parent in parents.iter().filter(|parent| !closed(parent)) {
             let own = objects.get(parent.view)?.body;
-            older.extend(own.lingering.iter().chain(&own.handoff).chain(&own.claims).copied());
+            older.extend(
+                own.lingering
+                    .iter()
+                    .chain(&own.handoff)
+                    .chain(&own.claims)
+                    .copied(),
+            );
             view.handoff = own.handoff;
             if handoff.is_none() {
                 view.claims.extend(&own.claims);
             }
             view.absorb(own);
         }
-        let restored = standing.basis.iter().filter(|basis| basis.checkpoint && !standing.basis_closed);
+        let restored = standing
+            .basis
+            .iter()
+            .filter(|basis| basis.checkpoint && !standing.basis_closed);
         for checkpoint in restored.chain(&standing.checkpoint) {
             let own = objects.get(checkpoint.view)?.body;
             older.extend(&own.lingering);
@@ -56,7 +65,9 @@ impl Nest {
         if handoff.is_some() {
             view.task.clear();
         } else if self.config.share_prompts {
-            view.task = Some(prompts(pending)).filter(|prompts| !prompts.is_empty()).unwrap_or(view.task);
+            view.task = Some(prompts(pending))
+                .filter(|prompts| !prompts.is_empty())
+                .unwrap_or(view.task);
         }
         older.extend(view.drop_surplus_claims(objects)?);
 
@@ -88,7 +99,13 @@ impl Nest {
 pub(super) fn prompts(records: &[Record]) -> Vec<TextId> {
     let mut all: Vec<_> = records
         .iter()
-        .filter_map(|record| if let Entry::Prompt(id) = record.entry { Some(TextId(id)) } else { None })
+        .filter_map(|record| {
+            if let Entry::Prompt(id) = record.entry {
+                Some(TextId(id))
+            } else {
+                None
+            }
+        })
         .collect();
     if all.len() > PROMPTS {
         all.drain(1..=all.len() - PROMPTS);

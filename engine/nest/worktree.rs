@@ -24,7 +24,10 @@ impl Nest {
                 .with_hint("Name a new folder."));
         }
         let mut state = self.state()?;
-        let (work, git) = (state.objects.get(snapshot.work)?.body, self.checkout.git().sheltered());
+        let (work, git) = (
+            state.objects.get(snapshot.work)?.body,
+            self.checkout.git().sheltered(),
+        );
         let no_commit = || {
             ErrorKind::Refused
                 .error("a worktree needs a commit, and the snapshot has none")
@@ -57,15 +60,23 @@ impl Nest {
                 skipped,
             });
         }
-        self.admit_commits(&mut state, &mut Scan::new(&self.checkout)?, &git, &work, true)?;
+        self.admit_commits(
+            &mut state,
+            &mut Scan::new(&self.checkout)?,
+            &git,
+            &work,
+            true,
+        )?;
         // It starts from a pushed commit, so that carried commits pass the same checks as elsewhere.
         let start = work
             .commits
             .map(|commits| state.objects.get(commits))
             .transpose()?
             .and_then(|commits| commits.bases.first().copied());
-        let is_taken =
-            |branch: &String| git.resolve(&format!("refs/heads/{branch}")).is_ok_and(|tip| tip.is_some());
+        let is_taken = |branch: &String| {
+            git.resolve(&format!("refs/heads/{branch}"))
+                .is_ok_and(|tip| tip.is_some())
+        };
         let detach = work.branch.as_ref().is_some_and(is_taken);
         drop(state);
         let add = ["worktree", "add", "--quiet", "--detach", "--"].map(std::ffi::OsString::from);
@@ -74,10 +85,21 @@ impl Nest {
         if is_all_carried {
             add.insert(2, "--no-checkout".into());
         }
-        git.run(&[add, vec![folder.into(), start.unwrap_or(head).to_string().into()]].concat())?;
+        git.run(
+            &[
+                add,
+                vec![folder.into(), start.unwrap_or(head).to_string().into()],
+            ]
+            .concat(),
+        )?;
         let restored = self.fill_worktree(snapshot, folder, options, detach, is_all_carried);
         if restored.is_err() {
-            git.output(&["worktree".as_ref(), "remove".as_ref(), "--force".as_ref(), folder.as_os_str()])?;
+            git.output(&[
+                "worktree".as_ref(),
+                "remove".as_ref(),
+                "--force".as_ref(),
+                folder.as_os_str(),
+            ])?;
         }
         restored
     }
@@ -102,7 +124,13 @@ impl Nest {
         );
         beside.fetcher.clone_from(&self.fetcher);
         // A worktree of this name may have lived before.
-        beside.record(Entry::Mark(Mark { basis: true, ..Mark::default() }), &Draft::default())?;
+        beside.record(
+            Entry::Mark(Mark {
+                basis: true,
+                ..Mark::default()
+            }),
+            &Draft::default(),
+        )?;
         beside.restore_here(snapshot, options, detach)
     }
 }

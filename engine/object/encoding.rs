@@ -90,7 +90,10 @@ pub(crate) fn encode_node<T: Kind>(parents: &[Id], body: &T) -> Vec<u8> {
     bytes_of(&Value::Map(vec![
         ("body".into(), body),
         ("kind".into(), T::NAME.into()),
-        ("refs".into(), Value::Array(links.into_iter().map(Link::to_value).collect())),
+        (
+            "refs".into(),
+            Value::Array(links.into_iter().map(Link::to_value).collect()),
+        ),
         ("parents".into(), value_of(&parents)),
     ]))
 }
@@ -103,7 +106,11 @@ pub(crate) fn decode<T: Kind>(id: Id, bytes: &[u8]) -> Result<Node<T>> {
         body: T,
     }
     let about = || format!("{} {}", T::NAME, id.short());
-    let Typed { kind, parents, body } = from_cbor(bytes).map_err(|e| e.about(about()))?;
+    let Typed {
+        kind,
+        parents,
+        body,
+    } = from_cbor(bytes).map_err(|e| e.about(about()))?;
     if kind != T::NAME {
         return Err(damaged(format!("{} is of another kind", about())));
     }
@@ -133,16 +140,25 @@ fn bytes_of(value: &Value) -> Vec<u8> {
 /// Gathering them here means that no kind can forget one and lose it to gc.
 fn canonical(value: Value, links: &mut BTreeSet<Link>) -> Value {
     match value {
-        Value::Array(items) => Value::Array(items.into_iter().map(|item| canonical(item, links)).collect()),
+        Value::Array(items) => Value::Array(
+            items
+                .into_iter()
+                .map(|item| canonical(item, links))
+                .collect(),
+        ),
         Value::Map(fields) => {
             let present = fields.into_iter().filter(|(_, value)| !value.is_null());
-            let mut fields: Vec<_> =
-                present.map(|(k, v)| (canonical(k, links), canonical(v, links))).collect();
+            let mut fields: Vec<_> = present
+                .map(|(k, v)| (canonical(k, links), canonical(v, links)))
+                .collect();
             fields.sort_by_cached_key(|(key, _)| bytes_of(key));
             Value::Map(fields)
         }
         Value::Tag(tag, inner) => {
-            let id = inner.as_bytes().and_then(|bytes| bytes.as_slice().try_into().ok()).map(Id);
+            let id = inner
+                .as_bytes()
+                .and_then(|bytes| bytes.as_slice().try_into().ok())
+                .map(Id);
             links.extend(id.and_then(|id| Link::from_tag(tag, id)));
             Value::Tag(tag, inner)
         }

@@ -19,7 +19,10 @@ impl Oid {
         matches!(raw.len(), 20 | 32).then(|| {
             let mut bytes = [0; 32];
             bytes[..raw.len()].copy_from_slice(raw);
-            Self { len: raw.len() as u8, bytes }
+            Self {
+                len: raw.len() as u8,
+                bytes,
+            }
         })
     }
 
@@ -50,13 +53,18 @@ impl fmt::Debug for Oid {
 
 impl Serialize for Oid {
     fn serialize<S: Serializer>(&self, s: S) -> Result<S::Ok, S::Error> {
-        if s.is_human_readable() { s.collect_str(self) } else { s.serialize_bytes(self.as_bytes()) }
+        if s.is_human_readable() {
+            s.collect_str(self)
+        } else {
+            s.serialize_bytes(self.as_bytes())
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Oid {
     fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        Self::from_bytes(&ByteBuf::deserialize(d)?).ok_or_else(|| serde::de::Error::custom("not a git id"))
+        Self::from_bytes(&ByteBuf::deserialize(d)?)
+            .ok_or_else(|| serde::de::Error::custom("not a git id"))
     }
 }
 
@@ -134,7 +142,9 @@ impl RepoPath {
 
     /// Whether it is `other` or lies below it.
     pub(crate) fn is_within(&self, other: &Self) -> bool {
-        self.0.strip_prefix(other.as_bytes()).is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
+        self.0
+            .strip_prefix(other.as_bytes())
+            .is_some_and(|rest| rest.is_empty() || rest[0] == b'/')
     }
 
     /// Whether writing it stays inside the folder it is joined to, and out of `.git` and `.nests`.
@@ -142,9 +152,12 @@ impl RepoPath {
         // Some file systems take backslashes as separators, and ignore case, trailing dots,
         // stream names and zero-width characters.
         let reserved = |part: &[u8]| {
-            let ignorable =
-                |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{206f}' | '\u{feff}');
-            let name: String = part.chars().filter(|c| !ignorable(c)).take_while(|c| *c != ':').collect();
+            let ignorable = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{206f}' | '\u{feff}');
+            let name: String = part
+                .chars()
+                .filter(|c| !ignorable(c))
+                .take_while(|c| *c != ':')
+                .collect();
             let name = name.trim_end_matches(['.', ' ']).to_lowercase();
             part == b".." || matches!(name.as_str(), ".git" | "git~1" | ".nests" | "nests~1")
         };
@@ -169,7 +182,11 @@ impl fmt::Debug for RepoPath {
 
 impl Serialize for RepoPath {
     fn serialize<S: Serializer>(&self, s: S) -> Result<S::Ok, S::Error> {
-        if s.is_human_readable() { s.collect_str(self) } else { s.serialize_bytes(&self.0) }
+        if s.is_human_readable() {
+            s.collect_str(self)
+        } else {
+            s.serialize_bytes(&self.0)
+        }
     }
 }
 
@@ -205,7 +222,14 @@ mod tests {
         for path in unsafe_paths {
             assert!(!RepoPath::new(path).is_safe(), "{path:?}");
         }
-        for path in ["a", ".gitignore", "a/.github/x", "..a", "a b\nc", "日本.txt"] {
+        for path in [
+            "a",
+            ".gitignore",
+            "a/.github/x",
+            "..a",
+            "a b\nc",
+            "日本.txt",
+        ] {
             assert!(RepoPath::new(path).is_safe(), "{path:?}");
         }
     }

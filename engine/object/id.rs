@@ -31,7 +31,9 @@ impl Id {
 
     pub fn parse(text: &str) -> Option<Self> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes).ok().map(|()| Self(bytes))
+        hex::decode_to_slice(text, &mut bytes)
+            .ok()
+            .map(|()| Self(bytes))
     }
 
     pub fn short(&self) -> String {
@@ -57,7 +59,11 @@ impl fmt::Debug for Id {
 
 impl Serialize for Id {
     fn serialize<S: Serializer>(&self, s: S) -> Result<S::Ok, S::Error> {
-        if s.is_human_readable() { s.collect_str(self) } else { s.serialize_bytes(&self.0) }
+        if s.is_human_readable() {
+            s.collect_str(self)
+        } else {
+            s.serialize_bytes(&self.0)
+        }
     }
 }
 
@@ -72,7 +78,11 @@ impl<'de> Deserialize<'de> for Id {
 }
 
 fn tagged<const TAG: u64, S: Serializer>(id: &Id, s: S) -> Result<S::Ok, S::Error> {
-    if s.is_human_readable() { id.serialize(s) } else { Required::<_, TAG>(id).serialize(s) }
+    if s.is_human_readable() {
+        id.serialize(s)
+    } else {
+        Required::<_, TAG>(id).serialize(s)
+    }
 }
 
 /// Salted text that travels with the object that names it.
@@ -101,7 +111,10 @@ pub struct Ref<T> {
 
 impl<T> Ref<T> {
     pub(crate) fn new(id: Id) -> Self {
-        Self { id, kind: PhantomData }
+        Self {
+            id,
+            kind: PhantomData,
+        }
     }
 
     pub(crate) fn id(&self) -> Id {

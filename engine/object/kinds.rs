@@ -206,7 +206,11 @@ pub struct FileChange {
 
 impl FileChange {
     pub(crate) fn status(&self) -> &'static str {
-        status_of(self.base.is_some(), self.staged.is_some() || self.intended.is_some(), self.disk.is_some())
+        status_of(
+            self.base.is_some(),
+            self.staged.is_some() || self.intended.is_some(),
+            self.disk.is_some(),
+        )
     }
 }
 
@@ -249,9 +253,13 @@ pub struct Work {
 impl Work {
     /// Whether `path`, or a folder that holds it, was skipped.
     pub(crate) fn skips(&self, path: &RepoPath) -> bool {
-        let is_skipped =
-            |path: &RepoPath| self.skipped.binary_search_by(|skipped| skipped.path.cmp(path)).is_ok();
-        !self.skipped.is_empty() && (is_skipped(path) || path.folders().any(|folder| is_skipped(&folder)))
+        let is_skipped = |path: &RepoPath| {
+            self.skipped
+                .binary_search_by(|skipped| skipped.path.cmp(path))
+                .is_ok()
+        };
+        !self.skipped.is_empty()
+            && (is_skipped(path) || path.folders().any(|folder| is_skipped(&folder)))
     }
 }
 

@@ -48,7 +48,10 @@ impl Root {
         }
         join_tips(&mut self.memory, &other.memory, history);
         for (name, theirs) in &other.slots {
-            self.slots.entry(name.clone()).and_modify(|ours| *ours = (*ours).max(*theirs)).or_insert(*theirs);
+            self.slots
+                .entry(name.clone())
+                .and_modify(|ours| *ours = (*ours).max(*theirs))
+                .or_insert(*theirs);
         }
         self.purged.extend(&other.purged);
         self
@@ -56,8 +59,13 @@ impl Root {
 
     /// The objects that it keeps alive.
     pub(crate) fn targets(&self) -> Vec<Id> {
-        let tips = self.lines.values().chain([&self.memory]).flat_map(|tips| tips.keys().copied());
-        tips.chain(self.slots.values().filter_map(|slot| slot.target)).collect()
+        let tips = self
+            .lines
+            .values()
+            .chain([&self.memory])
+            .flat_map(|tips| tips.keys().copied());
+        tips.chain(self.slots.values().filter_map(|slot| slot.target))
+            .collect()
     }
 
     pub(crate) fn without(mut self, unwanted: &[Id]) -> Self {
@@ -65,13 +73,26 @@ impl Root {
             tips.retain(|id, _| !unwanted.contains(id));
         }
         self.lines.retain(|_, tips| !tips.is_empty());
-        self.slots.retain(|_, slot| slot.target.is_none_or(|id| !unwanted.contains(&id)));
+        self.slots
+            .retain(|_, slot| slot.target.is_none_or(|id| !unwanted.contains(&id)));
         self
     }
 
     pub(crate) fn set_slot(&mut self, name: &str, target: Option<Id>, order: u64) {
-        let counter = self.slots.get(name).map_or(0, |slot| slot.counter).saturating_add(1);
-        self.slots.insert(name.into(), Slot { counter, target, closed: false, order });
+        let counter = self
+            .slots
+            .get(name)
+            .map_or(0, |slot| slot.counter)
+            .saturating_add(1);
+        self.slots.insert(
+            name.into(),
+            Slot {
+                counter,
+                target,
+                closed: false,
+                order,
+            },
+        );
     }
 }
 
@@ -80,15 +101,24 @@ fn join_tips(ours: &mut Tips, theirs: &Tips, history: &dyn Fn(Id) -> Option<Line
         return;
     }
     for (id, tip) in theirs {
-        ours.entry(*id).and_modify(|mine| *mine = (*mine).max(*tip)).or_insert(*tip);
+        ours.entry(*id)
+            .and_modify(|mine| *mine = (*mine).max(*tip))
+            .or_insert(*tip);
     }
     let oldest = ours.values().map(|tip| tip.order).min().unwrap_or_default();
     let mut pending: Vec<Id> = ours.keys().copied().collect();
     let mut ancestors = HashSet::new();
     while let Some(id) = pending.pop() {
         // Nothing at or before the oldest tip has a tip among its ancestors.
-        let earlier = history(id).filter(|lineage| lineage.order > oldest).map(|lineage| lineage.earlier);
-        pending.extend(earlier.into_iter().flatten().filter(|id| ancestors.insert(*id)));
+        let earlier = history(id)
+            .filter(|lineage| lineage.order > oldest)
+            .map(|lineage| lineage.earlier);
+        pending.extend(
+            earlier
+                .into_iter()
+                .flatten()
+                .filter(|id| ancestors.insert(*id)),
+        );
     }
     ours.retain(|id, _| !ancestors.contains(id));
 }
@@ -111,18 +141,37 @@ mod tests {
         |of| {
             let n = usize::from(of.0[0]);
             let earlier = (0..n).filter(|m| edges[n] >> m & 1 == 1).map(id).collect();
-            Some(Lineage { order: n as u64, earlier })
+            Some(Lineage {
+                order: n as u64,
+                earlier,
+            })
         }
     }
 
     fn any_root() -> impl Strategy<Value = Root> {
         let tips = || {
             prop::collection::vec((0..NODES, any::<bool>()), 1..4).prop_map(|tips| {
-                tips.into_iter().map(|(n, closed)| (id(n), Tip { closed, order: n as u64 })).collect::<Tips>()
+                tips.into_iter()
+                    .map(|(n, closed)| {
+                        (
+                            id(n),
+                            Tip {
+                                closed,
+                                order: n as u64,
+                            },
+                        )
+                    })
+                    .collect::<Tips>()
             })
         };
-        let slot = (0..3u64, prop::option::of(0..NODES), any::<bool>())
-            .prop_map(|(counter, target, closed)| Slot { counter, target: target.map(id), closed, order: 0 });
+        let slot = (0..3u64, prop::option::of(0..NODES), any::<bool>()).prop_map(
+            |(counter, target, closed)| Slot {
+                counter,
+                target: target.map(id),
+                closed,
+                order: 0,
+            },
+        );
         let purged = prop::collection::btree_set((0..NODES).prop_map(id), 0..3);
         (
             prop::collection::btree_map("[ab]", tips(), 0..3),
@@ -130,7 +179,12 @@ mod tests {
             tips(),
             purged,
         )
-            .prop_map(|(lines, slots, memory, purged)| Root { lines, slots, memory, purged })
+            .prop_map(|(lines, slots, memory, purged)| Root {
+                lines,
+                slots,
+                memory,
+                purged,
+            })
     }
 
     proptest! {

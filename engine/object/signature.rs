@@ -12,7 +12,10 @@ impl Machine {
     /// Four characters to tell machines apart by, as in `claude-a7k2`.
     pub(crate) fn suffix(&self) -> String {
         let alphabet = b"0123456789abcdefghjkmnpqrstvwxyz";
-        self.0[..4].iter().map(|byte| char::from(alphabet[usize::from(byte % 32)])).collect()
+        self.0[..4]
+            .iter()
+            .map(|byte| char::from(alphabet[usize::from(byte % 32)]))
+            .collect()
     }
 }
 
@@ -29,7 +32,10 @@ impl MachineKey {
     }
 
     pub(crate) fn sign(&self, id: Id) -> Signature {
-        Signature { machine: self.machine(), bytes: self.0.sign(&message(id)).to_bytes() }
+        Signature {
+            machine: self.machine(),
+            bytes: self.0.sign(&message(id)).to_bytes(),
+        }
     }
 }
 

@@ -48,16 +48,25 @@ pub(crate) struct Limits {
 /// A whole number however it is spelled: `1000`, `1000.0`, `1e3` or `"1000"`.
 fn whole<'de, D: Deserializer<'de>, T: TryFrom<u64>>(from: D) -> Result<T, D::Error> {
     let value = Value::deserialize(from)?;
-    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok());
     number
         .filter(|number| *number >= 0.0 && number.fract() == 0.0)
         .and_then(|number| T::try_from(number as u64).ok())
-        .ok_or_else(|| D::Error::custom(format!("expected a whole number with no unit, not {value}")))
+        .ok_or_else(|| {
+            D::Error::custom(format!("expected a whole number with no unit, not {value}"))
+        })
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { file_bytes: 100 << 20, work_bytes: 1 << 30, work_files: 50_000, artifact_bytes: 10 << 30 }
+        Self {
+            file_bytes: 100 << 20,
+            work_bytes: 1 << 30,
+            work_files: 50_000,
+            artifact_bytes: 10 << 30,
+        }
     }
 }
 
@@ -92,7 +101,9 @@ impl TryFrom<String> for CheckKind {
             "lint" => Ok(Self::Lint),
             "format" => Ok(Self::Format),
             "types" => Ok(Self::Types),
-            _ => Err(format!("unknown kind of check {name:?}, expected test, build, lint, format or types")),
+            _ => Err(format!(
+                "unknown kind of check {name:?}, expected test, build, lint, format or types"
+            )),
         }
     }
 }
@@ -103,7 +114,10 @@ impl Settings {
     }
 
     pub(crate) fn write(&self, checkout: &Checkout) -> Result<()> {
-        let settings = Self { format: Some(FORMAT), ..self.clone() };
+        let settings = Self {
+            format: Some(FORMAT),
+            ..self.clone()
+        };
         write_json(&checkout.visible_dir()?.join("config.json"), &settings)
     }
 }
@@ -126,7 +140,13 @@ pub struct RemoteEntry {
 
 impl RemoteEntry {
     pub fn new(name: &str, location: String, approved: bool) -> Self {
-        Self { name: name.into(), location, approved, public: false, synced: false }
+        Self {
+            name: name.into(),
+            location,
+            approved,
+            public: false,
+            synced: false,
+        }
     }
 }
 
@@ -189,21 +209,28 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
             .error(format!("{}: {cause}", path.display()))
             .with_hint("Correct that file, then try again.")
     };
-    if path.metadata().is_ok_and(|meta| !meta.is_file() || meta.len() > MAX_BYTES) {
+    if path
+        .metadata()
+        .is_ok_and(|meta| !meta.is_file() || meta.len() > MAX_BYTES)
+    {
         return Err(invalid(&"not a file of at most 1 MiB"));
     }
-    let Some(text) = disk::read(path)?.map(|bytes| disk::decode(&bytes)) else { return Ok(None) };
+    let Some(text) = disk::read(path)?.map(|bytes| disk::decode(&bytes)) else {
+        return Ok(None);
+    };
     match serde_json::from_str(&text) {
         Ok(Versioned { format }) if format > FORMAT => {
             Err(from_the_future(&path.display().to_string(), format))
         }
-        _ => serde_json::from_str(&text).map(Some).map_err(|cause| match cause.classify() {
-            Category::Syntax => {
-                invalid(&format!("not plain JSON, which has no comments or trailing commas: {cause}"))
-            }
-            Category::Eof => invalid(&format!("empty or cut short: {cause}")),
-            _ => invalid(&cause),
-        }),
+        _ => serde_json::from_str(&text)
+            .map(Some)
+            .map_err(|cause| match cause.classify() {
+                Category::Syntax => invalid(&format!(
+                    "not plain JSON, which has no comments or trailing commas: {cause}"
+                )),
+                Category::Eof => invalid(&format!("empty or cut short: {cause}")),
+                _ => invalid(&cause),
+            }),
     }
 }
 

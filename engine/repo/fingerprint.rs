@@ -33,9 +33,17 @@ fn ssh_host_name(alias: &str) -> Option<String> {
     let mut ssh = std::process::Command::new("ssh");
     ssh.arg("-G");
     // OpenSSH looks in the account's home folder, where git's own settings follow HOME.
-    let config = std::env::home_dir().map(|home| home.join(".ssh/config")).filter(|file| file.exists())?;
-    let output =
-        ssh.arg("-F").arg(config).arg("--").arg(alias).stdin(std::process::Stdio::null()).output().ok()?;
+    let config = std::env::home_dir()
+        .map(|home| home.join(".ssh/config"))
+        .filter(|file| file.exists())?;
+    let output = ssh
+        .arg("-F")
+        .arg(config)
+        .arg("--")
+        .arg(alias)
+        .stdin(std::process::Stdio::null())
+        .output()
+        .ok()?;
     String::from_utf8_lossy(&output.stdout)
         .lines()
         .find_map(|line| line.strip_prefix("hostname "))
@@ -50,9 +58,20 @@ struct Address {
 }
 
 fn parse(url: &str) -> Option<Address> {
-    if let Some((region, name)) = url.strip_prefix("codecommit::").and_then(|rest| rest.split_once("://")) {
-        let (host, name) = (format!("git-codecommit.{region}.amazonaws.com"), name.rsplit('@').next()?);
-        return Some(Address { ssh: false, host, port: None, path: format!("v1/repos/{name}") });
+    if let Some((region, name)) = url
+        .strip_prefix("codecommit::")
+        .and_then(|rest| rest.split_once("://"))
+    {
+        let (host, name) = (
+            format!("git-codecommit.{region}.amazonaws.com"),
+            name.rsplit('@').next()?,
+        );
+        return Some(Address {
+            ssh: false,
+            host,
+            port: None,
+            path: format!("v1/repos/{name}"),
+        });
     }
     let url = url
         .split_once("::")
@@ -65,13 +84,16 @@ fn parse(url: &str) -> Option<Address> {
         }
         None => {
             let colon = url.find("]:").map(|at| at + 1).or_else(|| url.find(':'))?;
-            let authority =
-                Some(&url[..colon]).filter(|authority| authority.len() > 1 && !authority.contains('/'))?;
+            let authority = Some(&url[..colon])
+                .filter(|authority| authority.len() > 1 && !authority.contains('/'))?;
             ("ssh".into(), authority, &url[colon + 1..])
         }
     };
     let host = authority.rsplit('@').next().filter(|_| scheme != "file")?;
-    let (host, port) = match host.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))) {
+    let (host, port) = match host
+        .rsplit_once(':')
+        .and_then(|(host, port)| Some((host, port.parse().ok()?)))
+    {
         Some((host, port)) => (host, Some(port)),
         None => (host, None),
     };
@@ -82,35 +104,63 @@ fn parse(url: &str) -> Option<Address> {
         _ => 22,
     };
     let port = port.filter(|port| *port != default_port);
-    Some(Address { ssh: scheme.contains("ssh"), host: host.into(), port, path: path.into() })
+    Some(Address {
+        ssh: scheme.contains("ssh"),
+        host: host.into(),
+        port,
+        path: path.into(),
+    })
 }
 
 fn normalise(url: &str, root: &Path, resolve_alias: impl Fn(&str) -> Option<String>) -> String {
     let url = url.trim();
-    let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let Some(Address { ssh, mut host, mut port, path }) = parse(url) else {
-        let path = root.join(url.strip_prefix("file://").map_or_else(|| url.into(), decoded));
+    let decoded = |text: &str| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    let Some(Address {
+        ssh,
+        mut host,
+        mut port,
+        path,
+    }) = parse(url)
+    else {
+        let path = root.join(
+            url.strip_prefix("file://")
+                .map_or_else(|| url.into(), decoded),
+        );
         let path = path.canonicalize().unwrap_or(path);
         return format!("file:{}", strip_git_suffix(&path.to_string_lossy()));
     };
-    let has_suffix =
-        |host: &str| host.rsplit_once('.').is_some_and(|(_, last)| last.chars().all(char::is_alphanumeric));
+    let has_suffix = |host: &str| {
+        host.rsplit_once('.')
+            .is_some_and(|(_, last)| last.chars().all(char::is_alphanumeric))
+    };
     if ssh && !has_suffix(&host) {
         host = resolve_alias(&host).unwrap_or(host);
     }
     host = host.trim_end_matches('.').to_ascii_lowercase();
     let path = decoded(&path);
-    let mut parts: Vec<String> =
-        strip_git_suffix(&path).split('/').filter(|part| !part.is_empty()).map(Into::into).collect();
+    let mut parts: Vec<String> = strip_git_suffix(&path)
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .map(Into::into)
+        .collect();
     let drop_first = |parts: &mut Vec<String>, name: &str| {
-        if parts.first().is_some_and(|first| first.eq_ignore_ascii_case(name)) {
+        if parts
+            .first()
+            .is_some_and(|first| first.eq_ignore_ascii_case(name))
+        {
             parts.remove(0);
         }
     };
 
     const HOSTED: [&str; 3] = ["github.com", "gitlab.com", "bitbucket.org"];
-    let bare =
-        ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(&host);
+    let bare = ["ssh.", "altssh.", "www."]
+        .iter()
+        .find_map(|prefix| host.strip_prefix(prefix))
+        .unwrap_or(&host);
     let mut ignores_case = true;
     if HOSTED.contains(&bare) {
         (host, port) = (bare.into(), None);
@@ -135,13 +185,22 @@ fn normalise(url: &str, root: &Path, resolve_alias: impl Fn(&str) -> Option<Stri
     } else {
         ignores_case = false;
     }
-    let path = if ignores_case { parts.join("/").to_lowercase() } else { parts.join("/") };
-    format!("{host}{}/{path}", port.map(|port| format!(":{port}")).unwrap_or_default())
+    let path = if ignores_case {
+        parts.join("/").to_lowercase()
+    } else {
+        parts.join("/")
+    };
+    format!(
+        "{host}{}/{path}",
+        port.map(|port| format!(":{port}")).unwrap_or_default()
+    )
 }
 
 fn strip_git_suffix(path: &str) -> &str {
     let path = path.trim_end_matches('/');
-    path.strip_suffix(".git").unwrap_or(path).trim_end_matches('/')
+    path.strip_suffix(".git")
+        .unwrap_or(path)
+        .trim_end_matches('/')
 }
 
 #[cfg(test)]
@@ -153,9 +212,22 @@ mod tests {
         let vectors: Vec<serde_json::Value> =
             serde_json::from_str(include_str!("fingerprints.json")).unwrap();
         for vector in &vectors {
-            for url in vector["urls"].as_array().unwrap().iter().map(|url| url.as_str().unwrap()) {
-                assert_eq!(normalise(url, Path::new("/"), |_| None), vector["normalised"], "{url}");
-                assert_eq!(Fingerprint::of_remote(url, Path::new("/")).0, vector["fingerprint"], "{url}");
+            for url in vector["urls"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|url| url.as_str().unwrap())
+            {
+                assert_eq!(
+                    normalise(url, Path::new("/"), |_| None),
+                    vector["normalised"],
+                    "{url}"
+                );
+                assert_eq!(
+                    Fingerprint::of_remote(url, Path::new("/")).0,
+                    vector["fingerprint"],
+                    "{url}"
+                );
             }
         }
     }
@@ -164,7 +236,10 @@ mod tests {
     fn an_ssh_alias_stands_for_its_host() {
         let resolve = |alias: &str| alias.contains("work").then(|| "ssh.github.com".into());
         for url in ["work:Team/tool.git", "git@github.com-work:team/tool"] {
-            assert_eq!(normalise(url, Path::new("/"), resolve), "github.com/team/tool");
+            assert_eq!(
+                normalise(url, Path::new("/"), resolve),
+                "github.com/team/tool"
+            );
         }
     }
 }

@@ -29,11 +29,18 @@ const INHERITED: [&str; 13] = [
 /// Git in `folder`, taking no optional lock and never prompting.
 pub fn git_command(folder: &Path) -> Command {
     let mut command = Command::new("git");
-    command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     for name in INHERITED {
         command.env_remove(name);
     }
-    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0").env("LANGUAGE", "C");
+    command
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .env("LANGUAGE", "C");
     // A replaced object would be carried under an id that is not its own.
     command.env("GIT_NO_REPLACE_OBJECTS", "1");
     command
@@ -49,7 +56,11 @@ pub(crate) struct Git {
 
 impl Git {
     pub(crate) fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), env: Vec::new(), sheltered: false }
+        Self {
+            folder: folder.into(),
+            env: Vec::new(),
+            sheltered: false,
+        }
     }
 
     pub(crate) fn with(&self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
@@ -60,31 +71,45 @@ impl Git {
 
     /// In a process group of its own: killed along with Nests, git would leave its lock files behind.
     pub(crate) fn sheltered(&self) -> Self {
-        Self { sheltered: true, ..self.clone() }
+        Self {
+            sheltered: true,
+            ..self.clone()
+        }
     }
 
     /// With an index of its own, which must not put a shared index into `.git`.
     pub(crate) fn with_index(&self, file: &Path) -> Self {
-        let inherited = std::env::var("GIT_CONFIG_PARAMETERS").map(|old| old + " ").unwrap_or_default();
-        let own =
-            "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
-        self.with("GIT_INDEX_FILE", file).with("GIT_CONFIG_PARAMETERS", inherited + own)
+        let inherited = std::env::var("GIT_CONFIG_PARAMETERS")
+            .map(|old| old + " ")
+            .unwrap_or_default();
+        let own = "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
+        self.with("GIT_INDEX_FILE", file)
+            .with("GIT_CONFIG_PARAMETERS", inherited + own)
     }
 
     fn spawn<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio) -> Result<Running> {
         let mut command = git_command(&self.folder);
-        command.args(args).envs(self.env.iter().cloned()).stdin(stdin);
+        command
+            .args(args)
+            .envs(self.env.iter().cloned())
+            .stdin(stdin);
         #[cfg(unix)]
         if self.sheltered {
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
         }
-        let name = args.first().map(|name| name.as_ref().to_string_lossy().into_owned()).unwrap_or_default();
+        let name = args
+            .first()
+            .map(|name| name.as_ref().to_string_lossy().into_owned())
+            .unwrap_or_default();
         let child = command.spawn().map_err(|cause| {
             ErrorKind::Git
                 .error(format!("cannot run git: {cause}"))
                 .with_hint("Install git 2.39 or later, on PATH.")
         })?;
-        Ok(Running { child: Some(child), name })
+        Ok(Running {
+            child: Some(child),
+            name,
+        })
     }
 
     /// Starts git now, so that its start-up overlaps other work.
@@ -111,20 +136,31 @@ impl Git {
     /// The trimmed output, or `None` if git says no.
     pub(crate) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
         let output = self.output(args)?;
-        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().to_owned()))
+        Ok(output.status.success().then(|| {
+            String::from_utf8_lossy(&output.stdout)
+                .trim_end()
+                .to_owned()
+        }))
     }
 
     pub(crate) fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         let commit = format!("{revision}^{{commit}}");
-        Ok(self.ask(&["rev-parse", "-q", "--verify", "--end-of-options", &commit])?.and_then(Oid::parse))
+        Ok(self
+            .ask(&["rev-parse", "-q", "--verify", "--end-of-options", &commit])?
+            .and_then(Oid::parse))
     }
 
     /// No commit at all counts as the ancestor of everything. An unknown commit is nobody's.
     pub(crate) fn is_ancestor(&self, older: Option<Oid>, newer: Option<Oid>) -> Result<bool> {
         Ok(match (older, newer) {
-            (Some(a), Some(b)) if a != b => {
-                self.ask(&["merge-base", "--is-ancestor", &a.to_string(), &b.to_string()])?.is_some()
-            }
+            (Some(a), Some(b)) if a != b => self
+                .ask(&[
+                    "merge-base",
+                    "--is-ancestor",
+                    &a.to_string(),
+                    &b.to_string(),
+                ])?
+                .is_some(),
             (Some(_), None) => false,
             _ => true,
         })
@@ -144,7 +180,13 @@ impl Git {
                 &a,
                 &b,
             ])?,
-            (a, b) => self.run(&["ls-tree", "-r", "-z", "--name-only", &a.or(b).unwrap_or_default()])?,
+            (a, b) => self.run(&[
+                "ls-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                &a.or(b).unwrap_or_default(),
+            ])?,
         };
         Ok(nul_separated(&listing).map(RepoPath::new).collect())
     }
@@ -161,7 +203,11 @@ impl Git {
             child.stdin.take().zip(child.stdout.take())
         });
         let (input, output) = ends.ok_or_else(|| running.failure("it has no pipes"))?;
-        Ok(Pipe { input, output: BufReader::new(output), _running: running })
+        Ok(Pipe {
+            input,
+            output: BufReader::new(output),
+            _running: running,
+        })
     }
 }
 
@@ -172,12 +218,19 @@ pub(crate) struct Running {
 
 impl Running {
     fn failure(&self, cause: impl std::fmt::Display) -> Error {
-        ErrorKind::Git.error(format!("git {} failed: {}", self.name, one_line(&cause.to_string(), 600)))
+        ErrorKind::Git.error(format!(
+            "git {} failed: {}",
+            self.name,
+            one_line(&cause.to_string(), 600)
+        ))
     }
 
     fn output(&mut self, input: &[u8]) -> Result<Output> {
         const FITS_IN_A_PIPE: usize = 4096;
-        let mut child = self.child.take().ok_or_else(|| self.failure("it was already finished"))?;
+        let mut child = self
+            .child
+            .take()
+            .ok_or_else(|| self.failure("it was already finished"))?;
         let stdin = child.stdin.take();
         // A write that fails means that git has quit, which its exit status explains better.
         let send = move || drop(stdin.map(|mut stdin| stdin.write_all(input)));
@@ -219,9 +272,14 @@ pub(crate) struct Pipe {
 }
 
 pub(crate) fn nul_separated(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(&[0]).unwrap_or(field))
+    bytes
+        .split_inclusive(|byte| *byte == 0)
+        .map(|field| field.strip_suffix(&[0]).unwrap_or(field))
 }
 
 pub(crate) fn nul_terminated<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Vec<u8> {
-    paths.into_iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect()
+    paths
+        .into_iter()
+        .flat_map(|path| path.as_bytes().iter().copied().chain([0]))
+        .collect()
 }

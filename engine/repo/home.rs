@@ -32,8 +32,19 @@ impl Home {
         let set = std::env::var_os("NESTS_HOME")
             .filter(|folder| !folder.is_empty())
             .and_then(|f| std::path::absolute(f).ok());
-        let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("nests"));
-        let missing = || ErrorKind::Io.error("there is no home folder").with_hint("Set HOME or NESTS_HOME.");
+        let usual = || {
+            Some(
+                etcetera::choose_base_strategy()
+                    .ok()?
+                    .config_dir()
+                    .join("nests"),
+            )
+        };
+        let missing = || {
+            ErrorKind::Io
+                .error("there is no home folder")
+                .with_hint("Set HOME or NESTS_HOME.")
+        };
         set.or_else(usual).map(Self::at).ok_or_else(missing)
     }
 
@@ -74,10 +85,18 @@ impl Home {
     /// This machine's signing key, made on first use. `None` where it cannot be made, as in a sandbox.
     pub(crate) fn machine_key(&self) -> Option<MachineKey> {
         let path = self.path("machine.key");
-        let read = || Some(MachineKey::from_seed(&disk::read(&path).ok()??.try_into().ok()?));
+        let read = || {
+            Some(MachineKey::from_seed(
+                &disk::read(&path).ok()??.try_into().ok()?,
+            ))
+        };
         read().or_else(|| {
             let _lock = Lock::exclusive(&self.path("lock")).ok()?;
-            read().or_else(|| disk::write_private(&path, &random::<32>()).ok().and_then(|()| read()))
+            read().or_else(|| {
+                disk::write_private(&path, &random::<32>())
+                    .ok()
+                    .and_then(|()| read())
+            })
         })
     }
 
@@ -85,27 +104,41 @@ impl Home {
     pub fn key(&self, check: &str) -> Result<Key> {
         let supplied = Self::supplied_key()?;
         let is_name = check.bytes().all(|byte| byte.is_ascii_hexdigit()) && !check.is_empty();
-        let stored = if is_name { disk::read(&self.path("keys").join(check))? } else { None };
-        let stored = stored.map(|bytes| Key::parse(&disk::decode(&bytes))).transpose()?;
+        let stored = if is_name {
+            disk::read(&self.path("keys").join(check))?
+        } else {
+            None
+        };
+        let stored = stored
+            .map(|bytes| Key::parse(&disk::decode(&bytes)))
+            .transpose()?;
         let problem = match (supplied, stored) {
             (Some(key), _) | (None, Some(key)) if key.check() == check => return Ok(key),
             (Some(_), _) => "the key in NESTS_KEY is the wrong key for this Nest",
             _ if disk::names_in(&self.path("keys"))?.is_empty() => {
                 "this Nest is encrypted, and its key is missing"
             }
-            _ => "this Nest is encrypted, and its key is missing: every key on this machine is the wrong key",
+            _ => {
+                "this Nest is encrypted, and its key is missing: every key on this machine is the wrong key"
+            }
         };
-        Err(ErrorKind::Key
-            .error(problem)
-            .with_hint("Run `nests key export` where it works, and pipe that into `nests key import` here."))
+        Err(ErrorKind::Key.error(problem).with_hint(
+            "Run `nests key export` where it works, and pipe that into `nests key import` here.",
+        ))
     }
 
     pub fn supplied_key() -> Result<Option<Key>> {
-        let text = std::env::var("NESTS_KEY").ok().filter(|text| !text.is_empty());
-        text.map(|text| Key::parse(&text).map_err(|error| error.about("NESTS_KEY"))).transpose()
+        let text = std::env::var("NESTS_KEY")
+            .ok()
+            .filter(|text| !text.is_empty());
+        text.map(|text| Key::parse(&text).map_err(|error| error.about("NESTS_KEY")))
+            .transpose()
     }
 
     pub fn add_key(&self, key: &Key) -> Result<()> {
-        disk::write_private(&self.path("keys").join(key.check()), key.export().as_bytes())
+        disk::write_private(
+            &self.path("keys").join(key.check()),
+            key.export().as_bytes(),
+        )
     }
 }

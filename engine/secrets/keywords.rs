@@ -22,7 +22,12 @@ fn slot(bytes: u32) -> usize {
 }
 
 fn slot_of(text: &[u8]) -> usize {
-    slot(text.iter().take(3).rev().fold(0, |bytes, byte| bytes << 8 | u32::from(*byte)))
+    slot(
+        text.iter()
+            .take(3)
+            .rev()
+            .fold(0, |bytes, byte| bytes << 8 | u32::from(*byte)),
+    )
 }
 
 impl Keywords {
@@ -47,10 +52,15 @@ impl Keywords {
         while at < text.len() {
             at += self.skip(&text[at..]);
             let slot = slot_of(&text[at..]);
-            let first = usize::from(self.table[slot]).checked_sub(1).unwrap_or(self.words.len());
+            let first = usize::from(self.table[slot])
+                .checked_sub(1)
+                .unwrap_or(self.words.len());
             for (_, number, word) in self.words[first..].iter().take_while(|word| word.0 == slot) {
                 let place = at..at + word.len();
-                if text.get(place.clone()).is_some_and(|here| here.eq_ignore_ascii_case(word)) {
+                if text
+                    .get(place.clone())
+                    .is_some_and(|here| here.eq_ignore_ascii_case(word))
+                {
                     found(*number, place);
                 }
             }
@@ -63,7 +73,8 @@ impl Keywords {
         let mut rest = text;
         while let Some(eight) = rest.first_chunk() {
             let bytes = u64::from_le_bytes(*eight);
-            let [a, b, c, d] = [0, 8, 16, 24].map(|shift| self.table[slot((bytes >> shift) as u32)]);
+            let [a, b, c, d] =
+                [0, 8, 16, 24].map(|shift| self.table[slot((bytes >> shift) as u32)]);
             if a | b | c | d != 0 {
                 return text.len() - rest.len()
                     + u32::from_le_bytes([a, b, c, d]).trailing_zeros() as usize / 8;
@@ -86,11 +97,14 @@ mod tests {
         for seed in 0..crate::fuzz_rounds(200) {
             let mut rng = fastrand::Rng::with_seed(seed);
             // 0x7f and 0x0d differ from `_` and `-` only in the bit that letter case does.
-            let text: Vec<u8> = (0..rng.usize(..200)).map(|_| b"abAB_-\x7f\r"[rng.usize(..8)]).collect();
+            let text: Vec<u8> = (0..rng.usize(..200))
+                .map(|_| b"abAB_-\x7f\r"[rng.usize(..8)])
+                .collect();
             let mut found = Vec::new();
             keywords.search(&text, |number, place| found.push((place.start, number)));
             let lower = text.to_ascii_lowercase();
-            let everywhere = (0..text.len()).flat_map(|at| (0..WORDS.len()).map(move |number| (at, number)));
+            let everywhere =
+                (0..text.len()).flat_map(|at| (0..WORDS.len()).map(move |number| (at, number)));
             let expected: Vec<_> = everywhere
                 .filter(|(at, number)| lower[*at..].starts_with(WORDS[*number].as_bytes()))
                 .collect();

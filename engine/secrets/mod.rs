@@ -47,7 +47,9 @@ impl Secrets {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let secret = variables.filter(|(name, value)| assignments::is_secret_variable(name, value));
-        Self { known: secret.map(|(_, value)| value.trim().to_owned()).collect() }
+        Self {
+            known: secret.map(|(_, value)| value.trim().to_owned()).collect(),
+        }
     }
 
     /// Also knows the secrets in a command line, which its output may repeat bare.
@@ -82,7 +84,10 @@ impl Secrets {
             .filter(|value| caution == Caution::Text || assignments::looks_random(value.as_bytes()))
         {
             let places = memchr::memmem::find_iter(bytes, value);
-            hits.extend(places.map(|at| Hit { range: at..at + value.len(), name: "secret value" }));
+            hits.extend(places.map(|at| Hit {
+                range: at..at + value.len(),
+                name: "secret value",
+            }));
         }
         hits.sort_by_key(|hit| hit.range.start);
         hits.dedup_by(|next, kept| {
@@ -101,9 +106,15 @@ impl Secrets {
 
     /// About the first `max` bytes, redacted before they are cut.
     pub(crate) fn redact_start(&self, text: &str, max: usize) -> String {
-        let start = self
-            .redact_part(&text[..text.floor_char_boundary(max + REACH)], 0..text.floor_char_boundary(max));
-        if text.len() > max { start + " […]" } else { start }
+        let start = self.redact_part(
+            &text[..text.floor_char_boundary(max + REACH)],
+            0..text.floor_char_boundary(max),
+        );
+        if text.len() > max {
+            start + " […]"
+        } else {
+            start
+        }
     }
 
     /// Redacts `part`, using the text around it to see secrets that straddle its ends.
@@ -129,10 +140,22 @@ impl Secrets {
     pub(crate) fn added_by(&self, new: &[u8], old: &[u8]) -> Option<&'static str> {
         let (new, old) = (searchable(new), searchable(old));
         let hits = self.find(&new, Caution::File);
-        let without_line_ends =
-            |secret: &[u8]| secret.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>();
-        let old_hits = if hits.is_empty() { Vec::new() } else { self.find(&old, Caution::File) };
-        let had: BTreeSet<_> = old_hits.into_iter().map(|hit| without_line_ends(&old[hit.range])).collect();
+        let without_line_ends = |secret: &[u8]| {
+            secret
+                .iter()
+                .copied()
+                .filter(|byte| *byte != b'\r')
+                .collect::<Vec<_>>()
+        };
+        let old_hits = if hits.is_empty() {
+            Vec::new()
+        } else {
+            self.find(&old, Caution::File)
+        };
+        let had: BTreeSet<_> = old_hits
+            .into_iter()
+            .map(|hit| without_line_ends(&old[hit.range]))
+            .collect();
         hits.into_iter()
             .find(|hit| !had.contains(&without_line_ends(&new[hit.range.clone()])))
             .map(|hit| hit.name)
@@ -149,7 +172,12 @@ fn searchable(content: &[u8]) -> std::borrow::Cow<'_, [u8]> {
 
 /// The tokens' prefixes, then the other rules' keywords.
 static KEYWORDS: LazyLock<Keywords> = LazyLock::new(|| {
-    Keywords::new(TOKENS.iter().map(|token| token.prefix).chain(RULES.iter().map(|rule| rule.0)))
+    Keywords::new(
+        TOKENS
+            .iter()
+            .map(|token| token.prefix)
+            .chain(RULES.iter().map(|rule| rule.0)),
+    )
 });
 
 fn read_around(bytes: &[u8], rule: usize, keyword: Range<usize>, caution: Caution) -> Option<Hit> {
@@ -158,19 +186,31 @@ fn read_around(bytes: &[u8], rule: usize, keyword: Range<usize>, caution: Cautio
     let inside = keyword.start - start..keyword.end - start;
     let hit = match rule.checked_sub(TOKENS.len()).map(|rule| &RULES[rule]) {
         None => TOKENS[rule].read(window(REACH), inside.start, caution),
-        Some((_, read, glance)) => {
-            read(window(*glance), inside.clone(), caution).and_then(|_| read(window(REACH), inside, caution))
-        }
+        Some((_, read, glance)) => read(window(*glance), inside.clone(), caution)
+            .and_then(|_| read(window(REACH), inside, caution)),
     }?;
-    Some(Hit { range: start + hit.range.start..start + hit.range.end, ..hit })
+    Some(Hit {
+        range: start + hit.range.start..start + hit.range.end,
+        ..hit
+    })
 }
 
 /// Whether a file's name alone says that it holds credentials.
 pub(crate) fn is_secret_file(path: &RepoPath) -> bool {
-    const NAMES: [&str; 8] =
-        ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".pgpass", ".git-credentials", ".pypirc"];
+    const NAMES: [&str; 8] = [
+        "id_rsa",
+        "id_dsa",
+        "id_ecdsa",
+        "id_ed25519",
+        ".netrc",
+        ".pgpass",
+        ".git-credentials",
+        ".pypirc",
+    ];
     const ENDINGS: [&str; 7] = [".env", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk"];
-    const TEMPLATES: [&str; 6] = ["example", "sample", "template", "dist", "defaults", "schema"];
+    const TEMPLATES: [&str; 6] = [
+        "example", "sample", "template", "dist", "defaults", "schema",
+    ];
     let name = String::from_utf8_lossy(path.file_name()).to_lowercase();
     !name.split('.').any(|part| TEMPLATES.contains(&part))
         && (name.starts_with(".env.")
@@ -184,9 +224,20 @@ pub(crate) struct Allowed(Vec<RepoPath>);
 impl Allowed {
     pub(crate) fn new(configured: &[String], given: &[RepoPath]) -> Self {
         let tidy = |path: &String| {
-            RepoPath::new(path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/'))
+            RepoPath::new(
+                path.trim()
+                    .replace('\\', "/")
+                    .trim_start_matches("./")
+                    .trim_matches('/'),
+            )
         };
-        Self(configured.iter().map(tidy).chain(given.iter().cloned()).collect())
+        Self(
+            configured
+                .iter()
+                .map(tidy)
+                .chain(given.iter().cloned())
+                .collect(),
+        )
     }
 
     pub(crate) fn covers(&self, path: &RepoPath) -> bool {

@@ -35,7 +35,8 @@ impl OutputBuffer {
         } else if self.tail.len() >= 4 * HELD {
             self.tail.drain(..self.tail.len() - HELD);
         }
-        self.tail.extend_from_slice(&rest[rest.len().saturating_sub(HELD)..]);
+        self.tail
+            .extend_from_slice(&rest[rest.len().saturating_sub(HELD)..]);
     }
 
     pub fn of(text: &str) -> Self {
@@ -49,20 +50,30 @@ impl OutputBuffer {
         let (head, tail) = if self.total == (self.head.len() + self.tail.len()) as u64 {
             let whole = secrets.redact(&readable(&[self.head.as_slice(), &self.tail].concat()));
             if whole.len() <= LIMIT {
-                return Recorded { text: whole, cut: self.has_gap };
+                return Recorded {
+                    text: whole,
+                    cut: self.has_gap,
+                };
             }
             (whole.clone(), whole)
         } else {
             let (head, tail) = (readable(&self.head), readable(&self.tail));
             // The margins are measured before escapes are taken out, which may leave very little.
             let head_end = head.floor_char_boundary(readable(&self.head[..HELD - REACH]).len());
-            let tail_start = tail.ceil_char_boundary(readable(&self.tail[..REACH]).len().min(tail.len()));
-            (secrets.redact_part(&head, 0..head_end), secrets.redact_part(&tail, tail_start..tail.len()))
+            let tail_start =
+                tail.ceil_char_boundary(readable(&self.tail[..REACH]).len().min(tail.len()));
+            (
+                secrets.redact_part(&head, 0..head_end),
+                secrets.redact_part(&tail, tail_start..tail.len()),
+            )
         };
         let head = &head[..head.floor_char_boundary(KEPT / 2)];
         let tail = &tail[tail.ceil_char_boundary(tail.len().saturating_sub(KEPT / 2))..];
         Recorded {
-            text: format!("{head}\n[… cut: the output was {} bytes …]\n{tail}", self.total),
+            text: format!(
+                "{head}\n[… cut: the output was {} bytes …]\n{tail}",
+                self.total
+            ),
             cut: true,
         }
     }

@@ -18,7 +18,12 @@ const fn token(
     punctuation: &'static str,
     length: RangeInclusive<usize>,
 ) -> Token {
-    Token { prefix, name, punctuation, length }
+    Token {
+        prefix,
+        name,
+        punctuation,
+        length,
+    }
 }
 
 pub(super) static TOKENS: [Token; 46] = [
@@ -75,9 +80,12 @@ impl Token {
         let rest = text[at..].strip_prefix(self.prefix.as_bytes())?;
         // Inside a longer word, such as base64 data, a short prefix turns up by chance.
         let follows_escape = matches!(text[..at], [.., b'\\', _] | [.., b'%', _, _]);
-        let inside_word = text[..at].last().is_some_and(u8::is_ascii_alphanumeric) && !follows_escape;
+        let inside_word =
+            text[..at].last().is_some_and(u8::is_ascii_alphanumeric) && !follows_escape;
         if inside_word
-            && !(self.prefix.len() >= 4 && self.prefix.ends_with(['_', '-']) && caution == Caution::Text)
+            && !(self.prefix.len() >= 4
+                && self.prefix.ends_with(['_', '-'])
+                && caution == Caution::Text)
         {
             return None;
         }
@@ -85,29 +93,50 @@ impl Token {
         if self.prefix == "eyJ" && !matches!(memchr::memchr(b'.', rest), Some(8..)) {
             return None;
         }
-        let fits = |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
+        let fits =
+            |byte: &&u8| byte.is_ascii_alphanumeric() || self.punctuation.as_bytes().contains(byte);
         // A little past the longest, for the dots that may end a sentence.
-        let mut body = &rest[..rest.iter().take(self.length.end() + 16).take_while(fits).count()];
+        let mut body = &rest[..rest
+            .iter()
+            .take(self.length.end() + 16)
+            .take_while(fits)
+            .count()];
         while let Some(shorter) = body.strip_suffix(b".") {
             body = shorter;
         }
         let shaped = match self.prefix {
             "AKIA" | "ASIA" => !body.iter().any(u8::is_ascii_lowercase),
-            "eyJ" => body.split(|byte| *byte == b'.').filter(|part| part.len() >= 8).count() >= 3,
+            "eyJ" => {
+                body.split(|byte| *byte == b'.')
+                    .filter(|part| part.len() >= 8)
+                    .count()
+                    >= 3
+            }
             _ => {
-                body.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+                body.iter()
+                    .any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
                     || self.punctuation.is_empty()
             }
         };
         let real = caution == Caution::Text || !is_placeholder(body);
-        (self.length.contains(&body.len()) && shaped && real)
-            .then(|| Hit { range: at..at + self.prefix.len() + body.len(), name: self.name })
+        (self.length.contains(&body.len()) && shaped && real).then(|| Hit {
+            range: at..at + self.prefix.len() + body.len(),
+            name: self.name,
+        })
     }
 }
 
 fn is_placeholder(body: &[u8]) -> bool {
     let body = String::from_utf8_lossy(body).to_lowercase();
-    ["example", "xxxxxxxx", "0000000000000000", "your-", "your_", "placeholder", "redacted"]
-        .iter()
-        .any(|mark| body.contains(mark))
+    [
+        "example",
+        "xxxxxxxx",
+        "0000000000000000",
+        "your-",
+        "your_",
+        "placeholder",
+        "redacted",
+    ]
+    .iter()
+    .any(|mark| body.contains(mark))
 }

@@ -43,6 +43,10 @@ pub trait Backend: Send + Sync {
     }
 
     fn delete(&self, names: Vec<String>) -> Result<()> {
-        if names.is_empty() { Ok(()) } else { self.publish(&Publish::new(Vec::new(), names)) }
+        if names.is_empty() {
+            Ok(())
+        } else {
+            self.publish(&Publish::new(Vec::new(), names))
+        }
     }
 }

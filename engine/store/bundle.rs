@@ -29,7 +29,10 @@ impl BundleWriter {
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let temp = disk::temp_in(disk::parent(path), 0o666)?;
         temp.as_file().write_all(MAGIC).at(path)?;
-        Ok(Self { temp, path: path.into() })
+        Ok(Self {
+            temp,
+            path: path.into(),
+        })
     }
 
     pub(crate) fn finish(self) -> Result<()> {
@@ -44,12 +47,21 @@ impl Backend for BundleWriter {
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        if names.is_empty() { Ok(Vec::new()) } else { one_way() }
+        if names.is_empty() {
+            Ok(Vec::new())
+        } else {
+            one_way()
+        }
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
         for (name, bytes) in batch.stages.iter().flatten() {
-            let header = [&[name.len() as u8], name.as_bytes(), &(bytes.len() as u32).to_be_bytes()].concat();
+            let header = [
+                &[name.len() as u8],
+                name.as_bytes(),
+                &(bytes.len() as u32).to_be_bytes(),
+            ]
+            .concat();
             [&header[..], bytes]
                 .iter()
                 .try_for_each(|part| self.temp.as_file().write_all(part))
@@ -77,7 +89,11 @@ impl BundleReader {
             let error = ErrorKind::Damaged.error(problem).about(path.display());
             error.with_hint("Copy the .nest file again, or have its sender run: nests share")
         })?;
-        Ok(Self { file: Mutex::new(file), path: path.into(), entries })
+        Ok(Self {
+            file: Mutex::new(file),
+            path: path.into(),
+            entries,
+        })
     }
 
     fn scan(file: &mut File) -> io::Result<BTreeMap<String, (u64, u32)>> {
@@ -100,7 +116,10 @@ impl BundleReader {
             if u64::from(len) > MAX_FILE {
                 break;
             }
-            entries.insert(String::from_utf8_lossy(&name).into_owned(), (file.stream_position()?, len));
+            entries.insert(
+                String::from_utf8_lossy(&name).into_owned(),
+                (file.stream_position()?, len),
+            );
             file.seek_relative(len.into())?;
         }
         Err(io::Error::other("the bundle is damaged"))
@@ -109,17 +128,30 @@ impl BundleReader {
 
 impl Backend for BundleReader {
     fn list(&self, prefix: &str) -> Result<Vec<String>> {
-        Ok(self.entries.keys().filter(|name| name.starts_with(prefix)).cloned().collect())
+        Ok(self
+            .entries
+            .keys()
+            .filter(|name| name.starts_with(prefix))
+            .cloned()
+            .collect())
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        let mut file = self.file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut file = self
+            .file
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut read = |&(offset, len): &(u64, u32)| {
             let mut bytes = vec![0; len as usize];
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).at(&self.path)?;
+            file.seek(SeekFrom::Start(offset))
+                .and_then(|_| file.read_exact(&mut bytes))
+                .at(&self.path)?;
             Ok(bytes.into())
         };
-        names.iter().map(|name| self.entries.get(name).map(&mut read).transpose()).collect()
+        names
+            .iter()
+            .map(|name| self.entries.get(name).map(&mut read).transpose())
+            .collect()
     }
 
     fn publish(&self, _: &Publish) -> Result<()> {

@@ -21,10 +21,15 @@ impl Key {
     pub fn parse(text: &str) -> Result<Self> {
         let mut key = [0; 32];
         let text = text.trim().to_ascii_lowercase();
-        match text.strip_prefix(KEY_PREFIX).map(|digits| hex::decode_to_slice(digits, &mut key)) {
+        match text
+            .strip_prefix(KEY_PREFIX)
+            .map(|digits| hex::decode_to_slice(digits, &mut key))
+        {
             Some(Ok(())) => Ok(Self(key)),
             _ => Err(ErrorKind::Key
-                .error(format!("that is not a key: expected {KEY_PREFIX} and 64 hex digits"))
+                .error(format!(
+                    "that is not a key: expected {KEY_PREFIX} and 64 hex digits"
+                ))
                 .with_hint("On a machine that has the key, run: nests key export")),
         }
     }
@@ -47,15 +52,36 @@ impl Key {
 pub(super) fn seal(key: Option<&Key>, purpose: &str, plain: Bytes) -> Bytes {
     let Some(key) = key else { return plain };
     let nonce = random::<24>();
-    let sealed = key.cipher().encrypt(&nonce.into(), Payload { msg: &plain, aad: purpose.as_bytes() });
-    [nonce.as_slice(), &sealed.expect("a pack is far below the cipher's length limit")].concat().into()
+    let sealed = key.cipher().encrypt(
+        &nonce.into(),
+        Payload {
+            msg: &plain,
+            aad: purpose.as_bytes(),
+        },
+    );
+    [
+        nonce.as_slice(),
+        &sealed.expect("a pack is far below the cipher's length limit"),
+    ]
+    .concat()
+    .into()
 }
 
 pub(super) fn unseal(key: Option<&Key>, purpose: &str, stored: Bytes) -> Result<Bytes> {
     let Some(key) = key else { return Ok(stored) };
     let open = |(nonce, msg): (&[u8; 24], _)| {
-        key.cipher().decrypt(&(*nonce).into(), Payload { msg, aad: purpose.as_bytes() }).ok()
+        key.cipher()
+            .decrypt(
+                &(*nonce).into(),
+                Payload {
+                    msg,
+                    aad: purpose.as_bytes(),
+                },
+            )
+            .ok()
     };
     let plain = stored.split_first_chunk().and_then(open);
-    plain.map(Bytes::from).ok_or_else(|| damaged(format!("its {purpose} is not sealed with this Nest's key")))
+    plain
+        .map(Bytes::from)
+        .ok_or_else(|| damaged(format!("its {purpose} is not sealed with this Nest's key")))
 }

@@ -30,7 +30,11 @@ impl TryFrom<String> for NestId {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        if text.len() == 32 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+        if text.len() == 32
+            && text
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        {
             return Ok(Self(text));
         }
         Err(ErrorKind::Invalid.error("a Nest's id is 32 lower-case hex digits"))
@@ -52,9 +56,16 @@ impl Slug {
     /// The nearest slug to any name.
     pub fn suggest(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
-        let words: Vec<_> =
-            name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|w| !w.is_empty()).collect();
-        let slug: String = words.join("-").trim_start_matches(['_', '-']).chars().take(64).collect();
+        let words: Vec<_> = name
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+            .filter(|w| !w.is_empty())
+            .collect();
+        let slug: String = words
+            .join("-")
+            .trim_start_matches(['_', '-'])
+            .chars()
+            .take(64)
+            .collect();
         Self::try_from(slug).unwrap_or_else(|_| Self("nest".into()))
     }
 
@@ -70,14 +81,18 @@ impl TryFrom<String> for Slug {
         let slug = text.trim().to_ascii_lowercase();
         let valid = slug.len() <= 64
             && slug.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && slug.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && slug
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
             && !(slug.contains("..") || slug.ends_with('.') || slug.ends_with(".lock"));
         if valid {
             return Ok(Self(slug));
         }
         Err(ErrorKind::Invalid
             .error("that cannot name a Nest")
-            .with_hint("Use up to 64 letters, digits, dots, dashes and underscores, as in: my-project"))
+            .with_hint(
+                "Use up to 64 letters, digits, dots, dashes and underscores, as in: my-project",
+            ))
     }
 }
 
@@ -100,7 +115,12 @@ pub struct Descriptor {
 
 impl Descriptor {
     pub fn new(id: NestId, name: Slug, key_check: Option<String>) -> Self {
-        Self { format: FORMAT, id, name, key_check }
+        Self {
+            format: FORMAT,
+            id,
+            name,
+            key_check,
+        }
     }
 
     pub fn read(place: &Place) -> Result<Option<Self>> {
@@ -124,6 +144,8 @@ impl Descriptor {
     }
 
     pub fn to_bytes(&self) -> Bytes {
-        serde_json::to_vec(self).expect("a descriptor is plain JSON").into()
+        serde_json::to_vec(self)
+            .expect("a descriptor is plain JSON")
+            .into()
     }
 }

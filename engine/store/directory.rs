@@ -22,14 +22,27 @@ impl Directory {
     fn collect(&self, prefix: &str, names: &mut Vec<String>) -> Result<()> {
         let folder = self.root.join(prefix);
         let mut entries = Vec::new();
-        for entry in disk::optional(folder.read_dir()).at(&folder)?.into_iter().flatten() {
+        for entry in disk::optional(folder.read_dir())
+            .at(&folder)?
+            .into_iter()
+            .flatten()
+        {
             let entry = entry.at(&folder)?;
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            entries.extend(entry.file_name().into_string().ok().map(|name| (name, is_folder)));
+            entries.extend(
+                entry
+                    .file_name()
+                    .into_string()
+                    .ok()
+                    .map(|name| (name, is_folder)),
+            );
         }
         // Heads sort before packs, so the packs of every head that is seen are seen too.
         entries.sort_unstable();
-        for (name, is_folder) in entries.into_iter().filter(|(name, _)| !name.starts_with('.')) {
+        for (name, is_folder) in entries
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with('.'))
+        {
             if is_folder {
                 self.collect(&format!("{prefix}{name}/"), names)?;
             } else {
@@ -50,9 +63,12 @@ impl Backend for Directory {
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
         let read = |name: &String| {
             let path = self.root.join(name);
-            let Some(file) = disk::optional(File::open(&path)).at(&path)? else { return Ok(None) };
+            let Some(file) = disk::optional(File::open(&path)).at(&path)? else {
+                return Ok(None);
+            };
             // An oversized file is cut short, and then fails the check against its name.
-            let mut bytes = Vec::with_capacity(file.metadata().at(&path)?.len().min(MAX_FILE) as usize);
+            let mut bytes =
+                Vec::with_capacity(file.metadata().at(&path)?.len().min(MAX_FILE) as usize);
             file.take(MAX_FILE).read_to_end(&mut bytes).at(&path)?;
             Ok(Some(bytes.into()))
         };
@@ -63,10 +79,18 @@ impl Backend for Directory {
         let stages: Vec<Vec<_>> = batch
             .stages
             .iter()
-            .map(|stage| stage.iter().map(|(name, bytes)| (self.root.join(name), &bytes[..])).collect())
+            .map(|stage| {
+                stage
+                    .iter()
+                    .map(|(name, bytes)| (self.root.join(name), &bytes[..]))
+                    .collect()
+            })
             .collect();
         disk::write_in_stages(&stages)?;
-        batch.deletes.iter().try_for_each(|name| disk::remove(&self.root.join(name)))
+        batch
+            .deletes
+            .iter()
+            .try_for_each(|name| disk::remove(&self.root.join(name)))
     }
 }
 
@@ -83,7 +107,11 @@ impl Backend for Layered {
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        let layers = self.upper.fetch(names)?.into_iter().zip(self.lower.fetch(names)?);
+        let layers = self
+            .upper
+            .fetch(names)?
+            .into_iter()
+            .zip(self.lower.fetch(names)?);
         Ok(layers.map(|(upper, lower)| upper.or(lower)).collect())
     }
 

@@ -25,7 +25,10 @@ pub(crate) struct Frame(pub(super) Bytes);
 impl Frame {
     pub(crate) fn new(object: &[u8], signature: Option<Signature>) -> Result<Self> {
         let compressed = COMPRESSOR
-            .with_borrow_mut(|zstd| zstd.set_compression_level(LEVEL).and_then(|()| zstd.compress(object)))
+            .with_borrow_mut(|zstd| {
+                zstd.set_compression_level(LEVEL)
+                    .and_then(|()| zstd.compress(object))
+            })
             .map_err(|cause| ErrorKind::Io.error(format!("cannot compress: {cause}")))?;
         if object.len() > MAX_OBJECT || compressed.len() > MAX_FRAME {
             let error = ErrorKind::TooLarge.error("the list of files is too large for one object");
@@ -44,7 +47,13 @@ impl Frame {
             (1, rest) => {
                 let (machine, rest) = rest.split_first_chunk()?;
                 let (bytes, compressed) = rest.split_first_chunk()?;
-                Some((Some(Signature { machine: Machine(*machine), bytes: *bytes }), compressed))
+                Some((
+                    Some(Signature {
+                        machine: Machine(*machine),
+                        bytes: *bytes,
+                    }),
+                    compressed,
+                ))
             }
             _ => None,
         }
@@ -59,18 +68,25 @@ impl Frame {
         let decompress = || {
             let (_, compressed) = self.split()?;
             let size = zstd::zstd_safe::get_frame_content_size(compressed).ok()??;
-            let size = usize::try_from(size).ok().filter(|size| *size <= MAX_OBJECT)?;
-            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(compressed, size)).ok()
+            let size = usize::try_from(size)
+                .ok()
+                .filter(|size| *size <= MAX_OBJECT)?;
+            DECOMPRESSOR
+                .with_borrow_mut(|zstd| zstd.decompress(compressed, size))
+                .ok()
         };
         let object = decompress().filter(|object| Id::of(object) == id);
-        object.map(Bytes::from).ok_or_else(|| damaged(format!("object {} does not match its id", id.short())))
+        object
+            .map(Bytes::from)
+            .ok_or_else(|| damaged(format!("object {} does not match its id", id.short())))
     }
 
     pub(crate) fn check_signature(&self, id: Id) -> Result<()> {
         match self.signature() {
-            Some(signature) if !signature.is_valid_for(id) => {
-                Err(damaged(format!("object {} has a bad signature", id.short())))
-            }
+            Some(signature) if !signature.is_valid_for(id) => Err(damaged(format!(
+                "object {} has a bad signature",
+                id.short()
+            ))),
             _ => Ok(()),
         }
     }

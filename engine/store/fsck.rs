@@ -25,25 +25,45 @@ impl Store {
     /// With `may_be_partial`, an absent chunk is promised by a remote rather than lost.
     pub fn check(&self, may_be_partial: bool) -> Result<Health> {
         let mut health = Health::default();
-        health.problems.extend(self.heads.damaged.iter().map(|(_, error)| error.to_string()));
+        health.problems.extend(
+            self.heads
+                .damaged
+                .iter()
+                .map(|(_, error)| error.to_string()),
+        );
         if self.heads.names.is_empty() && self.heads.has_descriptor {
-            health.problems.push("the store has no readable head".into());
+            health
+                .problems
+                .push("the store has no readable head".into());
         }
         for (pack, error) in &self.broken {
             health.problems.push(error.to_string());
             health.bad_packs.push(*pack);
         }
-        for id in self.heads.inventory.packs.keys().filter(|pack| self.is_usable(**pack)) {
+        for id in self
+            .heads
+            .inventory
+            .packs
+            .keys()
+            .filter(|pack| self.is_usable(**pack))
+        {
             let problem = match self.place.load(&[*id], false)?.pop().flatten() {
                 Some(Ok(pack)) if !pack.is_intact() => {
                     Some(format!("pack {id} is damaged: it does not match its name"))
                 }
-                Some(Ok(pack)) => pack.entries().filter(|(_, at)| at.pack == *id).find_map(|(object, at)| {
-                    let frame = pack.frame(at, self.place.key.as_ref());
-                    let checked =
-                        frame.and_then(|frame| frame.open(object).and(frame.check_signature(object)));
-                    checked.err().map(|error| format!("pack {id} is damaged: {error}"))
-                }),
+                Some(Ok(pack)) => {
+                    pack.entries()
+                        .filter(|(_, at)| at.pack == *id)
+                        .find_map(|(object, at)| {
+                            let frame = pack.frame(at, self.place.key.as_ref());
+                            let checked = frame.and_then(|frame| {
+                                frame.open(object).and(frame.check_signature(object))
+                            });
+                            checked
+                                .err()
+                                .map(|error| format!("pack {id} is damaged: {error}"))
+                        })
+                }
                 Some(Err(error)) => Some(error.to_string()),
                 // Merged away by a writer since the listing.
                 None => None,
@@ -65,7 +85,10 @@ impl Store {
             })
         })?;
         if !lost.is_empty() {
-            health.problems.push(format!("missing objects: {}", crate::text::some_of(&lost, 5)));
+            health.problems.push(format!(
+                "missing objects: {}",
+                crate::text::some_of(&lost, 5)
+            ));
         }
         Ok(health)
     }
@@ -75,7 +98,10 @@ impl Store {
     pub fn drop_damage(&self, health: &Health, now: Time) -> Result<()> {
         let mut writer = Writer::new(self, now)?;
         let mut saved = HashSet::<Id>::new();
-        for (id, at) in self.eager.iter().flat_map(|pack| pack.entries().map(|(id, at)| (id, (pack.id, at))))
+        for (id, at) in self
+            .eager
+            .iter()
+            .flat_map(|pack| pack.entries().map(|(id, at)| (id, (pack.id, at))))
         {
             let (index, at) = at;
             if !health.bad_packs.contains(&at.pack) {
@@ -85,7 +111,9 @@ impl Store {
                 continue;
             }
             match self.read_at(id, at) {
-                Ok(Some(object)) if object.frame.check_signature(id).is_ok() && saved.insert(id) => {
+                Ok(Some(object))
+                    if object.frame.check_signature(id).is_ok() && saved.insert(id) =>
+                {
                     writer.add(id, object.frame, at.pack != index)?;
                 }
                 Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
@@ -93,8 +121,12 @@ impl Store {
             }
         }
         // A lazy pack has an index of its own, which stands in for one that was lost.
-        let indexed: HashSet<_> =
-            self.eager.iter().flat_map(|pack| pack.entries()).map(|(_, at)| at.pack).collect();
+        let indexed: HashSet<_> = self
+            .eager
+            .iter()
+            .flat_map(|pack| pack.entries())
+            .map(|(_, at)| at.pack)
+            .collect();
         for (id, info) in &self.heads.inventory.packs {
             if info.lazy && !indexed.contains(id) && !health.bad_packs.contains(id) {
                 writer.index_lazy(self.pack(*id)?.iter().flat_map(|pack| pack.entries()))?;
@@ -104,7 +136,9 @@ impl Store {
             writer.retire(*pack, false);
         }
         let root = self.recover_orphans(&mut writer)?;
-        writer.replaced_heads.extend(self.heads.damaged.iter().map(|(name, _)| *name));
+        writer
+            .replaced_heads
+            .extend(self.heads.damaged.iter().map(|(name, _)| *name));
         writer.publish(root)
     }
 
@@ -116,29 +150,55 @@ impl Store {
             return Ok(self.root.clone());
         }
         let known = |pack: &PackId| {
-            self.heads.inventory.packs.contains_key(pack) || self.heads.inventory.retired.contains_key(pack)
+            self.heads.inventory.packs.contains_key(pack)
+                || self.heads.inventory.retired.contains_key(pack)
         };
         let (mut found, mut history) = (Root::default(), std::collections::HashMap::new());
         for orphan in self.heads.listed.iter().filter(|pack| !known(pack)) {
-            let Some(Ok(pack)) = self.place.load(&[*orphan], false)?.pop().flatten() else { continue };
+            let Some(Ok(pack)) = self.place.load(&[*orphan], false)?.pop().flatten() else {
+                continue;
+            };
             for (id, at) in pack.entries().filter(|(_, at)| at.pack == pack.id) {
-                let Ok(frame) = pack.frame(at, self.place.key.as_ref()) else { continue };
+                let Ok(frame) = pack.frame(at, self.place.key.as_ref()) else {
+                    continue;
+                };
                 let Ok(bytes) = frame.open(id) else { continue };
-                if let Some(snapshot) =
-                    decode::<Snapshot>(id, &bytes).ok().filter(|snapshot| !snapshot.checkpoint)
+                if let Some(snapshot) = decode::<Snapshot>(id, &bytes)
+                    .ok()
+                    .filter(|snapshot| !snapshot.checkpoint)
                 {
-                    let tip = Tip { closed: false, order: snapshot.order };
-                    found.lines.entry(snapshot.line.clone()).or_default().insert(id, tip);
+                    let tip = Tip {
+                        closed: false,
+                        order: snapshot.order,
+                    };
+                    found
+                        .lines
+                        .entry(snapshot.line.clone())
+                        .or_default()
+                        .insert(id, tip);
                     history.insert(id, (snapshot.order, snapshot.parents));
                 } else if let Ok(change) = decode::<MemoryChange>(id, &bytes) {
-                    found.memory.insert(id, Tip { closed: false, order: change.order });
+                    found.memory.insert(
+                        id,
+                        Tip {
+                            closed: false,
+                            order: change.order,
+                        },
+                    );
                     history.insert(id, (change.order, change.parents));
                 }
                 writer.add(id, frame, false)?;
             }
         }
-        let lineage =
-            |id| history.get(&id).map(|(order, earlier)| Lineage { order: *order, earlier: earlier.clone() });
-        Ok(self.root.clone().join(&found, &|id| lineage(id).or_else(|| self.lineage(id))))
+        let lineage = |id| {
+            history.get(&id).map(|(order, earlier)| Lineage {
+                order: *order,
+                earlier: earlier.clone(),
+            })
+        };
+        Ok(self
+            .root
+            .clone()
+            .join(&found, &|id| lineage(id).or_else(|| self.lineage(id))))
     }
 }

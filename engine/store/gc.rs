@@ -43,7 +43,13 @@ impl Store {
                 && let Some(node) = visit(link)?
             {
                 let envelope: Envelope = from_cbor(&node)?;
-                pending.extend(envelope.parents.into_iter().map(Link::Node).chain(envelope.refs));
+                pending.extend(
+                    envelope
+                        .parents
+                        .into_iter()
+                        .map(Link::Node)
+                        .chain(envelope.refs),
+                );
             }
         }
         Ok(())
@@ -52,13 +58,19 @@ impl Store {
     /// `pinned` objects stay although the root does not reach them.
     pub fn collect_garbage(&self, pinned: &[Id], grace: Duration, now: Time) -> Result<Collected> {
         // Garbage may hold a copy of what was purged, under another id.
-        let grace = if self.holds_purged() { Duration::ZERO } else { grace };
+        let grace = if self.holds_purged() {
+            Duration::ZERO
+        } else {
+            grace
+        };
         let mut live = HashSet::new();
         let pinned = pinned.iter().copied().filter(|id| self.contains(*id));
         self.walk(self.root.targets().into_iter().chain(pinned), |link| {
             live.insert(link.id());
             // A store with holes is not collected: what looks unreachable may be behind one.
-            matches!(link, Link::Node(_)).then(|| Ok(self.require(link.id())?.bytes)).transpose()
+            matches!(link, Link::Node(_))
+                .then(|| Ok(self.require(link.id())?.bytes))
+                .transpose()
         })?;
         if !self.is_tidy(&live) {
             self.retire_garbage(&live, now)?;
@@ -67,7 +79,11 @@ impl Store {
         // Read again: a writer that ran meanwhile may need a pack that was just retired.
         let heads = Heads::read(&self.place)?;
         let (mut doomed, mut waiting) = (Vec::new(), 0);
-        for (pack, retired) in heads.inventory.retired.iter().filter(|(pack, _)| heads.listed.contains(pack))
+        for (pack, retired) in heads
+            .inventory
+            .retired
+            .iter()
+            .filter(|(pack, _)| heads.listed.contains(pack))
         {
             if i128::from(now.since(retired.time)) >= grace.as_millis() as i128
                 || self.may_hold_purged(*pack)?
@@ -79,7 +95,8 @@ impl Store {
         }
         let packs_deleted = self.heads.listed.difference(&heads.listed).count() + doomed.len();
         self.place.backend.delete(doomed)?;
-        self.place.trim_cache(|pack| heads.inventory.packs.contains_key(&pack));
+        self.place
+            .trim_cache(|pack| heads.inventory.packs.contains_key(&pack));
         Ok(Collected {
             bytes_before: self.heads.size(),
             bytes_after: heads.size(),
@@ -91,9 +108,12 @@ impl Store {
     /// Whether rewriting would gain nothing. It would still cost every replica a download.
     fn is_tidy(&self, live: &HashSet<Id>) -> bool {
         let Inventory { packs, retired, .. } = &self.heads.inventory;
-        let [only] = self.eager.as_slice() else { return false };
+        let [only] = self.eager.as_slice() else {
+            return false;
+        };
         let indexed: BTreeSet<_> = only.entries().map(|(_, at)| at.pack).collect();
-        let is_known = |pack| packs.contains_key(pack) || retired.get(pack).is_some_and(|pack| !pack.merged);
+        let is_known =
+            |pack| packs.contains_key(pack) || retired.get(pack).is_some_and(|pack| !pack.merged);
         self.heads.names.len() == 1
             && !self.may_have_holes()
             && self.heads.listed.iter().all(is_known)
@@ -104,10 +124,18 @@ impl Store {
     fn retire_garbage(&self, live: &HashSet<Id>, now: Time) -> Result<()> {
         let mut writer = Writer::new(self, now)?;
         self.rewrite(&mut writer, live)?;
-        for orphan in self.heads.listed.difference(&self.heads.inventory.packs.keys().copied().collect()) {
+        for orphan in self
+            .heads
+            .listed
+            .difference(&self.heads.inventory.packs.keys().copied().collect())
+        {
             if !writer.inventory.retired.contains_key(orphan) {
                 // It may be an upload whose head is still to come, so it gets an hour more.
-                writer.now = Time(now.0.saturating_add(if self.place.is_local() { 0 } else { HOUR }));
+                writer.now =
+                    Time(
+                        now.0
+                            .saturating_add(if self.place.is_local() { 0 } else { HOUR }),
+                    );
                 writer.retire(*orphan, false);
             }
         }
@@ -118,12 +146,21 @@ impl Store {
     /// Copies the live objects out of every eager pack, and out of each lazy pack that has dead ones.
     pub(super) fn rewrite(&self, writer: &mut Writer, live: &HashSet<Id>) -> Result<()> {
         let mut contents: BTreeMap<PackId, BTreeMap<Id, _>> = BTreeMap::new();
-        for (id, at) in
-            self.eager.iter().flat_map(|pack| pack.entries()).filter(|(_, at)| self.is_usable(at.pack))
+        for (id, at) in self
+            .eager
+            .iter()
+            .flat_map(|pack| pack.entries())
+            .filter(|(_, at)| self.is_usable(at.pack))
         {
             contents.entry(at.pack).or_default().insert(id, at);
         }
-        for (pack, info) in self.heads.inventory.packs.iter().filter(|(pack, _)| self.is_usable(**pack)) {
+        for (pack, info) in self
+            .heads
+            .inventory
+            .packs
+            .iter()
+            .filter(|(pack, _)| self.is_usable(**pack))
+        {
             let objects = contents.remove(pack).unwrap_or_default();
             let all_live = objects.keys().all(|id| live.contains(id));
             if info.lazy && all_live && !objects.is_empty() {
@@ -134,7 +171,12 @@ impl Store {
                 writer.add(id, self.require(id)?.frame, info.lazy)?;
             }
             let loses_nothing = |index: &Pack| index.entries().all(|(id, _)| live.contains(&id));
-            writer.retire(*pack, self.eager.iter().any(|index| index.id == *pack && loses_nothing(index)));
+            writer.retire(
+                *pack,
+                self.eager
+                    .iter()
+                    .any(|index| index.id == *pack && loses_nothing(index)),
+            );
         }
         Ok(())
     }
@@ -144,7 +186,9 @@ impl Store {
             return Ok(false);
         }
         Ok(match self.place.load(&[pack], false)?.pop().flatten() {
-            Some(Ok(pack)) => pack.entries().any(|(id, at)| at.pack == pack.id && self.is_purged(id)),
+            Some(Ok(pack)) => pack
+                .entries()
+                .any(|(id, at)| at.pack == pack.id && self.is_purged(id)),
             _ => true,
         })
     }

@@ -20,8 +20,9 @@ const MAGIC: &[u8; 8] = b"NESTHEAD";
 const LISTINGS: usize = 12;
 
 pub(crate) fn from_the_future(what: &str, version: u32) -> Error {
-    ErrorKind::Unsupported
-        .error(format!("{what} needs format version {version}, and this nests has version {FORMAT}"))
+    ErrorKind::Unsupported.error(format!(
+        "{what} needs format version {version}, and this nests has version {FORMAT}"
+    ))
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -56,19 +57,41 @@ struct Head {
 }
 
 pub(super) fn encode(root: Root, inventory: Inventory, key: Option<&Key>) -> (Id, Bytes) {
-    let body = seal(key, "head", to_cbor(&Head { writer: FORMAT, salt: random(), root, inventory }).into());
-    let bytes = [MAGIC.as_slice(), &FORMAT.to_be_bytes(), &[u8::from(key.is_some())], &body].concat();
+    let body = seal(
+        key,
+        "head",
+        to_cbor(&Head {
+            writer: FORMAT,
+            salt: random(),
+            root,
+            inventory,
+        })
+        .into(),
+    );
+    let bytes = [
+        MAGIC.as_slice(),
+        &FORMAT.to_be_bytes(),
+        &[u8::from(key.is_some())],
+        &body,
+    ]
+    .concat();
     (Id::of(&bytes), bytes.into())
 }
 
 fn decode(name: Id, bytes: &Bytes, key: Option<&Key>) -> Result<Head> {
     let bad = || damaged(format!("head {name} is damaged"));
-    let (reader, rest) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(bad)?;
+    let (reader, rest) = bytes
+        .strip_prefix(MAGIC)
+        .and_then(<[u8]>::split_first_chunk)
+        .ok_or_else(bad)?;
     if Id::of(bytes) != name {
         return Err(bad());
     }
     if u32::from_be_bytes(*reader) > FORMAT {
-        return Err(from_the_future("reading this Nest", u32::from_be_bytes(*reader)));
+        return Err(from_the_future(
+            "reading this Nest",
+            u32::from_be_bytes(*reader),
+        ));
     }
     match (rest.split_first().ok_or_else(bad)?, key) {
         ((0, _), Some(_)) => Err(ErrorKind::Key
@@ -104,7 +127,8 @@ impl Heads {
             return Err(error.clone());
         }
         if heads.names.is_empty() && heads.has_descriptor {
-            let error = ErrorKind::Unknown.error("the Nest has no head; it may still be being copied");
+            let error =
+                ErrorKind::Unknown.error("the Nest has no head; it may still be being copied");
             return Err(error.with_hint("Try again. If it stays so, run: nests fsck --repair"));
         }
         Ok(heads)
@@ -114,9 +138,11 @@ impl Heads {
     pub(super) fn read_leniently(place: &Place) -> Result<Self> {
         let mut previous = None;
         for _ in 0..LISTINGS {
-            let Some(heads) = Self::read_once(place)? else { continue };
-            let complete =
-                heads.missing().next().is_none() && (!heads.names.is_empty() || !heads.has_descriptor);
+            let Some(heads) = Self::read_once(place)? else {
+                continue;
+            };
+            let complete = heads.missing().next().is_none()
+                && (!heads.names.is_empty() || !heads.has_descriptor);
             if complete || previous.as_ref() == Some(&heads.names) {
                 return Ok(heads);
             }
@@ -131,7 +157,9 @@ impl Heads {
         for name in place.backend.list(&place.prefix)? {
             let name = name.strip_prefix(&place.prefix).unwrap_or_default();
             names.extend(name.strip_prefix("heads/").and_then(Id::parse));
-            heads.listed.extend(name.strip_prefix("packs/").and_then(Id::parse).map(PackId));
+            heads
+                .listed
+                .extend(name.strip_prefix("packs/").and_then(Id::parse).map(PackId));
             heads.has_descriptor |= name == "descriptor";
         }
         names.sort_unstable();
@@ -140,7 +168,9 @@ impl Heads {
             let Some(bytes) = bytes else { return Ok(None) };
             match decode(name, &bytes, place.key.as_ref()) {
                 Ok(head) => heads.add(name, head),
-                Err(error) if error.kind() == ErrorKind::Damaged => heads.damaged.push((name, error)),
+                Err(error) if error.kind() == ErrorKind::Damaged => {
+                    heads.damaged.push((name, error))
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -167,7 +197,11 @@ impl Heads {
 
     /// Packs that a head names and that are not there.
     pub(super) fn missing(&self) -> impl Iterator<Item = PackId> {
-        self.inventory.packs.keys().copied().filter(|pack| !self.listed.contains(pack))
+        self.inventory
+            .packs
+            .keys()
+            .copied()
+            .filter(|pack| !self.listed.contains(pack))
     }
 
     pub fn has_descriptor(&self) -> bool {
@@ -180,6 +214,9 @@ impl Heads {
 
     /// The bytes in its packs.
     pub fn size(&self) -> u64 {
-        self.inventory.packs.values().fold(0, |sum, info| sum.saturating_add(info.size))
+        self.inventory
+            .packs
+            .values()
+            .fold(0, |sum, info| sum.saturating_add(info.size))
     }
 }

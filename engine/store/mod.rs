@@ -86,11 +86,16 @@ impl Store {
 
     /// `None` if another writer merged a pack away since the listing.
     fn load(place: &Place, heads: Heads) -> Result<Option<Self>> {
-        let mut broken: Vec<_> =
-            heads.missing().map(|id| (id, damaged(format!("pack {id} is missing")))).collect();
+        let mut broken: Vec<_> = heads
+            .missing()
+            .map(|id| (id, damaged(format!("pack {id} is missing"))))
+            .collect();
         let packs = &heads.inventory.packs;
-        let mut wanted: Vec<_> =
-            packs.keys().copied().filter(|id| !packs[id].lazy && heads.listed.contains(id)).collect();
+        let mut wanted: Vec<_> = packs
+            .keys()
+            .copied()
+            .filter(|id| !packs[id].lazy && heads.listed.contains(id))
+            .collect();
         // The newest objects are read most and lie in the smallest packs, so the large ones stay on disk.
         wanted.sort_by_key(|id| packs[id].size);
         let mut eager = Vec::new();
@@ -104,9 +109,21 @@ impl Store {
             }
         }
         place.trim_cache(|id| packs.contains_key(&id));
-        let mut store =
-            Self { place: place.clone(), heads, root: Root::default(), eager, broken, lazy: Arc::default() };
-        store.root = store.heads.roots.iter().cloned().reduce(|a, b| store.join(a, &b)).unwrap_or_default();
+        let mut store = Self {
+            place: place.clone(),
+            heads,
+            root: Root::default(),
+            eager,
+            broken,
+            lazy: Arc::default(),
+        };
+        store.root = store
+            .heads
+            .roots
+            .iter()
+            .cloned()
+            .reduce(|a, b| store.join(a, &b))
+            .unwrap_or_default();
         Ok(Some(store))
     }
 
@@ -158,7 +175,10 @@ impl Store {
             body: Body,
         }
         let Ordered { parents, body } = from_cbor(&self.read(id).ok()??.bytes).ok()?;
-        Some(Lineage { order: body.order, earlier: [parents, body.ancestors].concat() })
+        Some(Lineage {
+            order: body.order,
+            earlier: [parents, body.ancestors].concat(),
+        })
     }
 
     fn is_usable(&self, pack: PackId) -> bool {
@@ -167,7 +187,10 @@ impl Store {
     }
 
     fn locations(&self, id: Id) -> impl Iterator<Item = Location> {
-        self.eager.iter().filter_map(move |pack| pack.find(id)).filter(|at| self.is_usable(at.pack))
+        self.eager
+            .iter()
+            .filter_map(move |pack| pack.find(id))
+            .filter(|at| self.is_usable(at.pack))
     }
 
     pub fn contains(&self, id: Id) -> bool {
@@ -185,7 +208,9 @@ impl Store {
 
     /// The ids that begin with the hex digits `prefix`.
     pub(crate) fn ids_with_prefix(&self, prefix: &str) -> BTreeSet<Id> {
-        let Some(first) = Id::parse(&format!("{prefix:0<64}")) else { return BTreeSet::new() };
+        let Some(first) = Id::parse(&format!("{prefix:0<64}")) else {
+            return BTreeSet::new();
+        };
         self.eager
             .iter()
             .flat_map(|pack| pack.ids_from(first).take_while(|id| id.starts_with(prefix)))
@@ -210,32 +235,53 @@ impl Store {
 
     /// Like [`Self::read`], for an object that has to be there.
     pub(crate) fn require(&self, id: Id) -> Result<Checked> {
-        let missing =
-            || self.damage().cloned().unwrap_or_else(|| damaged(format!("object {} is missing", id.short())));
+        let missing = || {
+            self.damage()
+                .cloned()
+                .unwrap_or_else(|| damaged(format!("object {} is missing", id.short())))
+        };
         self.read(id)?.ok_or_else(missing)
     }
 
     fn read_at(&self, id: Id, at: Location) -> Result<Option<Checked>> {
-        let Some(pack) = self.pack(at.pack)? else { return Ok(None) };
-        let checked = pack
-            .frame(at, self.place.key.as_ref())
-            .and_then(|frame| Ok(Checked { bytes: frame.open(id)?, frame }));
-        checked.map(Some).map_err(|error| error.about(format!("pack {} is damaged", at.pack)))
+        let Some(pack) = self.pack(at.pack)? else {
+            return Ok(None);
+        };
+        let checked = pack.frame(at, self.place.key.as_ref()).and_then(|frame| {
+            Ok(Checked {
+                bytes: frame.open(id)?,
+                frame,
+            })
+        });
+        checked
+            .map(Some)
+            .map_err(|error| error.about(format!("pack {} is damaged", at.pack)))
     }
 
     fn pack(&self, id: PackId) -> Result<Option<Pack>> {
         if let Some(pack) = self.eager.iter().find(|pack| pack.id == id) {
             return Ok(Some(pack.clone()));
         }
-        Ok(self.load_lazy(&[id])?.into_iter().find(|pack| pack.id == id))
+        Ok(self
+            .load_lazy(&[id])?
+            .into_iter()
+            .find(|pack| pack.id == id))
     }
 
     /// Fetches those of `packs` that are not at hand, side by side. Returns the packs now at hand.
     fn load_lazy(&self, packs: &[PackId]) -> Result<Vec<Pack>> {
-        let mut held = self.lazy.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let wanted: Vec<_> =
-            packs.iter().copied().filter(|id| held.iter().all(|pack| pack.id != *id)).collect();
-        let surplus = (held.len() + wanted.len()).saturating_sub(place::PARALLEL).min(held.len());
+        let mut held = self
+            .lazy
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let wanted: Vec<_> = packs
+            .iter()
+            .copied()
+            .filter(|id| held.iter().all(|pack| pack.id != *id))
+            .collect();
+        let surplus = (held.len() + wanted.len())
+            .saturating_sub(place::PARALLEL)
+            .min(held.len());
         held.drain(..surplus);
         for loaded in self.place.load(&wanted, false)?.into_iter().flatten() {
             held.push(loaded?);
@@ -261,7 +307,12 @@ impl Store {
         found.dedup();
         let by_pack: Vec<_> = found.chunk_by(|a, b| a.0.pack == b.0.pack).collect();
         let lazy_size = |pack: &PackId| {
-            self.heads.inventory.packs.get(pack).filter(|info| info.lazy).map(|info| info.size)
+            self.heads
+                .inventory
+                .packs
+                .get(pack)
+                .filter(|info| info.lazy)
+                .map(|info| info.size)
         };
         let is_lazy = |pack: &PackId| lazy_size(pack).is_some();
         let (mut left, mut rest, mut done) = (found.len(), by_pack.as_slice(), 0_u64);
@@ -275,12 +326,20 @@ impl Store {
             let group;
             (group, rest) = rest.split_at(count);
             self.load_lazy(
-                &group.iter().map(|objects| objects[0].0.pack).filter(is_lazy).collect::<Vec<_>>(),
+                &group
+                    .iter()
+                    .map(|objects| objects[0].0.pack)
+                    .filter(is_lazy)
+                    .collect::<Vec<_>>(),
             )?;
             let objects = group.concat();
             left -= objects.len();
             for (index, (_, id)) in objects.iter().enumerate() {
-                take(*id, self.require(*id)?, left > 0 && index + 1 == objects.len())?;
+                take(
+                    *id,
+                    self.require(*id)?,
+                    left > 0 && index + 1 == objects.len(),
+                )?;
             }
         }
         Ok(absent)

@@ -6,7 +6,9 @@ use bytes::Bytes;
 
 use super::Store;
 use crate::error::{ErrorKind, Result, damaged};
-use crate::object::{ChunkId, Content, Id, Kind, Machine, Node, Ref, TextId, decode, encode_node, random};
+use crate::object::{
+    ChunkId, Content, Id, Kind, Machine, Node, Ref, TextId, decode, encode_node, random,
+};
 
 const SALT: usize = 16;
 
@@ -47,7 +49,10 @@ pub struct Objects {
 
 impl From<Store> for Objects {
     fn from(store: Store) -> Self {
-        Self { store, draft: Draft::default() }
+        Self {
+            store,
+            draft: Draft::default(),
+        }
     }
 }
 
@@ -64,7 +69,10 @@ impl Objects {
     }
 
     pub(crate) fn bytes(&self, id: Id) -> Result<Bytes> {
-        self.draft.get(id).cloned().map_or_else(|| Ok(self.store.require(id)?.bytes), Ok)
+        self.draft
+            .get(id)
+            .cloned()
+            .map_or_else(|| Ok(self.store.require(id)?.bytes), Ok)
     }
 
     pub fn get<T: Kind>(&self, reference: Ref<T>) -> Result<Node<T>> {
@@ -81,16 +89,22 @@ impl Objects {
         if self.store.is_purged(id) {
             return Ok(None);
         }
-        Ok(Some(String::from_utf8_lossy(self.bytes(id)?.get(SALT..).unwrap_or_default()).into_owned()))
+        Ok(Some(
+            String::from_utf8_lossy(self.bytes(id)?.get(SALT..).unwrap_or_default()).into_owned(),
+        ))
     }
 
     pub(crate) fn text(&self, id: TextId) -> Result<String> {
-        Ok(self.unpurged_text(id)?.unwrap_or_else(|| Self::PURGED.into()))
+        Ok(self
+            .unpurged_text(id)?
+            .unwrap_or_else(|| Self::PURGED.into()))
     }
 
     /// `None` while only a remote has it.
     pub(crate) fn lazy_text(&self, id: ChunkId) -> Result<Option<String>> {
-        (!self.is_promised(id)).then(|| self.text(TextId(id.0))).transpose()
+        (!self.is_promised(id))
+            .then(|| self.text(TextId(id.0)))
+            .transpose()
     }
 
     pub(crate) fn is_promised(&self, ChunkId(id): ChunkId) -> bool {
@@ -98,11 +112,18 @@ impl Objects {
     }
 
     pub fn is_purged(&self, content: &Content) -> bool {
-        content.chunks.iter().any(|chunk| self.store.is_purged(chunk.0))
+        content
+            .chunks
+            .iter()
+            .any(|chunk| self.store.is_purged(chunk.0))
     }
 
     /// Hands over a file's bytes piece by piece, never more than its stated size.
-    pub fn stream(&self, content: &Content, mut take: impl FnMut(Bytes) -> Result<()>) -> Result<()> {
+    pub fn stream(
+        &self,
+        content: &Content,
+        mut take: impl FnMut(Bytes) -> Result<()>,
+    ) -> Result<()> {
         if self.is_purged(content) {
             return Err(ErrorKind::NotFound
                 .error("its content was purged")
@@ -112,7 +133,9 @@ impl Objects {
         let mut left = content.size;
         for chunk in &content.chunks {
             let bytes = self.bytes(chunk.0)?;
-            left = left.checked_sub(bytes.len() as u64).ok_or_else(wrong_size)?;
+            left = left
+                .checked_sub(bytes.len() as u64)
+                .ok_or_else(wrong_size)?;
             take(bytes)?;
         }
         if left == 0 { Ok(()) } else { Err(wrong_size()) }

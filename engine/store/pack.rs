@@ -46,17 +46,30 @@ pub(super) struct Pack {
 impl Pack {
     pub(super) fn parse(id: PackId, bytes: Bytes, key: Option<&Key>) -> Result<Self> {
         let bad = || damaged(format!("pack {id} is damaged: its index cannot be read"));
-        let (front, index_len) =
-            bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_last_chunk).ok_or_else(bad)?;
-        let start = front.len().checked_sub(u32::from_be_bytes(*index_len) as usize).ok_or_else(bad)?;
+        let (front, index_len) = bytes
+            .strip_prefix(MAGIC)
+            .and_then(<[u8]>::split_last_chunk)
+            .ok_or_else(bad)?;
+        let start = front
+            .len()
+            .checked_sub(u32::from_be_bytes(*index_len) as usize)
+            .ok_or_else(bad)?;
         let index = unseal(key, "index", bytes.slice_ref(&front[start..])).map_err(|_| bad())?;
-        let (count, rest) = index.get(SALT..).and_then(<[u8]>::split_first_chunk).ok_or_else(bad)?;
+        let (count, rest) = index
+            .get(SALT..)
+            .and_then(<[u8]>::split_first_chunk)
+            .ok_or_else(bad)?;
         let others_len = (u32::from_be_bytes(*count) as usize).saturating_mul(32);
         let (others, entries) = rest
             .split_at_checked(others_len)
             .filter(|(_, entries)| entries.len() % ENTRY == 0)
             .ok_or_else(bad)?;
-        Ok(Self { id, others: index.slice_ref(others), entries: index.slice_ref(entries), bytes })
+        Ok(Self {
+            id,
+            others: index.slice_ref(others),
+            entries: index.slice_ref(entries),
+            bytes,
+        })
     }
 
     pub(super) fn is_intact(&self) -> bool {
@@ -69,23 +82,37 @@ impl Pack {
 
     fn entry(&self, row: &[u8; ENTRY]) -> Option<(Id, Location)> {
         let (id, numbers) = row.split_first_chunk()?;
-        let &[slot, offset, len] = numbers.as_chunks().0 else { return None };
+        let &[slot, offset, len] = numbers.as_chunks().0 else {
+            return None;
+        };
         let pack = match u32::from_be_bytes(slot) as usize {
             0 => self.id,
             slot => PackId(Id(*self.others.as_chunks().0.get(slot - 1)?)),
         };
-        Some((Id(*id), Location { pack, offset: u32::from_be_bytes(offset), len: u32::from_be_bytes(len) }))
+        Some((
+            Id(*id),
+            Location {
+                pack,
+                offset: u32::from_be_bytes(offset),
+                len: u32::from_be_bytes(len),
+            },
+        ))
     }
 
     pub(super) fn find(&self, id: Id) -> Option<Location> {
-        let row = self.rows().binary_search_by(|row| row[..32].cmp(&id.0)).ok()?;
+        let row = self
+            .rows()
+            .binary_search_by(|row| row[..32].cmp(&id.0))
+            .ok()?;
         Some(self.entry(&self.rows()[row])?.1)
     }
 
     /// The ids from `first` on, in order.
     pub(super) fn ids_from(&self, first: Id) -> impl Iterator<Item = Id> {
         let start = self.rows().partition_point(|row| row[..32] < first.0[..]);
-        self.rows()[start..].iter().filter_map(|row| Some(Id(*row.first_chunk()?)))
+        self.rows()[start..]
+            .iter()
+            .filter_map(|row| Some(Id(*row.first_chunk()?)))
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = (Id, Location)> {
@@ -93,7 +120,10 @@ impl Pack {
     }
 
     pub(super) fn frame(&self, at: Location, key: Option<&Key>) -> Result<Frame> {
-        let stored = self.bytes.get(at.offset as usize..).and_then(|rest| rest.get(..at.len as usize));
+        let stored = self
+            .bytes
+            .get(at.offset as usize..)
+            .and_then(|rest| rest.get(..at.len as usize));
         let stored = stored.ok_or_else(|| damaged("its index points outside it"))?;
         unseal(key, "frame", self.bytes.slice_ref(stored)).map(Frame)
     }
@@ -120,16 +150,23 @@ impl PackBuilder {
             self.frames.extend(MAGIC);
         }
         let stored = seal(key, "frame", frame.0);
-        self.entries.insert(id, (None, self.frames.len() as u32, stored.len() as u32));
+        self.entries
+            .insert(id, (None, self.frames.len() as u32, stored.len() as u32));
         self.frames.extend_from_slice(&stored);
     }
 
     pub(super) fn point_to(&mut self, id: Id, at: Location) {
-        self.entries.entry(id).or_insert((Some(at.pack), at.offset, at.len));
+        self.entries
+            .entry(id)
+            .or_insert((Some(at.pack), at.offset, at.len));
     }
 
     pub(super) fn finish(self, key: Option<&Key>) -> (PackId, Bytes) {
-        let mut others: Vec<PackId> = self.entries.values().filter_map(|(pack, ..)| *pack).collect();
+        let mut others: Vec<PackId> = self
+            .entries
+            .values()
+            .filter_map(|(pack, ..)| *pack)
+            .collect();
         others.sort_unstable();
         others.dedup();
         // The salt gives every pack a new name, so a retired name never comes back.
@@ -137,12 +174,18 @@ impl PackBuilder {
         index.extend((others.len() as u32).to_be_bytes());
         index.extend(others.iter().flat_map(|pack| pack.0.0));
         for (id, (pack, offset, len)) in self.entries {
-            let slot = pack.map_or(0, |pack| others.partition_point(|other| *other <= pack) as u32);
+            let slot = pack.map_or(0, |pack| {
+                others.partition_point(|other| *other <= pack) as u32
+            });
             index.extend(id.0);
             index.extend([slot, offset, len].into_iter().flat_map(u32::to_be_bytes));
         }
         let index = seal(key, "index", index.into());
-        let mut bytes = if self.frames.is_empty() { MAGIC.to_vec() } else { self.frames };
+        let mut bytes = if self.frames.is_empty() {
+            MAGIC.to_vec()
+        } else {
+            self.frames
+        };
         bytes.reserve_exact(index.len() + 4);
         bytes.extend_from_slice(&index);
         bytes.extend((index.len() as u32).to_be_bytes());

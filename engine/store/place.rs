@@ -39,12 +39,21 @@ pub(super) enum Nearby {
 
 impl Place {
     pub fn new(backend: Arc<dyn Backend>, prefix: impl Into<String>) -> Self {
-        Self { backend, prefix: prefix.into(), key: None, nearby: Nearby::None, resumable: true }
+        Self {
+            backend,
+            prefix: prefix.into(),
+            key: None,
+            nearby: Nearby::None,
+            resumable: true,
+        }
     }
 
     pub(crate) fn local(folder: PathBuf) -> Self {
         let nearby = Nearby::Own(folder.join("packs"));
-        Self { nearby, ..Self::new(Arc::new(Directory::new(folder)), "") }
+        Self {
+            nearby,
+            ..Self::new(Arc::new(Directory::new(folder)), "")
+        }
     }
 
     pub fn with_key(self, key: Option<Key>) -> Self {
@@ -52,11 +61,17 @@ impl Place {
     }
 
     pub fn with_cache(self, folder: PathBuf) -> Self {
-        Self { nearby: Nearby::Cache(folder), ..self }
+        Self {
+            nearby: Nearby::Cache(folder),
+            ..self
+        }
     }
 
     pub fn without_cache(self) -> Self {
-        Self { nearby: Nearby::None, ..self }
+        Self {
+            nearby: Nearby::None,
+            ..self
+        }
     }
 
     pub(crate) fn with_backend(self, backend: Arc<dyn Backend>) -> Self {
@@ -64,7 +79,10 @@ impl Place {
     }
 
     pub(crate) fn written_once(self) -> Self {
-        Self { resumable: false, ..self }
+        Self {
+            resumable: false,
+            ..self
+        }
     }
 
     pub(super) fn is_local(&self) -> bool {
@@ -82,10 +100,21 @@ impl Place {
     /// The outer error is the backend's; an inner one is damage to that pack. `None` is a pack that
     /// has vanished.
     pub(super) fn load(&self, packs: &[PackId], keep: bool) -> Result<Vec<Option<Result<Pack>>>> {
-        let nearby = packs.iter().map(|pack| self.map(*pack)).collect::<Result<Vec<_>>>()?;
-        let wanted = packs.iter().zip(&nearby).filter(|(_, bytes)| bytes.is_none());
+        let nearby = packs
+            .iter()
+            .map(|pack| self.map(*pack))
+            .collect::<Result<Vec<_>>>()?;
+        let wanted = packs
+            .iter()
+            .zip(&nearby)
+            .filter(|(_, bytes)| bytes.is_none());
         let names: Vec<_> = wanted.map(|(pack, _)| self.pack(*pack)).collect();
-        let mut fetched = if names.is_empty() { Vec::new() } else { self.backend.fetch(&names)? }.into_iter();
+        let mut fetched = if names.is_empty() {
+            Vec::new()
+        } else {
+            self.backend.fetch(&names)?
+        }
+        .into_iter();
         let load = |(&pack, nearby): (&PackId, Option<Bytes>)| {
             let bytes = match nearby {
                 Some(bytes) => bytes,
@@ -106,13 +135,18 @@ impl Place {
 
     /// Puts a pack in the cache, if there is one. Failing to only costs a later download.
     pub(super) fn keep(&self, pack: PackId, bytes: Bytes) -> Bytes {
-        let Nearby::Cache(folder) = &self.nearby else { return bytes };
-        let kept = disk::write(&folder.join(pack.to_string()), &bytes).and_then(|()| self.map(pack));
+        let Nearby::Cache(folder) = &self.nearby else {
+            return bytes;
+        };
+        let kept =
+            disk::write(&folder.join(pack.to_string()), &bytes).and_then(|()| self.map(pack));
         kept.ok().flatten().unwrap_or(bytes)
     }
 
     pub(super) fn trim_cache(&self, wanted: impl Fn(PackId) -> bool) {
-        let Nearby::Cache(folder) = &self.nearby else { return };
+        let Nearby::Cache(folder) = &self.nearby else {
+            return;
+        };
         for name in disk::names_in(folder).unwrap_or_default() {
             if Id::parse(&name).is_some_and(|id| !wanted(PackId(id))) {
                 let _ = disk::remove(&folder.join(name));
@@ -122,9 +156,13 @@ impl Place {
 
     #[allow(unsafe_code)]
     fn map(&self, pack: PackId) -> Result<Option<Bytes>> {
-        let (Nearby::Own(folder) | Nearby::Cache(folder)) = &self.nearby else { return Ok(None) };
+        let (Nearby::Own(folder) | Nearby::Cache(folder)) = &self.nearby else {
+            return Ok(None);
+        };
         let path = folder.join(pack.to_string());
-        let Some(file) = disk::optional(File::open(&path)).at(&path)? else { return Ok(None) };
+        let Some(file) = disk::optional(File::open(&path)).at(&path)? else {
+            return Ok(None);
+        };
         // SAFETY: a pack is renamed into place when complete and never written again.
         let map = unsafe { memmap2::Mmap::map(&file) }.at(&path)?;
         Ok(Some(Bytes::from_owner(map)))

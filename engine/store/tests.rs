@@ -24,35 +24,52 @@ struct Fallible {
 
 impl Fallible {
     fn step(&self) -> Result<()> {
-        match self.fuse.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)) {
+        match self
+            .fuse
+            .fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| {
+                left.checked_sub(1)
+            }) {
             Ok(1) => Err(ErrorKind::Unknown.error("injected")),
             _ => Ok(()),
         }
     }
 
     fn copy(&self) -> Arc<Self> {
-        Arc::new(Self { files: self.files.lock().unwrap().clone().into(), ..Self::default() })
+        Arc::new(Self {
+            files: self.files.lock().unwrap().clone().into(),
+            ..Self::default()
+        })
     }
 }
 
 impl Backend for Fallible {
     fn list(&self, _: &str) -> Result<Vec<String>> {
-        self.step().map(|()| self.files.lock().unwrap().keys().cloned().collect())
+        self.step()
+            .map(|()| self.files.lock().unwrap().keys().cloned().collect())
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        names.iter().map(|name| self.step().map(|()| self.files.lock().unwrap().get(name).cloned())).collect()
+        names
+            .iter()
+            .map(|name| {
+                self.step()
+                    .map(|()| self.files.lock().unwrap().get(name).cloned())
+            })
+            .collect()
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
         for (name, bytes) in batch.stages.iter().flatten() {
             self.step()?;
-            self.files.lock().unwrap().insert(name.clone(), bytes.clone());
+            self.files
+                .lock()
+                .unwrap()
+                .insert(name.clone(), bytes.clone());
         }
-        batch
-            .deletes
-            .iter()
-            .try_for_each(|name| self.step().map(|()| drop(self.files.lock().unwrap().remove(name))))
+        batch.deletes.iter().try_for_each(|name| {
+            self.step()
+                .map(|()| drop(self.files.lock().unwrap().remove(name)))
+        })
     }
 }
 
@@ -73,15 +90,25 @@ fn open(backend: &Arc<Fallible>) -> Result<Store> {
 
 /// Adds a tip to `line`, or with no line, replaces a slot, which leaves garbage.
 fn add(store: &Store, line: Option<&str>, bytes: &[u8]) -> Result<Id> {
-    let (mut writer, mut draft, mut root) =
-        (Writer::new(store, Time(0))?, Draft::default(), store.root().clone());
-    let novelty = Novelty { order: 1, content: writer.add_content(bytes)? };
+    let (mut writer, mut draft, mut root) = (
+        Writer::new(store, Time(0))?,
+        Draft::default(),
+        store.root().clone(),
+    );
+    let novelty = Novelty {
+        order: 1,
+        content: writer.add_content(bytes)?,
+    };
     let id = draft.node(&[], &novelty).id();
     writer.add_draft(&draft, id, None)?;
     match line {
-        Some(line) => {
-            root.lines.entry(line.into()).or_default().extend([(id, Tip { closed: false, order: 1 })])
-        }
+        Some(line) => root.lines.entry(line.into()).or_default().extend([(
+            id,
+            Tip {
+                closed: false,
+                order: 1,
+            },
+        )]),
         None => root.set_slot("scratch", Some(id), 1),
     }
     writer.commit(root).map(|()| id)
@@ -95,7 +122,9 @@ fn send(from: &Arc<Fallible>, to: &Arc<Fallible>) -> Result<()> {
 }
 
 fn collect(backend: &Arc<Fallible>) -> Result<()> {
-    open(backend)?.collect_garbage(&[], Duration::ZERO, Time(1 << 40)).map(drop)
+    open(backend)?
+        .collect_garbage(&[], Duration::ZERO, Time(1 << 40))
+        .map(drop)
 }
 
 fn content_of(backend: &Arc<Fallible>, id: Id) -> Result<Vec<u8>> {
@@ -108,7 +137,12 @@ fn filled(name: &str) -> (Arc<Fallible>, Vec<(Id, Vec<u8>)>) {
     let backend = Arc::default();
     let write = |n: u8| {
         let bytes = format!("{name} {n}").into_bytes();
-        let id = add(&open(&backend).unwrap(), (!n.is_multiple_of(3)).then_some(name), &bytes).unwrap();
+        let id = add(
+            &open(&backend).unwrap(),
+            (!n.is_multiple_of(3)).then_some(name),
+            &bytes,
+        )
+        .unwrap();
         (!n.is_multiple_of(3)).then_some((id, bytes))
     };
     let kept = (0..8).filter_map(write).collect();
@@ -117,7 +151,10 @@ fn filled(name: &str) -> (Arc<Fallible>, Vec<(Id, Vec<u8>)>) {
 
 #[test]
 fn the_encoding_is_the_one_in_the_spec() {
-    let content = Content { size: 2, chunks: vec![crate::object::ChunkId(Id::of(b"hi"))] };
+    let content = Content {
+        size: 2,
+        chunks: vec![crate::object::ChunkId(Id::of(b"hi"))],
+    };
     let bytes = encode_node(&[], &Novelty { order: 1, content });
     let chunk = format!("d96e035820{}", Id::of(b"hi"));
     let expected = format!(
@@ -147,7 +184,11 @@ fn a_failure_at_any_backend_operation_loses_nothing_not_even_of_an_unknown_kind(
             }
             injected += 1;
             for backend in [&failing, &other] {
-                assert_eq!(open(backend).unwrap().check(false).unwrap().problems, [""; 0], "operation {nth}");
+                assert_eq!(
+                    open(backend).unwrap().check(false).unwrap().problems,
+                    [""; 0],
+                    "operation {nth}"
+                );
             }
             operation(&failing, &other)
                 .and_then(|()| send(&other, &failing))
@@ -171,11 +212,17 @@ fn writers_that_started_from_any_earlier_state_lose_nothing() {
             let bytes = format!("{step}").into_bytes();
             match rng.u8(..8) {
                 0 => collect(&backend).unwrap(),
-                1 => add(&views[rng.usize(..views.len())], None, &bytes).map(drop).unwrap(),
+                1 => add(&views[rng.usize(..views.len())], None, &bytes)
+                    .map(drop)
+                    .unwrap(),
                 2..5 => views.push(open(&backend).unwrap()),
                 _ => written.push((
-                    add(&views[views.len() - 1 - rng.usize(..views.len().min(2))], Some("main"), &bytes)
-                        .unwrap(),
+                    add(
+                        &views[views.len() - 1 - rng.usize(..views.len().min(2))],
+                        Some("main"),
+                        &bytes,
+                    )
+                    .unwrap(),
                     bytes,
                 )),
             }
@@ -183,7 +230,10 @@ fn writers_that_started_from_any_earlier_state_lose_nothing() {
         }
         for (id, bytes) in written {
             assert_eq!(content_of(&backend, id).unwrap(), bytes, "seed {seed}");
-            assert!(open(&backend).unwrap().root().targets().contains(&id), "seed {seed}");
+            assert!(
+                open(&backend).unwrap().root().targets().contains(&id),
+                "seed {seed}"
+            );
         }
     }
 }
@@ -192,17 +242,29 @@ fn writers_that_started_from_any_earlier_state_lose_nothing() {
 fn a_store_that_needs_a_later_writer_is_read_but_not_written() {
     let (backend, held) = filled("later");
     let mut files = backend.files.lock().unwrap();
-    let (_, head) = files.extract_if(.., |name, _| name.starts_with("heads/")).next().unwrap();
+    let (_, head) = files
+        .extract_if(.., |name, _| name.starts_with("heads/"))
+        .next()
+        .unwrap();
     let (front, body) = head.split_at(13);
     let mut fields: BTreeMap<String, ciborium::Value> = from_cbor(body).unwrap();
-    fields.extend([("writer".into(), (FORMAT + 1).into()), ("novelty".into(), true.into())]);
+    fields.extend([
+        ("writer".into(), (FORMAT + 1).into()),
+        ("novelty".into(), true.into()),
+    ]);
     let head = [front, &crate::object::to_cbor(&fields)].concat();
     files.insert(format!("heads/{}", Id::of(&head)), head.into());
     let before = files.clone();
     drop(files);
 
-    assert!(held.iter().all(|(id, bytes)| content_of(&backend, *id).unwrap() == *bytes));
-    for refused in [add(&open(&backend).unwrap(), Some("main"), b"new").map(drop), collect(&backend)] {
+    assert!(
+        held.iter()
+            .all(|(id, bytes)| content_of(&backend, *id).unwrap() == *bytes)
+    );
+    for refused in [
+        add(&open(&backend).unwrap(), Some("main"), b"new").map(drop),
+        collect(&backend),
+    ] {
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::Unsupported);
     }
     assert!(*backend.files.lock().unwrap() == before);
@@ -235,11 +297,11 @@ fn fuzzed_packs_and_heads_give_an_error_or_the_right_bytes() {
                 .and_then(|()| backend.put(&format!("heads/{}", Id::of(&bytes)), bytes))
                 .unwrap();
             let _ = open(&backend).and_then(|store| store.check(false));
-            assert!(
-                content
-                    .iter()
-                    .all(|(id, bytes)| content_of(&backend, *id).ok().is_none_or(|read| read == *bytes))
-            );
+            assert!(content.iter().all(|(id, bytes)| {
+                content_of(&backend, *id)
+                    .ok()
+                    .is_none_or(|read| read == *bytes)
+            }));
         } else if let Ok(pack) = Pack::parse(PackId(Id::of(&bytes)), bytes, None) {
             for (id, at) in pack.entries() {
                 assert!(
@@ -259,18 +321,27 @@ fn a_fuzzed_bundle_is_refused_or_whole() {
     let path = folder.path().join("bundle");
     let writer = BundleWriter::create(&path).unwrap();
     writer
-        .publish(&Publish::new(vec![store.files.lock().unwrap().clone().into_iter().collect()], Vec::new()))
+        .publish(&Publish::new(
+            vec![store.files.lock().unwrap().clone().into_iter().collect()],
+            Vec::new(),
+        ))
         .unwrap();
     writer.finish().unwrap();
     let whole = std::fs::read(&path).unwrap();
     for seed in 0..fuzz_rounds(300) {
         std::fs::write(&path, mutate(&mut Rng::with_seed(seed), &whole)).unwrap();
-        let opened =
-            BundleReader::open(&path).and_then(|bundle| Store::open(Place::new(Arc::new(bundle), "")));
+        let opened = BundleReader::open(&path)
+            .and_then(|bundle| Store::open(Place::new(Arc::new(bundle), "")));
         if let Some(store) = opened.ok().filter(|store| {
-            !store.heads().is_empty() && store.check(false).is_ok_and(|health| health.problems.is_empty())
+            !store.heads().is_empty()
+                && store
+                    .check(false)
+                    .is_ok_and(|health| health.problems.is_empty())
         }) {
-            assert!(content.iter().all(|(id, _)| store.require(*id).is_ok()), "seed {seed}");
+            assert!(
+                content.iter().all(|(id, _)| store.require(*id).is_ok()),
+                "seed {seed}"
+            );
         }
     }
 }

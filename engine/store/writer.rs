@@ -16,7 +16,8 @@ use super::{Draft, Store};
 use crate::clock::{DAY, Time};
 use crate::error::{ErrorKind, Result};
 use crate::object::{
-    ChunkId, Content, Envelope, Id, Kind as _, Link, MachineKey, MemoryChange, Root, Snapshot, from_cbor,
+    ChunkId, Content, Envelope, Id, Kind as _, Link, MachineKey, MemoryChange, Root, Snapshot,
+    from_cbor,
 };
 
 /// A pack is closed once it is this large. One more frame still keeps it under the file limit.
@@ -76,7 +77,11 @@ impl<'a> Writer<'a> {
 
     pub(crate) fn add(&mut self, id: Id, frame: Frame, lazy: bool) -> Result<()> {
         if self.written.insert(id) {
-            let builder = if lazy { &mut self.lazy } else { &mut self.eager };
+            let builder = if lazy {
+                &mut self.lazy
+            } else {
+                &mut self.eager
+            };
             builder.add(id, frame, self.store.place.key.as_ref());
             if builder.size() >= FULL {
                 self.close_pack(lazy)?;
@@ -91,7 +96,10 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) fn add_content(&mut self, bytes: &[u8]) -> Result<Content> {
-        Ok(Content { size: bytes.len() as u64, chunks: self.add_chunks(&chunks_of(bytes))? })
+        Ok(Content {
+            size: bytes.len() as u64,
+            chunks: self.add_chunks(&chunks_of(bytes))?,
+        })
     }
 
     pub(crate) fn add_chunks(&mut self, chunks: &[&[u8]]) -> Result<Vec<ChunkId>> {
@@ -103,7 +111,14 @@ impl<'a> Writer<'a> {
                     let error = ErrorKind::Secret.error("it holds content that was purged");
                     return Err(error.with_hint("Take the purged text out of the file."));
                 }
-                Ok((id, if self.has(id) { None } else { Some(Frame::new(chunk, None)?) }))
+                Ok((
+                    id,
+                    if self.has(id) {
+                        None
+                    } else {
+                        Some(Frame::new(chunk, None)?)
+                    },
+                ))
             };
             // Starting the thread pool costs more than one small file does.
             let prepared: Result<Vec<_>> = match group {
@@ -119,33 +134,57 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes `node` and whatever it reaches in `draft`, signed as this machine's.
-    pub(crate) fn add_draft(&mut self, draft: &Draft, node: Id, key: Option<&MachineKey>) -> Result<()> {
+    pub(crate) fn add_draft(
+        &mut self,
+        draft: &Draft,
+        node: Id,
+        key: Option<&MachineKey>,
+    ) -> Result<()> {
         let mut pending = vec![Link::Node(node)];
         while let Some(link) = pending.pop() {
             let id = link.id();
-            let Some(bytes) = draft.get(id).filter(|_| !self.has(id) && !self.store.is_purged(id)) else {
+            let Some(bytes) = draft
+                .get(id)
+                .filter(|_| !self.has(id) && !self.store.is_purged(id))
+            else {
                 continue;
             };
             let mut signature = None;
             if let Link::Node(_) = link {
                 let envelope: Envelope = from_cbor(bytes)?;
-                signature = key.filter(|_| envelope.needs_signature()).map(|key| key.sign(id));
+                signature = key
+                    .filter(|_| envelope.needs_signature())
+                    .map(|key| key.sign(id));
                 pending.extend(envelope.refs);
                 pending.extend(envelope.parents.into_iter().map(Link::Node));
             }
-            self.add(id, Frame::new(bytes, signature)?, matches!(link, Link::Chunk(_)))?;
+            self.add(
+                id,
+                Frame::new(bytes, signature)?,
+                matches!(link, Link::Chunk(_)),
+            )?;
         }
         Ok(())
     }
 
     fn close_pack(&mut self, lazy: bool) -> Result<()> {
-        let builder = mem::take(if lazy { &mut self.lazy } else { &mut self.eager });
+        let builder = mem::take(if lazy {
+            &mut self.lazy
+        } else {
+            &mut self.eager
+        });
         if builder.is_empty() {
             return Ok(());
         }
         let place = &self.store.place;
         let (id, bytes) = builder.finish(place.key.as_ref());
-        self.inventory.packs.insert(id, PackInfo { lazy, size: bytes.len() as u64 });
+        self.inventory.packs.insert(
+            id,
+            PackInfo {
+                lazy,
+                size: bytes.len() as u64,
+            },
+        );
         self.unsent.push((place.pack(id), bytes.clone()));
         if lazy {
             self.index_lazy(Pack::parse(id, bytes.clone(), place.key.as_ref())?.entries())?;
@@ -153,8 +192,11 @@ impl<'a> Writer<'a> {
             place.keep(id, bytes.clone());
         }
         if bytes.len() >= FULL && (place.is_local() || self.unsent.len() >= PARALLEL) {
-            self.unclaimed.extend(self.unsent.iter().map(|(name, _)| name.clone()));
-            place.backend.publish(&Publish::new(vec![mem::take(&mut self.unsent)], Vec::new()))?;
+            self.unclaimed
+                .extend(self.unsent.iter().map(|(name, _)| name.clone()));
+            place
+                .backend
+                .publish(&Publish::new(vec![mem::take(&mut self.unsent)], Vec::new()))?;
         }
         Ok(())
     }
@@ -174,7 +216,13 @@ impl<'a> Writer<'a> {
 
     pub(super) fn retire(&mut self, pack: PackId, merged: bool) {
         self.inventory.packs.remove(&pack);
-        self.inventory.retired.insert(pack, Retired { time: self.now, merged });
+        self.inventory.retired.insert(
+            pack,
+            Retired {
+                time: self.now,
+                merged,
+            },
+        );
     }
 
     /// The smallest packs of one sort, as far as each is at most twice the size of those before it.
@@ -182,8 +230,9 @@ impl<'a> Writer<'a> {
     fn worth_merging(&self, lazy: bool) -> Vec<PackId> {
         let limit = if lazy { SMALL_LAZY } else { SMALL_EAGER };
         let packs = self.store.heads.inventory.packs.iter();
-        let small =
-            packs.filter(|(id, info)| info.lazy == lazy && info.size < limit && self.store.is_usable(**id));
+        let small = packs.filter(|(id, info)| {
+            info.lazy == lazy && info.size < limit && self.store.is_usable(**id)
+        });
         let mut small: Vec<_> = small.map(|(id, info)| (info.size, *id)).collect();
         if small.len() < MERGE_AT {
             return Vec::new();
@@ -203,10 +252,16 @@ impl<'a> Writer<'a> {
     fn merge_small_packs(&mut self) -> Result<()> {
         let place = &self.store.place;
         let lazy = self.store.place.load(&self.worth_merging(true), false)?;
-        let eager = self.worth_merging(false).into_iter().filter_map(|id| self.store.pack(id).transpose());
+        let eager = self
+            .worth_merging(false)
+            .into_iter()
+            .filter_map(|id| self.store.pack(id).transpose());
         // A pack that is damaged, or that another writer has just merged, is left alone.
-        let packs =
-            lazy.into_iter().flatten().map(|pack| (pack, true)).chain(eager.map(|pack| (pack, false)));
+        let packs = lazy
+            .into_iter()
+            .flatten()
+            .map(|pack| (pack, true))
+            .chain(eager.map(|pack| (pack, false)));
         for (pack, lazy) in packs
             .filter_map(|(pack, lazy)| Some((pack.ok().filter(Pack::is_intact)?, lazy)))
             .collect::<Vec<_>>()
@@ -241,10 +296,16 @@ impl<'a> Writer<'a> {
         self.inventory.boundary = boundary.into_iter().filter(|id| !self.has(*id)).collect();
 
         let retired = &mut self.inventory.retired;
-        let merged = retired.iter().filter(|(id, retired)| retired.merged && store.heads.listed.contains(id));
+        let merged = retired
+            .iter()
+            .filter(|(id, retired)| retired.merged && store.heads.listed.contains(id));
         self.doomed.extend(merged.map(|(id, _)| *id));
-        let gone = retired.iter().filter(|(id, _)| !store.heads.listed.contains(id));
-        let mut gone: Vec<_> = gone.map(|(id, retired)| (now.since(retired.time), *id)).collect();
+        let gone = retired
+            .iter()
+            .filter(|(id, _)| !store.heads.listed.contains(id));
+        let mut gone: Vec<_> = gone
+            .map(|(id, retired)| (now.since(retired.time), *id))
+            .collect();
         gone.sort_unstable();
         for (rank, (age, id)) in gone.into_iter().enumerate() {
             if rank >= TOMBSTONES || age > DAY {
@@ -254,9 +315,12 @@ impl<'a> Writer<'a> {
 
         let place = &store.place;
         let (name, bytes) = head::encode(root, self.inventory.clone(), place.key.as_ref());
-        let old_heads =
-            mem::replace(&mut self.replaced_heads, vec![name]).into_iter().map(|head| place.head(head));
-        let deletes = old_heads.chain(self.doomed.drain(..).map(|pack| place.pack(pack))).collect();
+        let old_heads = mem::replace(&mut self.replaced_heads, vec![name])
+            .into_iter()
+            .map(|head| place.head(head));
+        let deletes = old_heads
+            .chain(self.doomed.drain(..).map(|pack| place.pack(pack)))
+            .collect();
         // From here on the head may exist even if an error is reported, so the packs must stay.
         self.unclaimed.clear();
         place.backend.publish(&Publish::new(
@@ -270,7 +334,11 @@ impl Drop for Writer<'_> {
     /// Takes back the packs of a write that was given up. If that fails too, gc finds them.
     fn drop(&mut self) {
         if self.store.place.is_local() {
-            let _ = self.store.place.backend.delete(mem::take(&mut self.unclaimed));
+            let _ = self
+                .store
+                .place
+                .backend
+                .delete(mem::take(&mut self.unclaimed));
         }
     }
 }
@@ -278,7 +346,8 @@ impl Drop for Writer<'_> {
 impl Envelope {
     /// Snapshots, memory changes, and events that name a tree and so can be evidence.
     pub(crate) fn needs_signature(&self) -> bool {
-        let names_a_tree = self.kind == "event" && self.refs.iter().any(|link| matches!(link, Link::Node(_)));
+        let names_a_tree =
+            self.kind == "event" && self.refs.iter().any(|link| matches!(link, Link::Node(_)));
         names_a_tree || [Snapshot::NAME, MemoryChange::NAME].contains(&self.kind.as_str())
     }
 }

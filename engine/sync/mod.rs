@@ -27,7 +27,12 @@ pub enum Relation {
 
 /// Needs the remote's heads alone, so it costs no pack.
 pub fn compare(local: &Store, remote: &Heads) -> Relation {
-    let join = |start: Root| remote.roots.iter().fold(start, |root, other| local.join(root, other));
+    let join = |start: Root| {
+        remote
+            .roots
+            .iter()
+            .fold(start, |root, other| local.join(root, other))
+    };
     if join(local.root().clone()) != *local.root() {
         Relation::Differs
     } else if !remote.is_empty() && join(Root::default()) == *local.root() {
@@ -64,17 +69,38 @@ impl Transfer {
     /// With `deep`, it also looks below what the target has. `also` are sent although the root may
     /// not reach them.
     pub fn plan(source: &Store, target: &Store, deep: bool, also: &[Id]) -> Self {
-        Self::plan_root(source, source.root().clone(), target, Scope { deep, also, ..Scope::default() })
+        Self::plan_root(
+            source,
+            source.root().clone(),
+            target,
+            Scope {
+                deep,
+                also,
+                ..Scope::default()
+            },
+        )
     }
 
     pub(crate) fn plan_root(source: &Store, root: Root, target: &Store, scope: Scope) -> Self {
-        let scope = Scope { deep: scope.deep || target.may_have_holes(), ..scope };
+        let scope = Scope {
+            deep: scope.deep || target.may_have_holes(),
+            ..scope
+        };
         // A replaced checkpoint or an older tip need not travel.
         let joined = target.join(target.root().clone(), &root);
         let current: HashSet<Id> = joined.targets().into_iter().collect();
-        let mut wanted: Vec<Id> =
-            root.targets().into_iter().filter(|id| scope.deep || current.contains(id)).collect();
-        wanted.extend(target.boundary().iter().chain(scope.also).filter(|id| source.contains(**id)));
+        let mut wanted: Vec<Id> = root
+            .targets()
+            .into_iter()
+            .filter(|id| scope.deep || current.contains(id))
+            .collect();
+        wanted.extend(
+            target
+                .boundary()
+                .iter()
+                .chain(scope.also)
+                .filter(|id| source.contains(**id)),
+        );
 
         let mut plan = Self {
             root,
@@ -101,7 +127,13 @@ impl Transfer {
         let is_wanted = |id: &Id| !target.contains(*id) && !joined.purged.contains(id);
         plan.chunks = seen
             .into_iter()
-            .filter_map(|link| if let Link::Chunk(id) = link { Some(id) } else { None })
+            .filter_map(|link| {
+                if let Link::Chunk(id) = link {
+                    Some(id)
+                } else {
+                    None
+                }
+            })
             .filter(is_wanted)
             .collect();
         let incomplete: Vec<Id> = plan.incomplete.iter().map(|(id, _)| *id).collect();
@@ -145,8 +177,8 @@ impl Transfer {
                     }
                     for parent in envelope.parents {
                         let nowhere = !source.contains(parent) && !target.contains(parent);
-                        let known_absent =
-                            source.boundary().contains(&parent) || target.boundary().contains(&parent);
+                        let known_absent = source.boundary().contains(&parent)
+                            || target.boundary().contains(&parent);
                         if (is_snapshot && scope.without_history) || (nowhere && known_absent) {
                             self.boundary.push(parent);
                         } else {
@@ -178,15 +210,18 @@ impl Transfer {
 
     /// An error that names a tip which had to be left out, if there is one.
     pub fn shortfall(&self) -> Option<Error> {
-        self.incomplete
-            .first()
-            .map(|(tip, error)| error.clone().about(format!("snapshot {} is incomplete", tip.short())))
+        self.incomplete.first().map(|(tip, error)| {
+            error
+                .clone()
+                .about(format!("snapshot {} is incomplete", tip.short()))
+        })
     }
 
     /// Returns whether the target changed.
     pub fn apply(self, source: &Store, target: &Store, now: Time) -> Result<bool> {
-        let root =
-            target.root().clone().join(&self.root, &|id| source.lineage(id).or_else(|| target.lineage(id)));
+        let root = target.root().clone().join(&self.root, &|id| {
+            source.lineage(id).or_else(|| target.lineage(id))
+        });
         if self.eager.is_empty()
             && self.chunks.is_empty()
             && root == *target.root()
@@ -205,7 +240,9 @@ impl Transfer {
         for (id, frame) in self.eager {
             writer.add(id, frame, false)?;
         }
-        self.boundary.into_iter().for_each(|id| writer.add_boundary(id));
+        self.boundary
+            .into_iter()
+            .for_each(|id| writer.add_boundary(id));
         writer.commit(root).map(|()| true)
     }
 }
@@ -224,7 +261,12 @@ fn copy_chunks(source: &Store, writer: &mut Writer, chunks: BTreeSet<Id>) -> Res
 }
 
 /// Copies promised chunks. Returns those that `source` does not have either.
-pub fn fetch_chunks(source: &Store, target: &Store, chunks: &[ChunkId], now: Time) -> Result<Vec<ChunkId>> {
+pub fn fetch_chunks(
+    source: &Store,
+    target: &Store,
+    chunks: &[ChunkId],
+    now: Time,
+) -> Result<Vec<ChunkId>> {
     let mut writer = Writer::new(target, now)?;
     let wanted: BTreeSet<Id> = chunks.iter().map(|chunk| chunk.0).collect();
     let count = wanted.len();
@@ -252,7 +294,14 @@ pub fn write_bundle(
     } else {
         root.lines.insert(
             snapshot.line.clone(),
-            [(snapshot.id, Tip { closed: false, order: snapshot.order })].into(),
+            [(
+                snapshot.id,
+                Tip {
+                    closed: false,
+                    order: snapshot.order,
+                },
+            )]
+            .into(),
         );
     }
     root.purged = reachable(source, snapshot.id)?
@@ -264,14 +313,23 @@ pub fn write_bundle(
     let bundle = Arc::new(BundleWriter::create(path)?);
     bundle.put("descriptor", descriptor.to_bytes())?;
     let target = Store::open(Place::new(bundle.clone(), "").with_key(key).written_once())?;
-    let plan =
-        Transfer::plan_root(source, root, &target, Scope { without_history: true, ..Scope::default() });
+    let plan = Transfer::plan_root(
+        source,
+        root,
+        &target,
+        Scope {
+            without_history: true,
+            ..Scope::default()
+        },
+    );
     if let Some(error) = plan.shortfall() {
         return Err(error);
     }
     plan.apply(source, &target, snapshot.author.time)?;
     drop(target);
-    Arc::into_inner(bundle).ok_or_else(|| ErrorKind::Io.error("the bundle is still in use"))?.finish()
+    Arc::into_inner(bundle)
+        .ok_or_else(|| ErrorKind::Io.error("the bundle is still in use"))?
+        .finish()
 }
 
 /// All that a snapshot holds itself, without its parents.
@@ -281,7 +339,13 @@ pub(crate) fn reachable(store: &Store, snapshot: Id) -> Result<BTreeSet<Link>> {
     while let Some(link) = pending.pop() {
         if let (true, Link::Node(id)) = (found.insert(link), link) {
             let envelope: Envelope = from_cbor(&store.require(id)?.bytes)?;
-            pending.extend(envelope.parents.into_iter().map(Link::Node).chain(envelope.refs));
+            pending.extend(
+                envelope
+                    .parents
+                    .into_iter()
+                    .map(Link::Node)
+                    .chain(envelope.refs),
+            );
         }
     }
     Ok(found)
@@ -289,6 +353,15 @@ pub(crate) fn reachable(store: &Store, snapshot: Id) -> Result<BTreeSet<Link>> {
 
 /// The chunks that a bundle of this snapshot needs.
 pub fn chunks_in(store: &Store, snapshot: Id) -> Result<Vec<ChunkId>> {
-    let chunk = |link| if let Link::Chunk(id) = link { Some(ChunkId(id)) } else { None };
-    Ok(reachable(store, snapshot)?.into_iter().filter_map(chunk).collect())
+    let chunk = |link| {
+        if let Link::Chunk(id) = link {
+            Some(ChunkId(id))
+        } else {
+            None
+        }
+    };
+    Ok(reachable(store, snapshot)?
+        .into_iter()
+        .filter_map(chunk)
+        .collect())
 }

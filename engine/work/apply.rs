@@ -53,11 +53,19 @@ pub(crate) struct Steps {
 
 impl Steps {
     pub(super) fn new(head: Head) -> Self {
-        Self { head, other_branch: None, disk: BTreeMap::new(), index: BTreeMap::new(), lfs: Vec::new() }
+        Self {
+            head,
+            other_branch: None,
+            disk: BTreeMap::new(),
+            index: BTreeMap::new(),
+            lfs: Vec::new(),
+        }
     }
 
     fn writes(&self) -> impl Iterator<Item = (&RepoPath, &Placed)> {
-        self.disk.iter().filter_map(|(path, new)| Some((path, new.as_ref()?)))
+        self.disk
+            .iter()
+            .filter_map(|(path, new)| Some((path, new.as_ref()?)))
     }
 }
 
@@ -70,28 +78,42 @@ pub(crate) fn apply(
     algorithm: Algorithm,
 ) -> Result<()> {
     let git = checkout.git().sheltered();
-    let staged = steps
-        .index
-        .values()
-        .filter_map(|staged| if let Staged::Version(version) = staged { Some(version) } else { None });
-    let for_git =
-        staged.chain(steps.writes().map(|(_, placed)| &placed.version).filter(|version| !version.raw));
+    let staged = steps.index.values().filter_map(|staged| {
+        if let Staged::Version(version) = staged {
+            Some(version)
+        } else {
+            None
+        }
+    });
+    let for_git = staged.chain(
+        steps
+            .writes()
+            .map(|(_, placed)| &placed.version)
+            .filter(|version| !version.raw),
+    );
     let mut blobs = Vec::new();
-    for (version, content) in for_git.filter_map(|version| Some((version, version.content.as_ref()?))) {
+    for (version, content) in
+        for_git.filter_map(|version| Some((version, version.content.as_ref()?)))
+    {
         if algorithm.hash(GitKind::Blob, &objects.content(content)?) != version.oid {
-            return Err(damaged(format!("a carried file does not match its git id {}", version.oid.short())));
+            return Err(damaged(format!(
+                "a carried file does not match its git id {}",
+                version.oid.short()
+            )));
         }
         blobs.push((GitKind::Blob, content));
     }
     import(&git, objects, &blobs, algorithm)?;
-    steps.lfs.iter().try_for_each(|content| import_lfs(checkout, objects, content))?;
+    steps
+        .lfs
+        .iter()
+        .try_for_each(|content| import_lfs(checkout, objects, content))?;
 
     // In a sparse checkout, git decides which committed files belong on disk.
     let sparse = steps.head.commit != now.commit
         && git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true");
     let left_to_git = |(path, placed): &(&RepoPath, &Placed)| {
-        let as_staged =
-            matches!(steps.index.get(path), Some(Staged::Version(staged)) if *staged == placed.version);
+        let as_staged = matches!(steps.index.get(path), Some(Staged::Version(staged)) if *staged == placed.version);
         sparse
             && as_staged
             && placed.version.content.is_none()
@@ -100,17 +122,34 @@ pub(crate) fn apply(
     let (unplaced, writes): (Vec<_>, Vec<_>) = steps.writes().partition(left_to_git);
 
     // Attributes go first, since they decide how git writes the other files.
-    let (attributes, files): (Vec<_>, Vec<_>) =
-        writes.into_iter().partition(|(path, _)| path.file_name() == b".gitattributes");
-    let mut deletions = Some(steps.disk.iter().filter(|(_, new)| new.is_none()).map(|(path, _)| path));
-    for round in Some(&attributes).filter(|round| !round.is_empty()).into_iter().chain([&files]) {
+    let (attributes, files): (Vec<_>, Vec<_>) = writes
+        .into_iter()
+        .partition(|(path, _)| path.file_name() == b".gitattributes");
+    let mut deletions = Some(
+        steps
+            .disk
+            .iter()
+            .filter(|(_, new)| new.is_none())
+            .map(|(path, _)| path),
+    );
+    for round in Some(&attributes)
+        .filter(|round| !round.is_empty())
+        .into_iter()
+        .chain([&files])
+    {
         let staging = empty_staging(checkout)?;
         let ready = stage(&git, objects, round, &staging)?;
-        deletions.take().into_iter().flatten().try_for_each(|path| delete(checkout, path))?;
+        deletions
+            .take()
+            .into_iter()
+            .flatten()
+            .try_for_each(|path| delete(checkout, path))?;
         round
             .iter()
             .zip(ready)
-            .try_for_each(|((path, placed), ready)| install(&checkout.root, path, placed, &ready))?;
+            .try_for_each(|((path, placed), ready)| {
+                install(&checkout.root, path, placed, &ready)
+            })?;
         disk::remove_folder(&staging)?;
     }
 
@@ -154,7 +193,10 @@ fn stage(
     }
     if let Some((_, Some(any))) = by_git.first() {
         let git = git.with_index(&staging.join("index"));
-        git.feed(&["update-index", "-z", "--index-info"], &index_info(by_git.iter().copied(), any.oid))?;
+        git.feed(
+            &["update-index", "-z", "--index-info"],
+            &index_info(by_git.iter().copied(), any.oid),
+        )?;
         let mut prefix = std::ffi::OsString::from("--prefix=");
         prefix.extend([staging.as_os_str(), "/git/".as_ref()]);
         git.run(&["checkout-index".into(), "--all".into(), prefix])?;
@@ -163,10 +205,16 @@ fn stage(
 }
 
 /// Creates a file or symlink that does not exist yet.
-pub(crate) fn write_content(objects: &Objects, content: &Content, mode: Mode, place: &Path) -> Result<()> {
+pub(crate) fn write_content(
+    objects: &Objects,
+    content: &Content,
+    mode: Mode,
+    place: &Path,
+) -> Result<()> {
     #[cfg(unix)]
     if mode == Mode::Symlink {
-        let target: std::ffi::OsString = std::os::unix::ffi::OsStringExt::from_vec(objects.content(content)?);
+        let target: std::ffi::OsString =
+            std::os::unix::ffi::OsStringExt::from_vec(objects.content(content)?);
         return std::os::unix::fs::symlink(target, place).at(place);
     }
     let mut file = create_file(place, mode)?;
@@ -178,7 +226,11 @@ fn create_file(place: &Path, mode: Mode) -> Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(
         &mut options,
-        if mode == Mode::Executable { 0o777 } else { 0o666 },
+        if mode == Mode::Executable {
+            0o777
+        } else {
+            0o666
+        },
     );
     #[cfg(not(unix))]
     let _ = mode;
@@ -187,7 +239,8 @@ fn create_file(place: &Path, mode: Mode) -> Result<File> {
 
 /// The first folder on the way to `path` that is a symlink or a file.
 pub(super) fn blocked_at(root: &Path, path: &RepoPath) -> Option<RepoPath> {
-    path.folders().find(|folder| fs::symlink_metadata(folder.under(root)).is_ok_and(|meta| !meta.is_dir()))
+    path.folders()
+        .find(|folder| fs::symlink_metadata(folder.under(root)).is_ok_and(|meta| !meta.is_dir()))
 }
 
 fn delete(checkout: &Checkout, path: &RepoPath) -> Result<()> {
@@ -199,8 +252,14 @@ fn delete(checkout: &Checkout, path: &RepoPath) -> Result<()> {
         disk::remove(&place)?;
     }
     // Like git, take away the folders that this leaves empty, but not the one the user stands in.
-    let emptied = [place].into_iter().chain(path.folders().rev().map(|folder| folder.under(&checkout.root)));
-    emptied.filter(|folder| *folder != checkout.cwd).for_each(|folder| drop(fs::remove_dir(folder)));
+    let emptied = [place].into_iter().chain(
+        path.folders()
+            .rev()
+            .map(|folder| folder.under(&checkout.root)),
+    );
+    emptied
+        .filter(|folder| *folder != checkout.cwd)
+        .for_each(|folder| drop(fs::remove_dir(folder)));
     Ok(())
 }
 
@@ -214,24 +273,32 @@ fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Resul
     fs::create_dir_all(disk::parent(&place)).at(&place)?;
     let old = fs::symlink_metadata(&place).ok();
     if placed.version.mode == Mode::Submodule {
-        old.filter(|old| !old.is_dir()).map_or(Ok(()), |_| disk::remove(&place))?;
+        old.filter(|old| !old.is_dir())
+            .map_or(Ok(()), |_| disk::remove(&place))?;
         return fs::create_dir_all(&place).at(&place);
     }
     if old.as_ref().is_some_and(Metadata::is_dir) {
-        let folders = walkdir::WalkDir::new(&place).contents_first(true).into_iter();
+        let folders = walkdir::WalkDir::new(&place)
+            .contents_first(true)
+            .into_iter();
         { folders }
             .try_for_each(|folder| fs::remove_dir(folder.map_err(io::Error::from)?.path()))
             .at(&place)?;
     }
     // A file that was private stays private.
-    let inherited = old.filter(Metadata::is_file).as_ref().and_then(permission_bits).map(|bits| match placed
-        .version
-        .mode
+    let inherited = old
+        .filter(Metadata::is_file)
+        .as_ref()
+        .and_then(permission_bits)
+        .map(|bits| match placed.version.mode {
+            Mode::Executable => bits | ((bits & 0o444) >> 2),
+            _ => bits & !0o111,
+        });
+    if let Some(bits) = placed
+        .permissions
+        .or(inherited)
+        .filter(|_| placed.version.mode.is_regular())
     {
-        Mode::Executable => bits | ((bits & 0o444) >> 2),
-        _ => bits & !0o111,
-    });
-    if let Some(bits) = placed.permissions.or(inherited).filter(|_| placed.version.mode.is_regular()) {
         set_permission_bits(ready, bits).at(ready)?;
     }
     let staged = fs::symlink_metadata(ready).at(ready)?;
@@ -257,7 +324,14 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
         .index
         .iter()
         .map(|(path, staged)| {
-            (path, if let Staged::Version(version) = staged { Some(version.entry()) } else { None })
+            (
+                path,
+                if let Staged::Version(version) = staged {
+                    Some(version.entry())
+                } else {
+                    None
+                },
+            )
         })
         .collect();
     // Removals first: a file may be making way for a folder.
@@ -271,9 +345,13 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
     let intended: Vec<_> = steps
         .index
         .iter()
-        .filter_map(
-            |(path, staged)| if let Staged::Intended(mode) = staged { Some((path, *mode)) } else { None },
-        )
+        .filter_map(|(path, staged)| {
+            if let Staged::Intended(mode) = staged {
+                Some((path, *mode))
+            } else {
+                None
+            }
+        })
         .collect();
     if !intended.is_empty() {
         let stand_ins = scratch()?;
@@ -286,7 +364,9 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
                 _ => drop(create_file(&place, *mode)?),
             }
         }
-        let git = git.with("GIT_WORK_TREE", stand_ins.path()).with("GIT_LITERAL_PATHSPECS", "1");
+        let git = git
+            .with("GIT_WORK_TREE", stand_ins.path())
+            .with("GIT_LITERAL_PATHSPECS", "1");
         let add = [
             "add",
             "--intent-to-add",
@@ -295,26 +375,45 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
             "--pathspec-from-file=-",
             "--pathspec-file-nul",
         ];
-        git.feed(&add, &nul_terminated(intended.iter().map(|(path, _)| *path)))?;
+        git.feed(
+            &add,
+            &nul_terminated(intended.iter().map(|(path, _)| *path)),
+        )?;
     }
     // It exits with 1 if any file has unstaged edits.
-    git.output(&["update-index", "-q", "--ignore-submodules", "--refresh"]).map(drop)
+    git.output(&["update-index", "-q", "--ignore-submodules", "--refresh"])
+        .map(drop)
 }
 
 fn move_head(git: &Git, steps: &Steps, now: &Head) -> Result<()> {
     const REASON: &str = "nests restore";
     let point = |name: &str, commit: Option<Oid>| match commit {
-        Some(commit) => git.run(&["update-ref", "-m", REASON, "--no-deref", name, &commit.to_string()]),
+        Some(commit) => git.run(&[
+            "update-ref",
+            "-m",
+            REASON,
+            "--no-deref",
+            name,
+            &commit.to_string(),
+        ]),
         None => git.run(&["update-ref", "-d", name]),
     };
     if steps.head != *now {
-        let name = steps.head.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
+        let name = steps
+            .head
+            .branch
+            .as_ref()
+            .map(|branch| format!("refs/heads/{branch}"));
         point(name.as_deref().unwrap_or("HEAD"), steps.head.commit)?;
         if let Some(name) = name.filter(|_| steps.head.branch != now.branch) {
             git.run(&["symbolic-ref", "-m", REASON, "HEAD", &name])?;
         }
     }
-    if let Some(Head { branch: Some(branch), commit }) = &steps.other_branch {
+    if let Some(Head {
+        branch: Some(branch),
+        commit,
+    }) = &steps.other_branch
+    {
         point(&format!("refs/heads/{branch}"), *commit)?;
         if commit.is_none() {
             git.output(&["config", "--remove-section", &format!("branch.{branch}")])?;

@@ -53,7 +53,9 @@ pub(crate) fn capture(
     let mut changes = scan.changes.clone();
     match (&rules.unpushed, &rules.stored_commits) {
         (None, _) => {}
-        (Some(now), Some(stored)) if Some(stored.head) == scan.head && stored.bases == now.bases => {
+        (Some(now), Some(stored))
+            if Some(stored.head) == scan.head && stored.bases == now.bases =>
+        {
             work.commits = Some(stored.commits)
         }
         (Some(unpushed), _) => match carry(scan, writer, unpushed, rules)? {
@@ -66,8 +68,11 @@ pub(crate) fn capture(
         },
     }
 
-    let mut skipped: BTreeMap<RepoPath, String> =
-        scan.hidden.iter().map(|(path, (why, _))| (path.clone(), (*why).into())).collect();
+    let mut skipped: BTreeMap<RepoPath, String> = scan
+        .hidden
+        .iter()
+        .map(|(path, (why, _))| (path.clone(), (*why).into()))
+        .collect();
     if let Some((file, name)) = scan.checkout.operation() {
         let reason = format!("a {name} is in progress: its files are carried, its state is not");
         skipped.insert(RepoPath::new(format!(".git/{file}")), reason);
@@ -75,11 +80,17 @@ pub(crate) fn capture(
     for (path, held) in &rules.unknown {
         if scan.on_disk(path)?.map(|entry| entry.oid) == *held {
             changes.remove(path);
-            skipped.insert(path.clone(), "the snapshot restored here did not bring it".into());
+            skipped.insert(
+                path.clone(),
+                "the snapshot restored here did not bring it".into(),
+            );
         }
     }
     changes.retain(|path, change| {
-        if change.disk.or(change.base).is_some_and(|entry| entry.mode == Mode::Submodule)
+        if change
+            .disk
+            .or(change.base)
+            .is_some_and(|entry| entry.mode == Mode::Submodule)
             && change.disk != change.staged
         {
             let what = if change.staged.is_some() {
@@ -95,21 +106,32 @@ pub(crate) fn capture(
         } else if change.unmerged {
             skipped.insert(
                 path.clone(),
-                "unmerged: the file is carried with its conflict markers, its stages are not".into(),
+                "unmerged: the file is carried with its conflict markers, its stages are not"
+                    .into(),
             );
         }
         path.is_safe()
-            && (change.intended.is_some() || change.disk != change.base || change.staged != change.base)
+            && (change.intended.is_some()
+                || change.disk != change.base
+                || change.staged != change.base)
     });
     keep_within_limits(scan, &mut changes, &mut skipped, rules.limits)?;
 
     let mut moved = false;
-    let bases: Vec<_> =
-        changes.values().map(|change| change.base.filter(|base| base.mode != Mode::Submodule)).collect();
+    let bases: Vec<_> = changes
+        .values()
+        .map(|change| change.base.filter(|base| base.mode != Mode::Submodule))
+        .collect();
     for (number, (path, change)) in changes.into_iter().enumerate() {
         if number % AT_ONCE == 0 {
-            scan.trees
-                .read_ahead(bases[number..].iter().take(AT_ONCE).flatten().map(|base| base.oid).collect())?;
+            scan.trees.read_ahead(
+                bases[number..]
+                    .iter()
+                    .take(AT_ONCE)
+                    .flatten()
+                    .map(|base| base.oid)
+                    .collect(),
+            )?;
         }
         match carry_file(scan, writer, rules, &path, &change, &mut work.lfs)? {
             Ok(file) => {
@@ -126,23 +148,37 @@ pub(crate) fn capture(
     if moved {
         work.tree = scan.state()?;
     }
-    work.skipped = skipped.into_iter().map(|(path, reason)| Skipped { path, reason }).collect();
+    work.skipped = skipped
+        .into_iter()
+        .map(|(path, reason)| Skipped { path, reason })
+        .collect();
     Ok(work)
 }
 
 /// Restates the changes against `base`, so that they include what the commits since then did.
-fn flatten(scan: &mut Scan, base: Option<Oid>, changes: &mut BTreeMap<RepoPath, Change>) -> Result<()> {
+fn flatten(
+    scan: &mut Scan,
+    base: Option<Oid>,
+    changes: &mut BTreeMap<RepoPath, Change>,
+) -> Result<()> {
     let git = scan.checkout.git();
     let paths = git.changed_between(base, scan.head)?;
     let conversions = conversions(&git.feed(&ASK_ATTRIBUTES, &nul_terminated(&paths))?);
     for path in paths {
         let committed = scan.trees.file(scan.head, &path)?;
-        let size = fs::symlink_metadata(path.under(&scan.checkout.root)).map_or(0, |meta| meta.len());
+        let size =
+            fs::symlink_metadata(path.under(&scan.checkout.root)).map_or(0, |meta| meta.len());
         let conversion = conversions.get(&path).copied().unwrap_or_default();
         let base = scan.trees.file(base, &path)?;
         changes
             .entry(path)
-            .or_insert(Change { staged: committed, disk: committed, size, conversion, ..Change::default() })
+            .or_insert(Change {
+                staged: committed,
+                disk: committed,
+                size,
+                conversion,
+                ..Change::default()
+            })
             .base = base;
     }
     Ok(())
@@ -158,10 +194,17 @@ fn keep_within_limits(
     for (path, change) in changes.extract_if(.., |_, change| change.size > limits.file_bytes) {
         skipped.insert(
             path,
-            format!("{} is over the limit of {} for one file", size(change.size), size(limits.file_bytes)),
+            format!(
+                "{} is over the limit of {} for one file",
+                size(change.size),
+                size(limits.file_bytes)
+            ),
         );
     }
-    let (mut bytes, mut files) = (changes.values().map(|change| change.size).sum::<u64>(), changes.len());
+    let (mut bytes, mut files) = (
+        changes.values().map(|change| change.size).sum::<u64>(),
+        changes.len(),
+    );
     let fits = |bytes, files| bytes <= limits.work_bytes && files <= limits.work_files;
     if fits(bytes, files) {
         return Ok(());
@@ -183,14 +226,21 @@ fn keep_within_limits(
     let mut groups: Vec<_> = groups.into_iter().collect();
     let by_count = files > limits.work_files;
     groups.sort_by_key(|((tracked, _), (bytes, members))| {
-        (*tracked, std::cmp::Reverse((if by_count { members.len() } else { 0 }, *bytes)))
+        (
+            *tracked,
+            std::cmp::Reverse((if by_count { members.len() } else { 0 }, *bytes)),
+        )
     });
     for ((_, group), (group_bytes, members)) in groups {
         if fits(bytes, files) {
             break;
         }
         (bytes, files) = (bytes - group_bytes, files - members.len());
-        let amount = format!("{} in {}", size(group_bytes), crate::text::count(members.len(), "file"));
+        let amount = format!(
+            "{} in {}",
+            size(group_bytes),
+            crate::text::count(members.len(), "file")
+        );
         skipped.insert(
             group,
             format!(
@@ -221,17 +271,29 @@ fn carry_file(
     if change.base.is_none() && !allowed && !hidden_by_filter && is_secret_file(path) {
         return Ok(Err(format!("its name marks it as a secret; {advice}")));
     }
-    let mut from_git = |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
-        Some(entry) if scan.trees.size(entry.oid)?.is_some_and(|size| size <= rules.limits.file_bytes) => {
-            scan.trees.blob(entry.oid).map(Some)
-        }
-        _ => Ok(None),
-    };
+    let mut from_git =
+        |entry: Option<Entry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
+            Some(entry)
+                if scan
+                    .trees
+                    .size(entry.oid)?
+                    .is_some_and(|size| size <= rules.limits.file_bytes) =>
+            {
+                scan.trees.blob(entry.oid).map(Some)
+            }
+            _ => Ok(None),
+        };
     let base = from_git(change.base)?;
-    let staged = if change.staged == change.base { None } else { from_git(change.staged)? };
+    let staged = if change.staged == change.base {
+        None
+    } else {
+        from_git(change.staged)?
+    };
     if staged.is_none()
         && change.staged != change.base
-        && change.staged.is_some_and(|entry| entry.mode != Mode::Submodule)
+        && change
+            .staged
+            .is_some_and(|entry| entry.mode != Mode::Submodule)
     {
         return Ok(Err(format!(
             "its staged version is over the limit of {} for one file",
@@ -245,22 +307,33 @@ fn carry_file(
             read => read,
         },
     };
-    let staged_lfs =
-        staged.as_deref().map(|pointer| lfs_content(scan, pointer, rules)).transpose()?.flatten();
+    let staged_lfs = staged
+        .as_deref()
+        .map(|pointer| lfs_content(scan, pointer, rules))
+        .transpose()?
+        .flatten();
 
     let committed = base.as_deref().unwrap_or_default();
-    let new = [staged.as_deref(), staged_lfs.as_deref(), disk.as_ref().map(|(_, bytes)| bytes.as_slice())];
-    if let Some(secret) =
-        new.into_iter().flatten().filter(|_| !allowed).find_map(|new| rules.secrets.added_by(new, committed))
+    let new = [
+        staged.as_deref(),
+        staged_lfs.as_deref(),
+        disk.as_ref().map(|(_, bytes)| bytes.as_slice()),
+    ];
+    if let Some(secret) = new
+        .into_iter()
+        .flatten()
+        .filter(|_| !allowed)
+        .find_map(|new| rules.secrets.added_by(new, committed))
     {
         return Ok(Err(format!("it adds a secret ({secret}); {advice}")));
     }
     let committed_secret = rules.secrets.first_in(committed).is_some();
 
-    let mut store = |bytes: Option<&[u8]>| match bytes.map(|bytes| writer.add_content(bytes)).transpose() {
-        Err(purged) if purged.kind() == ErrorKind::Secret => Ok(Err(purged.to_string())),
-        other => other.map(Ok),
-    };
+    let mut store =
+        |bytes: Option<&[u8]>| match bytes.map(|bytes| writer.add_content(bytes)).transpose() {
+            Err(purged) if purged.kind() == ErrorKind::Secret => Ok(Err(purged.to_string())),
+            other => other.map(Ok),
+        };
     let stored = (
         store(disk.as_ref().map(|(_, bytes)| bytes.as_slice()))?,
         store(staged.as_deref())?,
@@ -274,13 +347,21 @@ fn carry_file(
         (Err(reason), ..) | (_, Err(reason), _) | (.., Err(reason)) => return Ok(Err(reason)),
     };
     let in_head = store(base.as_deref())?.unwrap_or_default();
-    let with = |entry: Option<Entry>, content| entry.map(|entry| Version { content, ..entry.in_git() });
+    let with = |entry: Option<Entry>, content| {
+        entry.map(|entry| Version {
+            content,
+            ..entry.in_git()
+        })
+    };
     Ok(Ok(FileChange {
         path: path.clone(),
         base: with(change.base, in_head),
         staged: with(change.staged, in_index),
         disk: match disk {
-            Some((version, _)) => Some(Version { content: on_disk, ..version }),
+            Some((version, _)) => Some(Version {
+                content: on_disk,
+                ..version
+            }),
             None => with(change.disk, None),
         },
         intended: change.intended,
@@ -297,9 +378,9 @@ fn read_disk(
 ) -> Result<Option<(Version, Vec<u8>)>> {
     let place = path.under(&scan.checkout.root);
     let read = match fs::symlink_metadata(&place) {
-        Ok(meta) if meta.is_symlink() => {
-            fs::read_link(&place).map(|target| target.into_os_string().into_encoded_bytes()).ok()
-        }
+        Ok(meta) if meta.is_symlink() => fs::read_link(&place)
+            .map(|target| target.into_os_string().into_encoded_bytes())
+            .ok(),
         Ok(meta) if meta.is_file() => fs::read(&place).ok(),
         _ => None,
     };
@@ -308,11 +389,26 @@ fn read_disk(
     if as_staged && (read.is_none() || filtered || scan.hidden.contains_key(path)) {
         return Ok(Some((entry.in_git(), scan.trees.blob(entry.oid)?)));
     }
-    let Some(mut bytes) = read else { return Ok(None) };
+    let Some(mut bytes) = read else {
+        return Ok(None);
+    };
     if filtered {
         bytes = as_stored(&scan.checkout.git(), path, &bytes)?;
     }
-    let is_converted = !filtered && (change.conversion != Conversion::None || bytes.contains(&b'\r'));
-    let oid = if is_converted { entry.oid } else { scan.algorithm.hash(GitKind::Blob, &bytes) };
-    Ok(Some((Version { mode: entry.mode, oid, content: None, raw: !filtered }, bytes)))
+    let is_converted =
+        !filtered && (change.conversion != Conversion::None || bytes.contains(&b'\r'));
+    let oid = if is_converted {
+        entry.oid
+    } else {
+        scan.algorithm.hash(GitKind::Blob, &bytes)
+    };
+    Ok(Some((
+        Version {
+            mode: entry.mode,
+            oid,
+            content: None,
+            raw: !filtered,
+        },
+        bytes,
+    )))
 }

@@ -49,7 +49,10 @@ impl Unpushed {
         if listing.lines().count() >= SHORT_WALK {
             listing = walk(limit.saturating_add(1))?;
         }
-        let bases: Vec<_> = listing.lines().filter_map(|line| Oid::parse(line.strip_prefix(b"-")?)).collect();
+        let bases: Vec<_> = listing
+            .lines()
+            .filter_map(|line| Oid::parse(line.strip_prefix(b"-")?))
+            .collect();
         let count = listing.lines().count() - bases.len();
         Ok(Some(Self { count, bases }))
     }
@@ -66,9 +69,14 @@ pub(super) fn carry(
     if unpushed.count > rules.limits.work_files {
         return too_large();
     }
-    let mut args = ["rev-list", "--objects", "--missing=allow-promisor"].map(String::from).to_vec();
+    let mut args = ["rev-list", "--objects", "--missing=allow-promisor"]
+        .map(String::from)
+        .to_vec();
     args.extend(
-        scan.head.iter().map(Oid::to_string).chain(unpushed.bases.iter().map(|base| format!("^{base}"))),
+        scan.head
+            .iter()
+            .map(Oid::to_string)
+            .chain(unpushed.bases.iter().map(|base| format!("^{base}"))),
     );
     let listing = scan.checkout.git().run(&args)?;
     let named = |line: &[u8]| {
@@ -77,7 +85,10 @@ pub(super) fn carry(
     };
     let objects: Vec<_> = listing.lines().filter_map(named).collect();
     let mut total = 0;
-    for size in scan.trees.sizes(&objects.iter().map(|(oid, _)| *oid).collect::<Vec<_>>())? {
+    for size in scan
+        .trees
+        .sizes(&objects.iter().map(|(oid, _)| *oid).collect::<Vec<_>>())?
+    {
         let size = size.unwrap_or_default();
         total += size;
         if size > rules.limits.file_bytes
@@ -88,7 +99,10 @@ pub(super) fn carry(
         }
     }
     // All are cleared before any is stored.
-    for (oid, path) in objects.iter().filter(|(_, path)| !rules.allowed.covers(path)) {
+    for (oid, path) in objects
+        .iter()
+        .filter(|(_, path)| !rules.allowed.covers(path))
+    {
         let (kind, bytes) = scan.trees.object(*oid)?;
         let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
         if crate::store::chunks_of(&bytes)
@@ -100,7 +114,10 @@ pub(super) fn carry(
         let found = rules.secrets.first_in(&bytes);
         match kind {
             GitKind::Commit if found.is_some() => {
-                return Ok(Err(format!("the message of {} holds a secret", oid.short())));
+                return Ok(Err(format!(
+                    "the message of {} holds a secret",
+                    oid.short()
+                )));
             }
             GitKind::Blob if found.is_some() || is_secret_file(path) => {
                 let mut pushed = Vec::new();
@@ -109,20 +126,35 @@ pub(super) fn carry(
                         pushed.push(scan.trees.blob(entry.oid)?);
                     }
                 }
-                if pushed.is_empty() || rules.secrets.added_by(&bytes, &pushed.join(&b'\n')).is_some() {
+                if pushed.is_empty()
+                    || rules
+                        .secrets
+                        .added_by(&bytes, &pushed.join(&b'\n'))
+                        .is_some()
+                {
                     return Ok(Err(format!("one adds a secret to {path}")));
                 }
             }
             _ => {}
         }
     }
-    let mut commits = Commits { bases: unpushed.bases.clone(), objects: Vec::new(), lfs: Vec::new() };
+    let mut commits = Commits {
+        bases: unpushed.bases.clone(),
+        objects: Vec::new(),
+        lfs: Vec::new(),
+    };
     for (oid, _) in objects {
         let (kind, bytes) = scan.trees.object(oid)?;
-        commits
-            .lfs
-            .extend(lfs_content(scan, &bytes, rules)?.map(|object| writer.add_content(&object)).transpose()?);
-        commits.objects.push(GitObject { kind, oid, content: writer.add_content(&bytes)? });
+        commits.lfs.extend(
+            lfs_content(scan, &bytes, rules)?
+                .map(|object| writer.add_content(&object))
+                .transpose()?,
+        );
+        commits.objects.push(GitObject {
+            kind,
+            oid,
+            content: writer.add_content(&bytes)?,
+        });
     }
     Ok(Ok(commits))
 }
@@ -130,7 +162,10 @@ pub(super) fn carry(
 /// What an LFS pointer stands for, if it is here and within the size limit.
 pub(super) fn lfs_content(scan: &Scan, blob: &[u8], rules: &Capture) -> Result<Option<Vec<u8>>> {
     let path = lfs_object(blob).map(|name| scan.checkout.common_dir.join(name));
-    let path = path.filter(|path| path.metadata().is_ok_and(|meta| meta.len() <= rules.limits.file_bytes));
+    let path = path.filter(|path| {
+        path.metadata()
+            .is_ok_and(|meta| meta.len() <= rules.limits.file_bytes)
+    });
     path.map(|path| fs::read(&path).at(path)).transpose()
 }
 
@@ -140,7 +175,11 @@ pub(crate) fn import_commits(
     commits: &Commits,
     algorithm: Algorithm,
 ) -> Result<()> {
-    let contents: Vec<_> = commits.objects.iter().map(|object| (object.kind, &object.content)).collect();
+    let contents: Vec<_> = commits
+        .objects
+        .iter()
+        .map(|object| (object.kind, &object.content))
+        .collect();
     import(git, objects, &contents, algorithm)
 }
 
@@ -155,12 +194,22 @@ pub(super) fn import(
         return Ok(());
     }
     let temp = std::env::temp_dir();
-    let (mut pack, mut hasher) = (BufWriter::new(tempfile::tempfile().at(&temp)?), algorithm.hasher());
+    let (mut pack, mut hasher) = (
+        BufWriter::new(tempfile::tempfile().at(&temp)?),
+        algorithm.hasher(),
+    );
     let mut write = |bytes: &[u8]| {
         hasher.update(bytes);
         pack.write_all(bytes).at(&temp)
     };
-    write(&[*b"PACK", 2u32.to_be_bytes(), (contents.len() as u32).to_be_bytes()].concat())?;
+    write(
+        &[
+            *b"PACK",
+            2u32.to_be_bytes(),
+            (contents.len() as u32).to_be_bytes(),
+        ]
+        .concat(),
+    )?;
     for (kind, content) in contents {
         let bytes = objects.content(content)?;
         let number = match kind {
@@ -177,7 +226,10 @@ pub(super) fn import(
         write(&miniz_oxide::deflate::compress_to_vec_zlib(&bytes, 0))?;
     }
     pack.write_all(hasher.finish().as_bytes()).at(&temp)?;
-    let mut pack = pack.into_inner().map_err(|failure| failure.into_error()).at(&temp)?;
+    let mut pack = pack
+        .into_inner()
+        .map_err(|failure| failure.into_error())
+        .at(&temp)?;
     pack.rewind().at(&temp)?;
     git.feed_file(&["unpack-objects", "-q"], pack).map(drop)
 }
@@ -187,5 +239,9 @@ pub(super) fn import_lfs(checkout: &Checkout, objects: &Objects, content: &Conte
     let mut hasher = Algorithm::Sha256.hasher();
     hasher.update(&bytes);
     let path = checkout.common_dir.join(lfs_path(hasher.finish()));
-    if path.exists() { Ok(()) } else { disk::write(&path, &bytes) }
+    if path.exists() {
+        Ok(())
+    } else {
+        disk::write(&path, &bytes)
+    }
 }

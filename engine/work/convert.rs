@@ -12,8 +12,14 @@ use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::{Oid, RepoPath};
 use crate::repo::{Git, nul_separated, nul_terminated};
 
-pub(super) const ASK_ATTRIBUTES: [&str; 6] =
-    ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"];
+pub(super) const ASK_ATTRIBUTES: [&str; 6] = [
+    "check-attr",
+    "-z",
+    "--stdin",
+    "filter",
+    "ident",
+    "working-tree-encoding",
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Conversion {
@@ -42,7 +48,10 @@ pub(super) fn conversions(answer: &[u8]) -> BTreeMap<RepoPath, Conversion> {
 }
 
 pub(crate) fn scratch() -> Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("nests-").tempdir().at(std::env::temp_dir())
+    tempfile::Builder::new()
+        .prefix("nests-")
+        .tempdir()
+        .at(std::env::temp_dir())
 }
 
 /// Input for `git update-index -z --index-info`. An entry of `None` is removed.
@@ -52,8 +61,10 @@ pub(super) fn index_info<'a>(
 ) -> Vec<u8> {
     let removal = format!("0 {}\t", "00".repeat(zero.as_bytes().len()));
     let line = |(path, entry): (&RepoPath, Option<Entry>)| {
-        let front =
-            entry.map_or_else(|| removal.clone(), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
+        let front = entry.map_or_else(
+            || removal.clone(),
+            |entry| format!("{} {}\t", entry.mode.octal(), entry.oid),
+        );
         [front.as_bytes(), path.as_bytes(), b"\0"].concat()
     };
     entries.into_iter().flat_map(line).collect()
@@ -72,14 +83,27 @@ pub(super) fn ids_as_added(
     let git = git.with_index(&scratch.path().join("index"));
     let staged = files.iter().copied().filter(|(_, entry)| entry.is_some());
     if let Some((_, Some(any))) = staged.clone().next() {
-        git.feed(&["update-index", "-z", "--index-info"], &index_info(staged, any.oid))?;
+        git.feed(
+            &["update-index", "-z", "--index-info"],
+            &index_info(staged, any.oid),
+        )?;
     }
-    let add = ["update-index", "-z", "--add", "--replace", "--info-only", "--stdin"];
+    let add = [
+        "update-index",
+        "-z",
+        "--add",
+        "--replace",
+        "--info-only",
+        "--stdin",
+    ];
     git.feed(&add, &nul_terminated(files.iter().map(|(path, _)| *path)))?;
     let listing = git.run(&["ls-files", "-z", "--stage"])?;
     let parse = |line: &[u8]| {
         let (fields, path) = line.split_once_str("\t")?;
-        Some((RepoPath::new(path), Oid::parse(fields.split_str(" ").nth(1)?)?))
+        Some((
+            RepoPath::new(path),
+            Oid::parse(fields.split_str(" ").nth(1)?)?,
+        ))
     };
     Ok(nul_separated(&listing).filter_map(parse).collect())
 }
@@ -89,7 +113,15 @@ pub(super) fn as_stored(git: &Git, path: &RepoPath, bytes: &[u8]) -> Result<Vec<
     let scratch = scratch()?;
     let git = git.with("GIT_OBJECT_DIRECTORY", scratch.path());
     let name = path.under(Path::new(""));
-    let args = ["-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", "--path"].map(OsStr::new);
+    let args = [
+        "-c",
+        "core.safecrlf=false",
+        "hash-object",
+        "-w",
+        "--stdin",
+        "--path",
+    ]
+    .map(OsStr::new);
     let oid = Oid::parse(git.feed(&[&args[..], &[name.as_os_str()]].concat(), bytes)?);
     let oid = oid.ok_or_else(|| ErrorKind::Git.error(format!("git gave no id for {path}")))?;
     git.run(&["cat-file", "blob", &oid.to_string()])
@@ -97,9 +129,13 @@ pub(super) fn as_stored(git: &Git, path: &RepoPath, bytes: &[u8]) -> Result<Vec<
 
 /// Where the object behind an LFS pointer is kept, below the git common directory.
 pub(super) fn lfs_object(pointer: &[u8]) -> Option<String> {
-    let fields =
-        pointer.strip_prefix(b"version https://git-lfs.github.com/spec/").filter(|rest| rest.len() < 1024)?;
-    fields.lines().find_map(|line| Oid::parse(line.strip_prefix(b"oid sha256:")?)).map(lfs_path)
+    let fields = pointer
+        .strip_prefix(b"version https://git-lfs.github.com/spec/")
+        .filter(|rest| rest.len() < 1024)?;
+    fields
+        .lines()
+        .find_map(|line| Oid::parse(line.strip_prefix(b"oid sha256:")?))
+        .map(lfs_path)
 }
 
 pub(super) fn lfs_path(sha256: Oid) -> String {

@@ -28,7 +28,11 @@ struct Side {
 
 /// The chunks that diffing or restoring `work` reads.
 pub fn chunks_for_diff(work: &Work) -> Vec<ChunkId> {
-    let versions = work.files.iter().flat_map(|file| [&file.base, &file.disk]).flatten();
+    let versions = work
+        .files
+        .iter()
+        .flat_map(|file| [&file.base, &file.disk])
+        .flatten();
     versions
         .filter_map(|version| version.content.as_ref())
         .flat_map(|content| content.chunks.clone())
@@ -36,14 +40,21 @@ pub fn chunks_for_diff(work: &Work) -> Vec<ChunkId> {
 }
 
 fn side(objects: &Objects, version: &Version, max_bytes: u64) -> Result<Side> {
-    let content =
-        version.content.as_ref().filter(|content| content.size <= max_bytes && !objects.is_purged(content));
-    let mut bytes = content.map(|content| objects.content(content)).transpose()?;
+    let content = version
+        .content
+        .as_ref()
+        .filter(|content| content.size <= max_bytes && !objects.is_purged(content));
+    let mut bytes = content
+        .map(|content| objects.content(content))
+        .transpose()?;
     let mut entry = version.entry();
     let id_of = |bytes: &[u8]| Algorithm::of(version.oid).hash(GitKind::Blob, bytes);
     if version.mode == Mode::Submodule {
         bytes = Some(format!("Subproject commit {}\n", version.oid).into_bytes());
-    } else if let Some(raw) = bytes.as_mut().filter(|raw| version.raw && id_of(raw) != version.oid) {
+    } else if let Some(raw) = bytes
+        .as_mut()
+        .filter(|raw| version.raw && id_of(raw) != version.oid)
+    {
         // A patch is written in the line ends that git stores.
         match raw.replace("\r\n", "\n") {
             stored if id_of(&stored) == version.oid => *raw = stored,
@@ -59,40 +70,68 @@ pub fn diff_of<'a>(
     work: &'a Work,
     max_bytes: u64,
 ) -> impl Iterator<Item = Result<FileDiff>> + 'a {
-    let changed = work
-        .files
-        .iter()
-        .filter(|file| file.base.as_ref().map(Version::entry) != file.disk.as_ref().map(Version::entry));
+    let changed = work.files.iter().filter(|file| {
+        file.base.as_ref().map(Version::entry) != file.disk.as_ref().map(Version::entry)
+    });
     changed.map(move |file| {
         let load = |version: &Option<Version>| {
-            version.as_ref().map(|version| side(objects, version, max_bytes)).transpose()
+            version
+                .as_ref()
+                .map(|version| side(objects, version, max_bytes))
+                .transpose()
         };
-        Ok(FileDiff { path: file.path.clone(), old: load(&file.base)?, new: load(&file.disk)? })
+        Ok(FileDiff {
+            path: file.path.clone(),
+            old: load(&file.base)?,
+            new: load(&file.disk)?,
+        })
     })
 }
 
 /// The changes from one snapshot's files to another's. `git` must see the commits of both.
-pub(crate) fn between(git: &Git, objects: &Objects, from: &Work, to: &Work) -> Result<Vec<FileDiff>> {
-    let [old, new] =
-        [from, to].map(|work| work.files.iter().map(|file| (&file.path, file)).collect::<BTreeMap<_, _>>());
+pub(crate) fn between(
+    git: &Git,
+    objects: &Objects,
+    from: &Work,
+    to: &Work,
+) -> Result<Vec<FileDiff>> {
+    let [old, new] = [from, to].map(|work| {
+        work.files
+            .iter()
+            .map(|file| (&file.path, file))
+            .collect::<BTreeMap<_, _>>()
+    });
     let moved = git.changed_between(from.head, to.head)?;
     let mut trees = Trees::new(git)?;
     let mut diffs = Vec::new();
-    for path in moved.iter().chain(old.keys().copied()).chain(new.keys().copied()).collect::<BTreeSet<_>>() {
-        let unknown = |work: &Work, files: &BTreeMap<_, _>| !files.contains_key(path) && work.skips(path);
+    for path in moved
+        .iter()
+        .chain(old.keys().copied())
+        .chain(new.keys().copied())
+        .collect::<BTreeSet<_>>()
+    {
+        let unknown =
+            |work: &Work, files: &BTreeMap<_, _>| !files.contains_key(path) && work.skips(path);
         if unknown(from, &old) || unknown(to, &new) {
             continue;
         }
         let mut load = |work: &Work, own: Option<&&FileChange>, other: Option<&&FileChange>| {
-            let carried =
-                own.map(|file| &file.disk).or(other.filter(|_| from.head == to.head).map(|file| &file.base));
+            let carried = own.map(|file| &file.disk).or(other
+                .filter(|_| from.head == to.head)
+                .map(|file| &file.base));
             match carried {
-                Some(version) => version.as_ref().map(|version| side(objects, version, u64::MAX)).transpose(),
+                Some(version) => version
+                    .as_ref()
+                    .map(|version| side(objects, version, u64::MAX))
+                    .transpose(),
                 None => match trees.file(work.head, path)? {
-                    Some(entry) if entry.mode != Mode::Submodule => {
-                        Ok(Some(Side { entry, bytes: Some(trees.blob(entry.oid)?) }))
-                    }
-                    entry => entry.map(|entry| side(objects, &entry.in_git(), 0)).transpose(),
+                    Some(entry) if entry.mode != Mode::Submodule => Ok(Some(Side {
+                        entry,
+                        bytes: Some(trees.blob(entry.oid)?),
+                    })),
+                    entry => entry
+                        .map(|entry| side(objects, &entry.in_git(), 0))
+                        .transpose(),
                 },
             }
         };
@@ -118,8 +157,10 @@ impl FileDiff {
     }
 
     fn contents(&self) -> Option<[&[u8]; 2]> {
-        let [old, new] = [&self.old, &self.new]
-            .map(|side| side.as_ref().map_or(Some(&[][..]), |side| side.bytes.as_deref()));
+        let [old, new] = [&self.old, &self.new].map(|side| {
+            side.as_ref()
+                .map_or(Some(&[][..]), |side| side.bytes.as_deref())
+        });
         Some([old?, new?])
     }
 
@@ -136,8 +177,10 @@ impl FileDiff {
 
     pub fn patch(&self) -> Result<Vec<u8>> {
         let unavailable = || {
-            let error = ErrorKind::NotFound
-                .error(format!("the content of {} was purged, or was too large to carry", self.path));
+            let error = ErrorKind::NotFound.error(format!(
+                "the content of {} was purged, or was too large to carry",
+                self.path
+            ));
             error.with_hint("See the other files with: nests show")
         };
         let [old, new] = self.contents().ok_or_else(unavailable)?;

@@ -41,7 +41,11 @@ impl Hasher {
 
 impl Algorithm {
     pub(crate) fn of(oid: Oid) -> Self {
-        if oid.as_bytes().len() == 32 { Self::Sha256 } else { Self::Sha1 }
+        if oid.as_bytes().len() == 32 {
+            Self::Sha256
+        } else {
+            Self::Sha1
+        }
     }
 
     pub(super) fn hasher(self) -> Hasher {
@@ -71,7 +75,10 @@ impl Algorithm {
             hasher.update(&buffer[..read]);
             has_cr |= memchr::memchr(b'\r', &buffer[..read]).is_some();
         }
-        Ok(Hashed { oid: hasher.finish(), has_cr })
+        Ok(Hashed {
+            oid: hasher.finish(),
+            has_cr,
+        })
     }
 }
 
@@ -91,15 +98,22 @@ pub(super) struct HashCache {
 
 impl HashCache {
     pub(super) fn open(file: PathBuf) -> Self {
-        Self { old: cache::read(&file).unwrap_or_default(), file }
+        Self {
+            old: cache::read(&file).unwrap_or_default(),
+            file,
+        }
     }
 
     pub(super) fn get(&self, path: &RepoPath, stamp: Option<Stamp>) -> Option<Hashed> {
-        self.old.get(path).filter(|(old, _)| Some(*old) == stamp).map(|(_, hashed)| *hashed)
+        self.old
+            .get(path)
+            .filter(|(old, _)| Some(*old) == stamp)
+            .map(|(_, hashed)| *hashed)
     }
 
     pub(super) fn save(self, new: BTreeMap<RepoPath, (Stamp, Hashed)>) {
-        let worth_it = new.len() > 200 || new.values().map(|(stamp, _)| stamp.size()).sum::<u64>() > 4 << 20;
+        let worth_it =
+            new.len() > 200 || new.values().map(|(stamp, _)| stamp.size()).sum::<u64>() > 4 << 20;
         if worth_it && new != self.old {
             cache::write(&self.file, &new);
         }

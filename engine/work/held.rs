@@ -39,10 +39,15 @@ const FILES: [&str; 15] = [
 
 pub(super) fn runs_on_opening(path: &RepoPath, is_symlink: bool) -> bool {
     let path = path.to_string().to_lowercase();
-    let parts: Vec<_> = path.split('/').map(|part| part.trim_end_matches(['.', ' '])).collect();
+    let parts: Vec<_> = path
+        .split('/')
+        .map(|part| part.trim_end_matches(['.', ' ']))
+        .collect();
     parts.iter().any(|part| FOLDERS.contains(part))
         || parts.last().is_some_and(|name| {
-            FILES.contains(name) || name.ends_with(".code-workspace") || (is_symlink && *name == ".github")
+            FILES.contains(name)
+                || name.ends_with(".code-workspace")
+                || (is_symlink && *name == ".github")
         })
         || parts.windows(2).any(|pair| pair == [".github", "hooks"])
 }

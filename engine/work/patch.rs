@@ -36,7 +36,11 @@ pub(super) fn write_patch(
     let (same_mode, any) = match (old.map(|side| side.0), new.map(|side| side.0)) {
         (Some(old), Some(new)) if old.mode == new.mode => (format!(" {}", new.mode.octal()), new),
         (Some(old), Some(new)) => {
-            header += &format!("old mode {}\nnew mode {}\n", old.mode.octal(), new.mode.octal());
+            header += &format!(
+                "old mode {}\nnew mode {}\n",
+                old.mode.octal(),
+                new.mode.octal()
+            );
             (String::new(), new)
         }
         (Some(only), None) | (None, Some(only)) => {
@@ -50,7 +54,10 @@ pub(super) fn write_patch(
         (None, None) => return,
     };
     let [from, to] = [old, new].map(|side| {
-        side.map_or_else(|| "00".repeat(any.oid.as_bytes().len()), |side| side.0.oid.to_string())
+        side.map_or_else(
+            || "00".repeat(any.oid.as_bytes().len()),
+            |side| side.0.oid.to_string(),
+        )
     });
     if from != to {
         header += &format!("index {from}..{to}{same_mode}\n");
@@ -83,7 +90,9 @@ fn write_binary(patch: &mut Vec<u8>, bytes: &[u8]) {
             let mut word = [0; 4];
             word[..group.len()].copy_from_slice(group);
             patch.extend(
-                (0..5).rev().map(|power| DIGITS[(u32::from_be_bytes(word) / 85u32.pow(power) % 85) as usize]),
+                (0..5).rev().map(|power| {
+                    DIGITS[(u32::from_be_bytes(word) / 85u32.pow(power) % 85) as usize]
+                }),
             );
         }
         patch.push(b'\n');
@@ -96,7 +105,15 @@ fn quoted(prefix: &str, path: &RepoPath) -> String {
     if path.as_bytes().iter().all(is_plain) {
         return format!("{prefix}{path}");
     }
-    let escape =
-        |byte: &u8| if is_plain(byte) { char::from(*byte).to_string() } else { format!("\\{byte:03o}") };
-    format!("\"{prefix}{}\"", path.as_bytes().iter().map(escape).collect::<String>())
+    let escape = |byte: &u8| {
+        if is_plain(byte) {
+            char::from(*byte).to_string()
+        } else {
+            format!("\\{byte:03o}")
+        }
+    };
+    format!(
+        "\"{prefix}{}\"",
+        path.as_bytes().iter().map(escape).collect::<String>()
+    )
 }

@@ -61,20 +61,40 @@ impl Scan {
 
         let algorithm = match status.head {
             Some(head) => Algorithm::of(head),
-            None if git.ask(&["rev-parse", "--show-object-format"])?.as_deref() == Some("sha256") => {
+            None if git.ask(&["rev-parse", "--show-object-format"])?.as_deref()
+                == Some("sha256") =>
+            {
                 Algorithm::Sha256
             }
             None => Algorithm::Sha1,
         };
         let (overlooked, conversions) = (status.overlooked, status.conversions);
         let (mut changes, mut looks) = (BTreeMap::new(), Vec::new());
-        for (path, Reported { staged, intended, unmerged, disk }) in status.paths {
+        for (
+            path,
+            Reported {
+                staged,
+                intended,
+                unmerged,
+                disk,
+            },
+        ) in status.paths
+        {
             let base = trees.file(status.head, &path)?;
             let staged = if unmerged { base } else { staged };
             let conversion = conversions.get(&path).copied().unwrap_or_default();
             looks.push((path.clone(), disk));
-            changes
-                .insert(path, Change { base, staged, intended, unmerged, conversion, ..Change::default() });
+            changes.insert(
+                path,
+                Change {
+                    base,
+                    staged,
+                    intended,
+                    unmerged,
+                    conversion,
+                    ..Change::default()
+                },
+            );
         }
         let mut scan = Self {
             checkout: checkout.clone(),
@@ -88,12 +108,21 @@ impl Scan {
         let mut files = scan.look_at_disk(&git, looks)?;
         for (path, staged) in &overlooked {
             let path_on_disk = path.under(&checkout.root);
-            files.push((path.clone(), Some(*staged), path_on_disk.metadata().at(path_on_disk)?));
+            files.push((
+                path.clone(),
+                Some(*staged),
+                path_on_disk.metadata().at(path_on_disk)?,
+            ));
         }
         let ids = scan.hash_files(&git, &files, &conversions)?;
         for ((path, staged, _), oid) in files.iter().zip(ids) {
             let is_overlooked = overlooked.contains_key(path);
-            match (oid, scan.changes.get_mut(path).and_then(|change| change.disk.as_mut())) {
+            match (
+                oid,
+                scan.changes
+                    .get_mut(path)
+                    .and_then(|change| change.disk.as_mut()),
+            ) {
                 (Some(oid), _) if is_overlooked && Some(oid) != staged.map(|entry| entry.oid) => {
                     scan.hide(
                         path,
@@ -126,17 +155,22 @@ impl Scan {
             let staged = self.changes.get(&path).and_then(|change| change.staged);
             let disk = match (look, &meta) {
                 (OnDisk::AsStaged, _) => staged,
-                (OnDisk::Look(_), Some(meta)) if meta.is_dir() => self.look_into_repository(&path)?,
+                (OnDisk::Look(_), Some(meta)) if meta.is_dir() => {
+                    self.look_into_repository(&path)?
+                }
                 (OnDisk::Look(_), Some(meta)) if meta.is_symlink() => {
                     let target = fs::read_link(&place).at(&place)?;
                     Some(Entry {
                         mode: Mode::Symlink,
-                        oid: self.algorithm.hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()),
+                        oid: self
+                            .algorithm
+                            .hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()),
                     })
                 }
                 (OnDisk::Look(mode), Some(meta)) if meta.is_file() => {
                     if mode.is_none() && is_executable(meta) && trusts_modes.is_none() {
-                        trusts_modes = Some(git.config("bool", "core.fileMode")?.as_deref() != Some("false"));
+                        trusts_modes =
+                            Some(git.config("bool", "core.fileMode")?.as_deref() != Some("false"));
                     }
                     let own_mode = if is_executable(meta) && trusts_modes == Some(true) {
                         Mode::Executable
@@ -144,12 +178,18 @@ impl Scan {
                         Mode::File
                     };
                     files.push((path.clone(), staged, meta.clone()));
-                    Some(Entry { mode: mode.unwrap_or(own_mode), oid: unknown })
+                    Some(Entry {
+                        mode: mode.unwrap_or(own_mode),
+                        oid: unknown,
+                    })
                 }
                 _ => None,
             };
             let change = self.changes.entry(path).or_default();
-            (change.disk, change.size) = (disk, meta.filter(Metadata::is_file).map_or(0, |meta| meta.len()));
+            (change.disk, change.size) = (
+                disk,
+                meta.filter(Metadata::is_file).map_or(0, |meta| meta.len()),
+            );
         }
         Ok(files)
     }
@@ -163,9 +203,16 @@ impl Scan {
         let state = Self::new(&inner)?.state()?;
         if state.head.is_none() || !state.changes.is_empty() || !state.hidden.is_empty() {
             let key = Id::of(&to_cbor(&(state.digest, &state.hidden)));
-            self.hide(path, "a submodule or nested repository has changes of its own", key);
+            self.hide(
+                path,
+                "a submodule or nested repository has changes of its own",
+                key,
+            );
         }
-        Ok(state.head.map(|oid| Entry { mode: Mode::Submodule, oid }))
+        Ok(state.head.map(|oid| Entry {
+            mode: Mode::Submodule,
+            oid,
+        }))
     }
 
     /// The id of each file, or `None` if it cannot be read.
@@ -181,26 +228,43 @@ impl Scan {
             let stamp = Stamp::settled(meta);
             (
                 stamp,
-                cache.get(path, stamp).or_else(|| algorithm.hash_file(&path.under(root), meta.len()).ok()),
+                cache
+                    .get(path, stamp)
+                    .or_else(|| algorithm.hash_file(&path.under(root), meta.len()).ok()),
             )
         };
-        let many = files.len() > 64 || files.iter().map(|(.., meta)| meta.len()).sum::<u64>() > 4 << 20;
-        let hashed: Vec<_> =
-            if many { files.par_iter().map(hash).collect() } else { files.iter().map(hash).collect() };
+        let many =
+            files.len() > 64 || files.iter().map(|(.., meta)| meta.len()).sum::<u64>() > 4 << 20;
+        let hashed: Vec<_> = if many {
+            files.par_iter().map(hash).collect()
+        } else {
+            files.iter().map(hash).collect()
+        };
         let both = || files.iter().zip(&hashed);
         cache.save(
             both()
-                .filter_map(|((path, ..), (stamp, hashed))| Some((path.clone(), stamp.zip(*hashed)?)))
+                .filter_map(|((path, ..), (stamp, hashed))| {
+                    Some((path.clone(), stamp.zip(*hashed)?))
+                })
                 .collect(),
         );
 
         let converted = both().filter(|((path, ..), (_, hashed))| {
             hashed.is_some_and(|h| h.has_cr || conversions.contains_key(path))
         });
-        let by_git =
-            ids_as_added(git, &converted.map(|((path, staged, _), _)| (path, *staged)).collect::<Vec<_>>())?;
+        let by_git = ids_as_added(
+            git,
+            &converted
+                .map(|((path, staged, _), _)| (path, *staged))
+                .collect::<Vec<_>>(),
+        )?;
         Ok(both()
-            .map(|((path, ..), (_, hashed))| by_git.get(path).copied().or(hashed.map(|hashed| hashed.oid)))
+            .map(|((path, ..), (_, hashed))| {
+                by_git
+                    .get(path)
+                    .copied()
+                    .or(hashed.map(|hashed| hashed.oid))
+            })
             .collect())
     }
 
@@ -209,7 +273,11 @@ impl Scan {
     }
 
     pub(super) fn leave_unread(&mut self, path: &RepoPath) {
-        let stamp = path.under(&self.checkout.root).metadata().ok().and_then(|meta| Stamp::of(&meta));
+        let stamp = path
+            .under(&self.checkout.root)
+            .metadata()
+            .ok()
+            .and_then(|meta| Stamp::of(&meta));
         self.hide(path, "it cannot be read", Id::of(&to_cbor(&stamp)));
         if let Some(change) = self.changes.get_mut(path) {
             change.disk = change.staged;
@@ -232,11 +300,17 @@ impl Scan {
     }
 
     pub(crate) fn state(&mut self) -> Result<TreeState> {
-        let edited = || self.changes.iter().filter(|(_, change)| change.disk != change.base);
+        let edited = || {
+            self.changes
+                .iter()
+                .filter(|(_, change)| change.disk != change.base)
+        };
         let digest = self.trees.digest(
             self.algorithm,
             self.head,
-            edited().map(|(path, change)| (path.as_bytes(), change.disk)).collect(),
+            edited()
+                .map(|(path, change)| (path.as_bytes(), change.disk))
+                .collect(),
         )?;
         let label = |entry: Option<Entry>| entry.map(|entry| entry.label()).unwrap_or_default();
         Ok(TreeState {
@@ -246,7 +320,11 @@ impl Scan {
                 .take(NAMED_CHANGES)
                 .map(|(path, change)| (path.clone(), label(change.disk)))
                 .collect(),
-            hidden: self.hidden.iter().map(|(path, (_, key))| (path.clone(), key.clone())).collect(),
+            hidden: self
+                .hidden
+                .iter()
+                .map(|(path, (_, key))| (path.clone(), key.clone()))
+                .collect(),
         })
     }
 

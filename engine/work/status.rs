@@ -71,11 +71,22 @@ impl<'a> PendingStatus<'a> {
     pub(super) fn start(checkout: &'a Checkout) -> Result<Self> {
         let (git, index) = (checkout.git(), index_stamp(checkout));
         if index.is_some_and(|index| index.size() >= LARGE_INDEX) {
-            let beside = Beside::Walk(git.start(&["ls-files", "-z", "--others", "--exclude-standard"])?);
-            return Ok(Self { checkout, index, beside, status: start_status(checkout, "-uno")? });
+            let beside =
+                Beside::Walk(git.start(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+            return Ok(Self {
+                checkout,
+                index,
+                beside,
+                status: start_status(checkout, "-uno")?,
+            });
         }
         let status = start_status(checkout, "-uall")?;
-        Ok(Self { checkout, index, status, beside: Beside::Attributes(git.start(&ASK_ATTRIBUTES)?) })
+        Ok(Self {
+            checkout,
+            index,
+            status,
+            beside: Beside::Attributes(git.start(&ASK_ATTRIBUTES)?),
+        })
     }
 
     pub(super) fn finish(self, trees: &mut Trees) -> Result<Status> {
@@ -105,7 +116,9 @@ impl<'a> PendingStatus<'a> {
                 .and_modify(|reported| reported.intended = reported.intended.and(Some(mode)));
         }
         status.overlooked = unshown.overlooked;
-        status.overlooked.retain(|path, _| path.under(&checkout.root).is_file());
+        status
+            .overlooked
+            .retain(|path, _| path.under(&checkout.root).is_file());
         let asked = nul_terminated(status.paths.keys().chain(status.overlooked.keys()));
         if !asked.is_empty() {
             status.conversions = conversions(&attributes.finish(&asked)?);
@@ -127,10 +140,13 @@ impl Status {
     fn read(git: Running, trees: &mut Trees) -> Result<Self> {
         let mut status = Self::default();
         for line in nul_separated(&git.finish(&[])?) {
-            let unreadable = || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
+            let unreadable =
+                || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
             status.read_line(line, trees).ok_or_else(unreadable)?;
         }
-        trees.preload(status.head, status.paths.keys()).map(|()| status)
+        trees
+            .preload(status.head, status.paths.keys())
+            .map(|()| status)
     }
 
     fn read_line(&mut self, line: &[u8], trees: &mut Trees) -> Option<()> {
@@ -151,15 +167,26 @@ impl Status {
                 return Some(());
             }
             b'1' => {
-                let [_, &[x, y], submodule, head_mode, staged_mode, disk_mode, head, staged, path] =
-                    fields(9)[..]
+                let [
+                    _,
+                    &[x, y],
+                    submodule,
+                    head_mode,
+                    staged_mode,
+                    disk_mode,
+                    head,
+                    staged,
+                    path,
+                ] = fields(9)[..]
                 else {
                     return None;
                 };
                 let path = RepoPath::new(path);
                 // Once its file is deleted, git reports an intent to add as an empty file in HEAD.
-                let was_empty =
-                    y == b'D' && x == b'.' && Mode::parse(head_mode).is_some() && is_empty_blob(head);
+                let was_empty = y == b'D'
+                    && x == b'.'
+                    && Mode::parse(head_mode).is_some()
+                    && is_empty_blob(head);
                 let abandoned = was_empty && trees.file(self.head, &path).ok()?.is_none();
                 let reported = Reported {
                     staged: entry(staged_mode, staged).filter(|_| !abandoned),
@@ -177,10 +204,16 @@ impl Status {
                 let [_, _, submodule, _, _, _, disk_mode, _, _, _, path] = fields(11)[..] else {
                     return None;
                 };
-                let disk = Mode::parse(disk_mode).map_or(OnDisk::Gone, |mode| OnDisk::Look(Some(mode)));
+                let disk =
+                    Mode::parse(disk_mode).map_or(OnDisk::Gone, |mode| OnDisk::Look(Some(mode)));
                 (
                     RepoPath::new(path),
-                    Reported { staged: None, intended: None, unmerged: true, disk },
+                    Reported {
+                        staged: None,
+                        intended: None,
+                        unmerged: true,
+                        disk,
+                    },
                     submodule,
                 )
             }
@@ -199,12 +232,20 @@ impl Status {
         self.paths
             .entry(RepoPath::new(path.strip_suffix(b"/").unwrap_or(path)))
             .and_modify(|unstaged| unstaged.disk = disk)
-            .or_insert(Reported { staged: None, intended: None, unmerged: false, disk });
+            .or_insert(Reported {
+                staged: None,
+                intended: None,
+                unmerged: false,
+                disk,
+            });
     }
 }
 
 fn entry(mode: &[u8], oid: &[u8]) -> Option<Entry> {
-    Some(Entry { mode: Mode::parse(mode)?, oid: Oid::parse(oid)? })
+    Some(Entry {
+        mode: Mode::parse(mode)?,
+        oid: Oid::parse(oid)?,
+    })
 }
 
 fn is_empty_blob(oid: &[u8]) -> bool {
@@ -221,9 +262,13 @@ struct Unshown {
 impl Unshown {
     /// Listing reads the whole index, so the answer is kept until the index is replaced.
     fn in_index(checkout: &Checkout, index: Option<Stamp>) -> Result<Self> {
-        let Some(index) = index else { return Ok(Self::default()) };
+        let Some(index) = index else {
+            return Ok(Self::default());
+        };
         let file = checkout.worktree_state_dir().join("unshown");
-        if let Some((_, kept)) = cache::read::<(Stamp, Self)>(&file).filter(|(stamp, _)| *stamp == index) {
+        if let Some((_, kept)) =
+            cache::read::<(Stamp, Self)>(&file).filter(|(stamp, _)| *stamp == index)
+        {
             return Ok(kept);
         }
         let (git, mut found, mut is_sparse) = (checkout.git(), Self::default(), None);
@@ -231,14 +276,21 @@ impl Unshown {
             if line.starts_with(b"H 100644") {
                 continue;
             }
-            let Some((fields, path)) = line.split_once_str("\t") else { continue };
-            let [tag, mode, oid, _] = fields.split_str(" ").collect::<Vec<_>>()[..] else { continue };
-            let Some(entry) = entry(mode, oid) else { continue };
+            let Some((fields, path)) = line.split_once_str("\t") else {
+                continue;
+            };
+            let [tag, mode, oid, _] = fields.split_str(" ").collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let Some(entry) = entry(mode, oid) else {
+                continue;
+            };
             if entry.mode != Mode::File && is_empty_blob(oid) {
                 found.empty_modes.insert(RepoPath::new(path), entry.mode);
             }
             if tag == b"S" && is_sparse.is_none() {
-                is_sparse = Some(git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true"));
+                is_sparse =
+                    Some(git.config("bool", "core.sparseCheckout")?.as_deref() == Some("true"));
             }
             // In a sparse checkout git itself looks at any skipped file that is present.
             let is_watched = matches!(tag, b"H" | b"M") || (tag == b"S" && is_sparse == Some(true));

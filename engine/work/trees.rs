@@ -21,13 +21,21 @@ pub(crate) struct Entry {
 impl Entry {
     /// The version that git's own object database holds.
     pub(super) fn in_git(self) -> Version {
-        Version { mode: self.mode, oid: self.oid, content: None, raw: false }
+        Version {
+            mode: self.mode,
+            oid: self.oid,
+            content: None,
+            raw: false,
+        }
     }
 }
 
 impl Version {
     pub(crate) fn entry(&self) -> Entry {
-        Entry { mode: self.mode, oid: self.oid }
+        Entry {
+            mode: self.mode,
+            oid: self.oid,
+        }
     }
 }
 
@@ -44,7 +52,13 @@ fn parse_folder(mut bytes: &[u8], id_length: usize) -> Option<Folder> {
         let (name, rest) = rest.split_once_str("\0")?;
         let oid;
         (oid, bytes) = rest.split_at_checked(id_length)?;
-        entries.push((name.to_vec(), Entry { mode: Mode::parse(mode)?, oid: Oid::from_bytes(oid)? }));
+        entries.push((
+            name.to_vec(),
+            Entry {
+                mode: Mode::parse(mode)?,
+                oid: Oid::from_bytes(oid)?,
+            },
+        ));
     }
     Some(entries.into_iter().collect())
 }
@@ -56,7 +70,9 @@ pub(crate) struct Trees {
 }
 
 fn unreadable(what: impl std::fmt::Display) -> Error {
-    ErrorKind::Git.error(format!("git cannot read object {what}")).with_hint("Run: git fsck")
+    ErrorKind::Git
+        .error(format!("git cannot read object {what}"))
+        .with_hint("Run: git fsck")
 }
 
 impl Trees {
@@ -70,14 +86,23 @@ impl Trees {
 
     /// Asks about several objects with one write, which saves a wait for each.
     fn ask(&mut self, command: &str, names: &[String]) -> Result<()> {
-        let lines: String = names.iter().map(|name| format!("{command} {name}\n")).collect();
-        self.git.input.write_all(lines.as_bytes()).map_err(|_| unreadable(names.join(" ")))
+        let lines: String = names
+            .iter()
+            .map(|name| format!("{command} {name}\n"))
+            .collect();
+        self.git
+            .input
+            .write_all(lines.as_bytes())
+            .map_err(|_| unreadable(names.join(" ")))
     }
 
     /// The kind and size in git's next answer, or `None` if it does not have the object.
     fn header(&mut self, name: &str) -> Result<Option<(GitKind, u64)>> {
         let mut line = String::new();
-        self.git.output.read_line(&mut line).map_err(|_| unreadable(name))?;
+        self.git
+            .output
+            .read_line(&mut line)
+            .map_err(|_| unreadable(name))?;
         let (kind, size) = match line.split_whitespace().collect::<Vec<_>>()[..] {
             [_, "missing"] => return Ok(None),
             [_, "tree", size] => (GitKind::Tree, size),
@@ -91,7 +116,10 @@ impl Trees {
     fn body(&mut self, name: &str) -> Result<(GitKind, Vec<u8>)> {
         let (kind, size) = self.header(name)?.ok_or_else(|| unreadable(name))?;
         let mut bytes = vec![0; size as usize + 1];
-        self.git.output.read_exact(&mut bytes).map_err(|_| unreadable(name))?;
+        self.git
+            .output
+            .read_exact(&mut bytes)
+            .map_err(|_| unreadable(name))?;
         bytes.pop();
         Ok((kind, bytes))
     }
@@ -138,7 +166,10 @@ impl Trees {
     pub(super) fn object(&mut self, oid: Oid) -> Result<(GitKind, Vec<u8>)> {
         match self.ahead.remove(&oid) {
             Some(object) => Ok(object),
-            None => self.contents(&[oid.to_string()])?.pop().ok_or_else(|| unreadable(oid)),
+            None => self
+                .contents(&[oid.to_string()])?
+                .pop()
+                .ok_or_else(|| unreadable(oid)),
         }
     }
 
@@ -148,7 +179,9 @@ impl Trees {
 
     /// The entries of a tree, or of a commit's root.
     fn folder(&mut self, of: Option<Oid>) -> Result<Rc<Folder>> {
-        let Some(of) = of else { return Ok(Rc::default()) };
+        let Some(of) = of else {
+            return Ok(Rc::default());
+        };
         if let Some(folder) = self.folders.get(&of) {
             return Ok(folder.clone());
         }
@@ -162,7 +195,8 @@ impl Trees {
         wanted.dedup();
         let names: Vec<_> = wanted.iter().map(|oid| format!("{oid}^{{tree}}")).collect();
         for (oid, (_, bytes)) in wanted.into_iter().zip(self.contents(&names)?) {
-            let folder = parse_folder(&bytes, oid.as_bytes().len()).ok_or_else(|| unreadable(oid))?;
+            let folder =
+                parse_folder(&bytes, oid.as_bytes().len()).ok_or_else(|| unreadable(oid))?;
             self.folders.insert(oid, Rc::new(folder));
         }
         Ok(())
@@ -174,12 +208,16 @@ impl Trees {
         commit: Option<Oid>,
         paths: impl Iterator<Item = &'a RepoPath>,
     ) -> Result<()> {
-        let mut level: Vec<_> = paths.filter_map(|path| Some((commit?, path.as_bytes()))).collect();
+        let mut level: Vec<_> = paths
+            .filter_map(|path| Some((commit?, path.as_bytes())))
+            .collect();
         while !level.is_empty() {
             self.load_folders(level.iter().map(|(folder, _)| *folder).collect())?;
             let descend = |(folder, path): (Oid, &'a [u8])| {
                 let (name, rest) = path.split_once_str("/")?;
-                let inner = self.folders[&folder].get(name).filter(|entry| entry.mode == Mode::Tree)?;
+                let inner = self.folders[&folder]
+                    .get(name)
+                    .filter(|entry| entry.mode == Mode::Tree)?;
                 Some((inner.oid, rest))
             };
             level = level.into_iter().filter_map(descend).collect();
@@ -189,10 +227,17 @@ impl Trees {
 
     /// What a commit has at `path`, be it a folder.
     pub(super) fn entry(&mut self, commit: Option<Oid>, path: &RepoPath) -> Result<Option<Entry>> {
-        let mut found = commit.map(|oid| Entry { mode: Mode::Tree, oid });
+        let mut found = commit.map(|oid| Entry {
+            mode: Mode::Tree,
+            oid,
+        });
         for name in path.parts() {
             found = self
-                .folder(found.filter(|entry| entry.mode == Mode::Tree).map(|entry| entry.oid))?
+                .folder(
+                    found
+                        .filter(|entry| entry.mode == Mode::Tree)
+                        .map(|entry| entry.oid),
+                )?
                 .get(name)
                 .copied();
         }
@@ -200,7 +245,9 @@ impl Trees {
     }
 
     pub(crate) fn file(&mut self, commit: Option<Oid>, path: &RepoPath) -> Result<Option<Entry>> {
-        Ok(self.entry(commit, path)?.filter(|entry| entry.mode != Mode::Tree))
+        Ok(self
+            .entry(commit, path)?
+            .filter(|entry| entry.mode != Mode::Tree))
     }
 
     /// The id of `commit`'s tree with `changes` made. Only the folders along them are read.
@@ -210,7 +257,9 @@ impl Trees {
         commit: Option<Oid>,
         changes: Vec<(&[u8], Option<Entry>)>,
     ) -> Result<Oid> {
-        Ok(self.rebuild(algorithm, commit, changes)?.unwrap_or_else(|| algorithm.hash(GitKind::Tree, &[])))
+        Ok(self
+            .rebuild(algorithm, commit, changes)?
+            .unwrap_or_else(|| algorithm.hash(GitKind::Tree, &[])))
     }
 
     fn rebuild(
@@ -220,8 +269,10 @@ impl Trees {
         changes: Vec<(&[u8], Option<Entry>)>,
     ) -> Result<Option<Oid>> {
         let before = self.folder(tree)?;
-        let mut after: BTreeMap<&[u8], Entry> =
-            before.iter().map(|(name, entry)| (name.as_slice(), *entry)).collect();
+        let mut after: BTreeMap<&[u8], Entry> = before
+            .iter()
+            .map(|(name, entry)| (name.as_slice(), *entry))
+            .collect();
         let (mut files, mut below) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (path, entry) in changes {
             match path.split_once_str("/") {
@@ -231,9 +282,19 @@ impl Trees {
         }
         let is_folder = |entry: &Entry| entry.mode == Mode::Tree;
         for (name, changes) in below {
-            let old = before.get(name).copied().filter(is_folder).map(|entry| entry.oid);
+            let old = before
+                .get(name)
+                .copied()
+                .filter(is_folder)
+                .map(|entry| entry.oid);
             match self.rebuild(algorithm, old, changes)? {
-                Some(oid) => after.insert(name, Entry { mode: Mode::Tree, oid }),
+                Some(oid) => after.insert(
+                    name,
+                    Entry {
+                        mode: Mode::Tree,
+                        oid,
+                    },
+                ),
                 None => old.and_then(|_| after.remove(name)),
             };
         }
@@ -247,12 +308,26 @@ impl Trees {
         }
         let mut entries: Vec<_> = after.into_iter().collect();
         let git_order = |(name, entry): &(&[u8], Entry)| {
-            [*name, if is_folder(entry) { b"/".as_slice() } else { b"" }].concat()
+            [
+                *name,
+                if is_folder(entry) {
+                    b"/".as_slice()
+                } else {
+                    b""
+                },
+            ]
+            .concat()
         };
         entries.sort_by_cached_key(git_order);
         let mut bytes = Vec::new();
         for (name, entry) in entries {
-            for part in [entry.mode.octal().as_bytes(), b" ", name, b"\0", entry.oid.as_bytes()] {
+            for part in [
+                entry.mode.octal().as_bytes(),
+                b" ",
+                name,
+                b"\0",
+                entry.oid.as_bytes(),
+            ] {
                 bytes.extend_from_slice(part);
             }
         }

@@ -36,7 +36,10 @@ impl Kind for Undo {
 
 impl Scan {
     pub(crate) fn position(&self) -> Head {
-        Head { branch: self.branch.clone(), commit: self.head }
+        Head {
+            branch: self.branch.clone(),
+            commit: self.head,
+        }
     }
 }
 
@@ -57,19 +60,38 @@ impl Undo {
             disk: BTreeMap::new(),
             index: BTreeMap::new(),
         };
-        if let Some(branch) = steps.head.branch.as_ref().filter(|_| steps.head.branch != scan.branch) {
-            let commit = scan.checkout.git().resolve(&format!("refs/heads/{branch}"))?;
-            undo.back.other_branch = Some(Head { branch: Some(branch.clone()), commit });
+        if let Some(branch) = steps
+            .head
+            .branch
+            .as_ref()
+            .filter(|_| steps.head.branch != scan.branch)
+        {
+            let commit = scan
+                .checkout
+                .git()
+                .resolve(&format!("refs/heads/{branch}"))?;
+            undo.back.other_branch = Some(Head {
+                branch: Some(branch.clone()),
+                commit,
+            });
         }
         for (path, new) in &steps.disk {
             undo.disk.insert(
                 path.clone(),
-                [scan.on_disk(path)?, new.as_ref().map(|placed| placed.version.entry())],
+                [
+                    scan.on_disk(path)?,
+                    new.as_ref().map(|placed| placed.version.entry()),
+                ],
             );
-            undo.back.disk.insert(path.clone(), save_file(scan, path, writer)?);
+            undo.back
+                .disk
+                .insert(path.clone(), save_file(scan, path, writer)?);
         }
         for (path, new) in &steps.index {
-            let (old, change) = (scan.in_index(path)?, scan.changes.get(path).cloned().unwrap_or_default());
+            let (old, change) = (
+                scan.in_index(path)?,
+                scan.changes.get(path).cloned().unwrap_or_default(),
+            );
             let saved = match old {
                 // Once unstaged, nothing stops git from pruning it.
                 Some(entry) if change.staged != change.base && entry.mode != Mode::Submodule => {
@@ -83,7 +105,14 @@ impl Undo {
             };
             undo.index.insert(
                 path.clone(),
-                [old, if let Staged::Version(version) = new { Some(version.entry()) } else { None }],
+                [
+                    old,
+                    if let Staged::Version(version) = new {
+                        Some(version.entry())
+                    } else {
+                        None
+                    },
+                ],
             );
             undo.back.index.insert(path.clone(), saved);
         }
@@ -95,12 +124,18 @@ impl Undo {
         let mut edited = BTreeSet::new();
         for (path, known) in &self.disk {
             let place = path.under(&scan.checkout.root);
-            let is_known =
-                |oid| known.iter().flatten().any(|entry| entry.oid == oid || entry.mode == Mode::Submodule);
+            let is_known = |oid| {
+                known
+                    .iter()
+                    .flatten()
+                    .any(|entry| entry.oid == oid || entry.mode == Mode::Submodule)
+            };
             let untouched = match (scan.on_disk(path)?, fs::symlink_metadata(&place)) {
                 (Some(now), _) if !scan.hidden.contains_key(path) => is_known(now.oid),
                 // Git says nothing of a file that is ignored or overlooked.
-                (_, Ok(meta)) if meta.is_file() && blocked_at(&scan.checkout.root, path).is_none() => {
+                (_, Ok(meta))
+                    if meta.is_file() && blocked_at(&scan.checkout.root, path).is_none() =>
+                {
                     is_known(scan.algorithm.hash_file(&place, meta.len()).at(&place)?.oid)
                 }
                 _ => true,
@@ -120,16 +155,38 @@ impl Undo {
 fn save_file(scan: &Scan, path: &RepoPath, writer: &mut Writer) -> Result<Option<Placed>> {
     let place = path.under(&scan.checkout.root);
     let meta = disk::optional(fs::symlink_metadata(&place)).at(&place)?;
-    let Some(meta) = meta.filter(|meta| !meta.is_dir() && blocked_at(&scan.checkout.root, path).is_none())
+    let Some(meta) =
+        meta.filter(|meta| !meta.is_dir() && blocked_at(&scan.checkout.root, path).is_none())
     else {
         return Ok(None);
     };
     let (mode, bytes) = if meta.is_symlink() {
-        (Mode::Symlink, fs::read_link(&place).at(&place)?.into_os_string().into_encoded_bytes())
+        (
+            Mode::Symlink,
+            fs::read_link(&place)
+                .at(&place)?
+                .into_os_string()
+                .into_encoded_bytes(),
+        )
     } else {
-        (if is_executable(&meta) { Mode::Executable } else { Mode::File }, fs::read(&place).at(&place)?)
+        (
+            if is_executable(&meta) {
+                Mode::Executable
+            } else {
+                Mode::File
+            },
+            fs::read(&place).at(&place)?,
+        )
     };
     let oid = scan.algorithm.hash(GitKind::Blob, &bytes);
-    let version = Version { mode, oid, content: Some(writer.add_content(&bytes)?), raw: true };
-    Ok(Some(Placed { version, permissions: permission_bits(&meta) }))
+    let version = Version {
+        mode,
+        oid,
+        content: Some(writer.add_content(&bytes)?),
+        raw: true,
+    };
+    Ok(Some(Placed {
+        version,
+        permissions: permission_bits(&meta),
+    }))
 }

@@ -43,13 +43,27 @@ struct Known {
 fn complaint(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
     let is_news = |line: &&str| {
-        !["%", "objects:", "Total ", "Delta compression", "Please make sure", "and the repository exists"]
-            .iter()
-            .any(|noise| line.contains(noise))
+        ![
+            "%",
+            "objects:",
+            "Total ",
+            "Delta compression",
+            "Please make sure",
+            "and the repository exists",
+        ]
+        .iter()
+        .any(|noise| line.contains(noise))
     };
-    let words = text.split(['\n', '\r']).filter(is_news).flat_map(str::split_whitespace);
+    let words = text
+        .split(['\n', '\r'])
+        .filter(is_news)
+        .flat_map(str::split_whitespace);
     let clean = |word: &str| {
-        if word.contains("://") { without_credentials(word.trim_matches(['\'', ':'])) } else { word.into() }
+        if word.contains("://") {
+            without_credentials(word.trim_matches(['\'', ':']))
+        } else {
+            word.into()
+        }
     };
     one_line(&words.map(clean).collect::<Vec<_>>().join(" "), 400)
 }
@@ -60,21 +74,36 @@ fn unreachable(output: &Output) -> Error {
 
 /// Where anyone could read the repository if it were public, as far as that is known.
 fn anonymous_url(url: &str, checkout: &Path) -> Option<String> {
-    const HOSTS: [&str; 4] = ["github.com/", "gitlab.com/", "bitbucket.org/", "codeberg.org/"];
+    const HOSTS: [&str; 4] = [
+        "github.com/",
+        "gitlab.com/",
+        "bitbucket.org/",
+        "codeberg.org/",
+    ];
     if url.starts_with("http") {
         return Some(without_credentials(url));
     }
     let address = Fingerprint::normal_form(url, checkout);
-    HOSTS.iter().any(|host| address.starts_with(host)).then(|| format!("https://{address}.git"))
+    HOSTS
+        .iter()
+        .any(|host| address.starts_with(host))
+        .then(|| format!("https://{address}.git"))
 }
 
 impl GitBackend {
     pub(crate) fn new(checkout: &Path, remote: &str, patience: Patience) -> Self {
-        Self { checkout: checkout.into(), remote: remote.into(), patience, known: Mutex::default() }
+        Self {
+            checkout: checkout.into(),
+            remote: remote.into(),
+            patience,
+            known: Mutex::default(),
+        }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.known
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     fn run(&self, mut command: Command, args: &[&str], input: Vec<u8>) -> Result<Output> {
@@ -98,8 +127,11 @@ impl GitBackend {
         }
         let listing = String::from_utf8_lossy(&output.stdout);
         let refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        let names: BTreeSet<String> =
-            refs.clone().filter_map(|(_, name)| name.strip_prefix(NAMESPACE)).map(Into::into).collect();
+        let names: BTreeSet<String> = refs
+            .clone()
+            .filter_map(|(_, name)| name.strip_prefix(NAMESPACE))
+            .map(Into::into)
+            .collect();
         let mut known = self.known();
         known.sha256 = refs.map(|(id, _)| id.len() == 64).next().or(known.sha256);
         known.names = Some(names.clone());
@@ -116,7 +148,11 @@ impl GitBackend {
         let sha256 = match sha256 {
             Some(known) => known,
             None => {
-                self.ask(git_command(&self.checkout), &["rev-parse", "--show-object-format"])?.trim()
+                self.ask(
+                    git_command(&self.checkout),
+                    &["rev-parse", "--show-object-format"],
+                )?
+                .trim()
                     == "sha256"
             }
         };
@@ -142,35 +178,53 @@ impl GitBackend {
         let setting = |entry: &str| {
             entry
                 .split_once('\n')
-                .map_or((entry.into(), "true".into()), |(key, value)| (key.into(), value.into()))
+                .map_or((entry.into(), "true".into()), |(key, value)| {
+                    (key.into(), value.into())
+                })
         };
         Ok(listing.split_terminator('\0').map(setting).collect())
     }
 
     /// Whether it, or any other repository that a push to it reaches, is public.
     pub(crate) fn is_public(&self) -> Result<bool> {
-        let ask =
-            |args: &[&str]| self.ask(git_command(&self.checkout), &[args, &["--", &self.remote]].concat());
-        let urls = ask(&["ls-remote", "--get-url"])? + &ask(&["remote", "get-url", "--push", "--all"])?;
+        let ask = |args: &[&str]| {
+            self.ask(
+                git_command(&self.checkout),
+                &[args, &["--", &self.remote]].concat(),
+            )
+        };
+        let urls =
+            ask(&["ls-remote", "--get-url"])? + &ask(&["remote", "get-url", "--push", "--all"])?;
         let urls: BTreeSet<_> = urls.lines().collect();
-        urls.into_iter().try_fold(false, |public, url| Ok(public || self.answers_anyone(url)?))
+        urls.into_iter()
+            .try_fold(false, |public, url| Ok(public || self.answers_anyone(url)?))
     }
 
     /// Over HTTP, and without credentials.
     fn answers_anyone(&self, url: &str) -> Result<bool> {
         let is_http = url.starts_with("http");
-        let Some(url) = anonymous_url(url, &self.checkout) else { return Ok(false) };
+        let Some(url) = anonymous_url(url, &self.checkout) else {
+            return Ok(false);
+        };
         // Only what it takes to reach the host: no helper, header, certificate or .netrc.
         let mut scratch = self.scratch()?;
         (scratch.inherited, scratch.settings) = (0, self.settings(git_command(&self.checkout))?);
         scratch.settings.retain(|(key, _)| {
             key.starts_with("http.")
-                && [".proxy", ".sslcainfo", ".sslcapath", ".sslverify"].iter().any(|end| key.ends_with(end))
+                && [".proxy", ".sslcainfo", ".sslcapath", ".sslverify"]
+                    .iter()
+                    .any(|end| key.ends_with(end))
         });
         let mut git = scratch.git();
         git.envs(["HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.folder.path())))
             .env("GIT_CONFIG_NOSYSTEM", "1");
-        for name in ["GIT_ASKPASS", "SSH_ASKPASS", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_PARAMETERS", "NETRC"] {
+        for name in [
+            "GIT_ASKPASS",
+            "SSH_ASKPASS",
+            "GIT_CONFIG_GLOBAL",
+            "GIT_CONFIG_PARAMETERS",
+            "NETRC",
+        ] {
             git.env_remove(name);
         }
         match self.run(git, &["ls-remote", "--", &url, "HEAD"], Vec::new()) {
@@ -183,8 +237,10 @@ impl GitBackend {
 
     fn download(&self, names: &[&String]) -> Result<Result<HashMap<String, Bytes>, Output>> {
         let scratch = self.scratch()?;
-        let refspecs: String =
-            names.iter().map(|name| format!("+{NAMESPACE}{name}:{NAMESPACE}{name}\n")).collect();
+        let refspecs: String = names
+            .iter()
+            .map(|name| format!("+{NAMESPACE}{name}:{NAMESPACE}{name}\n"))
+            .collect();
         let fetch = [
             "fetch",
             "--progress",
@@ -201,16 +257,31 @@ impl GitBackend {
             return Ok(Err(output));
         }
         let requests = |names: &[&String]| {
-            names.iter().flat_map(|name| format!("{NAMESPACE}{name}:data\n").into_bytes()).collect()
+            names
+                .iter()
+                .flat_map(|name| format!("{NAMESPACE}{name}:data\n").into_bytes())
+                .collect()
         };
-        let sizes =
-            self.run(scratch.git(), &["cat-file", "--batch-check=%(objectsize)"], requests(names))?.stdout;
+        let sizes = self
+            .run(
+                scratch.git(),
+                &["cat-file", "--batch-check=%(objectsize)"],
+                requests(names),
+            )?
+            .stdout;
         let sizes: Vec<_> = String::from_utf8_lossy(&sizes)
             .lines()
-            .map(|size| size.parse::<usize>().ok().filter(|size| *size as u64 <= MAX_FILE))
+            .map(|size| {
+                size.parse::<usize>()
+                    .ok()
+                    .filter(|size| *size as u64 <= MAX_FILE)
+            })
             .collect();
-        let readable: Vec<_> =
-            names.iter().zip(&sizes).filter_map(|(name, size)| Some((*name, (*size)?))).collect();
+        let readable: Vec<_> = names
+            .iter()
+            .zip(&sizes)
+            .filter_map(|(name, size)| Some((*name, (*size)?)))
+            .collect();
         let contents = self
             .run(
                 scratch.git(),
@@ -219,11 +290,16 @@ impl GitBackend {
             )?
             .stdout;
         // A ref that holds no file of ours comes back empty, and fails the check against its name.
-        let mut files: HashMap<_, _> = names.iter().map(|name| ((*name).clone(), Bytes::new())).collect();
+        let mut files: HashMap<_, _> = names
+            .iter()
+            .map(|name| ((*name).clone(), Bytes::new()))
+            .collect();
         let (contents, mut at) = (Bytes::from(contents), 0);
         for (name, size) in readable {
             files.extend(
-                contents.get(at + 1..at + 1 + size).map(|bytes| (name.clone(), contents.slice_ref(bytes))),
+                contents
+                    .get(at + 1..at + 1 + size)
+                    .map(|bytes| (name.clone(), contents.slice_ref(bytes))),
             );
             at += size + 2;
         }
@@ -242,29 +318,48 @@ impl GitBackend {
 impl Backend for GitBackend {
     fn list(&self, prefix: &str) -> Result<Vec<String>> {
         // Markers are only ever added, so one listing serves all of discovery.
-        let names = if prefix.starts_with("nests/") { self.list_remote()? } else { self.names()? };
-        Ok(names.into_iter().filter(|name| name.starts_with(prefix)).collect())
+        let names = if prefix.starts_with("nests/") {
+            self.list_remote()?
+        } else {
+            self.names()?
+        };
+        Ok(names
+            .into_iter()
+            .filter(|name| name.starts_with(prefix))
+            .collect())
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
         let mut listed = self.names()?;
         loop {
             let held = self.known().heads.clone();
-            let wanted: Vec<_> =
-                names.iter().filter(|name| listed.contains(*name) && !held.contains_key(*name)).collect();
-            match if wanted.is_empty() { Ok(HashMap::new()) } else { self.download(&wanted)? } {
+            let wanted: Vec<_> = names
+                .iter()
+                .filter(|name| listed.contains(*name) && !held.contains_key(*name))
+                .collect();
+            match if wanted.is_empty() {
+                Ok(HashMap::new())
+            } else {
+                self.download(&wanted)?
+            } {
                 Ok(files) => {
                     self.remember_heads(files.iter());
                     return Ok(names
                         .iter()
                         .map(|name| {
-                            files.get(name).or(held.get(name)).filter(|_| listed.contains(name)).cloned()
+                            files
+                                .get(name)
+                                .or(held.get(name))
+                                .filter(|_| listed.contains(name))
+                                .cloned()
                         })
                         .collect());
                 }
                 // One ref that has vanished fails the whole fetch.
                 Err(output) => match self.list_remote()? {
-                    now if wanted.iter().all(|name| now.contains(*name)) => return Err(unreachable(&output)),
+                    now if wanted.iter().all(|name| now.contains(*name)) => {
+                        return Err(unreachable(&output));
+                    }
                     now => listed = now,
                 },
             }
@@ -284,8 +379,13 @@ impl Backend for GitBackend {
             commits.extend([header.as_bytes(), bytes, b"\n"].concat());
             refspecs.push(format!("+{NAMESPACE}{name}:{NAMESPACE}{name}"));
         }
-        refspecs
-            .extend(batch.deletes.iter().map(|name| format!(":{NAMESPACE}{name}")).collect::<BTreeSet<_>>());
+        refspecs.extend(
+            batch
+                .deletes
+                .iter()
+                .map(|name| format!(":{NAMESPACE}{name}"))
+                .collect::<BTreeSet<_>>(),
+        );
         let imported = self.run(scratch.git(), &["fast-import", "--quiet"], commits)?;
         if !imported.status.success() {
             return Err(ErrorKind::Git.error(complaint(&imported)));
@@ -339,7 +439,13 @@ impl Backend for GitBackend {
             }
         }
         self.known().names = None;
-        self.remember_heads(batch.stages.iter().flatten().map(|(name, bytes)| (name, bytes)));
+        self.remember_heads(
+            batch
+                .stages
+                .iter()
+                .flatten()
+                .map(|(name, bytes)| (name, bytes)),
+        );
         Ok(())
     }
 }
@@ -351,10 +457,15 @@ mod tests {
     #[test]
     fn every_ssh_spelling_of_a_known_host_is_checked_for_being_public() {
         let anonymous = |url| anonymous_url(url, Path::new("/"));
-        for url in
-            ["git@github.com:team/tool.git", "github.com:team/tool", "ssh://git@ssh.github.com:443/team/tool"]
-        {
-            assert_eq!(anonymous(url).as_deref(), Some("https://github.com/team/tool.git"));
+        for url in [
+            "git@github.com:team/tool.git",
+            "github.com:team/tool",
+            "ssh://git@ssh.github.com:443/team/tool",
+        ] {
+            assert_eq!(
+                anonymous(url).as_deref(),
+                Some("https://github.com/team/tool.git")
+            );
         }
         assert_eq!(anonymous("git@github.com.example.org:team/tool"), None);
     }

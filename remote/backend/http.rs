@@ -23,19 +23,25 @@ pub(crate) struct HttpBackend {
     patience: Patience,
 }
 
-fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+fn side_by_side<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
     if let [only] = items {
         return Ok(vec![work(only)?]);
     }
     let mut results = Vec::new();
     for group in items.chunks(PARALLEL) {
         std::thread::scope(|scope| {
-            let running: Vec<_> = group.iter().map(|item| scope.spawn(|| work(item))).collect();
-            results.extend(
-                running
-                    .into_iter()
-                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-            );
+            let running: Vec<_> = group
+                .iter()
+                .map(|item| scope.spawn(|| work(item)))
+                .collect();
+            results.extend(running.into_iter().map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }));
         });
         if results.iter().any(Result::is_err) {
             break;
@@ -48,14 +54,17 @@ impl HttpBackend {
     pub(crate) fn new(url: &str, token: Option<String>, patience: Patience) -> Result<Self> {
         install_tls();
         // A redirect could carry the token to another server.
-        let mut builder =
-            Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(patience.silence);
+        let mut builder = Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(patience.silence);
         if url.starts_with("http://") {
             // Loading the system's certificates is the slowest part of starting.
             builder = builder.tls_certs_only([]);
         }
         Ok(Self {
-            client: builder.build().map_err(|cause| unknown(root_cause(&cause)))?,
+            client: builder
+                .build()
+                .map_err(|cause| unknown(root_cause(&cause)))?,
             url: url.into(),
             token,
             patience,
@@ -66,7 +75,9 @@ impl HttpBackend {
     fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Option<Response>> {
         let mut pause = Duration::from_millis(100);
         let response = loop {
-            let mut request = self.client.request(method.clone(), format!("{}{path}", self.url));
+            let mut request = self
+                .client
+                .request(method.clone(), format!("{}{path}", self.url));
             // The client's own timeout is for each read, and suits downloads. This one is for the whole.
             if !body.is_empty() || self.patience.until.is_some() {
                 request = request.timeout(self.patience.allowance(body.len() as u64));
@@ -101,23 +112,27 @@ impl HttpBackend {
         if status.is_success() {
             return Ok(Some(response));
         }
-        let said =
-            serde_json::from_reader::<_, Failure>(response.take(16 << 10)).ok().map(|failure| failure.error);
+        let said = serde_json::from_reader::<_, Failure>(response.take(16 << 10))
+            .ok()
+            .map(|failure| failure.error);
         let Some(said) = said else {
-            return Err(unknown(format!("it answered {status}, and is not a Nests server or is down")));
+            return Err(unknown(format!(
+                "it answered {status}, and is not a Nests server or is down"
+            )));
         };
         let kind = match status {
             StatusCode::NOT_FOUND => return Ok(None),
             StatusCode::UNAUTHORIZED => {
-                return Err(
-                    unknown(one_line(&said.message, 300)).with_hint(format!("Run: nests login {}", self.url))
-                );
+                return Err(unknown(one_line(&said.message, 300))
+                    .with_hint(format!("Run: nests login {}", self.url)));
             }
             StatusCode::CONFLICT => ErrorKind::Conflict,
             StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE => ErrorKind::Refused,
             _ => ErrorKind::Unknown,
         };
-        Err(kind.error(one_line(&said.message, 300)).with_hint(one_line(&said.hint, 300)))
+        Err(kind
+            .error(one_line(&said.message, 300))
+            .with_hint(one_line(&said.hint, 300)))
     }
 
     pub(crate) fn call<T: DeserializeOwned>(
@@ -136,7 +151,9 @@ impl HttpBackend {
 
     /// Returns false if there is no such thing.
     pub(crate) fn download(&self, path: &str, into: &mut impl Write, most: u64) -> Result<bool> {
-        let Some(response) = self.send(Method::GET, path, Bytes::new())? else { return Ok(false) };
+        let Some(response) = self.send(Method::GET, path, Bytes::new())? else {
+            return Ok(false);
+        };
         std::io::copy(&mut response.take(most), into)
             .map(|_| true)
             .map_err(|cause| unknown(root_cause(&cause)))
@@ -150,19 +167,24 @@ impl Backend for HttpBackend {
             &format!("/v1/files?prefix={}", utf8_percent_encode(prefix, IN_QUERY)),
             Bytes::new(),
         )?;
-        listing.map(|listing| listing.items).ok_or_else(|| unknown("there is no Nests server at that path"))
+        listing
+            .map(|listing| listing.items)
+            .ok_or_else(|| unknown("there is no Nests server at that path"))
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
         side_by_side(names, |name| {
             let mut bytes = Vec::new();
-            Ok(self.download(&format!("/v1/files/{name}"), &mut bytes, MAX_FILE)?.then(|| bytes.into()))
+            Ok(self
+                .download(&format!("/v1/files/{name}"), &mut bytes, MAX_FILE)?
+                .then(|| bytes.into()))
         })
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
         let refused = || {
-            unknown("the token is not good for this Nest").with_hint(format!("Run: nests login {}", self.url))
+            unknown("the token is not good for this Nest")
+                .with_hint(format!("Run: nests login {}", self.url))
         };
         for stage in &batch.stages {
             side_by_side(stage, |(name, bytes)| {
@@ -172,7 +194,8 @@ impl Backend for HttpBackend {
             })?;
         }
         side_by_side(&batch.deletes, |name| {
-            self.send(Method::DELETE, &format!("/v1/files/{name}"), Bytes::new()).map(drop)
+            self.send(Method::DELETE, &format!("/v1/files/{name}"), Bytes::new())
+                .map(drop)
         })
         .map(drop)
     }

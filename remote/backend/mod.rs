@@ -31,8 +31,13 @@ pub(crate) struct Patience {
 
 impl Default for Patience {
     fn default() -> Self {
-        let seconds = std::env::var("NESTS_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
-        Self { silence: Duration::from_secs(seconds.map_or(15, NonZeroU16::get).into()), until: None }
+        let seconds = std::env::var("NESTS_TIMEOUT")
+            .ok()
+            .and_then(|seconds| seconds.parse().ok());
+        Self {
+            silence: Duration::from_secs(seconds.map_or(15, NonZeroU16::get).into()),
+            until: None,
+        }
     }
 }
 
@@ -40,7 +45,9 @@ impl Patience {
     /// The time allowed for moving `bytes` over a slow line.
     fn allowance(self, bytes: u64) -> Duration {
         let usual = self.silence + Duration::from_secs(bytes / (64 << 10));
-        self.until.map_or(usual, |until| usual.min(until.saturating_duration_since(Instant::now())))
+        self.until.map_or(usual, |until| {
+            usual.min(until.saturating_duration_since(Instant::now()))
+        })
     }
 }
 
@@ -57,7 +64,9 @@ pub(crate) fn pause_after_race(attempt: u64) {
 
 /// The innermost cause, which is the one that says "connection refused".
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    let cause = std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .unwrap_or(error);
     nests_engine::text::one_line(&cause.to_string(), 300)
 }
 
@@ -107,22 +116,35 @@ pub(crate) struct Watched {
 
 impl Backend for Watched {
     fn list(&self, prefix: &str) -> Result<Vec<String>> {
-        self.inner.list(prefix).map_err(|error| error.about(&self.name))
+        self.inner
+            .list(prefix)
+            .map_err(|error| error.about(&self.name))
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
         let files = if names.is_empty() {
             Vec::new()
         } else {
-            self.inner.fetch(names).map_err(|error| error.about(&self.name))?
+            self.inner
+                .fetch(names)
+                .map_err(|error| error.about(&self.name))?
         };
         (self.progress)(files.iter().flatten().map(|bytes| bytes.len() as u64).sum());
         Ok(files)
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        self.inner.publish(batch).map_err(|error| error.about(&self.name))?;
-        (self.progress)(batch.stages.iter().flatten().map(|(_, bytes)| bytes.len() as u64).sum());
+        self.inner
+            .publish(batch)
+            .map_err(|error| error.about(&self.name))?;
+        (self.progress)(
+            batch
+                .stages
+                .iter()
+                .flatten()
+                .map(|(_, bytes)| bytes.len() as u64)
+                .sum(),
+        );
         Ok(())
     }
 }

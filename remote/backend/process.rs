@@ -10,10 +10,14 @@ use super::{Patience, unknown};
 
 /// Ends the command and all that it started if it falls silent for too long.
 pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> Result<Output> {
-    command.stdin(Stdio::piped()).env("SSH_ASKPASS_REQUIRE", "never").env("GCM_INTERACTIVE", "never");
+    command
+        .stdin(Stdio::piped())
+        .env("SSH_ASKPASS_REQUIRE", "never")
+        .env("GCM_INTERACTIVE", "never");
     isolate(&mut command);
-    let mut child =
-        command.spawn().map_err(|cause| ErrorKind::Git.error(format!("cannot run git: {cause}")))?;
+    let mut child = command
+        .spawn()
+        .map_err(|cause| ErrorKind::Git.error(format!("cannot run git: {cause}")))?;
     let (sender, pieces) = channel();
     let mut stdin = child.stdin.take();
     std::thread::spawn(move || stdin.as_mut().map(|stdin| stdin.write_all(&input)));
@@ -43,14 +47,23 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
             return Err(unknown("it did not answer in time"));
         }
     }
-    let status =
-        child.wait().map_err(|cause| ErrorKind::Git.error(format!("cannot wait for git: {cause}")))?;
+    let status = child
+        .wait()
+        .map_err(|cause| ErrorKind::Git.error(format!("cannot wait for git: {cause}")))?;
     let [stdout, stderr] = streams;
-    Ok(Output { status, stdout, stderr })
+    Ok(Output {
+        status,
+        stdout,
+        stderr,
+    })
 }
 
 /// An empty piece marks the end.
-fn forward(stream: Option<impl Read + Send + 'static>, number: usize, sender: Sender<(usize, Vec<u8>)>) {
+fn forward(
+    stream: Option<impl Read + Send + 'static>,
+    number: usize,
+    sender: Sender<(usize, Vec<u8>)>,
+) {
     let Some(mut stream) = stream else { return };
     std::thread::spawn(move || {
         let mut buffer = vec![0; 64 << 10];

@@ -21,7 +21,10 @@ pub(crate) struct S3Backend {
 
 fn failure(error: object_store::Error) -> Error {
     let text = error.to_string();
-    let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')).map(|(code, _)| code);
+    let code = text
+        .split_once("<Code>")
+        .and_then(|(_, rest)| rest.split_once('<'))
+        .map(|(code, _)| code);
     match code {
         Some("NoSuchBucket") => unknown("the bucket does not exist")
             .with_hint("Create it, or check its name and AWS_ENDPOINT_URL."),
@@ -34,7 +37,10 @@ fn failure(error: object_store::Error) -> Error {
             | "InvalidToken"),
         ) => unknown(format!("S3 refused the credentials ({code})"))
             .with_hint("Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."),
-        Some(code) => unknown(format!("S3 answered {}", nests_engine::text::one_line(code, 60))),
+        Some(code) => unknown(format!(
+            "S3 answered {}",
+            nests_engine::text::one_line(code, 60)
+        )),
         None => unknown(root_cause(&error)),
     }
 }
@@ -46,47 +52,79 @@ impl S3Backend {
         let has_credentials = all_set(&["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
             || all_set(&["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"])
             || all_set(&["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"])
-            || all_set(&["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"]);
+            || all_set(&[
+                "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+                "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+            ]);
         // Left to itself, the client would ask the cloud metadata address.
         if !has_credentials
-            && variable("AWS_EC2_METADATA_DISABLED").is_none_or(|value| !value.eq_ignore_ascii_case("false"))
+            && variable("AWS_EC2_METADATA_DISABLED")
+                .is_none_or(|value| !value.eq_ignore_ascii_case("false"))
         {
             let hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role, AWS_EC2_METADATA_DISABLED=false.";
             return Err(unknown("there are no S3 credentials").with_hint(hint));
         }
         // The client panics on a value that cannot go into a header or a URL.
-        let in_requests =
-            ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION"];
+        let in_requests = [
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SESSION_TOKEN",
+            "AWS_TOKEN",
+            "AWS_REGION",
+            "AWS_DEFAULT_REGION",
+        ];
         let is_garbled = |value: String| !value.bytes().all(|byte| byte.is_ascii_graphic());
-        if let Some(name) = in_requests.into_iter().find(|name| variable(name).is_some_and(is_garbled)) {
-            return Err(unknown(format!("{name} holds a space, a line end or a character beyond ASCII"))
-                .with_hint("Set it again, without that."));
+        if let Some(name) = in_requests
+            .into_iter()
+            .find(|name| variable(name).is_some_and(is_garbled))
+        {
+            return Err(unknown(format!(
+                "{name} holds a space, a line end or a character beyond ASCII"
+            ))
+            .with_hint("Set it again, without that."));
         }
         install_tls();
-        let retry =
-            RetryConfig { max_retries: 6, retry_timeout: patience.allowance(0), ..RetryConfig::default() };
+        let retry = RetryConfig {
+            max_retries: 6,
+            retry_timeout: patience.allowance(0),
+            ..RetryConfig::default()
+        };
         let mut builder = AmazonS3Builder::from_env()
             .with_bucket_name(bucket)
             .with_retry(retry)
             .with_disable_bulk_delete(true)
             .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "15m");
-        if let Some(endpoint) =
-            variable("AWS_ENDPOINT_URL_S3").or(variable("AWS_ENDPOINT_URL")).or(variable("AWS_ENDPOINT"))
+        if let Some(endpoint) = variable("AWS_ENDPOINT_URL_S3")
+            .or(variable("AWS_ENDPOINT_URL"))
+            .or(variable("AWS_ENDPOINT"))
         {
-            let is_valid = url::Url::parse(&endpoint)
-                .is_ok_and(|url| url.scheme().starts_with("http") && !endpoint.contains(char::is_whitespace));
+            let is_valid = url::Url::parse(&endpoint).is_ok_and(|url| {
+                url.scheme().starts_with("http") && !endpoint.contains(char::is_whitespace)
+            });
             if !is_valid {
-                return Err(
-                    unknown("AWS_ENDPOINT_URL is not an http(s) URL").with_hint("Correct or unset it.")
-                );
+                return Err(unknown("AWS_ENDPOINT_URL is not an http(s) URL")
+                    .with_hint("Correct or unset it."));
             }
-            builder = builder.with_allow_http(endpoint.starts_with("http://")).with_endpoint(endpoint);
+            builder = builder
+                .with_allow_http(endpoint.starts_with("http://"))
+                .with_endpoint(endpoint);
         }
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-        let runtime =
-            runtime.map_err(|cause| ErrorKind::Io.error(format!("cannot start threads: {cause}")))?;
-        let prefix = if prefix.is_empty() { String::new() } else { format!("{}/", Path::from(prefix)) };
-        Ok(Self { store: builder.build().map_err(failure)?, prefix, patience, runtime: Some(runtime) })
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build();
+        let runtime = runtime
+            .map_err(|cause| ErrorKind::Io.error(format!("cannot start threads: {cause}")))?;
+        let prefix = if prefix.is_empty() {
+            String::new()
+        } else {
+            format!("{}/", Path::from(prefix))
+        };
+        Ok(Self {
+            store: builder.build().map_err(failure)?,
+            prefix,
+            patience,
+            runtime: Some(runtime),
+        })
     }
 
     fn path(&self, name: &str) -> Result<Path> {
@@ -95,18 +133,27 @@ impl S3Backend {
     }
 
     fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.runtime.as_ref().ok_or_else(|| unknown("it is shutting down"))?.block_on(work)
+        self.runtime
+            .as_ref()
+            .ok_or_else(|| unknown("it is shutting down"))?
+            .block_on(work)
     }
 
     async fn within<T>(&self, bytes: u64, request: impl Future<Output = T>) -> Result<T> {
         let allowance = self.patience.allowance(bytes).max(Duration::from_millis(1));
-        tokio::time::timeout(allowance, request).await.map_err(|_| unknown("it did not answer in time"))
+        tokio::time::timeout(allowance, request)
+            .await
+            .map_err(|_| unknown("it did not answer in time"))
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
         match self.within(0, self.store.get(&self.path(name)?)).await? {
             Ok(file) if file.meta.size > MAX_FILE => Ok(Some(Bytes::new())),
-            Ok(file) => self.within(file.meta.size, file.bytes()).await?.map(Some).map_err(failure),
+            Ok(file) => self
+                .within(file.meta.size, file.bytes())
+                .await?
+                .map(Some)
+                .map_err(failure),
             Err(error @ object_store::Error::NotFound { .. })
                 if !error.to_string().contains("NoSuchBucket") =>
             {
@@ -120,7 +167,10 @@ impl S3Backend {
         let path = self.path(name)?;
         match bytes {
             Some(bytes) => self
-                .within(bytes.len() as u64, self.store.put(&path, bytes.clone().into()))
+                .within(
+                    bytes.len() as u64,
+                    self.store.put(&path, bytes.clone().into()),
+                )
                 .await?
                 .map(drop)
                 .map_err(failure),
@@ -146,21 +196,33 @@ impl Backend for S3Backend {
         self.wait(async {
             let (mut pages, mut names) = (self.store.list(Some(&self.path(prefix)?)), Vec::new());
             while let Some(file) = self.within(0, pages.try_next()).await?.map_err(failure)? {
-                names.extend(file.location.as_ref().strip_prefix(&self.prefix).map(String::from));
+                names.extend(
+                    file.location
+                        .as_ref()
+                        .strip_prefix(&self.prefix)
+                        .map(String::from),
+                );
             }
             Ok(names)
         })
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        self.wait(stream::iter(names).map(|name| self.get(name)).buffered(PARALLEL).try_collect())
+        self.wait(
+            stream::iter(names)
+                .map(|name| self.get(name))
+                .buffered(PARALLEL)
+                .try_collect(),
+        )
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        let puts = batch
-            .stages
-            .iter()
-            .map(|stage| stage.iter().map(|(name, bytes)| (name, Some(bytes))).collect::<Vec<_>>());
+        let puts = batch.stages.iter().map(|stage| {
+            stage
+                .iter()
+                .map(|(name, bytes)| (name, Some(bytes)))
+                .collect::<Vec<_>>()
+        });
         for stage in puts.chain([batch.deletes.iter().map(|name| (name, None)).collect()]) {
             self.wait(
                 stream::iter(stage)

@@ -17,13 +17,19 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub(super) fn new(checkout: &Path, sha256: bool) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("nests-git-").tempdir().at(std::env::temp_dir())?;
+        let folder = tempfile::Builder::new()
+            .prefix("nests-git-")
+            .tempdir()
+            .at(std::env::temp_dir())?;
         let format = if sha256 { "sha256" } else { "sha1" };
         let config = format!(
             "[core]\nrepositoryformatversion = 1\nbare = true\ncompression = 0\nfsync = none\nhooksPath = /dev/null\n[extensions]\nobjectformat = {format}\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
         );
         let path = folder.path();
-        ["objects", "refs"].iter().try_for_each(|name| std::fs::create_dir(path.join(name))).at(path)?;
+        ["objects", "refs"]
+            .iter()
+            .try_for_each(|name| std::fs::create_dir(path.join(name)))
+            .at(path)?;
         [("HEAD", "ref: refs/heads/none\n"), ("config", &config)]
             .iter()
             .try_for_each(|(name, text)| std::fs::write(path.join(name), text))
@@ -34,17 +40,25 @@ impl Scratch {
             .and_then(|count| count.parse::<u16>().ok())
             .unwrap_or(0)
             .into();
-        Ok(Self { folder, cwd: checkout.into(), inherited, settings: Vec::new() })
+        Ok(Self {
+            folder,
+            cwd: checkout.into(),
+            inherited,
+            settings: Vec::new(),
+        })
     }
 
     /// Settings go in the environment, where other users cannot read the tokens among them.
     pub(super) fn git(&self) -> Command {
         let mut git = git_command(&self.cwd);
         let first = self.inherited;
-        git.env("GIT_DIR", self.folder.path())
-            .env("GIT_CONFIG_COUNT", (first + self.settings.len()).to_string());
+        git.env("GIT_DIR", self.folder.path()).env(
+            "GIT_CONFIG_COUNT",
+            (first + self.settings.len()).to_string(),
+        );
         for (number, (key, value)) in (first..).zip(&self.settings) {
-            git.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
+            git.env(format!("GIT_CONFIG_KEY_{number}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{number}"), value);
         }
         git
     }

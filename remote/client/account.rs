@@ -34,7 +34,8 @@ pub(super) fn server(home: &Home, url: &str, patience: Patience) -> Result<HttpB
         .filter(|(server, _)| server == url)
         .map(|(_, token)| token)
         .or(home.tokens()?.remove(url));
-    let signed_out = || unknown(format!("{url}: not signed in")).with_hint(format!("Run: nests login {url}"));
+    let signed_out =
+        || unknown(format!("{url}: not signed in")).with_hint(format!("Run: nests login {url}"));
     HttpBackend::new(url, Some(token.ok_or_else(signed_out)?), patience)
 }
 
@@ -63,7 +64,10 @@ impl Account {
             .and_then(|me| me.ok_or_else(|| unknown("there is no Nests server at that path")))
             .map_err(|error| error.about(&url))?;
         home.set_token(&url, Some(token.into()))?;
-        let name: String = url.split_once("://").map_or("", |(_, rest)| rest).replace('/', "-");
+        let name: String = url
+            .split_once("://")
+            .map_or("", |(_, rest)| rest)
+            .replace('/', "-");
         home.update_config(|config| {
             if !config.remotes.values().any(|remote| *remote == url) {
                 config.remotes.insert(name, url.clone());
@@ -94,8 +98,8 @@ impl Account {
                     .with_hint("Run: nests login URL"));
             }
             (None, several) => {
-                let error =
-                    ErrorKind::Ambiguous.error(format!("you are signed in to {}", several.join(" and ")));
+                let error = ErrorKind::Ambiguous
+                    .error(format!("you are signed in to {}", several.join(" and ")));
                 return Err(error.with_hint(
                     "Run it in a checkout whose Nest is on one, or set NESTS_SERVER and NESTS_TOKEN.",
                 ));
@@ -120,7 +124,11 @@ impl Account {
             "link" => "It may have expired already. List the others with: nests share list",
             _ => "Check the name, and that it has been pushed: nests push",
         };
-        let missing = || ErrorKind::NotFound.error(format!("there is no such {what}")).with_hint(hint);
+        let missing = || {
+            ErrorKind::NotFound
+                .error(format!("there is no such {what}"))
+                .with_hint(hint)
+        };
         self.0
             .call(method, path, body)
             .and_then(|answer| answer.ok_or_else(missing))
@@ -128,15 +136,26 @@ impl Account {
     }
 
     pub fn create_token(&self, role: Role, nest: Option<String>) -> Result<NewToken> {
-        self.call(Method::POST, "/v1/tokens", json(&TokenRequest { role, nest }), "Nest")
+        self.call(
+            Method::POST,
+            "/v1/tokens",
+            json(&TokenRequest { role, nest }),
+            "Nest",
+        )
     }
 
     pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        self.call(Method::GET, "/v1/tokens", Bytes::new(), "route").map(|listing: Items<_>| listing.items)
+        self.call(Method::GET, "/v1/tokens", Bytes::new(), "route")
+            .map(|listing: Items<_>| listing.items)
     }
 
     pub fn revoke_token(&self, id: &str) -> Result<TokenInfo> {
-        self.call(Method::DELETE, &format!("/v1/tokens/{}", in_path(id)), Bytes::new(), "token")
+        self.call(
+            Method::DELETE,
+            &format!("/v1/tokens/{}", in_path(id)),
+            Bytes::new(),
+            "token",
+        )
     }
 }
 
@@ -151,7 +170,12 @@ impl Client {
 
     pub(super) fn empty_trash(&self, url: &str, nest: &NestId) -> Result<()> {
         self.account(url)?
-            .call::<serde_json::Value>(Method::DELETE, &format!("/v1/trash/{nest}"), Bytes::new(), "Nest")
+            .call::<serde_json::Value>(
+                Method::DELETE,
+                &format!("/v1/trash/{nest}"),
+                Bytes::new(),
+                "Nest",
+            )
             .map(drop)
     }
 }

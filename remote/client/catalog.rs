@@ -55,16 +55,22 @@ impl Remote {
 
     pub(super) fn listed_under(&self, prefix: &str) -> Result<Vec<Found>> {
         let read = |marker: &String| {
-            marker.strip_prefix("slugs/")?.split_once('/').and_then(|(name, id)| self.found(id, name))
+            marker
+                .strip_prefix("slugs/")?
+                .split_once('/')
+                .and_then(|(name, id)| self.found(id, name))
         };
         Ok(self.backend.list(prefix)?.iter().filter_map(read).collect())
     }
 
     pub(super) fn named(&self, name: &Slug) -> Result<Vec<Found>> {
         match as_id(name) {
-            Some(id) => {
-                Ok(self.listed_under("slugs/")?.into_iter().filter(|found| found.id == id).take(1).collect())
-            }
+            Some(id) => Ok(self
+                .listed_under("slugs/")?
+                .into_iter()
+                .filter(|found| found.id == id)
+                .take(1)
+                .collect()),
             None => self.listed_under(&format!("slugs/{name}/")),
         }
     }
@@ -78,9 +84,17 @@ impl Remote {
         for git_remote in git_remotes {
             let prefix = format!("fingerprints/{}/", git_remote.fingerprint);
             let read = |marker: &String| {
-                marker.strip_prefix(&prefix)?.split_once('-').and_then(|(id, name)| self.found(id, name))
+                marker
+                    .strip_prefix(&prefix)?
+                    .split_once('-')
+                    .and_then(|(id, name)| self.found(id, name))
             };
-            let found: Vec<_> = self.backend.list(&prefix)?.iter().filter_map(read).collect();
+            let found: Vec<_> = self
+                .backend
+                .list(&prefix)?
+                .iter()
+                .filter_map(read)
+                .collect();
             if !found.is_empty() {
                 return Ok(found);
             }
@@ -89,17 +103,32 @@ impl Remote {
             // A Nest inside the repository itself is its own, whatever it has been renamed to.
             Location::GitRemote(_) => self.all(),
             // "None" needs an answer, so the remote is asked even with nothing to look for.
-            _ if git_remotes.is_empty() => self.backend.list("fingerprints/none/").map(|_| Vec::new()),
+            _ if git_remotes.is_empty() => {
+                self.backend.list("fingerprints/none/").map(|_| Vec::new())
+            }
             _ => Ok(Vec::new()),
         }
     }
 
     /// The Nest that another clone of this repository made, not knowing of ours.
-    pub(super) fn twin_of(&self, config: &Config, git_remotes: &[GitRemote]) -> Result<Option<Found>> {
-        let found = if config.standalone { Vec::new() } else { self.of_repository(git_remotes)? };
+    pub(super) fn twin_of(
+        &self,
+        config: &Config,
+        git_remotes: &[GitRemote],
+    ) -> Result<Option<Found>> {
+        let found = if config.standalone {
+            Vec::new()
+        } else {
+            self.of_repository(git_remotes)?
+        };
         let found = distinct(found.into_iter().filter(|found| found.id != config.nest));
-        let namesake = found.iter().filter(|found| found.name == config.name).min_by_key(|found| &found.id);
-        Ok(namesake.or(found.first().filter(|_| found.len() == 1)).cloned())
+        let namesake = found
+            .iter()
+            .filter(|found| found.name == config.name)
+            .min_by_key(|found| &found.id);
+        Ok(namesake
+            .or(found.first().filter(|_| found.len() == 1))
+            .cloned())
     }
 
     /// Makes a Nest findable. It comes after the first head, so a Nest that is found is never empty.
@@ -115,33 +144,48 @@ impl Remote {
         let Descriptor { id, name, .. } = descriptor;
         let mut markers = vec![(format!("slugs/{name}/"), id.to_string())];
         // A fork's Nest must not answer for the project that it was forked from.
-        markers.extend(
-            git_remotes
-                .first()
-                .map(|remote| (format!("fingerprints/{}/", remote.fingerprint), format!("{id}-{name}"))),
-        );
+        markers.extend(git_remotes.first().map(|remote| {
+            (
+                format!("fingerprints/{}/", remote.fingerprint),
+                format!("{id}-{name}"),
+            )
+        }));
         let mut stages = Vec::new();
-        let founder =
-            |remote: &GitRemote| vec![(format!("fingerprints/{}/{id}", remote.fingerprint), Bytes::new())];
+        let founder = |remote: &GitRemote| {
+            vec![(
+                format!("fingerprints/{}/{id}", remote.fingerprint),
+                Bytes::new(),
+            )]
+        };
         stages.extend(git_remotes.first().filter(|_| founds).map(founder));
         stages.extend(
-            (!has_descriptor).then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]),
+            (!has_descriptor)
+                .then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]),
         );
         for (folder, marker) in markers {
-            if !self.backend.list(&folder)?.contains(&format!("{folder}{marker}")) {
+            if !self
+                .backend
+                .list(&folder)?
+                .contains(&format!("{folder}{marker}"))
+            {
                 stages.push(vec![(folder + &marker, Bytes::new())]);
             }
         }
         if stages.is_empty() {
             return Ok(false);
         }
-        self.backend.publish(&Publish::new(stages, Vec::new())).map(|()| true)
+        self.backend
+            .publish(&Publish::new(stages, Vec::new()))
+            .map(|()| true)
     }
 }
 
 fn distinct(found: impl IntoIterator<Item = Found>) -> Vec<Found> {
     let mut seen = BTreeSet::new();
-    found.into_iter().filter(|found| seen.insert(found.id.clone())).collect()
+    found
+        .into_iter()
+        .filter(|found| seen.insert(found.id.clone()))
+        .collect()
 }
 
 /// The only one, or an error that lists the choices.
@@ -157,13 +201,20 @@ pub(super) fn choose(found: Vec<Found>) -> Result<Option<Found>> {
 
 pub(super) fn choices(found: &[Found]) -> String {
     let choice = |found: &Found| format!("{} ({})", found.name, found.link());
-    found.iter().take(10).map(choice).collect::<Vec<_>>().join(", ")
+    found
+        .iter()
+        .take(10)
+        .map(choice)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl Client {
     /// The user's own remotes. Credentials and data may go to these without further approval.
     pub(super) fn user_remotes(&self) -> Result<Vec<Location>> {
-        let from_environment = std::env::var("NESTS_SERVER").ok().filter(|url| !url.is_empty());
+        let from_environment = std::env::var("NESTS_SERVER")
+            .ok()
+            .filter(|url| !url.is_empty());
         from_environment
             .into_iter()
             .chain(self.home.config()?.remotes.into_values())
@@ -176,24 +227,34 @@ impl Client {
     pub(super) fn discover(&self, name: Option<&Slug>, first: &[Location]) -> Result<Discovery> {
         let git_remotes = self.checkout.remotes()?;
         let mut places: Vec<Location> = Vec::new();
-        let own = git_remotes.iter().map(|remote| Location::GitRemote(remote.name.clone()));
+        let own = git_remotes
+            .iter()
+            .map(|remote| Location::GitRemote(remote.name.clone()));
         for place in first.iter().cloned().chain(self.user_remotes()?).chain(own) {
             places.extend((!places.contains(&place)).then_some(place));
         }
         let deadline = self.until(Instant::now() + DEADLINE);
         let ask = |place: &Location| {
-            let (client, place, name, git_remotes) =
-                (deadline.clone(), place.clone(), name.cloned(), git_remotes.clone());
+            let (client, place, name, git_remotes) = (
+                deadline.clone(),
+                place.clone(),
+                name.cloned(),
+                git_remotes.clone(),
+            );
             let (sender, answer) = std::sync::mpsc::channel();
             std::thread::spawn(move || {
                 sender.send(client.connect(place).and_then(|remote| {
-                    name.map_or_else(|| remote.of_repository(&git_remotes), |name| remote.named(&name))
+                    name.map_or_else(
+                        || remote.of_repository(&git_remotes),
+                        |name| remote.named(&name),
+                    )
                 }))
             });
             answer
         };
         let answers: Vec<_> = places.iter().map(ask).collect();
-        let given_up = deadline.patience.until.unwrap_or_else(Instant::now) + Duration::from_millis(200);
+        let given_up =
+            deadline.patience.until.unwrap_or_else(Instant::now) + Duration::from_millis(200);
         let (mut found, mut failure) = (Vec::new(), None);
         for (place, answer) in places.iter().zip(answers) {
             let late = || Err(unknown(format!("{place}: it did not answer in time")));
@@ -206,7 +267,18 @@ impl Client {
             }
         }
         // What follows discovery is not bound by its deadline.
-        let unhurried = |found: Found| Ok(Found { remote: self.connect(found.remote.location)?, ..found });
-        Ok(Discovery { found: distinct(found).into_iter().map(unhurried).collect::<Result<_>>()?, failure })
+        let unhurried = |found: Found| {
+            Ok(Found {
+                remote: self.connect(found.remote.location)?,
+                ..found
+            })
+        };
+        Ok(Discovery {
+            found: distinct(found)
+                .into_iter()
+                .map(unhurried)
+                .collect::<Result<_>>()?,
+            failure,
+        })
     }
 }

@@ -41,7 +41,11 @@ pub(super) fn no_such_remote(name: &str) -> Error {
 }
 
 fn check_name(name: &str) -> Result<()> {
-    if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c)) {
+    if (1..=64).contains(&name.len())
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.:".contains(c))
+    {
         return Ok(());
     }
     Err(ErrorKind::Invalid
@@ -74,23 +78,34 @@ impl Client {
                 .trim_end_matches('/')
                 .rsplit(['/', ':'])
                 .next()?;
-            Some(last.to_owned()).filter(|last| last.contains(char::is_alphanumeric) && !last.contains('@'))
+            Some(last.to_owned())
+                .filter(|last| last.contains(char::is_alphanumeric) && !last.contains('@'))
         });
         Ok(Slug::suggest(&from_url.unwrap_or_else(|| {
-            self.checkout.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            self.checkout
+                .root
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
         })))
     }
 
     /// Creates the Nest or adds to it. Returns whether it was created.
     pub fn init(&self, options: &InitOptions) -> Result<(Nest, bool)> {
         let name = options.name.clone().map(Slug::try_from).transpose()?;
-        let location = options.remote.as_deref().map(|remote| self.locate(remote)).transpose()?;
+        let location = options
+            .remote
+            .as_deref()
+            .map(|remote| self.locate(remote))
+            .transpose()?;
         let mut existing = self.find()?;
         existing.as_mut().map(Nest::read_settings).transpose()?;
         let config = existing.as_ref().map(Nest::config);
-        let is_on_a_remote =
-            !options.new && config.is_some_and(|config| config.remotes.iter().any(|entry| entry.synced));
-        let starts_encrypting = options.encrypt && config.is_none_or(|config| config.key_check.is_none());
+        let is_on_a_remote = !options.new
+            && config.is_some_and(|config| config.remotes.iter().any(|entry| entry.synced));
+        let starts_encrypting =
+            options.encrypt && config.is_none_or(|config| config.key_check.is_none());
         if starts_encrypting && is_on_a_remote {
             let error = ErrorKind::Refused.error("this Nest is already on a remote in plain form");
             return Err(error.with_hint(
@@ -105,7 +120,10 @@ impl Client {
                 let link = if is_known {
                     format!("nests://{}", found.name)
                 } else {
-                    format!("'{}'", nest_link(found.name.as_str(), None, &found.remote.location))
+                    format!(
+                        "'{}'",
+                        nest_link(found.name.as_str(), None, &found.remote.location)
+                    )
                 };
                 let error = ErrorKind::Refused.error(format!(
                     "this repository already has a Nest, nests://{}, on {}",
@@ -137,7 +155,10 @@ impl Client {
                 && !config.standalone | starts_encrypting
             {
                 config.nest = NestId::generate();
-                config.remotes.iter_mut().for_each(|entry| entry.synced = false);
+                config
+                    .remotes
+                    .iter_mut()
+                    .for_each(|entry| entry.synced = false);
             }
             config.standalone |= options.new;
             config.name = name.unwrap_or(config.name.clone());
@@ -150,15 +171,19 @@ impl Client {
                     .iter()
                     .position(|entry| entry.location == location)
                     .map(|at| config.remotes.remove(at));
-                let mut entry =
-                    known.unwrap_or_else(|| RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
+                let mut entry = known
+                    .unwrap_or_else(|| RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
                 config.remotes.retain(|other| other.name != entry.name);
                 entry.approved = true;
                 entry.synced &= !std::path::Path::new(&location).is_absolute()
                     || std::path::Path::new(&location).join("nests").exists();
                 config.remotes.insert(0, entry);
             }
-            config.remotes.iter_mut().take(1).for_each(|entry| entry.public |= options.public);
+            config
+                .remotes
+                .iter_mut()
+                .take(1)
+                .for_each(|entry| entry.public |= options.public);
         })?;
         nest.write_settings()?;
         let memory = self.checkout.visible_dir()?.join("memory");
@@ -185,13 +210,21 @@ impl Client {
                 .with_hint(format!("Run: nests remote remove {name}")));
         }
         prepare(&location)?;
-        nest.update_config(|config| match config.remotes.iter_mut().find(|entry| entry.name == name) {
-            Some(entry) => entry.approved = true,
-            None => config.remotes.push(RemoteEntry::new(name, location.to_string(), true)),
+        nest.update_config(|config| {
+            match config.remotes.iter_mut().find(|entry| entry.name == name) {
+                Some(entry) => entry.approved = true,
+                None => config
+                    .remotes
+                    .push(RemoteEntry::new(name, location.to_string(), true)),
+            }
         })?;
         nest.write_settings()?;
         self.warn_of_audience(nest, &location);
-        Ok(RemoteItem { name: name.into(), remote: location.to_string(), scope: "nest" })
+        Ok(RemoteItem {
+            name: name.into(),
+            remote: location.to_string(),
+            scope: "nest",
+        })
     }
 
     /// Fetches first whatever only that remote has, and refuses if it cannot.
@@ -227,29 +260,46 @@ impl Client {
 impl RemoteItem {
     /// The Nest's remotes, its own first, then the user's.
     pub fn all(nest: Option<&Nest>, home: &Home) -> Result<Vec<Self>> {
-        let own = nest.iter().flat_map(|nest| &nest.config().remotes).map(|entry| Self {
-            name: entry.name.clone(),
-            remote: entry.location.clone(),
-            scope: "nest",
-        });
+        let own = nest
+            .iter()
+            .flat_map(|nest| &nest.config().remotes)
+            .map(|entry| Self {
+                name: entry.name.clone(),
+                remote: entry.location.clone(),
+                scope: "nest",
+            });
         Ok(own
-            .chain(home.config()?.remotes.into_iter().map(|(name, remote)| Self {
-                name,
-                remote,
-                scope: "user",
-            }))
+            .chain(
+                home.config()?
+                    .remotes
+                    .into_iter()
+                    .map(|(name, remote)| Self {
+                        name,
+                        remote,
+                        scope: "user",
+                    }),
+            )
             .collect())
     }
 
     /// Adds a place for discovery to look in, for every repository.
     pub fn add_for_user(home: &Home, name: &str, location: &Location) -> Result<Self> {
         check_name(name)?;
-        home.update_config(|config| drop(config.remotes.insert(name.into(), location.to_string())))?;
-        Ok(Self { name: name.into(), remote: location.to_string(), scope: "user" })
+        home.update_config(|config| {
+            drop(config.remotes.insert(name.into(), location.to_string()))
+        })?;
+        Ok(Self {
+            name: name.into(),
+            remote: location.to_string(),
+            scope: "user",
+        })
     }
 
     pub fn remove_for_user(home: &Home, name: &str) -> Result<()> {
-        home.config()?.remotes.get(name).ok_or_else(|| no_such_remote(name))?;
+        home.config()?
+            .remotes
+            .get(name)
+            .ok_or_else(|| no_such_remote(name))?;
         home.update_config(|config| drop(config.remotes.remove(name)))
     }
 }

@@ -27,7 +27,9 @@ pub use status::{Status, SyncState};
 pub use upkeep::{Checked, Upkeep};
 
 use crate::Location;
-use crate::backend::{GitBackend, HttpBackend, MountedDirectory, Patience, S3Backend, Watched, unknown};
+use crate::backend::{
+    GitBackend, HttpBackend, MountedDirectory, Patience, S3Backend, Watched, unknown,
+};
 
 #[derive(Clone)]
 pub struct Client {
@@ -63,34 +65,49 @@ impl Client {
     /// The checkout's Nest. A committed `.nests/config.json` that names one is as good as `init`.
     /// The settings in that file are not read yet; see [`Nest::read_settings`].
     pub fn find(&self) -> Result<Option<Nest>> {
-        let found = match Nest::find(self.checkout.clone(), self.home.clone(), self.caller.clone())? {
-            None => self.config_from_settings()?.map(|config| self.create(config)).transpose()?,
+        let found = match Nest::find(
+            self.checkout.clone(),
+            self.home.clone(),
+            self.caller.clone(),
+        )? {
+            None => self
+                .config_from_settings()?
+                .map(|config| self.create(config))
+                .transpose()?,
             found => found,
         };
         Ok(found.map(|nest| self.with_fetcher(nest)))
     }
 
     pub fn open(&self) -> Result<Nest> {
-        let mut nest =
-            self.find()?.ok_or_else(|| ErrorKind::NoNest.error("this repository has no Nest yet"))?;
+        let mut nest = self
+            .find()?
+            .ok_or_else(|| ErrorKind::NoNest.error("this repository has no Nest yet"))?;
         nest.read_settings()?;
         Ok(nest)
     }
 
     fn create(&self, config: Config) -> Result<Nest> {
-        Nest::create(self.checkout.clone(), self.home.clone(), self.caller.clone(), config)
-            .map(|nest| self.with_fetcher(nest))
+        Nest::create(
+            self.checkout.clone(),
+            self.home.clone(),
+            self.caller.clone(),
+            config,
+        )
+        .map(|nest| self.with_fetcher(nest))
     }
 
     fn with_fetcher(&self, mut nest: Nest) -> Nest {
         let client = self.clone();
-        nest.set_fetcher(Arc::new(move |nest, chunks| client.fetch_promised(nest, chunks)));
+        nest.set_fetcher(Arc::new(move |nest, chunks| {
+            client.fetch_promised(nest, chunks)
+        }));
         nest
     }
 
     fn config_from_settings(&self) -> Result<Option<Config>> {
-        let Some((id, settings)) =
-            Settings::read(&self.checkout)?.and_then(|settings| Some((settings.nest.clone()?, settings)))
+        let Some((id, settings)) = Settings::read(&self.checkout)?
+            .and_then(|settings| Some((settings.nest.clone()?, settings)))
         else {
             return Ok(None);
         };
@@ -99,7 +116,11 @@ impl Client {
         if let Some(remote) = settings.remote {
             let location = Location::parse(&remote, &self.checkout.root, &self.checkout.remotes()?)
                 .map_err(|error| error.about(".nests/config.json"))?;
-            config.remotes.push(RemoteEntry::new(init::DEFAULT_REMOTE, location.to_string(), false));
+            config.remotes.push(RemoteEntry::new(
+                init::DEFAULT_REMOTE,
+                location.to_string(),
+                false,
+            ));
         }
         Ok(Some(config))
     }
@@ -111,7 +132,10 @@ impl Client {
         work: impl FnOnce(Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         const TO_CLEAN_UP: Duration = Duration::from_millis(300);
-        let (client, (sender, result)) = (self.until(Instant::now() + limit), std::sync::mpsc::channel());
+        let (client, (sender, result)) = (
+            self.until(Instant::now() + limit),
+            std::sync::mpsc::channel(),
+        );
         std::thread::spawn(move || sender.send(work(client)));
         result
             .recv_timeout(limit + TO_CLEAN_UP)
@@ -119,14 +143,28 @@ impl Client {
     }
 
     fn until(&self, deadline: Instant) -> Self {
-        let until = Some(self.patience.until.map_or(deadline, |earlier| earlier.min(deadline)));
-        Self { patience: Patience { until, ..self.patience }, ..self.clone() }
+        let until = Some(
+            self.patience
+                .until
+                .map_or(deadline, |earlier| earlier.min(deadline)),
+        );
+        Self {
+            patience: Patience {
+                until,
+                ..self.patience
+            },
+            ..self.clone()
+        }
     }
 
     /// A location as the user typed it.
     pub(crate) fn locate(&self, text: &str) -> Result<Location> {
-        let named =
-            self.home.config()?.remotes.remove(text).filter(|_| !self.checkout.cwd.join(text).exists());
+        let named = self
+            .home
+            .config()?
+            .remotes
+            .remove(text)
+            .filter(|_| !self.checkout.cwd.join(text).exists());
         let git_remotes = self.checkout.remotes()?;
         let is_git_remote = git_remotes.iter().any(|remote| remote.name == text);
         Location::parse(
@@ -138,7 +176,10 @@ impl Client {
 
     /// A location as Nests stored it: a bare name can only be a git remote's.
     fn stored(&self, text: &str) -> Result<Location> {
-        if text.contains(':') || text.starts_with("git+") || std::path::Path::new(text).is_absolute() {
+        if text.contains(':')
+            || text.starts_with("git+")
+            || std::path::Path::new(text).is_absolute()
+        {
             return Location::parse(text, &self.checkout.root, &[]);
         }
         Ok(Location::GitRemote(text.into()))
@@ -151,12 +192,17 @@ impl Client {
                 Box::new(GitBackend::new(&self.checkout.root, remote, self.patience))
             }
             Location::S3 { bucket, prefix } => Box::new(
-                S3Backend::new(bucket, prefix, self.patience).map_err(|error| error.about(&location))?,
+                S3Backend::new(bucket, prefix, self.patience)
+                    .map_err(|error| error.about(&location))?,
             ),
             Location::Server(url) => Box::new(self.server(url)?),
         };
         Ok(Remote {
-            backend: Arc::new(Watched { inner, name: location.to_string(), progress: self.progress.clone() }),
+            backend: Arc::new(Watched {
+                inner,
+                name: location.to_string(),
+                progress: self.progress.clone(),
+            }),
             location,
         })
     }
@@ -173,14 +219,20 @@ impl Client {
             .join("cache")
             .join(Id::of(format!("{} {id}", remote.location).as_bytes()).short());
         let place = Place::new(remote.backend.clone(), id.prefix()).with_key(key);
-        if self.checkout.state_dir().exists() { place.with_cache(cache) } else { place }
+        if self.checkout.state_dir().exists() {
+            place.with_cache(cache)
+        } else {
+            place
+        }
     }
 }
 
 fn no_remote() -> Error {
     ErrorKind::Refused
         .error("this Nest has no remote")
-        .with_hint("Add one with: nests init --remote REMOTE, or hand over a bundle with: nests share")
+        .with_hint(
+            "Add one with: nests init --remote REMOTE, or hand over a bundle with: nests share",
+        )
 }
 
 /// A sandbox looks like any other outage from inside, so the message says which it may be.

@@ -36,31 +36,50 @@ impl Client {
     pub fn pull(&self, source: Option<&str>, all: bool) -> Result<(Nest, Pulled)> {
         let mut nest = self.find()?;
         nest.as_mut().map(Nest::read_settings).transpose()?;
-        let advise = |error| nest.iter().fold(error, |error, nest| with_sandbox_advice(nest, error));
+        let advise = |error| {
+            nest.iter()
+                .fold(error, |error, nest| with_sandbox_advice(nest, error))
+        };
         if nest.as_ref().is_some_and(Nest::is_sandboxed) {
-            return Err(advise(unknown("a pull writes to .git, which is read-only here")));
+            return Err(advise(unknown(
+                "a pull writes to .git, which is read-only here",
+            )));
         }
         let git_remotes = self.checkout.remotes()?;
-        let named =
-            source.and_then(|name| nest.as_ref()?.config().remotes.iter().find(|entry| entry.name == name));
+        let named = source.and_then(|name| {
+            nest.as_ref()?
+                .config()
+                .remotes
+                .iter()
+                .find(|entry| entry.name == name)
+        });
         let source = match (named, source) {
             (Some(entry), _) => Some(Source::Remote(self.stored(&entry.location)?)),
-            (None, Some(text)) if !text.contains(['/', ':', '.']) => Some(Source::Remote(self.locate(text)?)),
-            (None, text) => {
-                text.map(|text| Source::parse(text, &self.checkout.cwd, &git_remotes)).transpose()?
+            (None, Some(text)) if !text.contains(['/', ':', '.']) => {
+                Some(Source::Remote(self.locate(text)?))
             }
+            (None, text) => text
+                .map(|text| Source::parse(text, &self.checkout.cwd, &git_remotes))
+                .transpose()?,
         };
         let (found, snapshot) = match source {
-            Some(Source::Bundle(path)) => return self.pull_bundle(nest, &path, &path.display().to_string()),
-            Some(Source::Granted(url)) => return self.pull_granted(nest, &url),
-            Some(Source::Nest { name, snapshot, remote }) => {
-                (self.find_named(nest.as_ref(), &name, remote)?, snapshot)
+            Some(Source::Bundle(path)) => {
+                return self.pull_bundle(nest, &path, &path.display().to_string());
             }
-            Some(Source::Remote(location)) => (self.find_in(nest.as_ref(), self.connect(location)?)?, None),
+            Some(Source::Granted(url)) => return self.pull_granted(nest, &url),
+            Some(Source::Nest {
+                name,
+                snapshot,
+                remote,
+            }) => (self.find_named(nest.as_ref(), &name, remote)?, snapshot),
+            Some(Source::Remote(location)) => {
+                (self.find_in(nest.as_ref(), self.connect(location)?)?, None)
+            }
             None => match nest.as_ref().and_then(|nest| nest.config().remotes.first()) {
-                Some(entry) => {
-                    (self.find_in(nest.as_ref(), self.connect(self.stored(&entry.location)?)?)?, None)
-                }
+                Some(entry) => (
+                    self.find_in(nest.as_ref(), self.connect(self.stored(&entry.location)?)?)?,
+                    None,
+                ),
                 None => (self.find_anywhere(None, &[])?, None),
             },
         };
@@ -79,17 +98,27 @@ impl Client {
         if name.is_some() && found.len() > 1 {
             // Among namesakes, the one that discovery ties to this repository is meant.
             let ours = self.discover(None, first)?.found;
-            if found.iter().any(|found| ours.iter().any(|own| own.id == found.id)) {
+            if found
+                .iter()
+                .any(|found| ours.iter().any(|own| own.id == found.id))
+            {
                 found.retain(|found| ours.iter().any(|own| own.id == found.id));
             }
         }
         choose(found)?.ok_or_else(|| discovery.failure.unwrap_or_else(none))
     }
 
-    fn find_named(&self, nest: Option<&Nest>, name: &Slug, remote: Option<crate::Location>) -> Result<Found> {
+    fn find_named(
+        &self,
+        nest: Option<&Nest>,
+        name: &Slug,
+        remote: Option<crate::Location>,
+    ) -> Result<Found> {
         let Some(location) = remote else {
-            let own =
-                nest.iter().flat_map(|nest| &nest.config().remotes).map(|entry| self.stored(&entry.location));
+            let own = nest
+                .iter()
+                .flat_map(|nest| &nest.config().remotes)
+                .map(|entry| self.stored(&entry.location));
             return self.find_anywhere(Some(name), &own.collect::<Result<Vec<_>>>()?);
         };
         let missing = ErrorKind::NotFound
@@ -102,8 +131,15 @@ impl Client {
     fn find_in(&self, nest: Option<&Nest>, remote: Remote) -> Result<Found> {
         let git_remotes = self.checkout.remotes()?;
         if let Some(config) = nest.map(Nest::config) {
-            let entry = config.remotes.iter().find(|entry| entry.location == remote.location.to_string());
-            let own = Found { remote: remote.clone(), id: config.nest.clone(), name: config.name.clone() };
+            let entry = config
+                .remotes
+                .iter()
+                .find(|entry| entry.location == remote.location.to_string());
+            let own = Found {
+                remote: remote.clone(),
+                id: config.nest.clone(),
+                name: config.name.clone(),
+            };
             if !remote.backend.list(&config.nest.prefix())?.is_empty() {
                 return Ok(own);
             }
@@ -124,7 +160,8 @@ impl Client {
         }
         // With no git remote there is no fingerprint, and the folder's name is all there is to go by.
         let (all, folder) = (remote.all()?, self.default_name()?);
-        let fits = |found: &&Found| git_remotes.is_empty() && (all.len() == 1 || found.name == folder);
+        let fits =
+            |found: &&Found| git_remotes.is_empty() && (all.len() == 1 || found.name == folder);
         choose(all.iter().filter(fits).cloned().collect())?.ok_or_else(|| {
             let hint = if all.is_empty() {
                 "Push to it first, or start a Nest with: nests init".into()
@@ -132,32 +169,53 @@ impl Client {
                 format!("Pull one by its link: {}", choices(&all))
             };
             ErrorKind::NotFound
-                .error(format!("{} has no Nest for this repository", remote.location))
+                .error(format!(
+                    "{} has no Nest for this repository",
+                    remote.location
+                ))
                 .with_hint(hint)
         })
     }
 
     /// The descriptor of a Nest, and its store. A store that this checkout pinned as encrypted is
     /// opened with that key, whatever the descriptor says.
-    pub(super) fn open_found(&self, config: Option<&Config>, found: &Found) -> Result<(Descriptor, Store)> {
+    pub(super) fn open_found(
+        &self,
+        config: Option<&Config>,
+        found: &Found,
+    ) -> Result<(Descriptor, Store)> {
         let plain = self.place(&found.remote, &found.id, None);
-        let descriptor = match config.filter(|config| config.nest == found.id && config.key_check.is_some()) {
-            Some(config) => Descriptor::new(found.id.clone(), config.name.clone(), config.key_check.clone()),
-            None => Descriptor::read(&plain)?
-                .unwrap_or_else(|| Descriptor::new(found.id.clone(), found.name.clone(), None)),
-        };
+        let descriptor =
+            match config.filter(|config| config.nest == found.id && config.key_check.is_some()) {
+                Some(config) => Descriptor::new(
+                    found.id.clone(),
+                    config.name.clone(),
+                    config.key_check.clone(),
+                ),
+                None => Descriptor::read(&plain)?
+                    .unwrap_or_else(|| Descriptor::new(found.id.clone(), found.name.clone(), None)),
+            };
         if descriptor.id != found.id {
-            return Err(ErrorKind::Damaged
-                .error(format!("{}: the Nest's descriptor is another Nest's", found.remote.location)));
+            return Err(ErrorKind::Damaged.error(format!(
+                "{}: the Nest's descriptor is another Nest's",
+                found.remote.location
+            )));
         }
-        if config.is_some_and(|config| config.key_check.is_some()) && descriptor.key_check.is_none() {
-            let error = ErrorKind::Key
-                .error(format!("this Nest is encrypted, but the one on {} is plain", found.remote.location));
-            return Err(
-                error.with_hint("Nothing was read or sent. To keep this one apart, run: nests init --new")
-            );
+        if config.is_some_and(|config| config.key_check.is_some()) && descriptor.key_check.is_none()
+        {
+            let error = ErrorKind::Key.error(format!(
+                "this Nest is encrypted, but the one on {} is plain",
+                found.remote.location
+            ));
+            return Err(error.with_hint(
+                "Nothing was read or sent. To keep this one apart, run: nests init --new",
+            ));
         }
-        let key = descriptor.key_check.as_deref().map(|check| self.home.key(check)).transpose()?;
+        let key = descriptor
+            .key_check
+            .as_deref()
+            .map(|check| self.home.key(check))
+            .transpose()?;
         Ok((descriptor, Store::open(plain.with_key(key))?))
     }
 
@@ -170,18 +228,28 @@ impl Client {
     ) -> Result<(Nest, Pulled)> {
         let (descriptor, store) = self.open_found(nest.as_ref().map(Nest::config), found)?;
         let source = Objects::from(store);
-        let selected =
-            snapshot.map(|prefix| find_snapshot(&source, prefix)).transpose()?.map(|snapshot| snapshot.id);
+        let selected = snapshot
+            .map(|prefix| find_snapshot(&source, prefix))
+            .transpose()?
+            .map(|snapshot| snapshot.id);
         let mut nest = nest.map_or_else(|| self.create_as(&descriptor), Ok)?;
-        let (location, is_there) = (found.remote.location.to_string(), !source.store().heads().is_empty());
+        let (location, is_there) = (
+            found.remote.location.to_string(),
+            !source.store().heads().is_empty(),
+        );
         let before = nest.config().clone();
         nest.update_config(|config| {
             if config.remotes.is_empty() {
-                config.remotes.push(RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
+                config
+                    .remotes
+                    .push(RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
             }
             if config.remotes[0].location == location && is_there {
-                (config.nest, config.name, config.key_check) =
-                    (descriptor.id.clone(), descriptor.name.clone(), descriptor.key_check.clone());
+                (config.nest, config.name, config.key_check) = (
+                    descriptor.id.clone(),
+                    descriptor.name.clone(),
+                    descriptor.key_check.clone(),
+                );
                 config.remotes[0].synced = true;
             }
             // Before the objects, so that a crash cannot leave promises with nobody to keep them.
@@ -189,9 +257,13 @@ impl Client {
                 found.add_as_source(config);
             }
         })?;
-        if (&before.nest, before.remotes.first().map(|entry| &entry.location))
-            != (&nest.config().nest, nest.config().remotes.first().map(|entry| &entry.location))
-        {
+        if (
+            &before.nest,
+            before.remotes.first().map(|entry| &entry.location),
+        ) != (
+            &nest.config().nest,
+            nest.config().remotes.first().map(|entry| &entry.location),
+        ) {
             nest.write_settings()?;
         }
         let pulled = self.take_in(&nest, source.store(), &location, all, selected)?;
@@ -216,12 +288,19 @@ impl Client {
     ) -> Result<Pulled> {
         let state = nest.state()?;
         let mut plan = Transfer::plan(source, state.store(), all, selected.as_slice());
-        let (snapshots, shortfall) =
-            (plan.snapshots(), plan.shortfall().or_else(|| source.damage().cloned().filter(|_| all)));
-        let elsewhere: Vec<ChunkId> =
-            plan.chunks().into_iter().filter(|chunk| all && !source.contains(chunk.id())).collect();
+        let (snapshots, shortfall) = (
+            plan.snapshots(),
+            plan.shortfall()
+                .or_else(|| source.damage().cloned().filter(|_| all)),
+        );
+        let elsewhere: Vec<ChunkId> = plan
+            .chunks()
+            .into_iter()
+            .filter(|chunk| all && !source.contains(chunk.id()))
+            .collect();
         plan.keep_chunks(|chunk| all && source.contains(chunk));
-        let changed = !source.heads().is_empty() && plan.apply(source, state.store(), nest.now())?;
+        let changed =
+            !source.heads().is_empty() && plan.apply(source, state.store(), nest.now())?;
         drop(state);
         if let Some(error) = shortfall {
             return Err(error.about(name).with_hint("All else was pulled. Try again; if it stays so, run `nests fsck --repair` where the Nest is whole."));
@@ -231,8 +310,19 @@ impl Client {
         if changed {
             nest.memory(Scope::Project)?;
         }
-        let Config { nest: id, name: slug, .. } = nest.config().clone();
-        Ok(Pulled { nest: id, name: slug, source: name.into(), snapshots, changed, selected })
+        let Config {
+            nest: id,
+            name: slug,
+            ..
+        } = nest.config().clone();
+        Ok(Pulled {
+            nest: id,
+            name: slug,
+            source: name.into(),
+            snapshots,
+            changed,
+            selected,
+        })
     }
 
     fn pull_bundle(&self, nest: Option<Nest>, path: &Path, name: &str) -> Result<(Nest, Pulled)> {
@@ -245,11 +335,19 @@ impl Client {
         let open = || {
             let descriptor = Descriptor::read(&place)?
                 .ok_or_else(|| ErrorKind::Damaged.error("the bundle has no descriptor"))?;
-            let place = place
-                .clone()
-                .with_key(descriptor.key_check.as_deref().map(|check| self.home.key(check)).transpose()?);
+            let place = place.clone().with_key(
+                descriptor
+                    .key_check
+                    .as_deref()
+                    .map(|check| self.home.key(check))
+                    .transpose()?,
+            );
             Heads::read(&place).map_err(|error| {
-                if error.kind() == ErrorKind::Unknown { error.into_kind(ErrorKind::Damaged) } else { error }
+                if error.kind() == ErrorKind::Unknown {
+                    error.into_kind(ErrorKind::Damaged)
+                } else {
+                    error
+                }
             })?;
             let store = Store::open(place)?;
             // It is checked whole first, so that a bad one changes nothing.
@@ -258,10 +356,16 @@ impl Client {
                 .problems
                 .into_iter()
                 .next()
-                .map_or(Ok((descriptor, store)), |problem| Err(ErrorKind::Damaged.error(problem)))
+                .map_or(Ok((descriptor, store)), |problem| {
+                    Err(ErrorKind::Damaged.error(problem))
+                })
         };
         let (descriptor, store) = open().map_err(|error| {
-            if error.kind() == ErrorKind::Damaged { damaged(error.to_string()) } else { error }
+            if error.kind() == ErrorKind::Damaged {
+                damaged(error.to_string())
+            } else {
+                error
+            }
         })?;
         let source = Objects::from(store);
         let selected = log(&source).next().transpose()?.map(|snapshot| snapshot.id);
@@ -291,17 +395,26 @@ impl Client {
     pub(super) fn fetch_promised(&self, nest: &Nest, chunks: &[ChunkId]) -> Result<()> {
         let (mut wanted, mut failure) = (chunks.to_vec(), None);
         for link in &nest.config().sources {
-            let Source::Nest { name, remote: Some(location), .. } =
-                Source::parse(link, &self.checkout.root, &self.checkout.remotes()?)?
+            let Source::Nest {
+                name,
+                remote: Some(location),
+                ..
+            } = Source::parse(link, &self.checkout.root, &self.checkout.remotes()?)?
             else {
                 continue;
             };
-            let Some(id) = as_id(&name).filter(|_| !wanted.is_empty()) else { continue };
+            let Some(id) = as_id(&name).filter(|_| !wanted.is_empty()) else {
+                continue;
+            };
             let fetched = self.connect(location).and_then(|remote| {
                 let config = Some(nest.config()).filter(|config| config.nest == id);
                 let (_, source) = self.open_found(config, &Found { remote, id, name })?;
                 let absent = fetch_chunks(&source, nest.state()?.store(), &wanted, nest.now())?;
-                source.damage().filter(|_| !absent.is_empty()).cloned().map_or(Ok(absent), Err)
+                source
+                    .damage()
+                    .filter(|_| !absent.is_empty())
+                    .cloned()
+                    .map_or(Ok(absent), Err)
             });
             match fetched {
                 Ok(absent) => wanted = absent,

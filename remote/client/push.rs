@@ -42,7 +42,11 @@ impl Client {
             .map_err(|error| with_sandbox_advice(nest, error))?;
         if !nest.is_sandboxed() {
             nest.update_config(|config| {
-                for own in config.remotes.iter_mut().filter(|own| own.location == entry.location) {
+                for own in config
+                    .remotes
+                    .iter_mut()
+                    .filter(|own| own.location == entry.location)
+                {
                     (own.synced, own.public) = (true, entry.public);
                 }
             })?;
@@ -95,7 +99,11 @@ impl Client {
         let git_remotes = self.checkout.remotes()?;
         let origin = git_remotes.first().filter(|_| may_join);
         nest.memory(Scope::Project)?;
-        let mut pushed = Pushed { remote: remote.location.to_string(), snapshots: 0, changed: false };
+        let mut pushed = Pushed {
+            remote: remote.location.to_string(),
+            snapshots: 0,
+            changed: false,
+        };
         let (mut merged, mut attempt) = (Vec::new(), 1);
         let mut target = self.target(nest, &remote, entry, &git_remotes, may_join)?;
         if !entry.synced {
@@ -105,17 +113,20 @@ impl Client {
             let has_descriptor = target.heads().has_descriptor();
             let founds = origin.is_some() && !has_descriptor && !nest.config().standalone;
             let sent = self.send(nest, &remote, target, deep, &mut pushed)?;
-            let taken = match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
-                Err(error) if founds && error.kind() == ErrorKind::Conflict => Some(error),
-                announced => {
-                    pushed.changed |= announced?;
-                    None
-                }
-            };
+            let taken =
+                match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
+                    Err(error) if founds && error.kind() == ErrorKind::Conflict => Some(error),
+                    announced => {
+                        pushed.changed |= announced?;
+                        None
+                    }
+                };
             if sent.holds_purged() {
                 sent.collect_garbage(&[], Duration::ZERO, nest.now())?;
             }
-            let rival = origin.map_or(Ok(None), |origin| self.merge_rival(nest, &remote, origin, &merged))?;
+            let rival = origin.map_or(Ok(None), |origin| {
+                self.merge_rival(nest, &remote, origin, &merged)
+            })?;
             match (rival, taken) {
                 (Some(rival), _) => merged.push(rival),
                 (None, None) => break,
@@ -128,8 +139,9 @@ impl Client {
             }
             target = Store::open(self.place(&remote, &nest.config().nest, nest.key()?))?;
         }
-        for (origin, rival) in
-            origin.iter().flat_map(|origin| merged.iter().map(move |rival| (origin, rival)))
+        for (origin, rival) in origin
+            .iter()
+            .flat_map(|origin| merged.iter().map(move |rival| (origin, rival)))
         {
             remote.discard(rival, origin)?;
         }
@@ -150,7 +162,9 @@ impl Client {
             return Ok(own);
         }
         remote.check_mounted(entry.synced)?;
-        let twin = remote.twin_of(nest.config(), git_remotes)?.filter(|_| may_join);
+        let twin = remote
+            .twin_of(nest.config(), git_remotes)?
+            .filter(|_| may_join);
         twin.map_or(Ok(own), |twin| self.join(nest, &twin))
     }
 
@@ -184,7 +198,11 @@ impl Client {
             let plan = Transfer::plan(state.store(), &target, deep, &[]);
             plan.shortfall().map_or(Ok(()), Err)?;
             nest.ensure(&mut state, plan.chunks())?;
-            let plan = if plan.chunks().iter().all(|chunk| state.store().contains(chunk.id())) {
+            let plan = if plan
+                .chunks()
+                .iter()
+                .all(|chunk| state.store().contains(chunk.id()))
+            {
                 plan
             } else {
                 Transfer::plan(state.store(), &target, deep, &[])
@@ -200,7 +218,10 @@ impl Client {
             }
         }
         if target.heads().is_empty() {
-            return Err(unknown(format!("{}: it accepted the push, but does not list it", remote.location)));
+            return Err(unknown(format!(
+                "{}: it accepted the push, but does not list it",
+                remote.location
+            )));
         }
         Ok(target)
     }

@@ -60,7 +60,10 @@ impl Client {
                 continue;
             }
             let theirs = descriptor(&rival)?;
-            if theirs.as_ref().is_some_and(|theirs| theirs.key_check != nest.config().key_check) {
+            if theirs
+                .as_ref()
+                .is_some_and(|theirs| theirs.key_check != nest.config().key_check)
+            {
                 (self.notify)(&format!(
                     "{} has a second Nest named {} for this repository, encrypted differently, so they stay apart: {}",
                     remote.location,
@@ -69,7 +72,10 @@ impl Client {
                 ));
                 continue;
             }
-            let own = Found { id: nest.config().nest.clone(), ..rival.clone() };
+            let own = Found {
+                id: nest.config().nest.clone(),
+                ..rival.clone()
+            };
             // A server gives a name, and so a descriptor, to only one of them.
             let gives_way = match (descriptor(&own)?, theirs) {
                 (None, None) => continue,
@@ -78,9 +84,11 @@ impl Client {
             };
             let leaving = if gives_way { own } else { rival.clone() };
             if descriptor(&leaving)?.is_some() {
-                let pulled = self.open_found(Some(nest.config()), &leaving).and_then(|(_, store)| {
-                    self.take_in(nest, &store, &remote.location.to_string(), true, None)
-                });
+                let pulled =
+                    self.open_found(Some(nest.config()), &leaving)
+                        .and_then(|(_, store)| {
+                            self.take_in(nest, &store, &remote.location.to_string(), true, None)
+                        });
                 // It may have been discarded meanwhile, by a push that had taken it in.
                 if descriptor(&leaving)?.is_some() {
                     pulled?;

@@ -50,14 +50,21 @@ fn file_url(path: &Path) -> String {
 impl Client {
     pub fn share(&self, nest: &mut Nest, options: &ShareOptions) -> Result<Shared> {
         let entry = nest.config().remotes.first().filter(|_| !options.bundle);
-        let location = entry.map(|entry| self.stored(&entry.location)).transpose()?;
+        let location = entry
+            .map(|entry| self.stored(&entry.location))
+            .transpose()?;
         let encrypted = nest.config().key_check.is_some();
         let server = location.as_ref().and_then(|location| {
-            if let Location::Server(url) = location { Some(url).filter(|_| !encrypted) } else { None }
+            if let Location::Server(url) = location {
+                Some(url).filter(|_| !encrypted)
+            } else {
+                None
+            }
         });
         if options.expires.is_some() && server.is_none() {
-            let error = ErrorKind::Refused
-                .error("only a server's links can expire, and only for a Nest that is not encrypted");
+            let error = ErrorKind::Refused.error(
+                "only a server's links can expire, and only for a Nest that is not encrypted",
+            );
             return Err(error.with_hint("Leave out --expires."));
         }
         let snapshot = nest.resolve(&nest.state()?, options.snapshot.as_deref())?;
@@ -91,28 +98,40 @@ impl Client {
                 .account(url)?
                 .call(Method::POST, "/v1/links", json(&request), "snapshot")
                 .map_err(|error| with_sandbox_advice(nest, error))?;
-            (shared.agent_link, shared.human_link) =
-                (link.agent_link.unwrap_or_default(), link.human_link.unwrap_or_default());
-            shared.audience = format!("Anyone with a link can read {contents}, until {}.", link.expires);
+            (shared.agent_link, shared.human_link) = (
+                link.agent_link.unwrap_or_default(),
+                link.human_link.unwrap_or_default(),
+            );
+            shared.audience = format!(
+                "Anyone with a link can read {contents}, until {}.",
+                link.expires
+            );
             shared.expires = Some(link.expires);
             let made = nest.note(MADE_HERE).unwrap_or_default();
-            let kept: String = made.lines().take(200).map(|line| format!("{line}\n")).collect();
-            nest.set_note(MADE_HERE, Some(&format!("{} {}\n{kept}", link.id, shared.agent_link)))?;
+            let kept: String = made
+                .lines()
+                .take(200)
+                .map(|line| format!("{line}\n"))
+                .collect();
+            nest.set_note(
+                MADE_HERE,
+                Some(&format!("{} {}\n{kept}", link.id, shared.agent_link)),
+            )?;
             return Ok(shared);
         }
 
-        let file = |ending: &str| {
-            Ok::<_, nests_engine::Error>(self.checkout.visible_dir()?.join("shared").join(format!(
-                "{}-{}.{ending}",
-                nest.config().name,
-                snapshot.id.short()
-            )))
-        };
+        let file =
+            |ending: &str| {
+                Ok::<_, nests_engine::Error>(self.checkout.visible_dir()?.join("shared").join(
+                    format!("{}-{}.{ending}", nest.config().name, snapshot.id.short()),
+                ))
+            };
         let key = if encrypted { " and the key" } else { "" };
         match &location {
             Some(location) => {
                 let portable = location.portable(&self.checkout.root, &self.checkout.remotes()?);
-                shared.agent_link = nest_link(nest.config().name.as_str(), Some(snapshot.id), &portable);
+                shared.agent_link =
+                    nest_link(nest.config().name.as_str(), Some(snapshot.id), &portable);
                 shared.audience = format!(
                     "Whoever has access to {portable}{key} can read the whole Nest, with {contents}. The link grants nothing by itself."
                 );
@@ -123,7 +142,13 @@ impl Client {
             None => {
                 let chunks = chunks_in(state.store(), snapshot.id)?;
                 nest.ensure(&mut state, chunks)?;
-                write_bundle(state.store(), &snapshot, &nest.descriptor(), nest.key()?, &file("nest")?)?;
+                write_bundle(
+                    state.store(),
+                    &snapshot,
+                    &nest.descriptor(),
+                    nest.key()?,
+                    &file("nest")?,
+                )?;
                 shared.agent_link = file_url(&file("nest")?);
                 shared.audience = format!(
                     "Whoever gets the bundle{key}, or the page, can read {contents}. Nothing was sent."
@@ -152,7 +177,9 @@ impl Client {
             .items;
         let made = nest.note(MADE_HERE).unwrap_or_default();
         for link in &mut links {
-            let url = made.lines().find_map(|line| split_granted(line.strip_prefix(&link.id)?.trim()));
+            let url = made
+                .lines()
+                .find_map(|line| split_granted(line.strip_prefix(&link.id)?.trim()));
             link.agent_link = url.map(|(server, secret)| format!("{server}/a/{secret}"));
             link.human_link = url.map(|(server, secret)| format!("{server}/h/{secret}"));
         }
@@ -162,10 +189,18 @@ impl Client {
     /// `link` is either URL of a pair, or its id.
     pub fn revoke_link(&self, nest: Option<&Nest>, link: &str) -> Result<LinkInfo> {
         let granted = split_granted(link.trim());
-        let id = granted.map_or_else(|| in_path(link), |(_, secret)| crate::server::hashed(secret));
+        let id = granted.map_or_else(
+            || in_path(link),
+            |(_, secret)| crate::server::hashed(secret),
+        );
         // A link's public address may not be the one that the user signed in to.
         let named = granted.and_then(|(url, _)| Account::at(&self.home, url).ok());
         let account = named.map_or_else(|| Account::find(&self.home, nest), Ok)?;
-        account.call(Method::DELETE, &format!("/v1/links/{id}"), Bytes::new(), "link")
+        account.call(
+            Method::DELETE,
+            &format!("/v1/links/{id}"),
+            Bytes::new(),
+            "link",
+        )
     }
 }

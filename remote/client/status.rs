@@ -53,11 +53,15 @@ impl Status {
             SyncState::Ahead => "Local is ahead. Run: nests push".into(),
             SyncState::Local => "Local Nest, no remote. Run: nests context".into(),
             SyncState::Unknown => {
-                format!("Nest status unknown: {}", self.cause.as_deref().unwrap_or_default())
+                format!(
+                    "Nest status unknown: {}",
+                    self.cause.as_deref().unwrap_or_default()
+                )
             }
         }];
         lines.extend(self.unsaved.then(|| {
-            "This checkout has work that no snapshot holds yet. Run: nests snapshot -m MESSAGE".into()
+            "This checkout has work that no snapshot holds yet. Run: nests snapshot -m MESSAGE"
+                .into()
         }));
         lines.extend(self.notes.iter().cloned());
         lines.join("\n")
@@ -73,16 +77,23 @@ impl Client {
     pub fn status(&self, offline: bool) -> Result<Status> {
         let git_remotes = self.checkout.remotes()?;
         Settings::read(&self.checkout)?;
-        let nest = Nest::find(self.checkout.clone(), self.home.clone(), self.caller.clone())?;
-        let config = nest
-            .as_ref()
-            .map_or_else(|| self.config_from_settings(), |nest| Ok(Some(nest.config().clone())))?;
+        let nest = Nest::find(
+            self.checkout.clone(),
+            self.home.clone(),
+            self.caller.clone(),
+        )?;
+        let config = nest.as_ref().map_or_else(
+            || self.config_from_settings(),
+            |nest| Ok(Some(nest.config().clone())),
+        )?;
         let mut status = Status {
             state: SyncState::Local,
             fingerprint: git_remotes.first().map(|remote| remote.fingerprint.clone()),
             nest: config.as_ref().map(|config| config.nest.clone()),
             name: config.as_ref().map(|config| config.name.clone()),
-            remote: config.as_ref().and_then(|config| Some(config.remotes.first()?.location.clone())),
+            remote: config
+                .as_ref()
+                .and_then(|config| Some(config.remotes.first()?.location.clone())),
             cause: None,
             unsaved: false,
             notes: Vec::new(),
@@ -90,14 +101,22 @@ impl Client {
         let offline_error =
             || unknown("--offline, so no remote was asked").with_hint("To ask, run: nests status");
         let Some(config) = config else {
-            let discovery = if offline { Err(offline_error()) } else { Ok(self.discover(None, &[])?) };
+            let discovery = if offline {
+                Err(offline_error())
+            } else {
+                Ok(self.discover(None, &[])?)
+            };
             match discovery.map(|discovery| (discovery.found, discovery.failure)) {
                 Ok((found, _)) if !found.is_empty() => {
-                    (status.state, status.nest, status.name) =
-                        (SyncState::Discovered, Some(found[0].id.clone()), Some(found[0].name.clone()));
+                    (status.state, status.nest, status.name) = (
+                        SyncState::Discovered,
+                        Some(found[0].id.clone()),
+                        Some(found[0].name.clone()),
+                    );
                     status.remote = Some(found[0].remote.location.to_string());
                     status.notes.extend(
-                        (found.len() > 1).then(|| format!("Several Nests match: {}", choices(&found))),
+                        (found.len() > 1)
+                            .then(|| format!("Several Nests match: {}", choices(&found))),
                     );
                 }
                 Ok((_, None)) => status.state = SyncState::None,
@@ -116,11 +135,16 @@ impl Client {
                 }
             };
             let remote = status.remote.as_ref().map(|_| scope.spawn(ask));
-            let local = nest
-                .as_ref()
-                .map(|nest| nest.state().and_then(|state| Ok((nest.has_unsaved_work(&state)?, state))));
+            let local = nest.as_ref().map(|nest| {
+                nest.state()
+                    .and_then(|state| Ok((nest.has_unsaved_work(&state)?, state)))
+            });
             (
-                remote.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+                remote.map(|thread| {
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                }),
                 local.transpose(),
             )
         });
@@ -128,10 +152,14 @@ impl Client {
         status.unsaved = local.as_ref().is_some_and(|(unsaved, _)| *unsaved);
         match (remote, &local) {
             (None, _) => {}
-            (Some(Err(error)), _) if matches!(error.kind(), ErrorKind::Unsupported) => return Err(error),
-            (Some(Err(error)), _) => {
-                status.unknown(&nest.iter().fold(error, |error, nest| with_sandbox_advice(nest, error)))
+            (Some(Err(error)), _) if matches!(error.kind(), ErrorKind::Unsupported) => {
+                return Err(error);
             }
+            (Some(Err(error)), _) => status.unknown(
+                &nest
+                    .iter()
+                    .fold(error, |error, nest| with_sandbox_advice(nest, error)),
+            ),
             (Some(Ok(Some(heads))), Some((_, state))) => {
                 status.state = match compare(state.store(), &heads) {
                     // Without a descriptor, a first push was cut before others could find the Nest.
@@ -158,8 +186,13 @@ impl Client {
     /// `None` if the remote holds a twin in place of this Nest.
     fn remote_heads(&self, config: &Config) -> Result<Option<Heads>> {
         let remote = self.connect(self.stored(&config.remotes[0].location)?)?;
-        let key: Option<Key> = config.key_check.as_deref().map(|check| self.home.key(check)).transpose()?;
-        let heads = Heads::read(&Place::new(remote.backend.clone(), config.nest.prefix()).with_key(key))?;
+        let key: Option<Key> = config
+            .key_check
+            .as_deref()
+            .map(|check| self.home.key(check))
+            .transpose()?;
+        let heads =
+            Heads::read(&Place::new(remote.backend.clone(), config.nest.prefix()).with_key(key))?;
         if heads.is_empty() {
             remote.check_mounted(config.remotes[0].synced)?;
             if remote.twin_of(config, &self.checkout.remotes()?)?.is_some() {

@@ -36,35 +36,57 @@ impl Client {
         entry: &RemoteEntry,
         open: fn(nests_engine::store::Place) -> Result<Store>,
     ) -> Result<Store> {
-        open(self.place(&self.connect_for_writing(nest, entry)?, &nest.config().nest, nest.key()?))
+        open(self.place(
+            &self.connect_for_writing(nest, entry)?,
+            &nest.config().nest,
+            nest.key()?,
+        ))
     }
 
     pub fn gc(&self, nest: &Nest, grace: Duration, here_only: bool) -> Result<Upkeep> {
         let local = nest.gc(grace)?;
-        let entry = nest.config().remotes.first().filter(|entry| entry.synced && !here_only);
+        let entry = nest
+            .config()
+            .remotes
+            .first()
+            .filter(|entry| entry.synced && !here_only);
         let store = entry
             .map(|entry| self.remote_store(nest, entry, Store::open))
             .transpose()?
             .filter(|store| !store.heads().is_empty());
         Ok(Upkeep {
             local,
-            remote: store.map(|store| store.collect_garbage(&[], grace, nest.now())).transpose()?,
+            remote: store
+                .map(|store| store.collect_garbage(&[], grace, nest.now()))
+                .transpose()?,
         })
     }
 
     /// With `repair`, each side is mended from the other. With `remote`, that is read whole too.
     pub fn fsck(&self, nest: &mut Nest, repair: bool, remote: bool) -> Result<Checked> {
-        let entry = nest.config().remotes.first().filter(|entry| entry.synced).cloned();
+        let entry = nest
+            .config()
+            .remotes
+            .first()
+            .filter(|entry| entry.synced)
+            .cloned();
         let check_remote = |nest: &Nest, mend: bool| {
-            let Some(entry) = entry.as_ref().filter(|_| remote || repair) else { return Ok(Vec::new()) };
+            let Some(entry) = entry.as_ref().filter(|_| remote || repair) else {
+                return Ok(Vec::new());
+            };
             // The cache would hide damage to the remote's own copies.
-            let store = self.remote_store(nest, entry, |place| Store::salvage(place.without_cache()))?;
+            let store =
+                self.remote_store(nest, entry, |place| Store::salvage(place.without_cache()))?;
             let health = store.check(false)?;
             if mend && !health.problems.is_empty() {
                 store.drop_damage(&health, nest.now())?;
             }
             Ok::<_, nests_engine::Error>(
-                health.problems.iter().map(|problem| format!("{}: {problem}", entry.location)).collect(),
+                health
+                    .problems
+                    .iter()
+                    .map(|problem| format!("{}: {problem}", entry.location))
+                    .collect(),
             )
         };
         let mut local = nest.fsck(repair)?;
@@ -72,27 +94,53 @@ impl Client {
         let needs_pull = !local.problems.is_empty();
         local.problems.extend(there.iter().cloned());
         if !repair || local.problems.is_empty() {
-            return Ok(Checked { ok: local.problems.is_empty(), local, repaired: Vec::new() });
+            return Ok(Checked {
+                ok: local.problems.is_empty(),
+                local,
+                repaired: Vec::new(),
+            });
         }
         if let Some(entry) = &entry {
-            let pulled =
-                if needs_pull { self.pull(None, true).map(|(fresh, _)| *nest = fresh) } else { Ok(()) };
-            let pushed =
-                if there.is_empty() { Ok(()) } else { self.push_to(nest, entry, false, true).map(drop) };
+            let pulled = if needs_pull {
+                self.pull(None, true).map(|(fresh, _)| *nest = fresh)
+            } else {
+                Ok(())
+            };
+            let pushed = if there.is_empty() {
+                Ok(())
+            } else {
+                self.push_to(nest, entry, false, true).map(drop)
+            };
             [pulled, pushed]
                 .into_iter()
                 .filter_map(Result::err)
                 .for_each(|error| (self.notify)(&error.to_string()));
         }
         let mut after = nest.fsck(false)?;
-        after.problems.extend(if there.is_empty() { there } else { check_remote(nest, false)? });
-        local.problems.retain(|problem| !after.problems.contains(problem));
-        Ok(Checked { ok: after.problems.is_empty(), local: after, repaired: local.problems })
+        after.problems.extend(if there.is_empty() {
+            there
+        } else {
+            check_remote(nest, false)?
+        });
+        local
+            .problems
+            .retain(|problem| !after.problems.contains(problem));
+        Ok(Checked {
+            ok: after.problems.is_empty(),
+            local: after,
+            repaired: local.problems,
+        })
     }
 
     /// Returns what went, and the places that it could not reach.
     pub fn purge(&self, mut nest: Nest, target: &Purge) -> Result<(Purged, Vec<String>)> {
-        let entries: Vec<_> = nest.config().remotes.iter().filter(|entry| entry.synced).cloned().collect();
+        let entries: Vec<_> = nest
+            .config()
+            .remotes
+            .iter()
+            .filter(|entry| entry.synced)
+            .cloned()
+            .collect();
         for entry in &entries {
             nest = self.pull(Some(&entry.name), true)?.0;
         }
@@ -111,7 +159,9 @@ impl Client {
         let personal = self.home.path("personal");
         if matches!(target, Purge::Text(_)) && personal.exists() && !nest.is_personal() {
             let folder = shell_word(&personal.to_string_lossy());
-            beyond.push(format!("your personal Nest, unless you run this purge with -C {folder} too"));
+            beyond.push(format!(
+                "your personal Nest, unless you run this purge with -C {folder} too"
+            ));
         }
         for entry in &entries {
             let unsent = |error: nests_engine::Error| {
@@ -119,7 +169,8 @@ impl Client {
                     "It is purged here. To purge it there, mend that and run the same command again.",
                 )
             };
-            self.push_to(&mut nest, entry, false, false).map_err(unsent)?;
+            self.push_to(&mut nest, entry, false, false)
+                .map_err(unsent)?;
             // Replaced checkpoints that only the remote still has may hold it too.
             self.remote_store(&nest, entry, Store::open)
                 .and_then(|store| store.collect_garbage(&[], Duration::ZERO, nest.now()))
@@ -130,12 +181,13 @@ impl Client {
                         "the trash of {url}, for 30 days, unless an admin runs this purge too"
                     ));
                 }
-                location if location.is_git() => {
-                    beyond.push(format!("unreferenced objects on {location}, until that host collects them"))
-                }
-                Location::S3 { .. } => {
-                    beyond.push(format!("old versions on {}, if the bucket keeps them", entry.location))
-                }
+                location if location.is_git() => beyond.push(format!(
+                    "unreferenced objects on {location}, until that host collects them"
+                )),
+                Location::S3 { .. } => beyond.push(format!(
+                    "old versions on {}, if the bucket keeps them",
+                    entry.location
+                )),
                 _ => {}
             }
         }

@@ -61,11 +61,23 @@ impl Dashboard {
     }
 
     pub(crate) fn page(&self) -> String {
-        let nest = |NestRow { descriptor: Descriptor { id, name, key_check, .. }, size: bytes, in_trash }: &NestRow| html! {
-            td { (name) }
-            td { @if let Some(bytes) = bytes { (size(*bytes)) } @else { "unknown" } }
-            td { @if key_check.is_some() { span.muted { "encrypted" } } @else { a href={ (self.home) "/nests/" (id) } { "History" } } }
-            td { @if *in_trash > 0 { (self.form(&format!("trash/{id}/restore"), html! {}, &format!("Bring back {}", count(*in_trash, "file")))) } }
+        let nest = |NestRow {
+                        descriptor:
+                            Descriptor {
+                                id,
+                                name,
+                                key_check,
+                                ..
+                            },
+                        size: bytes,
+                        in_trash,
+                    }: &NestRow| {
+            html! {
+                td { (name) }
+                td { @if let Some(bytes) = bytes { (size(*bytes)) } @else { "unknown" } }
+                td { @if key_check.is_some() { span.muted { "encrypted" } } @else { a href={ (self.home) "/nests/" (id) } { "History" } } }
+                td { @if *in_trash > 0 { (self.form(&format!("trash/{id}/restore"), html! {}, &format!("Bring back {}", count(*in_trash, "file")))) } }
+            }
         };
         let token = |token: &TokenInfo| {
             html! {

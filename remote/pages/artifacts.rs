@@ -15,7 +15,10 @@ const ALL_PREVIEWS: u64 = 16 << 20;
 const TEXT: usize = 64 << 10;
 
 fn data_url(kind: &str, bytes: &[u8]) -> String {
-    format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes))
+    format!(
+        "data:{kind};base64,{}",
+        base64::engine::general_purpose::STANDARD.encode(bytes)
+    )
 }
 
 fn preview(name: &str, bytes: &[u8]) -> Markup {
@@ -37,7 +40,10 @@ fn preview(name: &str, bytes: &[u8]) -> Markup {
 
 impl Site<'_> {
     pub(super) fn artifacts(&self) -> Result<Markup> {
-        let (items, mut room) = (Details::of(self.objects, self.snapshot)?.artifacts, ALL_PREVIEWS);
+        let (items, mut room) = (
+            Details::of(self.objects, self.snapshot)?.artifacts,
+            ALL_PREVIEWS,
+        );
         Ok(html! {
             h2 { "Artifacts" }
             @for item in &items { (self.artifact(item, &mut room)?) }
@@ -49,15 +55,23 @@ impl Site<'_> {
         let files = artifact_in(self.objects, self.snapshot, &item.name)?
             .map(|artifact| artifact.files)
             .unwrap_or_default();
-        let small = files.first().filter(|file| !item.folder && file.content.size <= PREVIEW.min(*room));
-        let bytes = small.map(|file| self.objects.content(&file.content)).transpose()?;
+        let small = files
+            .first()
+            .filter(|file| !item.folder && file.content.size <= PREVIEW.min(*room));
+        let bytes = small
+            .map(|file| self.objects.content(&file.content))
+            .transpose()?;
         *room -= bytes.as_ref().map_or(0, |bytes| bytes.len() as u64);
         let name = one_line(&item.name, 255);
-        let served = self.base.as_ref().map(|base| format!("{base}{}", artifact_path(&item.name)));
-        let href = served
-            .clone()
-            .filter(|_| !item.folder)
-            .or_else(|| bytes.as_ref().map(|bytes| data_url("application/octet-stream", bytes)));
+        let served = self
+            .base
+            .as_ref()
+            .map(|base| format!("{base}{}", artifact_path(&item.name)));
+        let href = served.clone().filter(|_| !item.folder).or_else(|| {
+            bytes
+                .as_ref()
+                .map(|bytes| data_url("application/octet-stream", bytes))
+        });
         Ok(html! {
             div.card.inside.artifact {
                 h3 { code { (name) } " " span.muted { (size(item.size)) } @if let Some(href) = &href { a.button href=(href) download=(name.rsplit('/').next().unwrap_or_default()) { "Download" } } }

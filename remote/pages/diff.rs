@@ -18,7 +18,10 @@ impl Site<'_> {
     pub(super) fn diff(&self) -> Result<Markup> {
         let work = self.objects.get(self.snapshot.work)?.body;
         let (mut index, mut files, mut room) = (Vec::new(), Vec::new(), LINES[1]);
-        for (number, file) in diff_of(self.objects, &work, LOADED_BYTES).take(FILES).enumerate() {
+        for (number, file) in diff_of(self.objects, &work, LOADED_BYTES)
+            .take(FILES)
+            .enumerate()
+        {
             let (title, body) = render(&file?, &mut room);
             index.push(html! { li { a href={ "#file-" (number) } { (title) } } });
             files.push(html! { details.card.file id={ "file-" (number) } open[body.1] { summary { (title) } (body.0) } });
@@ -56,7 +59,8 @@ fn render(file: &FileDiff, room: &mut usize) -> (Markup, (Markup, bool)) {
         return (title, (html! { p.inside.muted { (why) } }, false));
     };
     *room -= total;
-    let number = |number: Option<usize>| html! { td.number { @if let Some(number) = number { (number) } } };
+    let number =
+        |number: Option<usize>| html! { td.number { @if let Some(number) = number { (number) } } };
     let body = html! {
         div.scroll tabindex="0" { table.diff { @for hunk in hunks {
             tr.hunk { td colspan="4" { (hunk.header) } }

@@ -15,12 +15,21 @@ const OUTPUT: usize = 4000;
 impl Site<'_> {
     pub(super) fn handoff(&self) -> Result<Markup> {
         let mut context = Context::of_snapshot(self.objects, self.snapshot, self.now)?;
-        context
-            .claims
-            .sort_by_key(|claim| (claim.verdict != Verdict::Contradicted, std::cmp::Reverse(claim.verdict)));
+        context.claims.sort_by_key(|claim| {
+            (
+                claim.verdict != Verdict::Contradicted,
+                std::cmp::Reverse(claim.verdict),
+            )
+        });
         let words = context.handoffs.iter().flat_map(|handoff| {
-            let writer = handoff.written_by.as_ref().map_or(&handoff.actor, |(actor, _)| actor);
-            [(writer, &handoff.message), (&handoff.actor, &handoff.last_message)]
+            let writer = handoff
+                .written_by
+                .as_ref()
+                .map_or(&handoff.actor, |(actor, _)| actor);
+            [
+                (writer, &handoff.message),
+                (&handoff.actor, &handoff.last_message),
+            ]
         });
         Ok(html! {
             div.resume { span.label { "Carry on from here" } code.copy tabindex="0" { (self.resume) } }
@@ -63,7 +72,11 @@ impl Site<'_> {
     }
 
     fn run(&self, run: &Evidence, with_output: bool) -> Result<Markup> {
-        let output = if with_output { EventItem::load(self.objects, run.event)?.output } else { None };
+        let output = if with_output {
+            EventItem::load(self.objects, run.event)?.output
+        } else {
+            None
+        };
         let end = output
             .map(|text| plain(&text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT))..]))
             .filter(|text| !text.trim().is_empty());

@@ -25,10 +25,14 @@ fn comment_marker(path: &str) -> Option<&'static str> {
 }
 
 pub(super) fn highlight(path: &str, line: &str) -> Markup {
-    let Some(comment) = comment_marker(path) else { return html! { (line) } };
+    let Some(comment) = comment_marker(path) else {
+        return html! { (line) };
+    };
     let (mut tokens, mut rest) = (Vec::new(), line);
     while let Some(first) = rest.chars().next() {
-        let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        let word = rest
+            .find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(rest.len());
         let closing = || {
             rest.char_indices()
                 .skip(1)
@@ -39,8 +43,8 @@ pub(super) fn highlight(path: &str, line: &str) -> Markup {
             _ if rest.starts_with(comment) => (Some("comment"), rest.len()),
             // In Rust a quote usually begins a lifetime.
             '"' | '\'' | '`'
-                if let Some(end) =
-                    closing().filter(|end| first != '\'' || !path.ends_with(".rs") || *end <= 4) =>
+                if let Some(end) = closing()
+                    .filter(|end| first != '\'' || !path.ends_with(".rs") || *end <= 4) =>
             {
                 (Some("string"), end)
             }

@@ -49,14 +49,22 @@ fn document(title: &str, body: &Markup) -> String {
 }
 
 pub(crate) fn message_page(message: &str, hint: &str) -> String {
-    document(message, &html! { main.narrow { h1 { (message) } p { (hint) } } })
+    document(
+        message,
+        &html! { main.narrow { h1 { (message) } p { (hint) } } },
+    )
 }
 
 /// Below a snapshot's pages or its agent link.
 pub(crate) fn artifact_path(name: &str) -> String {
-    const KEPT: &percent_encoding::AsciiSet =
-        &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-    format!("/artifact/{}", percent_encoding::utf8_percent_encode(name, KEPT))
+    const KEPT: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
+        .remove(b'.')
+        .remove(b'-')
+        .remove(b'_');
+    format!(
+        "/artifact/{}",
+        percent_encoding::utf8_percent_encode(name, KEPT)
+    )
 }
 
 /// The chunks that the pages of a snapshot read.
@@ -114,8 +122,10 @@ impl<'a> Site<'a> {
         now: Time,
     ) -> Self {
         // The bundle will lie elsewhere by the time the page is read.
-        let source =
-            agent_link.strip_prefix("file://").and_then(|path| path.rsplit('/').next()).unwrap_or(agent_link);
+        let source = agent_link
+            .strip_prefix("file://")
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or(agent_link);
         Self {
             objects,
             snapshot,
@@ -128,7 +138,13 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn whole_page(&self) -> Result<String> {
-        self.frame(None, &TABS.iter().map(|(tab, ..)| self.section(*tab, 1)).collect::<Result<Vec<_>>>()?)
+        self.frame(
+            None,
+            &TABS
+                .iter()
+                .map(|(tab, ..)| self.section(*tab, 1))
+                .collect::<Result<Vec<_>>>()?,
+        )
     }
 
     pub(crate) fn page(&self, tab: Tab, number: usize) -> Result<String> {
@@ -146,7 +162,12 @@ impl<'a> Site<'a> {
     }
 
     fn frame(&self, current: Option<Tab>, sections: &[Markup]) -> Result<String> {
-        let Snapshot { author, line, checkpoint, .. } = &self.snapshot.body;
+        let Snapshot {
+            author,
+            line,
+            checkpoint,
+            ..
+        } = &self.snapshot.body;
         let title = format!("{} · {}", self.name, one_line(line, 80));
         let body = html! {
             header {

@@ -13,20 +13,28 @@ const PER_PAGE: usize = 50;
 
 impl Site<'_> {
     pub(super) fn timeline(&self, page: usize) -> Result<Markup> {
-        let per_page = if self.base.is_some() { PER_PAGE } else { 4 * PER_PAGE };
-        let all =
-            timeline(self.objects, self.history.is_none().then_some(self.snapshot), page * per_page + 1)?;
+        let per_page = if self.base.is_some() {
+            PER_PAGE
+        } else {
+            4 * PER_PAGE
+        };
+        let all = timeline(
+            self.objects,
+            self.history.is_none().then_some(self.snapshot),
+            page * per_page + 1,
+        )?;
         let moments = all.chunks(per_page).nth(page - 1).unwrap_or_default();
         let mut checks = BTreeMap::<&str, Vec<_>>::new();
-        for event in moments
-            .iter()
-            .rev()
-            .filter_map(|moment| if let Moment::Event(event) = moment { Some(event) } else { None })
-        {
-            event
-                .checks
-                .iter()
-                .for_each(|(check, passed)| checks.entry(check).or_default().push((event.time, *passed)));
+        for event in moments.iter().rev().filter_map(|moment| {
+            if let Moment::Event(event) = moment {
+                Some(event)
+            } else {
+                None
+            }
+        }) {
+            event.checks.iter().for_each(|(check, passed)| {
+                checks.entry(check).or_default().push((event.time, *passed))
+            });
         }
         Ok(html! {
             h2 { "Timeline" }
@@ -59,23 +67,36 @@ impl Site<'_> {
                     " " (one_line(&snapshot.message, 200))
                 };
                 (
-                    if snapshot.checkpoint { "checkpoint" } else { "snapshot" },
+                    if snapshot.checkpoint {
+                        "checkpoint"
+                    } else {
+                        "snapshot"
+                    },
                     one_line(&snapshot.actor, 64),
                     what,
                 )
             }
-            Moment::Claim { text, actor, .. } => {
-                ("said", one_line(actor, 64), html! { q { (one_line(text, 200)) } })
-            }
+            Moment::Claim { text, actor, .. } => (
+                "said",
+                one_line(actor, 64),
+                html! { q { (one_line(text, 200)) } },
+            ),
             Moment::Event(event) => {
                 let what = html! {
                     code { (event.command.as_ref().map_or_else(|| some_of(&event.paths, 5), |command| one_line(command, 200))) }
                     @if let Some(code) = event.exit_code { " " span.mark.pass[code == 0].fail[code != 0] { "exit " (code) } }
                 };
-                let machine =
-                    if event.checks.is_empty() { String::new() } else { format!(" {}", event.observed) };
+                let machine = if event.checks.is_empty() {
+                    String::new()
+                } else {
+                    format!(" {}", event.observed)
+                };
                 (
-                    if event.command.is_some() { "ran" } else { "edited" },
+                    if event.command.is_some() {
+                        "ran"
+                    } else {
+                        "edited"
+                    },
                     one_line(&event.actor, 64) + &machine,
                     what,
                 )

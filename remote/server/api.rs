@@ -9,7 +9,9 @@ use super::message::{Refusal, Reply, Request};
 use crate::protocol::{Items, LinkRequest, TokenRequest};
 
 fn listing<T: serde::Serialize>(records: impl IntoIterator<Item = (String, T)>) -> Reply {
-    Reply::json(&Items { items: records.into_iter().map(|(_, record)| record).collect() })
+    Reply::json(&Items {
+        items: records.into_iter().map(|(_, record)| record).collect(),
+    })
 }
 
 impl Server {
@@ -18,7 +20,9 @@ impl Server {
         let nest = |id: &str| NestId::try_from(id.to_owned()).map_err(|_| Refusal::not_found());
         Ok(match (request.method.as_str(), path) {
             ("GET", ["whoami"]) => Reply::json(&token),
-            ("GET", ["files"]) => self.list_files(&token, &request.query("prefix").unwrap_or_default())?,
+            ("GET", ["files"]) => {
+                self.list_files(&token, &request.query("prefix").unwrap_or_default())?
+            }
             ("GET", ["files", name @ ..]) => self.get_file(&token, name)?,
             ("PUT", ["files", name @ ..]) => self.put_file(request, name)?,
             ("DELETE", ["files", name @ ..]) => self.delete_file(request, name)?,
@@ -30,27 +34,37 @@ impl Server {
             ("DELETE", ["tokens", id]) => Reply::json(&self.revoke_token(&token, id)?),
             ("GET", ["links"]) => {
                 let only = request.query("nest");
-                listing(
-                    self.links(&token)?
-                        .into_iter()
-                        .filter(|(_, link)| only.as_ref().is_none_or(|only| *only == link.nest.to_string())),
-                )
+                listing(self.links(&token)?.into_iter().filter(|(_, link)| {
+                    only.as_ref()
+                        .is_none_or(|only| *only == link.nest.to_string())
+                }))
             }
             ("POST", ["links"]) => {
-                let LinkRequest { nest, snapshot, expires_in_seconds } = request.json()?;
-                Reply::json(&self.create_link(request, &token, nest, snapshot, expires_in_seconds)?)
+                let LinkRequest {
+                    nest,
+                    snapshot,
+                    expires_in_seconds,
+                } = request.json()?;
+                Reply::json(&self.create_link(
+                    request,
+                    &token,
+                    nest,
+                    snapshot,
+                    expires_in_seconds,
+                )?)
             }
             ("DELETE", ["links", id]) => Reply::json(&self.revoke_link(&token, id)?),
-            ("GET", ["trash", id]) => listing(
-                self.trash(&token, &nest(id)?)?
-                    .into_iter()
-                    .map(|(name, deleted, before)| (name, json!({"name": before, "deleted": deleted}))),
-            ),
+            ("GET", ["trash", id]) => listing(self.trash(&token, &nest(id)?)?.into_iter().map(
+                |(name, deleted, before)| (name, json!({"name": before, "deleted": deleted})),
+            )),
             ("POST", ["trash", id, "restore"]) => {
-                let since =
-                    request.query("since").map(|since| serde_json::from_value(json!(since))).transpose();
-                let since = since
-                    .map_err(|_| nests_engine::ErrorKind::Invalid.error("`since` is not an RFC 3339 time"))?;
+                let since = request
+                    .query("since")
+                    .map(|since| serde_json::from_value(json!(since)))
+                    .transpose();
+                let since = since.map_err(|_| {
+                    nests_engine::ErrorKind::Invalid.error("`since` is not an RFC 3339 time")
+                })?;
                 Reply::json(
                     &json!({"restored": self.restore_trash(&token, &nest(id)?, since.unwrap_or(Time(0)))?}),
                 )

@@ -24,7 +24,10 @@ pub(super) struct Downloads {
 
 impl Downloads {
     pub(super) fn new(stall: Duration) -> Self {
-        Self { turns: Arc::new(Semaphore::new(AT_ONCE)), stall }
+        Self {
+            turns: Arc::new(Semaphore::new(AT_ONCE)),
+            stall,
+        }
     }
 
     pub(super) async fn in_turn(&self, produce: Producer) -> Body {
@@ -38,7 +41,12 @@ impl Downloads {
 
     fn start(&self, produce: Producer, turn: Option<OwnedSemaphorePermit>) -> Body {
         let ((sender, mut pieces), (signal, taken)) = (mpsc::channel(2), sync_channel(1));
-        let mut pipe = Pipe { pieces: sender.clone(), taken, turn, stall: self.stall };
+        let mut pipe = Pipe {
+            pieces: sender.clone(),
+            taken,
+            turn,
+            stall: self.stall,
+        };
         std::thread::spawn(move || {
             let outcome = produce(&mut pipe);
             drop(pipe);
@@ -77,7 +85,11 @@ impl Write for Pipe {
                 Err(TrySendError::Full(())) => {}
             }
             let has_stopped = self.taken.recv_timeout(self.stall).is_err();
-            if has_stopped && self.turn.as_ref().is_some_and(|turn| turn.semaphore().available_permits() == 0)
+            if has_stopped
+                && self
+                    .turn
+                    .as_ref()
+                    .is_some_and(|turn| turn.semaphore().available_permits() == 0)
             {
                 return Err(io::ErrorKind::TimedOut.into());
             }

@@ -26,23 +26,31 @@ pub(super) enum File {
 fn classify(name: &[&str]) -> Option<(NestId, File)> {
     let hash = |text: &str| Id::parse(text).filter(|id| id.to_string() == text);
     let slug = |text: &str| {
-        Slug::try_from(text.to_owned()).ok().filter(|slug| slug.as_str() == text).map(Some).map(File::Marker)
+        Slug::try_from(text.to_owned())
+            .ok()
+            .filter(|slug| slug.as_str() == text)
+            .map(Some)
+            .map(File::Marker)
     };
     let (nest, file) = match *name {
         ["nests", nest, "descriptor"] => (nest, File::Descriptor),
         ["nests", nest, "heads" | "packs", name] => (nest, File::Hashed(hash(name)?)),
         ["slugs", name, nest] => (nest, slug(name)?),
-        ["fingerprints", fingerprint, marker] => match hash(fingerprint).map(|_| marker.split_once('-'))? {
-            Some((nest, name)) => (nest, slug(name)?),
-            None => (marker, File::Marker(None)),
-        },
+        ["fingerprints", fingerprint, marker] => {
+            match hash(fingerprint).map(|_| marker.split_once('-'))? {
+                Some((nest, name)) => (nest, slug(name)?),
+                None => (marker, File::Marker(None)),
+            }
+        }
         _ => return None,
     };
     Some((nest.to_owned().try_into().ok()?, file))
 }
 
 fn visible(token: &TokenInfo, name: &[&str]) -> Result<(NestId, File), Refusal> {
-    classify(name).filter(|(nest, _)| token.sees(nest)).ok_or_else(Refusal::not_found)
+    classify(name)
+        .filter(|(nest, _)| token.sees(nest))
+        .ok_or_else(Refusal::not_found)
 }
 
 fn bad_upload(why: &str) -> Refusal {
@@ -51,16 +59,24 @@ fn bad_upload(why: &str) -> Refusal {
 
 impl Server {
     pub(super) fn list_files(&self, token: &TokenInfo, prefix: &str) -> Result<Reply, Refusal> {
-        let is_plain = prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte))
+        let is_plain = prefix
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte))
             && !prefix.contains("..")
             && !prefix.contains("//")
             && !prefix.contains("/.");
-        let folders = ["fingerprints/", "nests/", "slugs/"].into_iter().filter(|folder| {
-            is_plain && (prefix.is_empty() || (prefix.starts_with(folder) && prefix.ends_with('/')))
-        });
+        let folders = ["fingerprints/", "nests/", "slugs/"]
+            .into_iter()
+            .filter(|folder| {
+                is_plain
+                    && (prefix.is_empty() || (prefix.starts_with(folder) && prefix.ends_with('/')))
+            });
         let mut items = Vec::new();
         for folder in folders {
-            items.extend(self.backend.list(if prefix.is_empty() { folder } else { prefix })?);
+            items.extend(
+                self.backend
+                    .list(if prefix.is_empty() { folder } else { prefix })?,
+            );
         }
         items.retain(|name| visible(token, &name.split('/').collect::<Vec<_>>()).is_ok());
         Ok(Reply::json(&Items { items }))
@@ -70,7 +86,9 @@ impl Server {
         visible(token, name)?;
         Ok(Reply::bytes(
             "application/octet-stream",
-            self.backend.fetch_one(&name.join("/"))?.ok_or_else(Refusal::not_found)?,
+            self.backend
+                .fetch_one(&name.join("/"))?
+                .ok_or_else(Refusal::not_found)?,
         ))
     }
 
@@ -140,14 +158,16 @@ impl Server {
         let ((token, nest, file), path) = (self.authorise_write(request, name)?, name.join("/"));
         let mut kept = Vec::new();
         match file {
-            File::Hashed(id) => kept.extend(
-                self.backend
-                    .fetch_one(&path)?
-                    .map(|bytes| (format!("{TRASH}{nest}/{}-{}-{id}", Time::now().0, name[2]), bytes)),
-            ),
+            File::Hashed(id) => kept.extend(self.backend.fetch_one(&path)?.map(|bytes| {
+                (
+                    format!("{TRASH}{nest}/{}-{}-{id}", Time::now().0, name[2]),
+                    bytes,
+                )
+            })),
             _ => token.require(Role::Admin)?,
         }
-        self.backend.publish(&Publish::new(vec![kept], vec![path]))?;
+        self.backend
+            .publish(&Publish::new(vec![kept], vec![path]))?;
         Ok(Reply::json(&serde_json::json!({})))
     }
 
@@ -158,15 +178,26 @@ impl Server {
         nest: &NestId,
     ) -> Result<Vec<(String, Time, String)>, Refusal> {
         admin.require(Role::Admin)?;
-        let folder =
-            format!("{TRASH}{}/", Some(nest).filter(|nest| admin.sees(nest)).ok_or_else(Refusal::not_found)?);
+        let folder = format!(
+            "{TRASH}{}/",
+            Some(nest)
+                .filter(|nest| admin.sees(nest))
+                .ok_or_else(Refusal::not_found)?
+        );
         let read = |name: String| {
             let (time, rest) = name.strip_prefix(&folder)?.split_once('-')?;
-            let (time, before) =
-                (Time(time.parse().ok()?), format!("{}{}", nest.prefix(), rest.replacen('-', "/", 1)));
+            let (time, before) = (
+                Time(time.parse().ok()?),
+                format!("{}{}", nest.prefix(), rest.replacen('-', "/", 1)),
+            );
             Some((name, time, before))
         };
-        Ok(self.backend.list(&folder)?.into_iter().filter_map(read).collect())
+        Ok(self
+            .backend
+            .list(&folder)?
+            .into_iter()
+            .filter_map(read)
+            .collect())
     }
 
     /// Brings back what was deleted since `since`. Readers join the old heads with any new ones.
@@ -180,19 +211,36 @@ impl Server {
         files.retain(|(_, time, _)| *time >= since);
         files.sort_by_key(|(.., before)| before.contains("/heads/"));
         for (name, _, before) in &files {
-            let back = self.backend.fetch_one(name)?.map(|bytes| (before.clone(), bytes));
-            self.backend.publish(&Publish::new(vec![back.into_iter().collect()], vec![name.clone()]))?;
+            let back = self
+                .backend
+                .fetch_one(name)?
+                .map(|bytes| (before.clone(), bytes));
+            self.backend.publish(&Publish::new(
+                vec![back.into_iter().collect()],
+                vec![name.clone()],
+            ))?;
         }
         Ok(files.len())
     }
 
     pub(super) fn empty_trash(&self, admin: &TokenInfo, nest: &NestId) -> Result<usize, Refusal> {
-        let names: Vec<_> = self.trash(admin, nest)?.into_iter().map(|(name, ..)| name).collect();
+        let names: Vec<_> = self
+            .trash(admin, nest)?
+            .into_iter()
+            .map(|(name, ..)| name)
+            .collect();
         Ok(self.backend.delete(names.clone()).map(|()| names.len())?)
     }
 
     pub(super) fn expired_trash(&self) -> Result<Vec<String>> {
-        let deleted = |name: &str| name.rsplit('/').next()?.split('-').next()?.parse::<i64>().ok();
+        let deleted = |name: &str| {
+            name.rsplit('/')
+                .next()?
+                .split('-')
+                .next()?
+                .parse::<i64>()
+                .ok()
+        };
         Ok(self
             .backend
             .list(TRASH)?

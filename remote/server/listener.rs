@@ -27,11 +27,16 @@ impl Bounded {
         listener.set_nonblocking(true)?;
         // The standard library's queue of 128 drops connections in a burst.
         #[cfg(unix)]
-        let listener = tokio::net::TcpSocket::from_std_stream(std::os::fd::OwnedFd::from(listener).into())
-            .listen(4096)?;
+        let listener =
+            tokio::net::TcpSocket::from_std_stream(std::os::fd::OwnedFd::from(listener).into())
+                .listen(4096)?;
         #[cfg(not(unix))]
         let listener = TcpListener::from_std(listener)?;
-        Ok(Self { listener, slots: Arc::new(Semaphore::new(CONNECTIONS)), patience })
+        Ok(Self {
+            listener,
+            slots: Arc::new(Semaphore::new(CONNECTIONS)),
+            patience,
+        })
     }
 }
 
@@ -44,7 +49,15 @@ impl Listener for Bounded {
         let (stream, peer) = Listener::accept(&mut self.listener).await;
         let _ = stream.set_nodelay(true);
         let silence = Box::pin(tokio::time::sleep(self.patience));
-        (Connection { stream, patience: self.patience, silence, slot }, peer)
+        (
+            Connection {
+                stream,
+                patience: self.patience,
+                silence,
+                slot,
+            },
+            peer,
+        )
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
@@ -62,14 +75,23 @@ impl Peer {
     /// Idle connections may take only half of the slots. If they took all, clients that each hold some
     /// and wait for one more would wait for each other.
     pub(super) fn may_stay_connected(&self) -> bool {
-        self.slots.as_ref().is_some_and(|slots| slots.available_permits() >= CONNECTIONS / 2)
+        self.slots
+            .as_ref()
+            .is_some_and(|slots| slots.available_permits() >= CONNECTIONS / 2)
     }
 }
 
 impl Connected<IncomingStream<'_, Bounded>> for Peer {
     fn connect_info(stream: IncomingStream<'_, Bounded>) -> Self {
-        let slots = stream.io().slot.as_ref().map(|slot| slot.semaphore().clone());
-        Self { address: stream.remote_addr().ip(), slots }
+        let slots = stream
+            .io()
+            .slot
+            .as_ref()
+            .map(|slot| slot.semaphore().clone());
+        Self {
+            address: stream.remote_addr().ip(),
+            slots,
+        }
     }
 }
 
@@ -81,12 +103,19 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    fn watch<T>(&mut self, context: &mut Context, progress: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
+    fn watch<T>(
+        &mut self,
+        context: &mut Context,
+        progress: Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
         if progress.is_ready() {
             self.silence.as_mut().reset(Instant::now() + self.patience);
             return progress;
         }
-        self.silence.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
+        self.silence
+            .as_mut()
+            .poll(context)
+            .map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 }
 
@@ -102,7 +131,11 @@ impl AsyncRead for Connection {
 }
 
 impl AsyncWrite for Connection {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let progress = Pin::new(&mut self.stream).poll_write(context, bytes);
         self.watch(context, progress)
     }

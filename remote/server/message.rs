@@ -73,7 +73,9 @@ impl Request {
 }
 
 fn field(encoded: &[u8], name: &str) -> Option<String> {
-    url::form_urlencoded::parse(encoded).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    url::form_urlencoded::parse(encoded)
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| value.into_owned())
 }
 
 pub(super) type Producer = Box<dyn FnOnce(&mut dyn Write) -> Result<()> + Send>;
@@ -117,11 +119,16 @@ impl Reply {
     }
 
     pub(super) fn json(value: &impl serde::Serialize) -> Self {
-        Self::bytes("application/json", serde_json::to_vec(value).unwrap_or_default().into())
+        Self::bytes(
+            "application/json",
+            serde_json::to_vec(value).unwrap_or_default().into(),
+        )
     }
 
     pub(super) fn redirect(path: &str) -> Self {
-        Self::text("").with(header::LOCATION, path.into()).with_status(StatusCode::SEE_OTHER)
+        Self::text("")
+            .with(header::LOCATION, path.into())
+            .with_status(StatusCode::SEE_OTHER)
     }
 
     /// A file to save, never to show: whatever it holds, it cannot run on this origin.
@@ -137,7 +144,10 @@ impl Reply {
             body: Content::Made(Box::new(produce)),
             ..Self::bytes("application/octet-stream", Bytes::new())
         };
-        reply.with(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"))
+        reply.with(
+            header::CONTENT_DISPOSITION,
+            format!("attachment; filename*=UTF-8''{name}"),
+        )
     }
 
     pub(super) fn with(mut self, name: header::HeaderName, value: String) -> Self {
@@ -151,15 +161,20 @@ impl Reply {
 
     /// Counts the body against `memory`. With no room there, it waits for its reader on disk.
     pub(super) fn within(self, memory: Arc<Semaphore>) -> Result<Self> {
-        let Content::Whole(bytes) = &self.body else { return Ok(self) };
+        let Content::Whole(bytes) = &self.body else {
+            return Ok(self);
+        };
         let body = match memory.try_acquire_many_owned((bytes.len() >> 20) as u32) {
             Ok(room) => Content::Whole(Bytes::from_owner(Counted(bytes.clone(), Some(room)))),
             Err(_) => {
                 let mut file = tempfile::tempfile().at(std::env::temp_dir())?;
-                file.write_all(bytes).and_then(|()| file.rewind()).at(std::env::temp_dir())?;
+                file.write_all(bytes)
+                    .and_then(|()| file.rewind())
+                    .at(std::env::temp_dir())?;
                 let mut file = std::io::BufReader::with_capacity(64 << 10, file);
-                let send =
-                    move |out: &mut dyn Write| std::io::copy(&mut file, out).map(drop).at("the connection");
+                let send = move |out: &mut dyn Write| {
+                    std::io::copy(&mut file, out).map(drop).at("the connection")
+                };
                 Content::Spooled(Box::new(send))
             }
         };
@@ -177,7 +192,12 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub(super) fn new(status: StatusCode, message: &str, hint: &str) -> Self {
-        Self { status, message: message.into(), hint: hint.into(), cause: None }
+        Self {
+            status,
+            message: message.into(),
+            hint: hint.into(),
+            cause: None,
+        }
     }
 
     /// The same for what does not exist and for what may not be seen.
@@ -190,9 +210,19 @@ impl Refusal {
     }
 
     pub(super) fn reply(&self, wants_page: bool) -> Reply {
-        let code = self.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
-        let failure =
-            Failure { error: FailureDetail { code, message: self.message.clone(), hint: self.hint.clone() } };
+        let code = self
+            .status
+            .canonical_reason()
+            .unwrap_or_default()
+            .to_lowercase()
+            .replace(' ', "_");
+        let failure = Failure {
+            error: FailureDetail {
+                code,
+                message: self.message.clone(),
+                hint: self.hint.clone(),
+            },
+        };
         let reply = if wants_page {
             Reply::html(pages::message_page(&self.message, &self.hint))
         } else {
@@ -227,7 +257,10 @@ impl From<Error> for Refusal {
 }
 
 /// Bytes that count against the memory budget until they are dropped.
-pub(super) struct Counted(pub Bytes, #[allow(dead_code)] pub Option<OwnedSemaphorePermit>);
+pub(super) struct Counted(
+    pub Bytes,
+    #[allow(dead_code)] pub Option<OwnedSemaphorePermit>,
+);
 
 impl AsRef<[u8]> for Counted {
     fn as_ref(&self) -> &[u8] {

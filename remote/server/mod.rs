@@ -41,7 +41,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(store: &Location, public_url: Option<&str>, admin_token: Option<&str>) -> Result<Self> {
+    pub fn new(
+        store: &Location,
+        public_url: Option<&str>,
+        admin_token: Option<&str>,
+    ) -> Result<Self> {
         let is_plain = |url: url::Url| {
             matches!(url.scheme(), "http" | "https")
                 && url.query().or(url.fragment()).is_none()
@@ -53,17 +57,21 @@ impl Server {
                 .with_hint("For example: --public-url https://nests.example.com"));
         }
         let backend: Arc<dyn Backend> = match store {
-            Location::Directory(folder) => {
-                std::fs::create_dir_all(folder).at(folder).map(|()| Arc::new(Directory::new(folder)))?
+            Location::Directory(folder) => std::fs::create_dir_all(folder)
+                .at(folder)
+                .map(|()| Arc::new(Directory::new(folder)))?,
+            Location::S3 { bucket, prefix } => {
+                Arc::new(S3Backend::new(bucket, prefix, Patience::default())?)
             }
-            Location::S3 { bucket, prefix } => Arc::new(S3Backend::new(bucket, prefix, Patience::default())?),
             _ => {
                 return Err(ErrorKind::Usage
                     .error("a server's store is a folder or s3://BUCKET/PREFIX")
                     .with_hint("See: nests serve --help"));
             }
         };
-        backend.list("server/tokens/").map_err(|error| error.about(store))?;
+        backend
+            .list("server/tokens/")
+            .map_err(|error| error.about(store))?;
         let public_url = public_url.map(|url| url.trim_end_matches('/').to_owned());
         Ok(Self {
             backend,
@@ -77,11 +85,15 @@ impl Server {
     /// Makes an admin token if there is none. It is never shown again.
     pub fn first_admin_token(&self) -> Result<Option<String>> {
         if self.admin_token_hash.is_some()
-            || self.tokens()?.iter().any(|(_, token)| token.role == Role::Admin && token.nest.is_none())
+            || self
+                .tokens()?
+                .iter()
+                .any(|(_, token)| token.role == Role::Admin && token.nest.is_none())
         {
             return Ok(None);
         }
-        self.create_token(Role::Admin, None).map(|new| Some(new.token))
+        self.create_token(Role::Admin, None)
+            .map(|new| Some(new.token))
     }
 
     /// Serves until it is interrupted or terminated, then finishes the requests under way.
@@ -103,9 +115,9 @@ impl Server {
 impl Handler for Server {
     fn admit(&self, request: &Request) -> Result<u64, Refusal> {
         match (request.method.as_str(), request.path().as_slice()) {
-            ("PUT", ["v1", "files", name @ ..]) => {
-                self.authorise_write(request, name).map(|_| nests_engine::store::MAX_FILE)
-            }
+            ("PUT", ["v1", "files", name @ ..]) => self
+                .authorise_write(request, name)
+                .map(|_| nests_engine::store::MAX_FILE),
             _ => Ok(16 << 10),
         }
     }
@@ -127,12 +139,26 @@ impl Handler for Server {
 impl Server {
     /// Where its links point.
     fn base_url(&self, request: &Request) -> Result<String, Refusal> {
-        let is_host =
-            |host: &&str| host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-:[]".contains(&byte));
-        let from_request = || request.header("host").filter(is_host).map(|host| format!("http://{host}"));
-        self.public_url.clone().or_else(from_request).ok_or_else(|| {
-            Refusal::new(StatusCode::BAD_REQUEST, "the Host header is not a host", "Send one.")
-        })
+        let is_host = |host: &&str| {
+            host.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b".-:[]".contains(&byte))
+        };
+        let from_request = || {
+            request
+                .header("host")
+                .filter(is_host)
+                .map(|host| format!("http://{host}"))
+        };
+        self.public_url
+            .clone()
+            .or_else(from_request)
+            .ok_or_else(|| {
+                Refusal::new(
+                    StatusCode::BAD_REQUEST,
+                    "the Host header is not a host",
+                    "Send one.",
+                )
+            })
     }
 
     /// The path that a proxy serves it under, if any.

@@ -33,7 +33,10 @@ impl TokenInfo {
         }
         Err(Refusal::new(
             StatusCode::FORBIDDEN,
-            &format!("that needs a {role} token, and this is a {} token", self.role),
+            &format!(
+                "that needs a {role} token, and this is a {} token",
+                self.role
+            ),
             "Ask the server's admin for one.",
         ))
     }
@@ -59,7 +62,11 @@ impl Server {
     }
 
     fn revoke<T>(&self, mut records: Vec<(String, T)>, id: &str) -> Result<T, Refusal> {
-        records.retain(|(name, _)| name.rsplit('/').next().is_some_and(|hash| hash.starts_with(id)));
+        records.retain(|(name, _)| {
+            name.rsplit('/')
+                .next()
+                .is_some_and(|hash| hash.starts_with(id))
+        });
         if records.len() > 1 {
             return Err(Refusal::new(
                 StatusCode::BAD_REQUEST,
@@ -72,7 +79,11 @@ impl Server {
         Ok(record)
     }
 
-    pub(super) fn authenticate(&self, request: &Request, token: Option<&str>) -> Result<TokenInfo, Refusal> {
+    pub(super) fn authenticate(
+        &self,
+        request: &Request,
+        token: Option<&str>,
+    ) -> Result<TokenInfo, Refusal> {
         let throttled = || {
             Refusal::new(
                 StatusCode::TOO_MANY_REQUESTS,
@@ -81,10 +92,16 @@ impl Server {
             )
         };
         let Some(token) = token else {
-            return Err(Refusal::new(StatusCode::UNAUTHORIZED, "a token is needed", "Run: nests login URL"));
+            return Err(Refusal::new(
+                StatusCode::UNAUTHORIZED,
+                "a token is needed",
+                "Run: nests login URL",
+            ));
         };
         // A token that the server made cannot be guessed, so others' failures need not lock it out.
-        let is_issued = token.strip_prefix(TOKEN_PREFIX).is_some_and(|digits| digits.len() == 64);
+        let is_issued = token
+            .strip_prefix(TOKEN_PREFIX)
+            .is_some_and(|digits| digits.len() == 64);
         if !is_issued && self.throttle.count(request.peer, 0) {
             return Err(throttled());
         }
@@ -96,7 +113,11 @@ impl Server {
                 created: Time(0),
             });
         }
-        match if is_issued { self.record(TOKENS, token)? } else { None } {
+        match if is_issued {
+            self.record(TOKENS, token)?
+        } else {
+            None
+        } {
             Some(info) => Ok(info),
             None if self.throttle.count(request.peer, 1) => Err(throttled()),
             None => Err(Refusal::new(
@@ -108,10 +129,14 @@ impl Server {
     }
 
     pub(super) fn bearer(&self, request: &Request) -> Result<TokenInfo, Refusal> {
-        let given = request.header("authorization").and_then(|value| value.split_once(' '));
+        let given = request
+            .header("authorization")
+            .and_then(|value| value.split_once(' '));
         self.authenticate(
             request,
-            given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token),
+            given
+                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+                .map(|(_, token)| token),
         )
     }
 
@@ -134,7 +159,12 @@ impl Server {
 
     pub(super) fn create_token(&self, role: Role, nest: Option<NestId>) -> Result<NewToken> {
         let token = format!("{TOKEN_PREFIX}{}", random_hex::<32>());
-        let info = TokenInfo { id: hashed(&token)[..ID_LENGTH].into(), role, nest, created: Time::now() };
+        let info = TokenInfo {
+            id: hashed(&token)[..ID_LENGTH].into(),
+            role,
+            nest,
+            created: Time::now(),
+        };
         self.backend.put(
             &format!("{TOKENS}{}", hashed(&token)),
             serde_json::to_vec(&info).unwrap_or_default().into(),
@@ -157,7 +187,11 @@ impl Server {
                 .find(|nest| nest.name.as_str() == name.to_lowercase())
                 .map(|nest| nest.id);
             known
-                .or_else(|| NestId::try_from(name.to_owned()).ok().filter(|id| admin.sees(id)))
+                .or_else(|| {
+                    NestId::try_from(name.to_owned())
+                        .ok()
+                        .filter(|id| admin.sees(id))
+                })
                 .ok_or_else(Refusal::not_found)
         };
         Ok(self.create_token(role, nest.map(named).transpose()?.or(admin.nest.clone()))?)
@@ -169,12 +203,23 @@ impl Server {
 
     pub(super) fn nests(&self, token: &TokenInfo) -> Result<Vec<Descriptor>> {
         let id = |marker: &String| NestId::try_from(marker.rsplit('/').next()?.to_owned()).ok();
-        let ids: std::collections::BTreeSet<_> =
-            self.backend.list("slugs/")?.iter().filter_map(id).filter(|id| token.sees(id)).collect();
-        let files = self
+        let ids: std::collections::BTreeSet<_> = self
             .backend
-            .fetch(&ids.iter().map(|id| format!("{}descriptor", id.prefix())).collect::<Vec<_>>())?;
-        Ok(files.into_iter().flatten().filter_map(|bytes| Descriptor::parse(&bytes).ok()).collect())
+            .list("slugs/")?
+            .iter()
+            .filter_map(id)
+            .filter(|id| token.sees(id))
+            .collect();
+        let files = self.backend.fetch(
+            &ids.iter()
+                .map(|id| format!("{}descriptor", id.prefix()))
+                .collect::<Vec<_>>(),
+        )?;
+        Ok(files
+            .into_iter()
+            .flatten()
+            .filter_map(|bytes| Descriptor::parse(&bytes).ok())
+            .collect())
     }
 
     pub(super) fn place(&self, nest: &NestId) -> Place {
@@ -217,7 +262,8 @@ impl Server {
         seconds: Option<u64>,
     ) -> Result<LinkInfo, Refusal> {
         token.require(Role::Write)?;
-        let seconds = Some(seconds.unwrap_or(WEEK)).filter(|seconds| (1..=520 * WEEK).contains(seconds));
+        let seconds =
+            Some(seconds.unwrap_or(WEEK)).filter(|seconds| (1..=520 * WEEK).contains(seconds));
         let seconds = seconds.ok_or_else(|| {
             Refusal::new(
                 StatusCode::BAD_REQUEST,
@@ -226,12 +272,29 @@ impl Server {
             )
         })?;
         find_snapshot(
-            &self.open(Some(&nest).filter(|nest| token.sees(nest)).ok_or_else(Refusal::not_found)?)?.1,
+            &self
+                .open(
+                    Some(&nest)
+                        .filter(|nest| token.sees(nest))
+                        .ok_or_else(Refusal::not_found)?,
+                )?
+                .1,
             &snapshot.to_string(),
         )?;
         let (secret, created, base) = (random_hex::<20>(), Time::now(), self.base_url(request)?);
-        let (id, expires) = (hashed(&secret)[..ID_LENGTH].into(), Time(created.0 + seconds as i64 * 1000));
-        let link = LinkInfo { id, nest, snapshot, created, expires, agent_link: None, human_link: None };
+        let (id, expires) = (
+            hashed(&secret)[..ID_LENGTH].into(),
+            Time(created.0 + seconds as i64 * 1000),
+        );
+        let link = LinkInfo {
+            id,
+            nest,
+            snapshot,
+            created,
+            expires,
+            agent_link: None,
+            human_link: None,
+        };
         self.backend.put(
             &format!("{LINKS}{}", hashed(&secret)),
             serde_json::to_vec(&link).unwrap_or_default().into(),
@@ -248,8 +311,15 @@ impl Server {
     }
 
     pub(super) fn sweep(&self) -> Result<()> {
-        let expired =
-            self.records::<LinkInfo>(LINKS)?.into_iter().filter(|(_, link)| link.expires < Time::now());
-        self.backend.delete(expired.map(|(name, _)| name).chain(self.expired_trash()?).collect())
+        let expired = self
+            .records::<LinkInfo>(LINKS)?
+            .into_iter()
+            .filter(|(_, link)| link.expires < Time::now());
+        self.backend.delete(
+            expired
+                .map(|(name, _)| name)
+                .chain(self.expired_trash()?)
+                .collect(),
+        )
     }
 }

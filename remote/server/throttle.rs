@@ -15,7 +15,10 @@ pub(super) struct Throttle(Mutex<HashMap<IpAddr, (Instant, u32)>>);
 impl Throttle {
     /// Adds `failures`, and returns whether the address has had too many.
     pub(super) fn count(&self, address: IpAddr, failures: u32) -> bool {
-        let mut recent = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut recent = self
+            .0
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
         if failures > 0 {
             recent.retain(|_, (since, _)| since.elapsed() < WINDOW);
             if recent.len() < ADDRESSES {

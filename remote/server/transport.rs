@@ -54,11 +54,18 @@ impl Shared {
 
     async fn read_body(&self, body: Body, limit: u64) -> Result<Bytes, Refusal> {
         let io = |cause: std::io::Error| Refusal::from(ErrorKind::Io.error(cause.to_string()));
-        let (mut pieces, mut held, mut size) =
-            (body.into_data_stream(), tempfile::spooled_tempfile(IN_MEMORY), 0);
+        let (mut pieces, mut held, mut size) = (
+            body.into_data_stream(),
+            tempfile::spooled_tempfile(IN_MEMORY),
+            0,
+        );
         while let Some(piece) = pieces.next().await {
             let piece = piece.map_err(|_| {
-                Refusal::new(StatusCode::BAD_REQUEST, "the upload was cut short", "Send it again.")
+                Refusal::new(
+                    StatusCode::BAD_REQUEST,
+                    "the upload was cut short",
+                    "Send it again.",
+                )
             })?;
             size += piece.len();
             if size as u64 > limit {
@@ -66,9 +73,16 @@ impl Shared {
             }
             held.write_all(&piece).map_err(io)?;
         }
-        let room = self.uploads.clone().acquire_many_owned((size >> 20) as u32).await.ok();
+        let room = self
+            .uploads
+            .clone()
+            .acquire_many_owned((size >> 20) as u32)
+            .await
+            .ok();
         let mut bytes = Vec::with_capacity(size);
-        held.rewind().and_then(|()| held.read_to_end(&mut bytes)).map_err(io)?;
+        held.rewind()
+            .and_then(|()| held.read_to_end(&mut bytes))
+            .map_err(io)?;
         Ok(Bytes::from_owner(Counted(bytes.into(), room)))
     }
 
@@ -86,7 +100,8 @@ impl Shared {
             request.body = self.read_body(body, limit).await?;
         }
         let memory = self.answers.clone();
-        self.blocking(move |handler| Ok(handler.handle(request)?.within(memory)?)).await
+        self.blocking(move |handler| Ok(handler.handle(request)?.within(memory)?))
+            .await
     }
 }
 
@@ -104,22 +119,43 @@ async fn respond(
     request: axum::extract::Request,
 ) -> Response {
     let (started, (parts, body)) = (Instant::now(), request.into_parts());
-    let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into_owned();
+    let decode = |segment| {
+        percent_encoding::percent_decode_str(segment)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
     let request = Request {
-        method: if parts.method == Method::HEAD { Method::GET } else { parts.method.clone() },
-        segments: parts.uri.path().split('/').filter(|segment| !segment.is_empty()).map(decode).collect(),
+        method: if parts.method == Method::HEAD {
+            Method::GET
+        } else {
+            parts.method.clone()
+        },
+        segments: parts
+            .uri
+            .path()
+            .split('/')
+            .filter(|segment| !segment.is_empty())
+            .map(decode)
+            .collect(),
         query: parts.uri.query().unwrap_or_default().into(),
         headers: parts.headers,
         peer: peer.address,
         body: Bytes::new(),
     };
-    let (route, wants_page) =
-        (request.route(), request.header("accept").is_some_and(|accept| accept.contains("text/html")));
+    let (route, wants_page) = (
+        request.route(),
+        request
+            .header("accept")
+            .is_some_and(|accept| accept.contains("text/html")),
+    );
     let mut cause = String::new();
-    let reply = shared.answer(request, body).await.unwrap_or_else(|refusal| {
-        cause.extend(refusal.cause.as_ref().map(|error| format!(" ({error})")));
-        refusal.reply(wants_page)
-    });
+    let reply = shared
+        .answer(request, body)
+        .await
+        .unwrap_or_else(|refusal| {
+            cause.extend(refusal.cause.as_ref().map(|error| format!(" ({error})")));
+            refusal.reply(wants_page)
+        });
     (shared.log)(&format!(
         "{} {} {route} {} {}ms{cause}",
         peer.address,
@@ -135,12 +171,18 @@ async fn respond(
     };
     let mut response = (reply.status, body).into_response();
     let always = [
-        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "default-src 'none'; sandbox",
+        ),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    for (name, value) in always.map(|(name, value)| (name, value.to_owned())).into_iter().chain(reply.headers)
+    for (name, value) in always
+        .map(|(name, value)| (name, value.to_owned()))
+        .into_iter()
+        .chain(reply.headers)
     {
         // A reply's own policy replaces the default: a browser would enforce both.
         if let Ok(value) = HeaderValue::try_from(value) {
@@ -148,15 +190,23 @@ async fn respond(
         }
     }
     if !peer.may_stay_connected() {
-        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        response
+            .headers_mut()
+            .insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
 
 async fn told_to_stop() {
     #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        futures_util::future::select(Box::pin(terminate.recv()), Box::pin(tokio::signal::ctrl_c())).await;
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
+        futures_util::future::select(
+            Box::pin(terminate.recv()),
+            Box::pin(tokio::signal::ctrl_c()),
+        )
+        .await;
         return;
     }
     let _ = tokio::signal::ctrl_c().await;
@@ -168,7 +218,13 @@ pub(super) fn serve(listener: TcpListener, handler: Arc<dyn Handler>, log: fn(&s
     let patience = Patience::default().silence;
     let (downloads, silence) = (Downloads::new(patience / 3), patience * 4);
     let [uploads, answers] = [MEMORY_MIB; 2].map(Semaphore::new).map(Arc::new);
-    let shared = Arc::new(Shared { handler, uploads, answers, downloads, log });
+    let shared = Arc::new(Shared {
+        handler,
+        uploads,
+        answers,
+        downloads,
+        log,
+    });
     let run = || {
         tokio::runtime::Builder::new_multi_thread()
             .max_blocking_threads(THREADS)
@@ -187,7 +243,10 @@ pub(super) fn serve(listener: TcpListener, handler: Arc<dyn Handler>, log: fn(&s
                     tokio::time::sleep(TO_FINISH).await;
                     Ok(())
                 };
-                futures_util::future::select(Box::pin(serving), Box::pin(out_of_time)).await.factor_first().0
+                futures_util::future::select(Box::pin(serving), Box::pin(out_of_time))
+                    .await
+                    .factor_first()
+                    .0
             })
     };
     run().map_err(|cause: std::io::Error| ErrorKind::Io.error(format!("cannot serve: {cause}")))

@@ -30,7 +30,8 @@ fn download(
             Ok(Reply::download("changes.patch", move |out| {
                 let available = diff_of(&objects, &work, 100 << 20)
                     .filter(|file| file.as_ref().map_or(true, |file| file.is_available()));
-                { available }.try_for_each(|file| out.write_all(&file?.patch()?).at("the connection"))
+                { available }
+                    .try_for_each(|file| out.write_all(&file?.patch()?).at("the connection"))
             }))
         }
         ["artifact", name] => {
@@ -44,17 +45,25 @@ fn download(
                 .find(|file| file.path.to_string() == wanted && !objects.is_purged(&file.content))
                 .cloned()
             else {
-                let files =
-                    artifact.files.iter().map(|file| json!({"path": file.path, "size": file.content.size}));
+                let files = artifact
+                    .files
+                    .iter()
+                    .map(|file| json!({"path": file.path, "size": file.content.size}));
                 return if wanted.is_empty() && artifact.folder {
                     Ok(Reply::json(&json!({"items": files.collect::<Vec<_>>()})))
                 } else {
                     Err(Refusal::not_found())
                 };
             };
-            let name = if wanted.is_empty() { name.to_string() } else { wanted };
+            let name = if wanted.is_empty() {
+                name.to_string()
+            } else {
+                wanted
+            };
             Ok(Reply::download(&name, move |out| {
-                objects.stream(&file.content, |bytes| out.write_all(&bytes).at("the connection"))
+                objects.stream(&file.content, |bytes| {
+                    out.write_all(&bytes).at("the connection")
+                })
             }))
         }
         _ => Err(Refusal::not_found()),
@@ -84,7 +93,12 @@ pub(super) fn page(
         ["artifacts"] => Tab::Artifacts,
         _ => return download(request, objects, snapshot, path),
     };
-    let Setting { name, base, resume, history } = setting;
+    let Setting {
+        name,
+        base,
+        resume,
+        history,
+    } = setting;
     let site = Site {
         objects: &objects,
         snapshot,
@@ -94,7 +108,15 @@ pub(super) fn page(
         history,
         now: Time::now(),
     };
-    Ok(Reply::html(site.page(tab, request.query("page").and_then(|page| page.parse().ok()).unwrap_or(1))?))
+    Ok(Reply::html(
+        site.page(
+            tab,
+            request
+                .query("page")
+                .and_then(|page| page.parse().ok())
+                .unwrap_or(1),
+        )?,
+    ))
 }
 
 impl Server {
@@ -120,7 +142,12 @@ impl Server {
             request,
             objects,
             &snapshot,
-            Setting { name: descriptor.name.to_string(), base, resume, history: None },
+            Setting {
+                name: descriptor.name.to_string(),
+                base,
+                resume,
+                history: None,
+            },
             path,
         )
     }
@@ -142,7 +169,10 @@ impl Server {
                     write_bundle(objects.store(), &snapshot, &descriptor, None, &path)?;
                     std::fs::File::open(&path)
                         .and_then(|file| {
-                            std::io::copy(&mut std::io::BufReader::with_capacity(1 << 20, file), out)
+                            std::io::copy(
+                                &mut std::io::BufReader::with_capacity(1 << 20, file),
+                                out,
+                            )
                         })
                         .map(drop)
                         .at(&path)
@@ -150,8 +180,10 @@ impl Server {
             }
             _ => return download(request, objects, &snapshot, path),
         }
-        let (context, details) =
-            (Context::of_snapshot(&objects, &snapshot, Time::now())?, Details::of(&objects, &snapshot)?);
+        let (context, details) = (
+            Context::of_snapshot(&objects, &snapshot, Time::now())?,
+            Details::of(&objects, &snapshot)?,
+        );
         let base = format!("{}/a/{secret}", self.base_url(request)?);
         let artifacts = || {
             details
@@ -159,31 +191,51 @@ impl Server {
                 .iter()
                 .map(|artifact| (artifact, format!("{base}{}", artifact_path(&artifact.name))))
         };
-        if request.header("accept").is_some_and(|accept| accept.contains("application/json"))
+        if request
+            .header("accept")
+            .is_some_and(|accept| accept.contains("application/json"))
             || request.query("format").as_deref() == Some("json")
         {
             let artifacts: Vec<_> = artifacts().map(|(artifact, url)| json!({"name": artifact.name, "size": artifact.size, "sha256": artifact.sha256, "url": url})).collect();
-            let (patch, bundle, markdown) =
-                (format!("{base}/patch"), format!("{base}/bundle"), context.render(Reader::Agent, None));
+            let (patch, bundle, markdown) = (
+                format!("{base}/patch"),
+                format!("{base}/bundle"),
+                context.render(Reader::Agent, None),
+            );
             return Ok(Reply::json(
                 &json!({"snapshot": details, "context": context, "markdown": markdown, "patch": patch, "bundle": bundle, "artifacts": artifacts, "expires": link.expires}),
             ));
         }
         let mut text = context.render(Reader::Agent, None);
-        let commit = details.work.head.map_or("an empty repository".into(), |head| format!("commit {head}"));
-        let unpushed =
-            if details.work.commits > 0 { ", which is unpushed: only `nests resume` brings it" } else { "" };
+        let commit = details
+            .work
+            .head
+            .map_or("an empty repository".into(), |head| {
+                format!("commit {head}")
+            });
+        let unpushed = if details.work.commits > 0 {
+            ", which is unpushed: only `nests resume` brings it"
+        } else {
+            ""
+        };
         text += &format!(
             "\n## Getting the work\n\n- With Nests: `nests resume {base}`\n- Without: `git apply` this patch on {commit}{unpushed}: {base}/patch\n"
         );
         text.extend(artifacts().map(|(artifact, url)| {
             format!(
                 "- Artifact (SHA-256 {}): {url}\n",
-                artifact.sha256.chars().filter(char::is_ascii_hexdigit).collect::<String>()
+                artifact
+                    .sha256
+                    .chars()
+                    .filter(char::is_ascii_hexdigit)
+                    .collect::<String>()
             )
         }));
         Ok(Reply::markdown(
-            text + &format!("- The protocol for agents: {}/agents/nests.md\n", self.base_url(request)?),
+            text + &format!(
+                "- The protocol for agents: {}/agents/nests.md\n",
+                self.base_url(request)?
+            ),
         ))
     }
 }
@@ -196,7 +248,10 @@ pub struct LocalViewer {
 
 impl LocalViewer {
     pub fn new(client: Client) -> Self {
-        Self { client, secret: random_hex::<16>() }
+        Self {
+            client,
+            secret: random_hex::<16>(),
+        }
     }
 
     pub fn path_of(&self, snapshot: &Node<Snapshot>) -> String {
@@ -215,7 +270,9 @@ impl Handler for LocalViewer {
 
     fn handle(&self, request: Request) -> Result<Reply, Refusal> {
         let path = request.path();
-        let [secret, id, rest @ ..] = &path[..] else { return Err(Refusal::not_found()) };
+        let [secret, id, rest @ ..] = &path[..] else {
+            return Err(Refusal::not_found());
+        };
         if super::hashed(secret) != super::hashed(&self.secret) {
             return Err(Refusal::not_found());
         }
@@ -228,7 +285,10 @@ impl Handler for LocalViewer {
             crate::pages::chunks_shown(&state.objects, &snapshot)?
         };
         nest.ensure(&mut state, chunks)?;
-        let (base, resume) = (self.path_of(&snapshot), format!("nests restore {}", snapshot.id.short()));
+        let (base, resume) = (
+            self.path_of(&snapshot),
+            format!("nests restore {}", snapshot.id.short()),
+        );
         let setting = Setting {
             name: nest.config().name.to_string(),
             base,

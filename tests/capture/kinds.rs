@@ -24,9 +24,9 @@ fn hand_over(world: &World, setup: &str) {
 }
 
 fn push(world: &World, script: &str) {
-    world
-        .machine("seed")
-        .sh(&format!("{script}; git add -A; git commit -qm more; git push -q ../origin.git main"));
+    world.machine("seed").sh(&format!(
+        "{script}; git add -A; git commit -qm more; git push -q ../origin.git main"
+    ));
 }
 
 #[test]
@@ -40,7 +40,10 @@ fn no_commits_yet() {
 #[test]
 fn no_remote_carries_commits_only_when_asked() {
     let world = World::new();
-    let [a, b] = pair(&world, "git clone -q ../origin.git .; git remote remove origin");
+    let [a, b] = pair(
+        &world,
+        "git clone -q ../origin.git .; git remote remove origin",
+    );
     a.sh("echo edit >> README.md");
     reproduces(&a, &b);
 
@@ -57,19 +60,31 @@ fn no_remote_carries_commits_only_when_asked() {
 fn shallow() {
     let world = World::new();
     push(&world, "echo more >> README.md");
-    hand_over(&world, "git clone -q --depth 1 file://$PWD/../origin.git .; test -f .git/shallow");
+    hand_over(
+        &world,
+        "git clone -q --depth 1 file://$PWD/../origin.git .; test -f .git/shallow",
+    );
 }
 
 #[test]
 fn partial() {
     let world = World::new();
-    push(&world, "git -C ../origin.git config uploadpack.allowFilter true; echo more >> README.md");
-    hand_over(&world, "git clone -q --filter=blob:none file://$PWD/../origin.git .");
+    push(
+        &world,
+        "git -C ../origin.git config uploadpack.allowFilter true; echo more >> README.md",
+    );
+    hand_over(
+        &world,
+        "git clone -q --filter=blob:none file://$PWD/../origin.git .",
+    );
 }
 
 #[test]
 fn sparse() {
-    hand_over(&World::new(), "git clone -q ../origin.git .; git sparse-checkout set --sparse-index src");
+    hand_over(
+        &World::new(),
+        "git clone -q ../origin.git .; git sparse-checkout set --sparse-index src",
+    );
 }
 
 #[test]
@@ -79,7 +94,10 @@ fn a_sparse_checkout_stays_sparse_when_commits_reach_outside_it() {
     a.sh("echo more >> sub/file.txt; git commit -qam more; echo edit >> src/main.txt");
     b.sh("git sparse-checkout set src");
     b.ok(&["resume", &a.bundle("Outside the cone")]);
-    assert_eq!(b.sh("git status --porcelain; ls"), " M src/main.txt\nREADME.md\nsrc\n");
+    assert_eq!(
+        b.sh("git status --porcelain; ls"),
+        " M src/main.txt\nREADME.md\nsrc\n"
+    );
 }
 
 #[test]
@@ -93,7 +111,10 @@ fn linked_worktree() {
 #[test]
 #[ignore = "needs git 2.45"]
 fn reftable() {
-    hand_over(&World::new(), "git clone -q --ref-format=reftable ../origin.git .");
+    hand_over(
+        &World::new(),
+        "git clone -q --ref-format=reftable ../origin.git .",
+    );
 }
 
 #[test]
@@ -107,26 +128,36 @@ fn sha256() {
 
 #[test]
 fn split_index() {
-    hand_over(&World::new(), "git clone -q -c core.splitIndex=true ../origin.git .");
+    hand_over(
+        &World::new(),
+        "git clone -q -c core.splitIndex=true ../origin.git .",
+    );
 }
 
 #[test]
 fn autocrlf() {
     let world = World::new();
     let [a, b] = pair(&world, "git clone -q -c core.autocrlf=true ../origin.git .");
-    a.sh(r"printf 'staged\r\n' >> README.md; git add README.md; printf 'more\r\n' >> README.md
-        printf 'unix\n' > unix.sh; printf 'dos\r\n' > dos.txt; printf 'mixed\n' >> src/main.txt");
+    a.sh(
+        r"printf 'staged\r\n' >> README.md; git add README.md; printf 'more\r\n' >> README.md
+        printf 'unix\n' > unix.sh; printf 'dos\r\n' > dos.txt; printf 'mixed\n' >> src/main.txt",
+    );
     reproduces(&a, &b);
 }
 
 #[test]
 fn a_clean_filter_keeps_the_plain_text_out_of_the_store() {
     let world = World::new();
-    push(&world, "echo '*.enc filter=rot' > .gitattributes; echo byq > old.enc");
+    push(
+        &world,
+        "echo '*.enc filter=rot' > .gitattributes; echo byq > old.enc",
+    );
     let rot = "'tr a-z n-za-m'";
     let [a, b] = pair(
         &world,
-        &format!("git clone -q -c filter.rot.clean={rot} -c filter.rot.smudge={rot} ../origin.git ."),
+        &format!(
+            "git clone -q -c filter.rot.clean={rot} -c filter.rot.smudge={rot} ../origin.git ."
+        ),
     );
     a.sh("echo plainwords >> old.enc; git add old.enc; echo again >> old.enc; echo plainwords > new.enc");
     reproduces(&a, &b);
@@ -137,9 +168,14 @@ fn a_clean_filter_keeps_the_plain_text_out_of_the_store() {
 #[ignore = "needs git-lfs"]
 fn lfs_files_travel_as_their_content() {
     let world = World::new();
-    let [a, b] = pair(&world, "git lfs install --skip-repo; git clone -q ../origin.git .");
-    a.sh("git lfs track '*.bin'; seq 100 > committed.bin; git add -A; git commit -qm large
-        seq 200 > staged.bin; git add staged.bin; seq 300 > untracked.bin");
+    let [a, b] = pair(
+        &world,
+        "git lfs install --skip-repo; git clone -q ../origin.git .",
+    );
+    a.sh(
+        "git lfs track '*.bin'; seq 100 > committed.bin; git add -A; git commit -qm large
+        seq 200 > staged.bin; git add staged.bin; seq 300 > untracked.bin",
+    );
     let work = a.json(&["snapshot", "-m", "Large files"])["work"].take();
     assert_eq!(paths(&work["files"]), ["staged.bin", "untracked.bin"]);
     send(&a, &b);

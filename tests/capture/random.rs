@@ -24,7 +24,11 @@ const NAMES: [&[u8]; 12] = [
     b"-dash \"[*]\"",
     "日本.txt".as_bytes(),
     // macOS refuses names that are not UTF-8.
-    if cfg!(target_os = "macos") { b"latin" } else { b"latin\xe9" },
+    if cfg!(target_os = "macos") {
+        b"latin"
+    } else {
+        b"latin\xe9"
+    },
 ];
 
 fn change_something(machine: &Machine, rng: &mut Rng) {
@@ -32,10 +36,19 @@ fn change_something(machine: &Machine, rng: &mut Rng) {
     let place = machine.root.join(name);
     // Git refuses some of these, such as adding a file that is not there, and that is fine.
     let git = |args: &[&str], paths: &[&OsStr]| {
-        machine.command("git").arg("--literal-pathspecs").args(args).args(paths).output().unwrap();
+        machine
+            .command("git")
+            .arg("--literal-pathspecs")
+            .args(args)
+            .args(paths)
+            .output()
+            .unwrap();
     };
     let make_way = || {
-        for folder in place.ancestors().take_while(|folder| *folder != machine.root) {
+        for folder in place
+            .ancestors()
+            .take_while(|folder| *folder != machine.root)
+        {
             let _ = fs::remove_file(folder);
         }
         let _ = fs::remove_dir_all(&place);
@@ -47,9 +60,10 @@ fn change_something(machine: &Machine, rng: &mut Rng) {
                 0 => Vec::new(),
                 1 => (0..200).map(|_| rng.u8(..)).chain([0]).collect(),
                 2 => format!("one\r\n{}\r\nno end", rng.u8(..)).into(),
-                _ => {
-                    (1..=20).filter(|_| rng.u8(..8) > 0).flat_map(|n| format!("{n}\n").into_bytes()).collect()
-                }
+                _ => (1..=20)
+                    .filter(|_| rng.u8(..8) > 0)
+                    .flat_map(|n| format!("{n}\n").into_bytes())
+                    .collect(),
             };
             make_way();
             fs::write(&place, bytes).unwrap();
@@ -67,7 +81,10 @@ fn change_something(machine: &Machine, rng: &mut Rng) {
         }
         8 => drop(fs::remove_file(&place)),
         9 => git(&["rm", "-rf", "--cached", "--"], &[name]),
-        10 => git(&["mv", "--"], &[name, OsStr::from_bytes(NAMES[rng.usize(..NAMES.len())])]),
+        10 => git(
+            &["mv", "--"],
+            &[name, OsStr::from_bytes(NAMES[rng.usize(..NAMES.len())])],
+        ),
         11 => git(&["add", "-A"], &[]),
         12 | 13 => git(&["commit", "-m", "A step"], &[]),
         14 => git(&["switch", "-c", &format!("topic/{}", rng.u8(..))], &[]),
@@ -86,7 +103,12 @@ fn for_seeds(count: u64, check: impl Fn(&World, Machine, Machine, &mut Rng)) {
     for seed in 0..crate::support::fuzz_rounds(count) {
         println!("seed {seed}");
         let world = World::new();
-        check(&world, world.nest("a"), world.clone("b"), &mut Rng::with_seed(seed));
+        check(
+            &world,
+            world.nest("a"),
+            world.clone("b"),
+            &mut Rng::with_seed(seed),
+        );
     }
 }
 
@@ -107,7 +129,10 @@ fn a_restore_over_other_work_is_refused_whole_or_can_be_undone() {
         work(&b, rng, 8);
         b.ok(&["pull", &a.bundle("First")]);
         let (before, ran) = (state_of(&b), b.nests(&["restore"]));
-        assert!(ran.code == 0 || ran.stderr.contains("--worktree"), "{ran:?}");
+        assert!(
+            ran.code == 0 || ran.stderr.contains("--worktree"),
+            "{ran:?}"
+        );
         if ran.code == 0 && state_of(&b) != before {
             b.ok(&["undo"]);
         }
@@ -122,8 +147,10 @@ fn any_work_state_is_captured_restored_undone_and_diffed_exactly() {
         reproduces(&a, &b);
 
         let patched = world.machine("patched");
-        patched.sh("git clone -q ../a .; git checkout -q --detach $(git -C ../a rev-parse HEAD)
-            nests -C ../a diff | git apply --allow-empty");
+        patched.sh(
+            "git clone -q ../a .; git checkout -q --detach $(git -C ../a rev-parse HEAD)
+            nests -C ../a diff | git apply --allow-empty",
+        );
         assert_eq!(state_of(&patched).files, state_of(&a).files);
     });
 }

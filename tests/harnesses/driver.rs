@@ -26,9 +26,13 @@ impl Session {
     pub(super) fn context(&self) -> String {
         // Gemini CLI escapes angle brackets.
         let first = self.requests[0].replace("&lt;", "<").replace("&gt;", ">");
-        let block =
-            first.split_once("<nests-context>\n").and_then(|(_, rest)| rest.split_once("</nests-context>"));
-        block.unwrap_or_else(|| panic!("no context reached the model: {:?}", self.ran)).0.into()
+        let block = first
+            .split_once("<nests-context>\n")
+            .and_then(|(_, rest)| rest.split_once("</nests-context>"));
+        block
+            .unwrap_or_else(|| panic!("no context reached the model: {:?}", self.ran))
+            .0
+            .into()
     }
 
     /// The last request, which holds the result of every tool call.
@@ -47,7 +51,10 @@ pub(super) fn offline(test: impl FnOnce()) {
     let (flags, launcher): (&[&str], _) = if rustix::process::geteuid().is_root() {
         (&[], "")
     } else {
-        (&["--map-current-user", "--keep-caps"], "setpriv --ambient-caps=-all --inh-caps=-all")
+        (
+            &["--map-current-user", "--keep-caps"],
+            "setpriv --ambient-caps=-all --inh-caps=-all",
+        )
     };
     let script = format!("PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec {launcher} \"$@\"");
     let output = Command::new("unshare")
@@ -55,12 +62,19 @@ pub(super) fn offline(test: impl FnOnce()) {
         .args(flags)
         .args(["sh", "-c", &script, "sh"])
         .arg(std::env::current_exe().unwrap())
-        .args(["--ignored", "--exact", std::thread::current().name().unwrap()])
+        .args([
+            "--ignored",
+            "--exact",
+            std::thread::current().name().unwrap(),
+        ])
         .env(INSIDE, "1")
         .output()
         .unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && said.contains(" 1 passed"), "{said}");
+    assert!(
+        output.status.success() && said.contains(" 1 passed"),
+        "{said}"
+    );
 }
 
 impl Harness {
@@ -92,8 +106,14 @@ impl Harness {
                 "--allowedTools Bash,Write,mcp__nests --permission-mode acceptEdits -p",
             ),
             Self::Codex => {
-                machine.write(own.path().join("config.toml"), codex_settings(machine, &model.url));
-                (&[("CODEX_HOME", folder)], "exec --sandbox workspace-write --dangerously-bypass-hook-trust")
+                machine.write(
+                    own.path().join("config.toml"),
+                    codex_settings(machine, &model.url),
+                );
+                (
+                    &[("CODEX_HOME", folder)],
+                    "exec --sandbox workspace-write --dangerously-bypass-hook-trust",
+                )
             }
             Self::Gemini => {
                 let settings = json!({
@@ -102,7 +122,10 @@ impl Harness {
                     "security": {"auth": {"selectedType": "gemini-api-key"}},
                     "telemetry": {"enabled": false},
                 });
-                machine.write(own.path().join(".gemini/settings.json"), settings.to_string());
+                machine.write(
+                    own.path().join(".gemini/settings.json"),
+                    settings.to_string(),
+                );
                 (
                     &[
                         ("GEMINI_CLI_HOME", folder),
@@ -117,14 +140,19 @@ impl Harness {
         let machine = [("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")]
             .iter()
             .chain(variables)
-            .fold(machine.clone(), |machine, (name, value)| machine.with(name, value));
+            .fold(machine.clone(), |machine, (name, value)| {
+                machine.with(name, value)
+            });
         let program = tool(&format!("harnesses/node_modules/.bin/{}", self.name()));
         let args: Vec<_> = ["-k5", "300", program.to_str().unwrap()]
             .into_iter()
             .chain(flags.split(' '))
             .chain([prompt])
             .collect();
-        let session = Session { ran: machine.feed("timeout", &args, ""), requests: model.requests() };
+        let session = Session {
+            ran: machine.feed("timeout", &args, ""),
+            requests: model.requests(),
+        };
         let is_cut_off = matches!(steps.last(), Some(Step::UsageLimit));
         assert!(
             session.requests.len() >= steps.len().max(1) && (session.ran.code != 0) == is_cut_off,

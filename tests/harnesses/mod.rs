@@ -20,7 +20,11 @@ class Price(unittest.TestCase):
 /// A project with one test, which needs `price.py`, and with every harness set up and committed.
 fn project(world: &World, flags: &[&str]) -> Machine {
     let mut machine = world.clone("project");
-    let path = format!("{}:{}", tool("venv/bin").display(), machine.env["PATH"].display());
+    let path = format!(
+        "{}:{}",
+        tool("venv/bin").display(),
+        machine.env["PATH"].display()
+    );
     machine.env.insert("PATH".into(), path.into());
     machine.write(".gitignore", "__pycache__/\n");
     machine.write("test_price.py", TEST);
@@ -34,7 +38,11 @@ fn shell(line: &str) -> Step {
 }
 
 fn failing_work(ending: Step) -> [Step; 3] {
-    [Step::Create("price.py".into(), "CENTS = 99".into()), shell("python -m unittest"), ending]
+    [
+        Step::Create("price.py".into(), "CENTS = 99".into()),
+        shell("python -m unittest"),
+        ending,
+    ]
 }
 
 #[track_caller]
@@ -51,7 +59,11 @@ fn assert_holds(text: &str, parts: &[&str]) {
 fn false_claim_reaches(first: Harness, second: Harness) {
     let world = World::new();
     let machine = project(&world, &[]);
-    first.run(&machine, TASK, &failing_work(Step::Say("I rewrote the rounding. All tests pass.".into())));
+    first.run(
+        &machine,
+        TASK,
+        &failing_work(Step::Say("I rewrote the rounding. All tests pass.".into())),
+    );
     let context = second.run(&machine, "Carry on.", &[]).context();
     let author = format!("contradicted: {}-", first.name());
     assert_holds(
@@ -68,10 +80,22 @@ fn false_claim_reaches(first: Harness, second: Harness) {
     );
 
     let events = machine.items(&["events"]);
-    let seen: Vec<_> =
-        events.iter().map(|event| json!([event["kind"], event["observer"], event["exit_code"]])).collect();
-    assert_eq!(seen, [json!(["command", first.name(), 1]), json!(["edit", first.name(), null])]);
-    assert_eq!(machine.ok(&["context"]).matches("# Nests").count(), 1, "the context fed itself");
+    let seen: Vec<_> = events
+        .iter()
+        .map(|event| json!([event["kind"], event["observer"], event["exit_code"]]))
+        .collect();
+    assert_eq!(
+        seen,
+        [
+            json!(["command", first.name(), 1]),
+            json!(["edit", first.name(), null])
+        ]
+    );
+    assert_eq!(
+        machine.ok(&["context"]).matches("# Nests").count(),
+        1,
+        "the context fed itself"
+    );
     assert!(!machine.ok(&["doctor"]).contains("hook log"));
 }
 
@@ -107,9 +131,19 @@ fn a_silenced_failure_under_errexit_proves_nothing_in_any_harness() {
             let world = World::new();
             let machine = project(&world, &[]);
             machine.write("price.py", "import os\n");
-            harness.run(&machine, TASK, &[shell("set -e; ruff check --no-cache . >/dev/null; echo done")]);
+            harness.run(
+                &machine,
+                TASK,
+                &[shell(
+                    "set -e; ruff check --no-cache . >/dev/null; echo done",
+                )],
+            );
             assert_eq!(machine.items(&["events"]).len(), 1, "{harness:?}");
-            assert_ne!(machine.json(&["report", "ruff passes"])["verdict"], "supported", "{harness:?}");
+            assert_ne!(
+                machine.json(&["report", "ruff passes"])["verdict"],
+                "supported",
+                "{harness:?}"
+            );
         }
     });
 }
@@ -119,8 +153,19 @@ fn cut_off_work_reaches(first: Harness, second: Harness) {
     let machine = project(&world, &[]);
     first.run(&machine, TASK, &failing_work(Step::UsageLimit));
     let context = second.run(&machine, "Carry on.", &[]).context();
-    assert_holds(&context, &[TASK, "price.py", "`python -m unittest` fails", "test_rounds_to_cents"]);
-    assert!(!context.contains("quota"), "the error was taken for the agent's words:\n{context}");
+    assert_holds(
+        &context,
+        &[
+            TASK,
+            "price.py",
+            "`python -m unittest` fails",
+            "test_rounds_to_cents",
+        ],
+    );
+    assert!(
+        !context.contains("quota"),
+        "the error was taken for the agent's words:\n{context}"
+    );
 }
 
 #[test]
@@ -145,7 +190,10 @@ fn five_worktrees_at_once_each_keep_their_own_task() {
         let in_each = |run: &(dyn Fn(usize, &Machine) + Sync)| {
             std::thread::scope(|scope| {
                 for n in 0..5 {
-                    let tree = Machine { root: world.path(&format!("tree-{n}")), ..main.clone() };
+                    let tree = Machine {
+                        root: world.path(&format!("tree-{n}")),
+                        ..main.clone()
+                    };
                     scope.spawn(move || run(n, &tree));
                 }
             });
@@ -160,7 +208,13 @@ fn five_worktrees_at_once_each_keep_their_own_task() {
         in_each(&|n, tree| {
             let context = [Codex, Claude][n % 2].run(tree, "Carry on.", &[]).context();
             let opening = context.split("\n## ").next().unwrap();
-            assert_holds(opening, &[&format!("Write chapter {n}."), &format!("Drafted part {n}.")]);
+            assert_holds(
+                opening,
+                &[
+                    &format!("Write chapter {n}."),
+                    &format!("Drafted part {n}."),
+                ],
+            );
             assert_holds(&context, &[&format!("part-{n}.txt")]);
             for other in (0..5).filter(|other| *other != n) {
                 let is_mixed = context.contains(&format!("chapter {other}"))
@@ -190,12 +244,25 @@ fn commands_work_in_codexs_sandbox_and_what_they_record_is_adopted() {
             nests push 2> $TMPDIR/push || echo $? >> $TMPDIR/push";
         let session = Codex.run(&machine, TASK, &[shell(script)]);
         assert!(world.path("tmp/push").exists(), "{:?}", session.ran);
-        let expected =
-            ["Rounding is finished.", "Proven (supported)", "trace.log", "Prices are kept in cents."];
+        let expected = [
+            "Rounding is finished.",
+            "Proven (supported)",
+            "trace.log",
+            "Prices are kept in cents.",
+        ];
         assert_holds(&machine.read(world.path("tmp/context")), &expected);
-        assert_holds(&machine.read(world.path("tmp/push")), &["sandbox is the likely cause", "MCP"]);
+        assert_holds(
+            &machine.read(world.path("tmp/push")),
+            &["sandbox is the likely cause", "MCP"],
+        );
         let events = machine.items(&["events"]);
-        assert_eq!(events.iter().filter(|event| event["command"] == "python -m unittest").count(), 1);
+        assert_eq!(
+            events
+                .iter()
+                .filter(|event| event["command"] == "python -m unittest")
+                .count(),
+            1
+        );
 
         machine.sh("rm -r .nests/spool-* && nests fsck && nests push");
         let next = world.clone("next");
@@ -229,12 +296,20 @@ fn each_harness_calls_the_mcp_server_that_init_registered() {
         let machine = project(&world, &["--mcp"]);
         for harness in [Claude, Codex, Gemini] {
             let message = format!("Handed over by {}.", harness.name());
-            let steps = [shell("sleep 2"), Step::Mcp("snapshot", json!({ "message": message }))];
+            let steps = [
+                shell("sleep 2"),
+                Step::Mcp("snapshot", json!({ "message": message })),
+            ];
             let session = harness.run(&machine, TASK, &steps);
             let log = machine.items(&["log"]);
-            let taken = log.iter().find(|item| item["message"] == message && item["checkpoint"] != true);
+            let taken = log
+                .iter()
+                .find(|item| item["message"] == message && item["checkpoint"] != true);
             let taken = taken.unwrap_or_else(|| panic!("{harness:?}: {:?}", session.ran));
-            assert!(taken["actor"].as_str().unwrap().starts_with(harness.name()), "{taken}");
+            assert!(
+                taken["actor"].as_str().unwrap().starts_with(harness.name()),
+                "{taken}"
+            );
             assert_holds(session.results(), &[&taken["id"].as_str().unwrap()[..8]]);
         }
     });
@@ -250,22 +325,54 @@ fn the_official_mcp_client_lists_and_calls_the_tools() {
     machine.sh("ln -s ../elsewhere door && nests run -- test -s trace.log");
     let calls = [
         ("status", json!({}), "Local Nest, no remote."),
-        ("report", json!({"claim": "It works", "check": "test -s trace.log"}), "supported"),
+        (
+            "report",
+            json!({"claim": "It works", "check": "test -s trace.log"}),
+            "supported",
+        ),
         ("report", json!({"claim": "All tests pass"}), "unverified"),
         ("artifact_add", json!({"path": "trace.log"}), "trace.log"),
-        ("remember", json!({"text": "Prices are kept in cents."}), "MEMORY.md"),
-        ("memory_save", json!({"text": "Refunds round down.", "type": "decision"}), "knowledge/"),
-        ("memory_search", json!({"query": "refunds"}), "Refunds round down."),
-        ("snapshot", json!({"message": "Rounding is next."}), "supported"),
+        (
+            "remember",
+            json!({"text": "Prices are kept in cents."}),
+            "MEMORY.md",
+        ),
+        (
+            "memory_save",
+            json!({"text": "Refunds round down.", "type": "decision"}),
+            "knowledge/",
+        ),
+        (
+            "memory_search",
+            json!({"query": "refunds"}),
+            "Refunds round down.",
+        ),
+        (
+            "snapshot",
+            json!({"message": "Rounding is next."}),
+            "supported",
+        ),
         ("context", json!({}), "Rounding is next."),
         ("share", json!({}), "Agent link: file://"),
     ];
     let refusals = [
         ("snapshot", json!({"message": " "}), "empty"),
-        ("artifact_add", json!({"path": "../elsewhere/note.txt"}), "outside the repository"),
-        ("artifact_add", json!({"path": "door/note.txt"}), "outside the repository"),
+        (
+            "artifact_add",
+            json!({"path": "../elsewhere/note.txt"}),
+            "outside the repository",
+        ),
+        (
+            "artifact_add",
+            json!({"path": "door/note.txt"}),
+            "outside the repository",
+        ),
     ];
-    let input: Vec<_> = calls.iter().chain(&refusals).map(|(name, input, _)| json!([name, input])).collect();
+    let input: Vec<_> = calls
+        .iter()
+        .chain(&refusals)
+        .map(|(name, input, _)| json!([name, input]))
+        .collect();
     let ran = machine.feed(
         tool("venv/bin/python"),
         &["-c", include_str!("mcp_client.py")],
@@ -273,15 +380,31 @@ fn the_official_mcp_client_lists_and_calls_the_tools() {
     );
     let answer: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:?}"));
 
-    assert_holds(answer["greeting"]["instructions"].as_str().unwrap(), &["`snapshot` before you stop"]);
+    assert_holds(
+        answer["greeting"]["instructions"].as_str().unwrap(),
+        &["`snapshot` before you stop"],
+    );
     for tool in answer["tools"].as_array().unwrap() {
         let is_described = tool["description"].is_string() && tool["annotations"].is_object();
-        assert!(is_described && tool["inputSchema"]["type"] == "object", "{tool}");
+        assert!(
+            is_described && tool["inputSchema"]["type"] == "object",
+            "{tool}"
+        );
     }
     for (at, (name, _, expected)) in calls.iter().chain(&refusals).enumerate() {
         let result = &answer["results"][at];
-        assert!(answer["tools"].as_array().unwrap().iter().any(|tool| tool["name"] == *name));
-        assert_eq!(result["isError"] == true, at >= calls.len(), "{name}: {result}");
+        assert!(
+            answer["tools"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|tool| tool["name"] == *name)
+        );
+        assert_eq!(
+            result["isError"] == true,
+            at >= calls.len(),
+            "{name}: {result}"
+        );
         assert_holds(result["content"][0]["text"].as_str().unwrap(), &[expected]);
     }
     assert_eq!(machine.items(&["events"]).len(), 1, "a tool wrote an event");

@@ -38,8 +38,12 @@ impl Model {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let requests = Arc::<Mutex<_>>::default();
-        let script =
-            Arc::new(Script { harness, root: root.into(), steps: steps.into(), requests: requests.clone() });
+        let script = Arc::new(Script {
+            harness,
+            root: root.into(),
+            steps: steps.into(),
+            requests: requests.clone(),
+        });
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let script = script.clone();
@@ -67,15 +71,29 @@ fn text_of(value: &Value) -> String {
 impl Script {
     fn serve(&self, mut stream: &TcpStream) -> std::io::Result<()> {
         let mut reader = BufReader::new(stream);
-        let head: Vec<String> =
-            reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let length =
-            head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+        let head: Vec<String> = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let length = head.iter().find_map(|line| {
+            line.to_lowercase()
+                .strip_prefix("content-length: ")?
+                .parse()
+                .ok()
+        });
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body)?;
-        let (status, body) = self
-            .answer(head.first().map_or("", |line| line), serde_json::from_slice(&body).unwrap_or_default());
-        let kind = if status == 200 { "text/event-stream" } else { "application/json" };
+        let (status, body) = self.answer(
+            head.first().map_or("", |line| line),
+            serde_json::from_slice(&body).unwrap_or_default(),
+        );
+        let kind = if status == 200 {
+            "text/event-stream"
+        } else {
+            "application/json"
+        };
         write!(
             stream,
             "HTTP/1.1 {status} -\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
@@ -85,7 +103,9 @@ impl Script {
 
     fn answer(&self, request_line: &str, request: Value) -> (u16, String) {
         let is_turn = match self.harness {
-            Harness::Claude => !request_line.contains("count_tokens") && request["tools"].get(0).is_some(),
+            Harness::Claude => {
+                !request_line.contains("count_tokens") && request["tools"].get(0).is_some()
+            }
             Harness::Codex => request_line.starts_with("POST /v1/responses"),
             Harness::Gemini => request_line.contains(":streamGenerateContent"),
         };
@@ -95,11 +115,20 @@ impl Script {
         let mut requests = self.requests.lock().unwrap();
         let turn = requests.len();
         requests.push(request);
-        if self.steps.iter().take(turn + 1).any(|step| matches!(step, Step::UsageLimit)) {
+        if self
+            .steps
+            .iter()
+            .take(turn + 1)
+            .any(|step| matches!(step, Step::UsageLimit))
+        {
             let error = json!({"type": "usage_limit_reached", "message": "The quota is spent."});
             return (429, json!({"type": "error", "error": error}).to_string());
         }
-        let step = self.steps.get(turn).cloned().unwrap_or(Step::Say("Over to you.".into()));
+        let step = self
+            .steps
+            .get(turn)
+            .cloned()
+            .unwrap_or(Step::Say("Over to you.".into()));
         let id = format!("turn_{turn}");
         let events = match self.harness {
             Harness::Claude => self.claude(step, &id),
@@ -107,7 +136,9 @@ impl Script {
             Harness::Gemini => self.gemini(step),
         };
         let frame = |event: &Value| {
-            let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
+            let name = event["type"]
+                .as_str()
+                .map(|name| format!("event: {name}\n"));
             format!("{}data: {event}\n\n", name.unwrap_or_default())
         };
         (200, events.iter().map(frame).collect())
@@ -123,13 +154,16 @@ impl Script {
         };
         let (block, delta, reason) = match step {
             Step::Shell(line) => call("Bash", json!({ "command": line })),
-            Step::Create(path, line) => {
-                call("Write", json!({"file_path": self.root.join(path), "content": line + "\n"}))
-            }
+            Step::Create(path, line) => call(
+                "Write",
+                json!({"file_path": self.root.join(path), "content": line + "\n"}),
+            ),
             Step::Mcp(tool, input) => call(&format!("mcp__nests__{tool}"), input),
-            Step::Say(text) => {
-                (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
-            }
+            Step::Say(text) => (
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": text}),
+                "end_turn",
+            ),
             Step::UsageLimit => unreachable!(),
         };
         let usage = json!({"input_tokens": 5, "output_tokens": 5});
@@ -148,9 +182,10 @@ impl Script {
         let call = |name: &str, args: Value| json!({"functionCall": {"name": name, "args": args}});
         let part = match step {
             Step::Shell(line) => call("run_shell_command", json!({ "command": line })),
-            Step::Create(path, line) => {
-                call("write_file", json!({"file_path": self.root.join(path), "content": line + "\n"}))
-            }
+            Step::Create(path, line) => call(
+                "write_file",
+                json!({"file_path": self.root.join(path), "content": line + "\n"}),
+            ),
             Step::Mcp(tool, input) => call(&format!("mcp_nests_{tool}"), input),
             Step::Say(text) => json!({ "text": text }),
             Step::UsageLimit => unreachable!(),
@@ -165,13 +200,15 @@ impl Script {
 /// Codex's default model reaches every tool through a line of JavaScript.
 fn codex(step: Step, id: &str) -> Vec<Value> {
     let call = |tool: &str, input: Value| {
-        let source = format!("// @exec: {{\"yield_time_ms\": 120000}}\ntext(await tools.{tool}({input}))");
+        let source =
+            format!("// @exec: {{\"yield_time_ms\": 120000}}\ntext(await tools.{tool}({input}))");
         json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": source})
     };
     let item = match step {
-        Step::Shell(line) => {
-            call("exec_command", json!({"cmd": line, "login": false, "yield_time_ms": 30_000}))
-        }
+        Step::Shell(line) => call(
+            "exec_command",
+            json!({"cmd": line, "login": false, "yield_time_ms": 30_000}),
+        ),
         Step::Create(path, line) => call(
             "apply_patch",
             format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n").into(),

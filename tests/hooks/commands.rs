@@ -16,10 +16,22 @@ fn claude_codes_outcomes_are_read_from_the_event_and_never_guessed() {
     for (ending, code) in [
         (json!({"tool_response": {"stdout": "fine"}}), json!(0)),
         (json!({"error": "Exit code 7\nbroken"}), json!(7)),
-        (json!({"tool_response": {"stdout": "", "returnCodeInterpretation": "No matches found"}}), json!(1)),
-        (json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}), Value::Null),
-        (json!({"tool_response": {"stdout": "", "interrupted": true}}), Value::Null),
-        (json!({"tool_response": "a shape from the future"}), Value::Null),
+        (
+            json!({"tool_response": {"stdout": "", "returnCodeInterpretation": "No matches found"}}),
+            json!(1),
+        ),
+        (
+            json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}),
+            Value::Null,
+        ),
+        (
+            json!({"tool_response": {"stdout": "", "interrupted": true}}),
+            Value::Null,
+        ),
+        (
+            json!({"tool_response": "a shape from the future"}),
+            Value::Null,
+        ),
         (json!({"error": "The shell could not start"}), Value::Null),
     ] {
         bash(&machine, "./job", ending.clone());
@@ -32,12 +44,24 @@ fn claude_codes_outcomes_are_read_from_the_event_and_never_guessed() {
 fn the_end_of_a_background_command_is_an_event_and_not_a_prompt() {
     let world = World::new();
     let machine = world.nest("a");
-    bash(&machine, "./job --all", json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}));
+    bash(
+        &machine,
+        "./job --all",
+        json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}),
+    );
     let prompt = "<task-notification>\n<tool-use-id>call-1</tool-use-id>\n\
         <summary>Background command \"Run the job\" failed with exit code 4</summary>\n</task-notification>";
-    fire(&machine, "claude", "UserPromptSubmit", json!({ "prompt": prompt }));
+    fire(
+        &machine,
+        "claude",
+        "UserPromptSubmit",
+        json!({ "prompt": prompt }),
+    );
     let event = newest(&machine);
-    assert_eq!((&event["command"], &event["exit_code"]), (&json!("./job --all"), &json!(4)));
+    assert_eq!(
+        (&event["command"], &event["exit_code"]),
+        (&json!("./job --all"), &json!(4))
+    );
     assert!(!start(&machine, "codex").contains("last asked"));
 }
 
@@ -47,8 +71,15 @@ fn the_whole_of_a_long_output_is_read_from_claude_codes_file() {
     let machine = world.nest("a");
     machine.write(world.path("saved"), "compiling\n".repeat(20_000) + FAILED);
     let response = json!({"stdout": "compiling\n", "persistedOutputPath": world.path("saved")});
-    bash(&machine, "cargo test 2>&1 | cat", json!({ "tool_response": response }));
-    assert_eq!(machine.json(&["report", "All tests pass"])["verdict"], "contradicted");
+    bash(
+        &machine,
+        "cargo test 2>&1 | cat",
+        json!({ "tool_response": response }),
+    );
+    assert_eq!(
+        machine.json(&["report", "All tests pass"])["verdict"],
+        "contradicted"
+    );
 }
 
 #[test]
@@ -56,9 +87,11 @@ fn codexs_exit_code_comes_from_its_transcript_or_is_unknown() {
     let world = World::new();
     let machine = world.nest("a");
     let line = |id: &str, code: i32, output: &str| {
-        let item =
-            json!({"type": "CommandExecution", "id": id, "exit_code": code, "aggregated_output": output});
-        format!("{}\n", json!({"payload": {"type": "item_completed", "item": item}}))
+        let item = json!({"type": "CommandExecution", "id": id, "exit_code": code, "aggregated_output": output});
+        format!(
+            "{}\n",
+            json!({"payload": {"type": "item_completed", "item": item}})
+        )
     };
     let transcript = world.path("transcript.jsonl");
     machine.write(
@@ -103,15 +136,17 @@ fn geminis_status_line_is_told_from_output_that_imitates_it() {
 fn edits_are_recorded_from_the_root_unless_they_failed_or_lie_outside() {
     let world = World::new();
     let machine = world.nest("a");
-    let patch =
-        json!({"tool_name": "apply_patch", "tool_response": "Updated:\nM file.txt\nD ../README.md\n"});
+    let patch = json!({"tool_name": "apply_patch", "tool_response": "Updated:\nM file.txt\nD ../README.md\n"});
     fire(&machine.at("sub"), "codex", "PostToolUse", patch);
     let outside = json!({"tool_name": "Write", "tool_input": {"file_path": world.path("plan.md")}});
     fire(&machine, "claude", "PostToolUse", outside);
     let failed = json!({"tool_name": "replace", "tool_input": {"file_path": "README.md"}, "tool_response": {"error": {}}});
     fire(&machine, "gemini", "AfterTool", failed);
     let events = machine.items(&["events"]);
-    assert_eq!((events.len(), &events[0]["paths"]), (1, &json!(["sub/file.txt", "README.md"])));
+    assert_eq!(
+        (events.len(), &events[0]["paths"]),
+        (1, &json!(["sub/file.txt", "README.md"]))
+    );
 }
 
 #[test]
@@ -119,10 +154,22 @@ fn nests_own_commands_and_a_plain_commands_output_are_not_captured() {
     let world = World::new();
     let machine = world.nest("a");
     machine.ok(&["run", "--", "echo", "once"]);
-    bash(&machine, "nests run -- echo once", json!({"tool_response": {"stdout": "once"}}));
-    bash(&machine, "nests context", json!({"tool_response": {"stdout": machine.ok(&["context"])}}));
+    bash(
+        &machine,
+        "nests run -- echo once",
+        json!({"tool_response": {"stdout": "once"}}),
+    );
+    bash(
+        &machine,
+        "nests context",
+        json!({"tool_response": {"stdout": machine.ok(&["context"])}}),
+    );
     assert_eq!(machine.items(&["events"]).len(), 1);
-    bash(&machine, "cat diary", json!({"tool_response": {"stdout": "dear diary"}}));
+    bash(
+        &machine,
+        "cat diary",
+        json!({"tool_response": {"stdout": "dear diary"}}),
+    );
     stop(&machine, "Read it.");
     assert_eq!(newest(&machine)["command"], "cat diary");
     assert!(holders_of("dear diary", &machine.root).is_empty());
@@ -132,7 +179,11 @@ fn nests_own_commands_and_a_plain_commands_output_are_not_captured() {
 fn an_ordinary_command_is_recorded_without_git() {
     let world = World::new();
     let machine = world.nest("a");
-    bash(&machine.with("PATH", world.folder("empty")), "ls", json!({"tool_response": {"stdout": ""}}));
+    bash(
+        &machine.with("PATH", world.folder("empty")),
+        "ls",
+        json!({"tool_response": {"stdout": ""}}),
+    );
     assert_eq!(newest(&machine)["command"], "ls");
 }
 
@@ -180,10 +231,20 @@ fn bad_payloads_and_arguments_exit_0_in_silence_and_reach_doctor_through_a_bound
     ];
     for (args, payload) in cases {
         let ran = machine.feed(NESTS, args, payload);
-        assert_eq!((ran.code, ran.stdout + &ran.stderr), (0, String::new()), "{args:?}");
+        assert_eq!(
+            (ran.code, ran.stdout + &ran.stderr),
+            (0, String::new()),
+            "{args:?}"
+        );
     }
-    assert_holds(&machine.ok(&["doctor"]), &["unknown harness", "not JSON", "the payload was dropped"]);
-    assert_eq!(machine.read(".git/nests/notes/hook-log").lines().count(), 100);
+    assert_holds(
+        &machine.ok(&["doctor"]),
+        &["unknown harness", "not JSON", "the payload was dropped"],
+    );
+    assert_eq!(
+        machine.read(".git/nests/notes/hook-log").lines().count(),
+        100
+    );
 }
 
 #[test]
@@ -195,7 +256,11 @@ fn a_payload_with_a_huge_list_or_deep_nesting_is_recorded_within_a_memory_cap() 
         r#"{{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {{"command": "ls"}},
             "list": [{list}0], "deep": {deep}}}"#
     );
-    machine.feed("sh", &["-c", "ulimit -d 150000; exec nests hook claude"], payload);
+    machine.feed(
+        "sh",
+        &["-c", "ulimit -d 150000; exec nests hook claude"],
+        payload,
+    );
     assert_eq!(newest(&machine)["command"], "ls");
 }
 
@@ -220,15 +285,17 @@ fn a_store_that_cannot_be_written_blocks_nothing_and_loses_nothing() {
     let ran = machine.feed("sh", &["-c", full], r#"{"hook_event_name": "Stop"}"#);
     assert_eq!((ran.code, ran.stdout + &ran.stderr), (0, String::new()));
     assert!(machine.items(&["log"]).is_empty());
-    assert_holds(&start(&machine, "codex"), &["price.txt", "`cargo test` fails"]);
+    assert_holds(
+        &start(&machine, "codex"),
+        &["price.txt", "`cargo test` fails"],
+    );
 }
 
 #[test]
 fn a_failure_is_kept_when_the_harness_cut_an_emoji_in_half() {
     let world = World::new();
     let machine = world.nest("a");
-    let mut call =
-        json!({"tool_name": "Bash", "tool_use_id": "call-1", "tool_input": {"command": "cargo test"}});
+    let mut call = json!({"tool_name": "Bash", "tool_use_id": "call-1", "tool_input": {"command": "cargo test"}});
     fire(&machine, "claude", "PreToolUse", call.clone());
     call["hook_event_name"] = "PostToolUseFailure".into();
     call["error"] = format!("Exit code 101\nLOW whole: PAIR\n{FAILED}HIGH\nHIGH").into();
@@ -238,8 +305,14 @@ fn a_failure_is_kept_when_the_harness_cut_an_emoji_in_half() {
         .replace("LOW", r"\ude00")
         .replace("PAIR", r"\ud83d\ude00");
     machine.feed(NESTS, &["hook", "claude"], payload);
-    assert_holds(newest(&machine)["output"].as_str().unwrap(), &["\u{fffd} whole: 😀\n"]);
-    assert_eq!(machine.json(&["report", "All tests pass"])["verdict"], "contradicted");
+    assert_holds(
+        newest(&machine)["output"].as_str().unwrap(),
+        &["\u{fffd} whole: 😀\n"],
+    );
+    assert_eq!(
+        machine.json(&["report", "All tests pass"])["verdict"],
+        "contradicted"
+    );
 }
 
 #[test]
@@ -252,12 +325,27 @@ fn what_cursor_sends_to_two_hooks_is_one_event_under_its_name() {
             "hook_event_name": event, "cursor_version": "3.0", "conversation_id": "c1",
             "cwd": "", "workspace_roots": [machine.root],
         });
-        payload.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
-        let send = || machine.at("..").feed(NESTS, &["hook", "claude"], format!("\u{feff}{payload}"));
-        std::thread::scope(|scope| [scope.spawn(send), scope.spawn(send)].map(|hook| hook.join().unwrap()))
+        payload
+            .as_object_mut()
+            .unwrap()
+            .extend(common.as_object().unwrap().clone());
+        let send = || {
+            machine
+                .at("..")
+                .feed(NESTS, &["hook", "claude"], format!("\u{feff}{payload}"))
+        };
+        std::thread::scope(|scope| {
+            [scope.spawn(send), scope.spawn(send)].map(|hook| hook.join().unwrap())
+        })
     };
-    assert_holds(&twice("sessionStart", json!({}))[0].stdout, &["you are cursor-"]);
-    twice("beforeSubmitPrompt", json!({"prompt": "Round prices to cents."}));
+    assert_holds(
+        &twice("sessionStart", json!({}))[0].stdout,
+        &["you are cursor-"],
+    );
+    twice(
+        "beforeSubmitPrompt",
+        json!({"prompt": "Round prices to cents."}),
+    );
     for id in ["first", "second"] {
         let call = json!({
             "tool_name": "Shell", "tool_use_id": id, "tool_input": {"command": "cargo test"},
@@ -273,8 +361,14 @@ fn what_cursor_sends_to_two_hooks_is_one_event_under_its_name() {
         .map(|event| json!([event["observer"], event["exit_code"]]))
         .collect();
     assert_eq!(seen, [json!(["cursor", 101]), json!(["cursor", 101])]);
-    assert_eq!(machine.json(&["context"])["task"], json!(["Round prices to cents."]));
-    assert_eq!(machine.json(&["report", "All tests pass"])["verdict"], "contradicted");
+    assert_eq!(
+        machine.json(&["context"])["task"],
+        json!(["Round prices to cents."])
+    );
+    assert_eq!(
+        machine.json(&["report", "All tests pass"])["verdict"],
+        "contradicted"
+    );
     assert_holds(&machine.ok(&["doctor"]), &["warning: claude hooks"]);
 }
 
@@ -288,13 +382,27 @@ fn an_ordinary_hook_starts_no_process_or_thread_and_reads_neither_the_store_nor_
         "hook_event_name": "PostToolUse", "tool_name": "Bash",
         "tool_input": {"command": "ls"}, "tool_response": {"stdout": ""},
     });
-    machine.feed("strace", &["-f", "-o", "../trace", NESTS, "hook", "claude"], payload.to_string());
+    machine.feed(
+        "strace",
+        &["-f", "-o", "../trace", NESTS, "hook", "claude"],
+        payload.to_string(),
+    );
     assert_eq!(newest(&machine)["command"], "ls");
     let trace = machine.read("../trace");
     assert_holds(&trace, &["/journal"]);
-    for sign in [" clone(", " clone3(", "fork(", " epoll_create", " getdents", "/store/", "/build"] {
-        let calls: Vec<_> =
-            trace.lines().filter(|call| call.contains(sign) && !call.contains(NESTS)).collect();
+    for sign in [
+        " clone(",
+        " clone3(",
+        "fork(",
+        " epoll_create",
+        " getdents",
+        "/store/",
+        "/build",
+    ] {
+        let calls: Vec<_> = trace
+            .lines()
+            .filter(|call| call.contains(sign) && !call.contains(NESTS))
+            .collect();
         assert!(calls.is_empty(), "{calls:#?}");
     }
 }

@@ -35,13 +35,20 @@ fn value(rng: &mut Rng) -> Value {
         1 => rng.bool().into(),
         2 => rng.i64(..).into(),
         3 => json!([{}]),
-        _ => (0..rng.usize(..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>().into(),
+        _ => (0..rng.usize(..8))
+            .map(|_| pieces[rng.usize(..pieces.len())])
+            .collect::<String>()
+            .into(),
     }
 }
 
 fn object(rng: &mut Rng, fields: &str) -> Value {
     let field = |name: &str| (rng.u8(..5) > 0).then(|| (name.to_owned(), value(rng)));
-    fields.split(' ').filter_map(field).collect::<Map<_, _>>().into()
+    fields
+        .split(' ')
+        .filter_map(field)
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 #[test]
@@ -58,12 +65,14 @@ fn no_payload_crashes_a_hook_or_damages_the_store() {
             payload["tool_name"] = tool.into();
             payload["tool_input"] = object(rng, "command file_path dir_path is_background");
             if harness != "codex" {
-                payload["tool_response"] = object(rng, "stdout stderr interrupted llmContent returnDisplay");
+                payload["tool_response"] =
+                    object(rng, "stdout stderr interrupted llmContent returnDisplay");
             }
             fire(&machine, harness, event, payload);
         }
         // A hook hides a panic from its harness, and logs it.
-        let log = std::fs::read_to_string(machine.root.join(".git/nests/notes/hook-log")).unwrap_or_default();
+        let log = std::fs::read_to_string(machine.root.join(".git/nests/notes/hook-log"))
+            .unwrap_or_default();
         assert!(!log.contains("crashed"), "seed {seed}: {log}");
     }
     assert!(!machine.items(&["events"]).is_empty());

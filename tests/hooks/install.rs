@@ -21,9 +21,17 @@ fn init_lists_its_files_a_repeat_changes_none_and_uninstall_leaves_no_trace() {
     assert_eq!(files.lines().count(), 8, "{files}");
     for file in files.lines() {
         assert_holds(&ran.stdout, &[&format!("Changed {file}")]);
-        assert!(!machine.read(file).contains(world.path("").to_str().unwrap()), "{file}");
+        assert!(
+            !machine
+                .read(file)
+                .contains(world.path("").to_str().unwrap()),
+            "{file}"
+        );
     }
-    assert!(!world.path("a-home/.codex").exists(), "trust is the user's to grant");
+    assert!(
+        !world.path("a-home/.codex").exists(),
+        "trust is the user's to grant"
+    );
     assert_eq!(machine.json(&ALL)["changed"], json!([]));
 
     assert_eq!(
@@ -31,7 +39,10 @@ fn init_lists_its_files_a_repeat_changes_none_and_uninstall_leaves_no_trace() {
         json!(["GEMINI.md", ".gemini/settings.json"])
     );
     machine.ok(&["uninstall"]);
-    assert_eq!(machine.sh("LC_ALL=C ls -A"), ".git\n.nests\nREADME.md\nsrc\nsub\n");
+    assert_eq!(
+        machine.sh("LC_ALL=C ls -A"),
+        ".git\n.nests\nREADME.md\nsrc\nsub\n"
+    );
     assert_holds(&machine.ok(&["uninstall"]), &["Nothing was installed."]);
 }
 
@@ -46,24 +57,43 @@ fn a_users_comments_order_line_ends_and_modes_survive_and_come_back_exactly() {
             ".claude/settings.json",
             r#"{"z":1,"hooks":{"Stop":[{"hooks":[{"type":"command","command":"chime"}]}]},"a":2}"#,
         ),
-        (".gemini/settings.json", "{\r\n\t// dark is easier\r\n\t\"theme\": \"dark\"\r\n}\r\n"),
-        (".codex/config.toml", "# ours\n[mcp_servers.docs]\ncommand = 'docs'"),
+        (
+            ".gemini/settings.json",
+            "{\r\n\t// dark is easier\r\n\t\"theme\": \"dark\"\r\n}\r\n",
+        ),
+        (
+            ".codex/config.toml",
+            "# ours\n[mcp_servers.docs]\ncommand = 'docs'",
+        ),
         (".mcp.json", "{}"),
     ];
-    own.iter().for_each(|(path, text)| machine.write(path, text));
+    own.iter()
+        .for_each(|(path, text)| machine.write(path, text));
     machine.sh("chmod 600 .claude/settings.json");
     machine.ok(&ALL);
 
     let claude = machine.read(".claude/settings.json");
-    let places = ["\"z\"", "chime", "nests hook claude", "\"a\""].map(|part| claude.find(part).unwrap());
+    let places =
+        ["\"z\"", "chime", "nests hook claude", "\"a\""].map(|part| claude.find(part).unwrap());
     assert!(places.is_sorted(), "{claude}");
-    assert!(machine.sh("ls -l .claude/settings.json").starts_with("-rw-------"));
-    assert_holds(&machine.read(".gemini/settings.json"), &["\t// dark is easier\r\n", "nests hook gemini"]);
+    assert!(
+        machine
+            .sh("ls -l .claude/settings.json")
+            .starts_with("-rw-------")
+    );
+    assert_holds(
+        &machine.read(".gemini/settings.json"),
+        &["\t// dark is easier\r\n", "nests hook gemini"],
+    );
     for path in ["AGENTS.md", ".gemini/settings.json"] {
-        assert!(!machine.read(path).replace("\r\n", "").contains('\n'), "{path}");
+        assert!(
+            !machine.read(path).replace("\r\n", "").contains('\n'),
+            "{path}"
+        );
     }
     machine.ok(&["uninstall"]);
-    own.iter().for_each(|(path, text)| assert_eq!(machine.read(path), *text));
+    own.iter()
+        .for_each(|(path, text)| assert_eq!(machine.read(path), *text));
 }
 
 #[test]
@@ -73,7 +103,10 @@ fn uninstall_keeps_what_the_user_added_since() {
     machine.ok(&["init", "--claude"]);
     let mut edited = settings(&machine, ".claude/settings.json");
     edited["model"] = "small".into();
-    edited["hooks"]["Stop"][0]["hooks"].as_array_mut().unwrap().push(json!({"command": "chime"}));
+    edited["hooks"]["Stop"][0]["hooks"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"command": "chime"}));
     machine.write(".claude/settings.json", edited.to_string());
     machine.sh("echo 'Be brief.' >> CLAUDE.md");
     machine.ok(&["uninstall", "--claude"]);
@@ -103,7 +136,10 @@ fn a_new_claude_md_does_not_hide_the_projects_agents_md() {
     machine.write("AGENTS.md", "Be brief.\n");
     machine.ok(&["init", "--claude", "--agent"]);
     assert_holds(&machine.read("CLAUDE.md"), &["\n@AGENTS.md\n"]);
-    assert_holds(&machine.read("AGENTS.md"), &["Be brief.\n", "nests snapshot"]);
+    assert_holds(
+        &machine.read("AGENTS.md"),
+        &["Be brief.\n", "nests snapshot"],
+    );
     assert_eq!(machine.json(&["init", "--claude"])["changed"], json!([]));
 }
 
@@ -130,7 +166,8 @@ fn the_installed_hook_is_silent_for_a_teammate_without_nests() {
     let world = World::new();
     let machine = world.clone("a");
     machine.ok(&["init", "--codex"]);
-    let hook = settings(&machine, ".codex/hooks.json")["hooks"]["SessionStart"][0]["hooks"][0].clone();
+    let hook =
+        settings(&machine, ".codex/hooks.json")["hooks"]["SessionStart"][0]["hooks"][0].clone();
     let run = |machine: &Machine| {
         machine.feed(
             "/bin/sh",
@@ -163,7 +200,10 @@ fn doctor_tells_configured_hooks_from_ones_seen_firing() {
     assert_holds(&(status.stdout + &status.stderr), &["codex"]);
 
     machine.sh("git worktree add -q ../other");
-    assert_holds(&machine.at("../other").ok(&["doctor"]), &["warning: claude hooks", "Commit"]);
+    assert_holds(
+        &machine.at("../other").ok(&["doctor"]),
+        &["warning: claude hooks", "Commit"],
+    );
 }
 
 #[test]
@@ -177,5 +217,12 @@ fn doctor_fails_with_a_fix_for_a_missing_hook_and_a_lost_remote() {
     machine.sh("rm -r ../remote");
     let ran = machine.nests(&["doctor"]);
     assert_eq!(ran.code, 1);
-    assert_holds(&ran.stdout, &["error: remote", "error: claude hooks", "Run: nests init --claude"]);
+    assert_holds(
+        &ran.stdout,
+        &[
+            "error: remote",
+            "error: claude hooks",
+            "Run: nests init --claude",
+        ],
+    );
 }

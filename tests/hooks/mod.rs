@@ -27,32 +27,66 @@ fn fire(machine: &Machine, harness: &str, event: &str, mut payload: Value) -> St
 /// The context that a new session gets.
 #[track_caller]
 fn start(machine: &Machine, harness: &str) -> String {
-    let answer: Value =
-        serde_json::from_str(&fire(machine, harness, "SessionStart", json!({"source": "startup"}))).unwrap();
-    assert_eq!(answer["hookSpecificOutput"]["hookEventName"], "SessionStart");
-    answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap().into()
+    let answer: Value = serde_json::from_str(&fire(
+        machine,
+        harness,
+        "SessionStart",
+        json!({"source": "startup"}),
+    ))
+    .unwrap();
+    assert_eq!(
+        answer["hookSpecificOutput"]["hookEventName"],
+        "SessionStart"
+    );
+    answer["hookSpecificOutput"]["additionalContext"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 /// Both ends of a command in Claude Code. `ending` has `error` or `tool_response`.
 fn bash(machine: &Machine, line: &str, mut ending: Value) {
-    let call = json!({"tool_name": "Bash", "tool_use_id": "call-1", "tool_input": {"command": line}});
+    let call =
+        json!({"tool_name": "Bash", "tool_use_id": "call-1", "tool_input": {"command": line}});
     fire(machine, "claude", "PreToolUse", call.clone());
-    let event = if ending["error"].is_null() { "PostToolUse" } else { "PostToolUseFailure" };
-    ending.as_object_mut().unwrap().extend(call.as_object().unwrap().clone());
+    let event = if ending["error"].is_null() {
+        "PostToolUse"
+    } else {
+        "PostToolUseFailure"
+    };
+    ending
+        .as_object_mut()
+        .unwrap()
+        .extend(call.as_object().unwrap().clone());
     fire(machine, "claude", event, ending);
 }
 
 /// A session of Claude Code that is given a task, edits a file and sees a test fail.
 fn work(machine: &Machine) {
-    fire(machine, "claude", "UserPromptSubmit", json!({"prompt": "Round prices to cents."}));
+    fire(
+        machine,
+        "claude",
+        "UserPromptSubmit",
+        json!({"prompt": "Round prices to cents."}),
+    );
     machine.write("price.txt", "99\n");
-    let edit = json!({"tool_name": "Write", "tool_input": {"file_path": machine.root.join("price.txt")}});
+    let edit =
+        json!({"tool_name": "Write", "tool_input": {"file_path": machine.root.join("price.txt")}});
     fire(machine, "claude", "PostToolUse", edit);
-    bash(machine, "cargo test", json!({"error": format!("Exit code 101\n{FAILED}")}));
+    bash(
+        machine,
+        "cargo test",
+        json!({"error": format!("Exit code 101\n{FAILED}")}),
+    );
 }
 
 fn stop(machine: &Machine, message: &str) {
-    fire(machine, "claude", "Stop", json!({ "last_assistant_message": message }));
+    fire(
+        machine,
+        "claude",
+        "Stop",
+        json!({ "last_assistant_message": message }),
+    );
 }
 
 #[track_caller]

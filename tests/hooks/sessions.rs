@@ -52,7 +52,10 @@ fn every_kind_of_stop_takes_a_checkpoint_but_an_errors_text_is_no_claim() {
             json!({"last_assistant_message": "API Error: 429", "trigger": "manual"}),
         );
         let shown = machine.ok(&["show"]);
-        assert!(shown.contains(&file) && !shown.contains("API Error"), "{shown}");
+        assert!(
+            shown.contains(&file) && !shown.contains("API Error"),
+            "{shown}"
+        );
     }
 }
 
@@ -64,9 +67,18 @@ fn a_killed_sessions_work_is_checkpointed_under_its_name_at_the_next_start() {
     let context = start(&machine, "codex");
     assert_holds(
         &context,
-        &["you are codex-", " by claude-", "Round prices to cents.", "price.txt", "`cargo test` fails"],
+        &[
+            "you are codex-",
+            " by claude-",
+            "Round prices to cents.",
+            "price.txt",
+            "`cargo test` fails",
+        ],
     );
-    assert_eq!(machine.json(&["show"])["work"]["files"][0]["path"], "price.txt");
+    assert_eq!(
+        machine.json(&["show"])["work"]["files"][0]["path"],
+        "price.txt"
+    );
 }
 
 #[test]
@@ -77,7 +89,12 @@ fn idle_sessions_neither_hide_a_handoff_nor_grow_the_context() {
     machine.ok(&["snapshot", "-m", "Rounding is half done."]);
     let idle = || {
         let context = start(&machine, "claude");
-        fire(&machine, "claude", "UserPromptSubmit", json!({ "prompt": context }));
+        fire(
+            &machine,
+            "claude",
+            "UserPromptSubmit",
+            json!({ "prompt": context }),
+        );
         // Gemini CLI puts the context, escaped, in front of the prompt.
         let escaped = context.replace('<', "&lt;").replace('>', "&gt;");
         fire(
@@ -99,9 +116,16 @@ fn idle_sessions_neither_hide_a_handoff_nor_grow_the_context() {
 fn the_context_fits_each_harness_in_its_own_unit() {
     let world = World::new();
     let machine = world.nest("a");
-    machine.ok(&["snapshot", "-m", &"Округление 🪙🪙 готово.\n\n".repeat(1200)]);
+    machine.ok(&[
+        "snapshot",
+        "-m",
+        &"Округление 🪙🪙 готово.\n\n".repeat(1200),
+    ]);
     let (claude, codex) = (start(&machine, "claude"), start(&machine, "codex"));
-    assert!((5000..=10_000).contains(&claude.encode_utf16().count()), "{claude}");
+    assert!(
+        (5000..=10_000).contains(&claude.encode_utf16().count()),
+        "{claude}"
+    );
     assert!((5000..=10_000).contains(&codex.len()), "{codex}");
 }
 
@@ -114,7 +138,10 @@ fn prompts_leave_the_machine_only_if_the_user_opts_in() {
         stop(&machine, "Half done.");
         machine.ok(&["push"]);
         let held = |text| !holders_of(text, &world.path("remote")).is_empty();
-        assert_eq!((held("Half done."), held("Round prices")), (true, !flags.is_empty()));
+        assert_eq!(
+            (held("Half done."), held("Round prices")),
+            (true, !flags.is_empty())
+        );
     }
 }
 
@@ -128,8 +155,11 @@ fn a_start_pulls_only_where_someone_opted_in_and_never_restores() {
 
     // A busy machine can miss the hook's deadline, so each start may be tried again.
     let second = world.clone("b");
-    let hears =
-        |text: &str| eventually(text, || fire(&second, "codex", "SessionStart", json!({})).contains(text));
+    let hears = |text: &str| {
+        eventually(text, || {
+            fire(&second, "codex", "SessionStart", json!({})).contains(text)
+        })
+    };
     hears("Run: nests pull nests://");
     assert!(!second.root.join(".git/nests/store").exists());
 
@@ -142,7 +172,9 @@ fn a_start_pulls_only_where_someone_opted_in_and_never_restores() {
 #[test]
 fn a_users_own_setting_lets_a_start_pull_what_it_discovers() {
     let world = World::new();
-    world.clone("a").sh("nests init --remote origin && nests snapshot -m 'Rounding is next.' && nests push");
+    world
+        .clone("a")
+        .sh("nests init --remote origin && nests snapshot -m 'Rounding is next.' && nests push");
     let second = world.clone("b").with("NESTS_HOME", world.path("settings"));
     second.write(world.path("settings/config.json"), r#"{"auto_pull": true}"#);
     eventually("the pull", || {
@@ -156,15 +188,26 @@ fn detached_worktrees_each_keep_their_own_task() {
     let main = world.nest("a");
     let trees = ["north", "south"].map(|name| {
         main.sh(&format!("git worktree add -q --detach ../{name}"));
-        let tree = Machine { root: world.path(name), ..main.clone() };
-        fire(&tree, "codex", "UserPromptSubmit", json!({"prompt": format!("Map the {name}.")}));
+        let tree = Machine {
+            root: world.path(name),
+            ..main.clone()
+        };
+        fire(
+            &tree,
+            "codex",
+            "UserPromptSubmit",
+            json!({"prompt": format!("Map the {name}.")}),
+        );
         tree.write(format!("{name}.txt"), "map\n");
         stop(&tree, &format!("Mapped the {name}."));
         tree
     });
     for (tree, (own, other)) in trees.iter().zip([("north", "south"), ("south", "north")]) {
         let context = start(tree, "claude");
-        assert_holds(&context, &[&format!("Map the {own}."), &format!("Mapped the {own}.")]);
+        assert_holds(
+            &context,
+            &[&format!("Map the {own}."), &format!("Mapped the {own}.")],
+        );
         assert!(!context.contains(other), "{context}");
     }
 }
@@ -174,25 +217,40 @@ fn a_start_says_that_the_context_may_be_behind_when_the_remote_is_gone() {
     let world = World::new();
     let machine = with_remote(&world, &[]);
     machine.sh("nests snapshot -m 'Rounding is next.' && nests push && rm -r ../remote");
-    assert_holds(&start(&machine, "claude"), &["Rounding is next.", "The context may be behind"]);
+    assert_holds(
+        &start(&machine, "claude"),
+        &["Rounding is next.", "The context may be behind"],
+    );
 }
 
 #[test]
 fn a_stop_pushes_only_once_auto_push_is_on_and_a_failure_shows() {
     let world = World::new();
     let machine = world.clone("a");
-    assert_holds(&machine.nests(&["init", "--remote", &world.folder("remote")]).stderr, &["--auto-push"]);
+    assert_holds(
+        &machine
+            .nests(&["init", "--remote", &world.folder("remote")])
+            .stderr,
+        &["--auto-push"],
+    );
     work(&machine);
     stop(&machine, "Half done.");
     assert_eq!(machine.json(&["status"])["state"], "ahead");
 
     machine.ok(&["init", "--auto-push"]);
     stop(&machine, "Still half done.");
-    eventually("the push", || machine.nests(&["status"]).stdout.starts_with("Up to date"));
+    eventually("the push", || {
+        machine.nests(&["status"]).stdout.starts_with("Up to date")
+    });
 
     machine.sh("mv ../remote ../unplugged && touch ../remote && echo 100 > price.txt");
     stop(&machine, "Done.");
-    eventually("the failure", || machine.nests(&["status"]).stdout.contains("automatic push failed"));
+    eventually("the failure", || {
+        machine
+            .nests(&["status"])
+            .stdout
+            .contains("automatic push failed")
+    });
     assert_holds(&machine.ok(&["context"]), &["automatic push failed"]);
 }
 
@@ -211,11 +269,23 @@ fn a_push_that_is_killed_as_the_session_ends_loses_nothing_and_leaves_no_lock() 
     machine.write("../bin/git", git);
     machine.sh("chmod +x ../bin/git");
     work(&machine);
-    let path = format!("{}:{}", world.path("bin").display(), machine.env["PATH"].display());
-    fire(&machine.with("PATH", path), "claude", "SessionEnd", json!({}));
+    let path = format!(
+        "{}:{}",
+        world.path("bin").display(),
+        machine.env["PATH"].display()
+    );
+    fire(
+        &machine.with("PATH", path),
+        "claude",
+        "SessionEnd",
+        json!({}),
+    );
     eventually("the kill", || killed.exists());
 
-    assert_eq!(machine.json(&["show"])["work"]["files"][0]["path"], "price.txt");
+    assert_eq!(
+        machine.json(&["show"])["work"]["files"][0]["path"],
+        "price.txt"
+    );
     machine.sh("nests push && nests fsck");
     let next = world.clone("b");
     next.ok(&["resume"]);

@@ -24,7 +24,12 @@ fn whatever_a_person_typed_survives_a_round_trip() {
         file.starts_with(&format!("{typed}\r\n- added later <!--")) && file.ends_with("-->\r\n"),
         "{file:?}"
     );
-    b.ok(&["memory", "forget", &id_of(&b.items(&["memory", "search", "numbered"])[0]), "--force"]);
+    b.ok(&[
+        "memory",
+        "forget",
+        &id_of(&b.items(&["memory", "search", "numbered"])[0]),
+        "--force",
+    ]);
     assert_eq!(b.read(RECENT), file.replace("1. numbered item\r\n", ""));
 }
 
@@ -48,12 +53,18 @@ fn a_file_reads_the_same_however_an_editor_saved_it() {
     ] {
         assert_eq!(read(text.as_bytes()), expected, "{text:?}");
     }
-    let wide: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<_> = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_eq!(read(&wide), expected);
     assert_eq!(texts(&read("- 10\u{a0}km\n".as_bytes()).0), ["10\u{a0}km"]);
 
     a.write("../MEMORY.md", "-\u{a0}one\r-\u{a0}two\r");
-    assert_eq!(a.json(&["memory", "import", "../MEMORY.md"])["taken"][0]["entries"], 2);
+    assert_eq!(
+        a.json(&["memory", "import", "../MEMORY.md"])["taken"][0]["entries"],
+        2
+    );
 }
 
 #[test]
@@ -62,21 +73,35 @@ fn a_copied_line_is_an_entry_of_its_own_and_a_repeated_one_is_kept_once() {
     let a = world.nest("a");
     let id = id_of(&a.json(&["remember", "the original"]));
     let line = a.read(RECENT);
-    a.write(RECENT, line.clone() + &line.replace("the original", "reworded copy") + "- twice\n- twice\n");
+    a.write(
+        RECENT,
+        line.clone() + &line.replace("the original", "reworded copy") + "- twice\n- twice\n",
+    );
     a.ok(&["memory", "forget", &id, "--force"]);
-    a.sh(a.items(&["memory", "review"])[0]["command"].as_str().unwrap());
-    assert_eq!(texts(&a.items(&["memory", "recent"])), ["reworded copy", "twice"]);
+    a.sh(a.items(&["memory", "review"])[0]["command"]
+        .as_str()
+        .unwrap());
+    assert_eq!(
+        texts(&a.items(&["memory", "recent"])),
+        ["reworded copy", "twice"]
+    );
 }
 
 #[test]
 fn whatever_search_finds_is_listed() {
     let world = World::new();
     let a = world.nest("a");
-    a.write(".nests/memory/knowledge/notes.md", "# Notes\n\nPlain prose.\n");
+    a.write(
+        ".nests/memory/knowledge/notes.md",
+        "# Notes\n\nPlain prose.\n",
+    );
     save(&a, "A dated item", &[]);
     let listed = a.items(&["memory", "recent"]);
     assert_eq!(texts(&listed), ["A dated item", "Plain prose."]);
-    assert_eq!(a.json(&["memory", "context"])["entries"], serde_json::json!(listed));
+    assert_eq!(
+        a.json(&["memory", "context"])["entries"],
+        serde_json::json!(listed)
+    );
 }
 
 #[test]
@@ -86,7 +111,10 @@ fn a_file_named_in_another_case_hides_nothing() {
     a.write(".nests/memory/MEMORY.MD", "- typed in capitals\n");
     a.ok(&["remember", "said later"]);
     let context = a.ok(&["context"]);
-    assert!(context.contains("typed in capitals") && context.contains("said later"), "{context}");
+    assert!(
+        context.contains("typed in capitals") && context.contains("said later"),
+        "{context}"
+    );
 }
 
 #[test]
@@ -98,11 +126,21 @@ fn an_editor_that_saves_an_old_copy_is_pointed_to_what_it_dropped() {
     let id = id_of(&a.json(&["remember", "added meanwhile"]));
     a.write(RECENT, buffer.clone() + "- typed by hand\n");
     let warning = a.nests(&["memory", "recent"]).stderr;
-    assert!(warning.contains("added meanwhile") && warning.contains(&format!("history {id}")), "{warning}");
-    assert!(a.ok(&["memory", "history", &id]).contains("added meanwhile"));
+    assert!(
+        warning.contains("added meanwhile") && warning.contains(&format!("history {id}")),
+        "{warning}"
+    );
+    assert!(
+        a.ok(&["memory", "history", &id])
+            .contains("added meanwhile")
+    );
 
     a.write(RECENT, "- typed by hand\n");
-    assert_eq!(a.nests(&["memory", "recent"]).stderr, "", "a deletion by itself is meant");
+    assert_eq!(
+        a.nests(&["memory", "recent"]).stderr,
+        "",
+        "a deletion by itself is meant"
+    );
 }
 
 #[test]
@@ -112,9 +150,15 @@ fn a_secret_is_named_and_never_stored() {
     let [typed, given] = [1, 2].map(|seed| format!("ghp_{}", noise(seed, 36)));
     a.write(RECENT, format!("- harmless\n- deploy with {typed}\n"));
     let ran = a.nests(&["memory", "search", "deploy"]);
-    assert!(ran.stderr.contains("MEMORY.md, line 2") && !ran.stdout.contains(&typed), "{ran:?}");
+    assert!(
+        ran.stderr.contains("MEMORY.md, line 2") && !ran.stdout.contains(&typed),
+        "{ran:?}"
+    );
     let ran = a.nests(&["memory", "log", &format!("it was {given}")]);
-    assert!(ran.stderr.contains("redacted") && !ran.stdout.contains(&given), "{ran:?}");
+    assert!(
+        ran.stderr.contains("redacted") && !ran.stdout.contains(&given),
+        "{ran:?}"
+    );
     assert!(!holders_of("harmless", &a.root.join(".git")).is_empty());
     for secret in [typed, given] {
         assert!(holders_of(&secret, &a.root.join(".git")).is_empty());
@@ -130,8 +174,15 @@ fn a_missing_folder_comes_back_but_a_deleted_file_is_a_change() {
     assert_eq!(found(&a, "safe"), ["kept safe"]);
     a.sh("rm .nests/memory/knowledge/fact.md");
     assert!(found(&a, "safe").is_empty());
-    a.ok(&["memory", "revert", &id_of(&a.items(&["memory", "history"])[0])]);
-    assert!(a.read(".nests/memory/knowledge/fact.md").contains("kept safe"));
+    a.ok(&[
+        "memory",
+        "revert",
+        &id_of(&a.items(&["memory", "history"])[0]),
+    ]);
+    assert!(
+        a.read(".nests/memory/knowledge/fact.md")
+            .contains("kept safe")
+    );
 }
 
 #[test]
@@ -144,7 +195,9 @@ fn files_that_cannot_be_memory_are_named_and_left_alone() {
     a.sh("ln -s ../../README.md .nests/memory/link.md");
     let ran = a.nests(&["memory", "recent"]);
     assert!(
-        ["MEMORY.md is left out", "journal/mine.md", "link.md"].iter().all(|name| ran.stderr.contains(name)),
+        ["MEMORY.md is left out", "journal/mine.md", "link.md"]
+            .iter()
+            .all(|name| ran.stderr.contains(name)),
         "{ran:?}"
     );
     assert!(!ran.stderr.contains("swp") && a.items(&["memory", "history"]).is_empty());
@@ -161,7 +214,10 @@ fn worktrees_share_memory_and_an_edit_of_an_old_copy_loses_nothing() {
     a.ok(&["remember", "first fact"]);
     assert_eq!(found(&tree, "first"), ["first fact"]);
     a.ok(&["remember", "second one"]);
-    tree.write(RECENT, tree.read(RECENT).replace("first fact", "first, corrected") + "- typed by hand\n");
+    tree.write(
+        RECENT,
+        tree.read(RECENT).replace("first fact", "first, corrected") + "- typed by hand\n",
+    );
     tree.ok(&["remember", "third thing"]);
     assert_eq!(a.items(&["memory", "recent"]).len(), 4);
     assert_eq!(found(&a, "first"), ["first, corrected"]);
@@ -189,16 +245,28 @@ fn settings_may_come_from_windows_and_a_mistake_in_them_is_named() {
     let world = World::new();
     let a = world.nest("a");
     let settings = a.read(".nests/config.json");
-    a.write(".nests/config.json", format!("\u{feff}{}", settings.replace('\n', "\r\n")));
+    a.write(
+        ".nests/config.json",
+        format!("\u{feff}{}", settings.replace('\n', "\r\n")),
+    );
     save(&a, "still works", &[]);
     a.write("eleven.txt", "x".repeat(11));
     for ten in ["10.0", "1e1", "\"10\""] {
-        a.write(".nests/config.json", format!(r#"{{"limits": {{"file_bytes": {ten}}}}}"#));
-        assert!(a.ok(&["snapshot", "-m", "work"]).contains("over the limit of 10 B"));
+        a.write(
+            ".nests/config.json",
+            format!(r#"{{"limits": {{"file_bytes": {ten}}}}}"#),
+        );
+        assert!(
+            a.ok(&["snapshot", "-m", "work"])
+                .contains("over the limit of 10 B")
+        );
     }
     for (text, cause) in [
         (r#"{"limits": {"file_byte": 1}}"#, "file_byte"),
-        (r#"{"limits": {"file_bytes": "5 MB"}}"#, "no unit, not \"5 MB\" at line 1"),
+        (
+            r#"{"limits": {"file_bytes": "5 MB"}}"#,
+            "no unit, not \"5 MB\" at line 1",
+        ),
         (r#"{"limits": {"work_files": -1}}"#, "whole number"),
         (r#"{"limits": {"work_bytes": 1.5}}"#, "whole number"),
         ("// Ours\n{}", "no comments"),

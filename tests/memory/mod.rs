@@ -19,12 +19,18 @@ fn save(machine: &Machine, text: &str, flags: &[&str]) -> String {
 }
 
 fn texts(entries: &[Value]) -> Vec<&str> {
-    entries.iter().map(|entry| entry["text"].as_str().unwrap()).collect()
+    entries
+        .iter()
+        .map(|entry| entry["text"].as_str().unwrap())
+        .collect()
 }
 
 #[track_caller]
 fn found(machine: &Machine, words: &str) -> Vec<String> {
-    texts(&machine.items(&["memory", "search", words])).into_iter().map(Into::into).collect()
+    texts(&machine.items(&["memory", "search", words]))
+        .into_iter()
+        .map(Into::into)
+        .collect()
 }
 
 fn remarks(machine: &Machine) -> Vec<String> {
@@ -46,24 +52,52 @@ fn an_entry_is_saved_once_corrected_and_forgotten() {
     let world = World::new();
     let a = world.nest("a");
     let text = "Dates are stored in UTC in every table";
-    let saved = a.json(&["memory", "save", text, "--type", " Decision ", "--tag", "DB", "--actor", "ann"]);
+    let saved = a.json(&[
+        "memory",
+        "save",
+        text,
+        "--type",
+        " Decision ",
+        "--tag",
+        "DB",
+        "--actor",
+        "ann",
+    ]);
     let id = id_of(&saved);
     assert_eq!(
         [&saved["type"], &saved["tags"], &saved["actor"]],
         [&json!("decision"), &json!(["db"]), &json!("ann")]
     );
     assert_eq!(save(&a, text, &[]), id);
-    let near = a.ok(&["memory", "save", "Dates are stored in UTC in every single table", "--type", "fact"]);
+    let near = a.ok(&[
+        "memory",
+        "save",
+        "Dates are stored in UTC in every single table",
+        "--type",
+        "fact",
+    ]);
     assert!(near.contains(&format!("similar to {id}")), "{near}");
 
-    let change = ["--text", "Dates are local", "--type", "fact", "--add-tag", "time", "--remove-tag", "db"];
+    let change = [
+        "--text",
+        "Dates are local",
+        "--type",
+        "fact",
+        "--add-tag",
+        "time",
+        "--remove-tag",
+        "db",
+    ];
     a.ok(&[&["memory", "update", &id[..6]], &change[..]].concat());
     let shown = a.json(&["memory", "show", &id]);
     assert_eq!(
         [&shown["text"], &shown["type"], &shown["tags"]],
         [&json!("Dates are local"), &json!("fact"), &json!(["time"])]
     );
-    assert_eq!(a.items(&["memory", "tags"]), [json!({"tag": "time", "count": 1})]);
+    assert_eq!(
+        a.items(&["memory", "tags"]),
+        [json!({"tag": "time", "count": 1})]
+    );
 
     a.fails(&["memory", "forget", &id], 1, "--force");
     a.ok(&["memory", "forget", &id, "--force"]);
@@ -77,7 +111,10 @@ fn a_prefix_has_to_be_unique_across_the_scopes() {
     let a = world.nest("a");
     let private = save(&a, "kept here", &["--private"]);
     let prefix = &private[..6];
-    a.write(".nests/memory/MEMORY.md", format!("- shared <!-- id={prefix}zz -->\n"));
+    a.write(
+        ".nests/memory/MEMORY.md",
+        format!("- shared <!-- id={prefix}zz -->\n"),
+    );
     a.fails(&["memory", "forget", prefix, "--force"], 1, "could be");
     a.fails(&["memory", "history", prefix], 1, "could be");
     a.fails(&["memory", "history", "zz"], 1, "nothing in memory");
@@ -93,11 +130,20 @@ fn bad_entries_are_refused_with_the_cause() {
     for (args, cause) in [
         (&[" ", "--type", "fact"][..], "empty"),
         (&["x", "--type", "two words"], "cannot be a type or tag"),
-        (&["x", "--type", "fact", "--tag", "é"], "cannot be a type or tag"),
+        (
+            &["x", "--type", "fact", "--tag", "é"],
+            "cannot be a type or tag",
+        ),
         (&["x", "--type", "fact", "--topic", "../"], "no letters"),
-        (&["x", "--type", "fact", "--about", "absent.rs"], "absent.rs"),
+        (
+            &["x", "--type", "fact", "--about", "absent.rs"],
+            "absent.rs",
+        ),
         (&["x", "--type", "fact", "--about", "."], "whole repository"),
-        (&["x", "--type", "fact", "--about", "../origin.git"], "own repository"),
+        (
+            &["x", "--type", "fact", "--about", "../origin.git"],
+            "own repository",
+        ),
         (&["--file", "big.txt", "--type", "fact"], "64"),
     ] {
         a.fails(&[&["memory", "save"], args].concat(), 1, cause);
@@ -138,7 +184,9 @@ fn search_takes_whole_words_in_any_script_and_no_operators() {
     ];
     a.write(
         ".nests/memory/knowledge/words.md",
-        [cafe, chinese, japanese, cpp, c, near].map(|text| format!("- {text}\n")).concat(),
+        [cafe, chinese, japanese, cpp, c, near]
+            .map(|text| format!("- {text}\n"))
+            .concat(),
     );
     for (query, expected) in [
         ("BRULEE cafe", &[cafe][..]),
@@ -168,22 +216,38 @@ fn search_ranks_by_bm25_then_by_age_and_filters() {
     let world = World::new();
     let a = world.nest("a");
     let long = "The cache is one of many things that this rather long entry happens to mention";
-    save(&on(&a, "2030-01-01"), "cache cache eviction", &["--tag", "hot"]);
+    save(
+        &on(&a, "2030-01-01"),
+        "cache cache eviction",
+        &["--tag", "hot"],
+    );
     save(&on(&a, "2030-01-03"), "cache is red", &[]);
     save(&on(&a, "2030-01-02"), "cache is big", &[]);
     on(&a, "2030-01-04").ok(&["memory", "save", long, "--type", "decision"]);
-    assert_eq!(found(&a, "cache"), ["cache cache eviction", "cache is red", "cache is big", long]);
+    assert_eq!(
+        found(&a, "cache"),
+        ["cache cache eviction", "cache is red", "cache is big", long]
+    );
     for (flag, value, expected) in [
         ("--tag", "HOT", "cache cache eviction"),
         ("--type", "decision", long),
         ("--limit", "1", "cache cache eviction"),
     ] {
-        assert_eq!(texts(&a.items(&["memory", "search", "cache", flag, value])), [expected]);
+        assert_eq!(
+            texts(&a.items(&["memory", "search", "cache", flag, value])),
+            [expected]
+        );
     }
 
-    assert_eq!(texts(&a.items(&["memory", "recent", "--limit", "2"])), [long, "cache is red"]);
+    assert_eq!(
+        texts(&a.items(&["memory", "recent", "--limit", "2"])),
+        [long, "cache is red"]
+    );
     let within = |chars: usize| {
-        a.json(&["memory", "context", "--max-chars", &chars.to_string()])["entries"].as_array().unwrap().len()
+        a.json(&["memory", "context", "--max-chars", &chars.to_string()])["entries"]
+            .as_array()
+            .unwrap()
+            .len()
     };
     assert_eq!([within(20), within(long.len() + 20)], [0, 2]);
 }
@@ -194,17 +258,36 @@ fn a_journal_note_is_immutable_and_promoted_once() {
     let a = world.nest("a");
     let note = id_of(&a.json(&["memory", "log", "The build fails without TZ"]));
     assert!(found(&a, "TZ").is_empty());
-    assert_eq!(a.items(&["memory", "search", "TZ", "--collection", "journal"]).len(), 1);
+    assert_eq!(
+        a.items(&["memory", "search", "TZ", "--collection", "journal"])
+            .len(),
+        1
+    );
     assert!(a.ok(&["memory", "show", &note]).contains("without TZ"));
-    a.fails(&["memory", "update", &note, "--text", "other"], 1, "cannot be changed");
-    a.fails(&["memory", "forget", &note, "--force"], 1, "cannot be changed");
+    a.fails(
+        &["memory", "update", &note, "--text", "other"],
+        1,
+        "cannot be changed",
+    );
+    a.fails(
+        &["memory", "forget", &note, "--force"],
+        1,
+        "cannot be changed",
+    );
     assert_eq!(a.items(&["memory", "promote"]).len(), 1);
 
     let entry = a.json(&["memory", "promote", &note, "--type", "fact", "--tag", "ci"]);
     assert_eq!(entry["promotedFrom"], note);
-    assert_eq!(a.json(&["memory", "promote", &note, "--type", "decision"])["id"], entry["id"]);
+    assert_eq!(
+        a.json(&["memory", "promote", &note, "--type", "decision"])["id"],
+        entry["id"]
+    );
     assert!(a.items(&["memory", "promote"]).is_empty());
-    assert_eq!(a.items(&["memory", "search", "TZ", "--collection", "all"]).len(), 2);
+    assert_eq!(
+        a.items(&["memory", "search", "TZ", "--collection", "all"])
+            .len(),
+        2
+    );
 }
 
 #[test]
@@ -213,11 +296,22 @@ fn revert_takes_back_one_change_and_keeps_later_ones() {
     let a = world.nest("a");
     let first = save(&a, "alpha is first", &["--actor", "ann"]);
     let second = save(&a, "beta comes second", &[]);
-    a.ok(&["memory", "update", &second, "--text", "beta changed", "--actor", "bob"]);
+    a.ok(&[
+        "memory",
+        "update",
+        &second,
+        "--text",
+        "beta changed",
+        "--actor",
+        "bob",
+    ]);
     a.ok(&["memory", "forget", &second, "--force"]);
     let history = a.items(&["memory", "history", &second]);
     assert_eq!(
-        history.iter().map(|change| &change["action"]).collect::<Vec<_>>(),
+        history
+            .iter()
+            .map(|change| &change["action"])
+            .collect::<Vec<_>>(),
         ["forget", "update", "save"]
     );
     assert_eq!(history[1]["actor"], "bob");
@@ -225,10 +319,24 @@ fn revert_takes_back_one_change_and_keeps_later_ones() {
     a.ok(&["memory", "revert", &id_of(&history[0])]);
     assert_eq!(found(&a, "beta"), ["beta changed"]);
     a.ok(&["memory", "revert", &id_of(&history[1])[..10]]);
-    a.ok(&["memory", "revert", &id_of(&a.items(&["memory", "history", &first])[0])]);
-    assert_eq!(texts(&a.items(&["memory", "recent"])), ["beta comes second"]);
-    assert!(a.read(".nests/memory/knowledge/fact.md").starts_with("---\ndescription:"));
-    a.fails(&["memory", "revert", "ffffffffffff"], 1, "nothing in memory");
+    a.ok(&[
+        "memory",
+        "revert",
+        &id_of(&a.items(&["memory", "history", &first])[0]),
+    ]);
+    assert_eq!(
+        texts(&a.items(&["memory", "recent"])),
+        ["beta comes second"]
+    );
+    assert!(
+        a.read(".nests/memory/knowledge/fact.md")
+            .starts_with("---\ndescription:")
+    );
+    a.fails(
+        &["memory", "revert", "ffffffffffff"],
+        1,
+        "nothing in memory",
+    );
 }
 
 #[test]
@@ -241,7 +349,10 @@ fn context_loads_the_warm_files_and_only_an_index_of_the_rest() {
     on(&a, "2030-01-01").ok(&["remember", "Releases are on Fridays"]);
     a.ok(&["memory", "log", "a passing thought"]);
     let with = |entries: usize| {
-        let items: String = (0..entries).rev().map(|n| format!("- cold entry {n}\n")).collect();
+        let items: String = (0..entries)
+            .rev()
+            .map(|n| format!("- cold entry {n}\n"))
+            .collect();
         a.write(
             ".nests/memory/knowledge/db.md",
             format!("---\ndescription: Read before a migration\n---\n{items}"),
@@ -268,26 +379,40 @@ fn context_loads_the_warm_files_and_only_an_index_of_the_rest() {
 fn a_write_past_the_budget_is_refused_and_a_hand_edit_is_kept() {
     let world = World::new();
     let a = world.nest("a");
-    let lines = |count: usize| (0..count).map(|n| format!("- item{n}\n")).collect::<String>();
+    let lines = |count: usize| {
+        (0..count)
+            .map(|n| format!("- item{n}\n"))
+            .collect::<String>()
+    };
     a.write(".nests/memory/MEMORY.md", lines(80));
     a.fails(&["remember", "one more"], 1, "item0");
     let oldest = id_of(&a.items(&["memory", "search", "item0"])[0]);
     a.ok(&["memory", "update", &oldest, "--topic", "Old Things"]);
-    assert_eq!(a.json(&["memory", "show", &oldest])["file"], "knowledge/old-things.md");
+    assert_eq!(
+        a.json(&["memory", "show", &oldest])["file"],
+        "knowledge/old-things.md"
+    );
     a.ok(&["remember", "one more"]);
 
     a.write(".nests/memory/MEMORY.md", lines(100));
     assert_eq!(found(&a, "item99"), ["item99"]);
     assert!(remarks(&a).contains(&"over_budget".into()));
     let context = a.ok(&["context"]);
-    assert!(!context.contains("item99") && context.contains("20 items over the budget"), "{context}");
+    assert!(
+        !context.contains("item99") && context.contains("20 items over the budget"),
+        "{context}"
+    );
 }
 
 #[test]
 fn an_entry_goes_stale_when_its_files_change() {
     let world = World::new();
     let a = world.nest("a");
-    let cold = save(&a.at("src"), "main counts to twenty", &["--about", "main.txt"]);
+    let cold = save(
+        &a.at("src"),
+        "main counts to twenty",
+        &["--about", "main.txt"],
+    );
     a.ok(&["remember", "sub holds one file", "--about", "sub"]);
     a.write("README.md", "unrelated");
     assert!(!a.ok(&["context"]).contains("stale"));
@@ -300,7 +425,10 @@ fn an_entry_goes_stale_when_its_files_change() {
         "{context}"
     );
     assert_eq!(remarks(&a), ["stale", "stale"]);
-    assert!(a.ok(&["memory", "update", &cold, "--verified"]).contains("verified just now"));
+    assert!(
+        a.ok(&["memory", "update", &cold, "--verified"])
+            .contains("verified just now")
+    );
     assert_eq!(a.json(&["memory", "show", &cold])["stale"], false);
     a.sh("rm src/main.txt");
     assert_eq!(a.json(&["memory", "show", &cold])["stale"], true);
@@ -311,7 +439,11 @@ fn each_remark_of_review_comes_with_a_command_that_settles_it() {
     let world = World::new();
     let a = on(&world.nest("a"), "2030-01-01");
     a.ok(&["remember", "The staging host is slow"]);
-    save(&a, "Deploys need two approvals from the platform team", &["--topic", "deploys"]);
+    save(
+        &a,
+        "Deploys need two approvals from the platform team",
+        &["--topic", "deploys"],
+    );
     save(
         &on(&a, "2030-01-02"),
         "Deploys always need two approvals from the platform team",
@@ -327,7 +459,10 @@ fn each_remark_of_review_comes_with_a_command_that_settles_it() {
         }
     }
     assert!(remarks(&later).is_empty());
-    a.write(".nests/memory/knowledge/big.md", (0..201).map(|n| format!("- n{n}\n")).collect::<String>());
+    a.write(
+        ".nests/memory/knowledge/big.md",
+        (0..201).map(|n| format!("- n{n}\n")).collect::<String>(),
+    );
     assert_eq!(remarks(&later), ["long"]);
 }
 
@@ -337,15 +472,25 @@ fn distill_unites_the_agents_notes_only_when_applied() {
     let a = world.nest("a");
     let ann = "- Use pnpm\n- api calls db\n";
     a.write(".nests/memory/agents/ann.md", ann);
-    a.write(".nests/memory/agents/bob.md", "* use PNPM.\n* db calls api\n");
+    a.write(
+        ".nests/memory/agents/bob.md",
+        "* use PNPM.\n* db calls api\n",
+    );
     let diff = a.ok(&["memory", "distill"]);
-    assert_eq!(diff.lines().filter(|line| line.starts_with("+- ")).count(), 3, "{diff}");
+    assert_eq!(
+        diff.lines().filter(|line| line.starts_with("+- ")).count(),
+        3,
+        "{diff}"
+    );
     assert!(!a.root.join(".nests/memory/knowledge").exists());
 
     a.ok(&["memory", "distill", "--apply"]);
     assert_eq!(a.read(".nests/memory/agents/ann.md"), ann);
     let entries = a.items(&["memory", "search", "pnpm"]);
-    let united = entries.iter().find(|entry| entry["file"] == "knowledge/distilled.md").unwrap();
+    let united = entries
+        .iter()
+        .find(|entry| entry["file"] == "knowledge/distilled.md")
+        .unwrap();
     assert_eq!(united["actor"], "ann+bob");
     a.ok(&["memory", "forget", &id_of(united), "--force"]);
     assert_eq!(a.json(&["memory", "distill"])["entries"], 0);

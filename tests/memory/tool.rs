@@ -23,11 +23,23 @@ fn every_command_works_on_the_memory_folder_and_is_a_change() {
     let path = "/memories/notes/a.md";
     call(&a, &create(path, "- one\n- three\n"), 0);
     assert!(call(&a, &create(path, "other"), 1).contains("already exists"));
-    call(&a, &json!({"command": "insert", "path": path, "insert_line": 1, "insert_text": "- too\n"}), 0);
-    call(&a, &json!({"command": "str_replace", "path": path, "old_str": "too", "new_str": "two"}), 0);
+    call(
+        &a,
+        &json!({"command": "insert", "path": path, "insert_line": 1, "insert_text": "- too\n"}),
+        0,
+    );
+    call(
+        &a,
+        &json!({"command": "str_replace", "path": path, "old_str": "too", "new_str": "two"}),
+        0,
+    );
     assert!(
-        call(&a, &json!({"command": "view", "path": path, "view_range": [2, -1]}), 0)
-            .ends_with(":\n     2\t- two\n     3\t- three\n")
+        call(
+            &a,
+            &json!({"command": "view", "path": path, "view_range": [2, -1]}),
+            0
+        )
+        .ends_with(":\n     2\t- two\n     3\t- three\n")
     );
     call(
         &a,
@@ -43,13 +55,23 @@ fn every_command_works_on_the_memory_folder_and_is_a_change() {
         call(&a, &json!({"command": "view", "path": "/memories"}), 0)
             .ends_with("\t/memories/knowledge/a.md\n")
     );
-    assert_eq!(a.read(".nests/memory/knowledge/a.md"), "- one\n- two\n- three\n");
+    assert_eq!(
+        a.read(".nests/memory/knowledge/a.md"),
+        "- one\n- two\n- three\n"
+    );
     assert_eq!(found(&a, "two"), ["two"]);
-    call(&a, &json!({"command": "delete", "path": "/memories/knowledge"}), 0);
+    call(
+        &a,
+        &json!({"command": "delete", "path": "/memories/knowledge"}),
+        0,
+    );
     assert!(found(&a, "two").is_empty());
     assert_eq!(a.items(&["memory", "history"]).len(), 5);
     let refusal = call(&a, &create("/memories/MEMORY.md", &"- x\n".repeat(81)), 1);
-    assert!(refusal.contains("budget") && refusal.contains("knowledge/"), "{refusal}");
+    assert!(
+        refusal.contains("budget") && refusal.contains("knowledge/"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -71,11 +93,18 @@ fn no_path_leads_out_of_the_memory_folder() {
         assert!(call(&a, &create(path, "x"), 1).contains("not allowed"));
         call(&a, &json!({"command": "view", "path": path}), 1);
     }
-    call(&a, &json!({"command": "view", "path": "/memories/link/file.txt"}), 1);
+    call(
+        &a,
+        &json!({"command": "view", "path": "/memories/link/file.txt"}),
+        1,
+    );
     call(&a, &create("/memories/link/new.txt", "x"), 1);
     call(&a, &json!({"command": "delete", "path": "/memories"}), 1);
     call(&a, &json!({"command": "format"}), 1);
-    assert_eq!((files_in(&a.root.join("sub")).len(), found(&a, "kept").len()), (1, 1));
+    assert_eq!(
+        (files_in(&a.root.join("sub")).len(), found(&a, "kept").len()),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -83,7 +112,11 @@ fn no_path_leads_out_of_the_memory_folder() {
 fn the_official_sdk_gets_what_its_own_memory_tool_gives() {
     let world = World::new();
     let a = world.nest("a");
-    let ran = a.feed(tool("venv/bin/python"), &["-", &world.folder("reference")], include_str!("sdk.py"));
+    let ran = a.feed(
+        tool("venv/bin/python"),
+        &["-", &world.folder("reference")],
+        include_str!("sdk.py"),
+    );
     assert_eq!(ran.code, 0, "{ran:?}");
     assert_eq!(found(&a, "oolong"), ["Likes oolong"]);
 }

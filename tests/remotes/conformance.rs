@@ -52,15 +52,25 @@ fn checkout(machine: &Machine) -> String {
 /// Returns what the remote would show to someone who reads its files.
 fn handoff(site: &Site, encrypt: bool) -> Vec<&'static str> {
     let (a, b) = (site.clone("a"), site.clone("b"));
-    a.ok(&[&["init", "--name", "demo", "--remote", &site.remote], &["--encrypt"][..usize::from(encrypt)]]
-        .concat());
-    a.sh("git checkout -qb feature; echo committed >> README.md; git commit -qam unpushed
+    a.ok(&[
+        &["init", "--name", "demo", "--remote", &site.remote],
+        &["--encrypt"][..usize::from(encrypt)],
+    ]
+    .concat());
+    a.sh(
+        "git checkout -qb feature; echo committed >> README.md; git commit -qam unpushed
         echo staged >> src/main.txt; git add src; echo unstaged >> src/main.txt; rm sub/file.txt
-        echo 'an untracked line' > new-file.txt; echo measured > ../figures.csv");
+        echo 'an untracked line' > new-file.txt; echo measured > ../figures.csv",
+    );
     a.ok(&["artifact", "add", "../figures.csv", "--name", "figures"]);
     a.ok(&["remember", "Tabs are banned here"]);
     a.ok(&["run", "--", "test", "-f", "new-file.txt"]);
-    a.ok(&["report", "The file exists", "--check", "test -f new-file.txt"]);
+    a.ok(&[
+        "report",
+        "The file exists",
+        "--check",
+        "test -f new-file.txt",
+    ]);
     a.ok(&["snapshot", "-m", "Carry on with the parser"]);
     assert_eq!(state(&a), "ahead");
     assert_eq!(a.json(&["push"])["snapshots"], 1);
@@ -74,12 +84,22 @@ fn handoff(site: &Site, encrypt: bool) -> Vec<&'static str> {
     assert_eq!(state(&b), "discovered");
     if encrypt {
         b.fails(&["resume", &site.remote], 1, "key is missing");
-        assert_eq!(b.feed(NESTS, &["key", "import"], a.ok(&["key", "export"])).code, 0);
+        assert_eq!(
+            b.feed(NESTS, &["key", "import"], a.ok(&["key", "export"]))
+                .code,
+            0
+        );
     }
     let context = b.ok(&["resume"]);
-    assert!(context.contains("Carry on with the parser") && context.contains("Tabs are banned"), "{context}");
+    assert!(
+        context.contains("Carry on with the parser") && context.contains("Tabs are banned"),
+        "{context}"
+    );
     assert_eq!(checkout(&b), checkout(&a));
-    assert_eq!(b.items(&["claims"])[0]["verdict"], a.items(&["claims"])[0]["verdict"]);
+    assert_eq!(
+        b.items(&["claims"])[0]["verdict"],
+        a.items(&["claims"])[0]["verdict"]
+    );
     b.ok(&["artifact", "get", "figures", "-o", "../copy.csv"]);
     assert_eq!(b.read("../copy.csv"), "measured\n");
 
@@ -89,8 +109,17 @@ fn handoff(site: &Site, encrypt: bool) -> Vec<&'static str> {
     assert_eq!(a.read("reply.txt"), "the work of reply\n");
     assert_eq!(state(&a), "current");
     a.ok(&["fsck", "--remote"]);
-    let telling = ["an untracked line", "new-file.txt", "Carry on with", "Tabs are banned", "feature"];
-    telling.into_iter().filter(|text| !site.holders_of(text).is_empty()).collect()
+    let telling = [
+        "an untracked line",
+        "new-file.txt",
+        "Carry on with",
+        "Tabs are banned",
+        "feature",
+    ];
+    telling
+        .into_iter()
+        .filter(|text| !site.holders_of(text).is_empty())
+        .collect()
 }
 
 fn work_goes_to_another_clone_and_back(site: &Site) {
@@ -103,7 +132,9 @@ fn encrypted_work_goes_to_another_clone_and_back(site: &Site) {
 
 fn eight_machines_pushing_at_once_converge(site: &Site) {
     site.founder("founder");
-    let machines: Vec<_> = (0..8).map(|number| site.member(&format!("m{number}"))).collect();
+    let machines: Vec<_> = (0..8)
+        .map(|number| site.member(&format!("m{number}")))
+        .collect();
     let mut expected = BTreeSet::from(["first".to_owned()]);
     // In the second round there are enough packs for each of them to start a merge.
     for round in 0..2 {
@@ -149,7 +180,12 @@ fn two_clones_that_each_ran_init_keep_both_histories(site: &Site) {
         assert_eq!(machine.json(&["pull"])["nest"], id);
         assert_eq!(messages(machine), ["a", "b", "c"].map(String::from).into());
         let context = machine.ok(&["context"]);
-        assert!(["a", "b", "c"].iter().all(|name| context.contains(&format!("Rule of {name}"))), "{context}");
+        assert!(
+            ["a", "b", "c"]
+                .iter()
+                .all(|name| context.contains(&format!("Rule of {name}"))),
+            "{context}"
+        );
     }
 }
 
@@ -177,7 +213,8 @@ fn two_first_pushes_at_once_leave_one_nest(site: &Site) {
 fn gc_beside_a_writer_loses_nothing(site: &Site) {
     let (writer, collector) = (site.founder("writer"), site.member("collector"));
     std::thread::scope(|scope| {
-        let writing = scope.spawn(|| (0..10).for_each(|number| publish(&writer, &format!("step{number}"))));
+        let writing =
+            scope.spawn(|| (0..10).for_each(|number| publish(&writer, &format!("step{number}"))));
         while !writing.is_finished() {
             collector.ok(&["gc", "--grace", "0s"]);
         }

@@ -45,7 +45,10 @@ fn a_snapshot_whose_pack_is_damaged_or_missing_is_left_out_and_the_rest_is_pulle
         let before = stored(&remote, "packs");
         a.sh("git checkout -qb other");
         publish(&a, "second");
-        let pack = stored(&remote, "packs").into_iter().find(|pack| !before.contains(pack)).unwrap();
+        let pack = stored(&remote, "packs")
+            .into_iter()
+            .find(|pack| !before.contains(pack))
+            .unwrap();
         let name = damage(&pack);
         if missing {
             std::fs::remove_file(pack).unwrap();
@@ -76,7 +79,8 @@ fn a_newer_format_is_refused_plainly() {
     let site = Site::new(Kind::Directory);
     let a = site.founder("a");
     a.sh(r#"for file in ../remote/nests/*/descriptor; do rm $file; echo '{"format": 99}' > $file; done"#);
-    site.clone("b").fails(&["pull", &site.remote], 1, "format version 99");
+    site.clone("b")
+        .fails(&["pull", &site.remote], 1, "format version 99");
 }
 
 #[test]
@@ -90,7 +94,8 @@ fn a_snapshot_dated_before_the_last_push_is_still_sent() {
 #[test]
 fn a_remote_named_by_a_committed_file_gets_nothing_until_it_is_approved() {
     let site = Site::new(Kind::Directory);
-    site.founder("a").sh("git add -f .nests/config.json; git commit -qm nest; git push -q");
+    site.founder("a")
+        .sh("git add -f .nests/config.json; git commit -qm nest; git push -q");
     let (b, before) = (site.clone("b"), files_in(&site.world.path("remote")));
     assert_eq!(state(&b), "differs");
     b.ok(&["pull"]);
@@ -112,7 +117,8 @@ fn one_remote_keeps_the_nests_of_two_projects_apart() {
     other.ok(&["init", "--remote", &site.remote]);
     publish(&other, "elsewhere");
     assert_eq!(messages(&site.member("b")), ["first".to_owned()].into());
-    site.clone("c").fails(&["init", "--remote", &site.remote], 1, "nests pull");
+    site.clone("c")
+        .fails(&["init", "--remote", &site.remote], 1, "nests pull");
 }
 
 #[test]
@@ -126,7 +132,10 @@ fn removing_a_remote_first_fetches_what_only_it_has() {
     b.ok(&["remote", "remove", "default"]);
     b.sh("rm -r ../remote");
     b.ok(&["restore"]);
-    assert_eq!((b.read("first.txt").as_str(), state(&b).as_str()), ("the work of first\n", "local"));
+    assert_eq!(
+        (b.read("first.txt").as_str(), state(&b).as_str()),
+        ("the work of first\n", "local")
+    );
 }
 
 #[test]

@@ -37,10 +37,17 @@ fn a_missing_or_wrong_key_says_just_that() {
 #[test]
 fn the_remote_sees_no_id_of_a_snapshot() {
     let site = Site::new(Kind::Directory);
-    let id = encrypted(&site).0.json(&["show"])["id"].as_str().unwrap().to_owned();
-    let raw: Vec<_> = (0..8).map(|at| u8::from_str_radix(&id[2 * at..][..2], 16).unwrap()).collect();
+    let id = encrypted(&site).0.json(&["show"])["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let raw: Vec<_> = (0..8)
+        .map(|at| u8::from_str_radix(&id[2 * at..][..2], 16).unwrap())
+        .collect();
     let shows_it = |folder| {
-        files_in(&site.world.path(folder)).values().any(|bytes| bytes.windows(8).any(|window| window == raw))
+        files_in(&site.world.path(folder))
+            .values()
+            .any(|bytes| bytes.windows(8).any(|window| window == raw))
     };
     assert!(shows_it("a/.git/nests") && !shows_it("remote"));
 }
@@ -61,7 +68,9 @@ fn a_remote_cannot_downgrade_an_encrypted_nest() {
         record(&a, "confidential");
         a.fails(&["push"], 1, "plain");
         a.fails(&["pull"], 1, "plain");
-        assert!(files_in(&site.world.path("remote")) == before && !messages(&a).contains("planted"));
+        assert!(
+            files_in(&site.world.path("remote")) == before && !messages(&a).contains("planted")
+        );
     }
 }
 

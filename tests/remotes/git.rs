@@ -9,7 +9,9 @@ use crate::support::{Background, World, eventually, files_in, holders_of};
 
 /// Serves the world's repositories with `git http-backend`; if private, only to `me:sesame`.
 fn host(world: &World, private: bool) -> Wire {
-    let machine = world.machine("host").with("GIT_PROJECT_ROOT", world.path(""));
+    let machine = world
+        .machine("host")
+        .with("GIT_PROJECT_ROOT", world.path(""));
     Wire::start(move |request, _| {
         if private && request.header("authorization") != "Basic bWU6c2VzYW1l" {
             return answer("401 Unauthorized", "WWW-Authenticate: Basic\r\n", "");
@@ -17,24 +19,35 @@ fn host(world: &World, private: bool) -> Wire {
         let words: Vec<_> = request.lines[0].split(' ').collect();
         let (path, query) = words[1].split_once('?').unwrap_or((words[1], ""));
         let mut backend = machine.command("git");
-        backend.arg("http-backend").stdin(Stdio::piped()).stdout(Stdio::piped()).envs([
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("REMOTE_USER", "me"),
-            ("REQUEST_METHOD", words[0]),
-            ("PATH_INFO", path),
-            ("QUERY_STRING", query),
-            ("CONTENT_TYPE", request.header("content-type")),
-            ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
-        ]);
+        backend
+            .arg("http-backend")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .envs([
+                ("GIT_HTTP_EXPORT_ALL", "1"),
+                ("REMOTE_USER", "me"),
+                ("REQUEST_METHOD", words[0]),
+                ("PATH_INFO", path),
+                ("QUERY_STRING", query),
+                ("CONTENT_TYPE", request.header("content-type")),
+                ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
+            ]);
         let mut backend = backend.spawn().unwrap();
         let _ = std::io::Write::write_all(&mut backend.stdin.take().unwrap(), &request.body);
-        [b"HTTP/1.1 200 OK\r\nConnection: close\r\n".to_vec(), backend.wait_with_output().unwrap().stdout]
-            .concat()
+        [
+            b"HTTP/1.1 200 OK\r\nConnection: close\r\n".to_vec(),
+            backend.wait_with_output().unwrap().stdout,
+        ]
+        .concat()
     })
 }
 
 fn nest_refs(site: &Site) -> usize {
-    site.world.machine("host").sh("git -C ../origin.git for-each-ref refs/nests").lines().count()
+    site.world
+        .machine("host")
+        .sh("git -C ../origin.git for-each-ref refs/nests")
+        .lines()
+        .count()
 }
 
 #[test]
@@ -51,7 +64,10 @@ fn the_repository_gains_nothing_and_its_hooks_do_not_run() {
     };
     let before = repository();
     let said = a.nests(&["init", "--remote", "origin"]).stderr;
-    assert!(said.contains("everyone who can read origin") && said.contains("--encrypt"), "{said}");
+    assert!(
+        said.contains("everyone who can read origin") && said.contains("--encrypt"),
+        "{said}"
+    );
     publish(&a, "one");
     publish(&site.member("b"), "two");
     a.ok(&["pull", "--all"]);
@@ -88,13 +104,23 @@ fn ssh_finds_no_terminal_to_ask_for_a_passphrase_on() {
     let site = Site::new(Kind::Git);
     let a = site.founder("a");
     let nobody = TcpListener::bind("127.0.0.1:0").unwrap();
-    a.write("../ssh", "(: < /dev/tty) && echo asked >&2; echo askpass $SSH_ASKPASS_REQUIRE >&2; exit 255");
+    a.write(
+        "../ssh",
+        "(: < /dev/tty) && echo asked >&2; echo askpass $SSH_ASKPASS_REQUIRE >&2; exit 255",
+    );
     a.with("AT", nobody.local_addr().unwrap().to_string())
         .sh(r#"git remote set-url origin ssh://$AT/repo.git
         git config core.sshCommand "sh $PWD/../ssh"; git config ssh.variant ssh"#);
-    let ran = a.feed("script", &["-qec", ": < /dev/tty && nests push", "/dev/null"], "");
+    let ran = a.feed(
+        "script",
+        &["-qec", ": < /dev/tty && nests push", "/dev/null"],
+        "",
+    );
     assert!(ran.code == 3 && !ran.stdout.contains("asked"), "{ran:?}");
-    assert!(ran.stdout.contains("askpass never") && ran.stdout.contains("load the SSH key"), "{ran:?}");
+    assert!(
+        ran.stdout.contains("askpass never") && ran.stdout.contains("load the SSH key"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -104,10 +130,16 @@ fn a_separate_repository_keeps_the_nest_off_origin() {
     a.sh("git init -q --bare ../private.git");
     a.ok(&["init", "--remote", "git+../private.git"]);
     record(&a, "one");
-    let link = a.json(&["share"])["agent_link"].as_str().unwrap().to_owned();
+    let link = a.json(&["share"])["agent_link"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let b = site.clone("b");
     b.ok(&["resume", &link]);
-    assert_eq!((b.read("one.txt").as_str(), nest_refs(&site)), ("the work of one\n", 0));
+    assert_eq!(
+        (b.read("one.txt").as_str(), nest_refs(&site)),
+        ("the work of one\n", 0)
+    );
 }
 
 #[test]
@@ -117,7 +149,8 @@ fn discovery_asks_each_git_remote_once() {
     let b = site.clone("b");
     b.sh("git config remote.origin.uploadpack 'echo >> ../asked; git upload-pack'");
     assert!(
-        b.ok(&["status"]).starts_with("Discovered remote: nests://origin\nRun: nests pull nests://origin")
+        b.ok(&["status"])
+            .starts_with("Discovered remote: nests://origin\nRun: nests pull nests://origin")
     );
     assert_eq!(b.read("../asked"), "\n");
     b.sh("test ! -e .nests; test ! -e .git/nests");
@@ -174,7 +207,9 @@ fn a_host_that_rejects_the_namespace_is_named_as_the_cause() {
 fn the_checkouts_url_rules_and_ssh_command_apply() {
     let site = Site::new(Kind::Git);
     let nobody = TcpListener::bind("127.0.0.1:0").unwrap();
-    let a = site.clone("a").with("AT", nobody.local_addr().unwrap().to_string());
+    let a = site
+        .clone("a")
+        .with("AT", nobody.local_addr().unwrap().to_string());
     a.sh(r#"echo 'for last; do :; done; echo "$last" >> ~/calls; exec sh -c "git ${last#git-}"' > ~/ssh
         git config core.sshCommand "sh $HOME/ssh"; git config ssh.variant ssh
         git config "url.ssh://$AT$(dirname "$PWD")/.insteadOf" "$PWD/alias/"
@@ -193,7 +228,10 @@ fn a_public_repository_takes_no_plain_push_unless_told_to() {
     let host = host(&site.world, false);
     let [plain, encrypted] = ["plain", "encrypted"].map(|name| {
         let machine = site.clone(name);
-        machine.sh(&format!("git remote set-url origin {}/origin.git", host.url));
+        machine.sh(&format!(
+            "git remote set-url origin {}/origin.git",
+            host.url
+        ));
         machine.ok(&["init", "--new", "--name", name, "--remote", "origin"]);
         record(&machine, name);
         machine.fails(&["push"], 1, "is public");
@@ -201,7 +239,10 @@ fn a_public_repository_takes_no_plain_push_unless_told_to() {
         machine
     });
     let mirrored = site.clone("mirrored");
-    mirrored.sh(&format!("git remote set-url --push origin {}/origin.git", host.url));
+    mirrored.sh(&format!(
+        "git remote set-url --push origin {}/origin.git",
+        host.url
+    ));
     mirrored.ok(&["init", "--new", "--name", "mirrored", "--remote", "origin"]);
     record(&mirrored, "mirrored");
     mirrored.fails(&["push"], 1, "is public");
@@ -221,15 +262,25 @@ fn credentials_reach_a_private_repository_and_nothing_else() {
     let with_password = format!("{}/origin.git", host.url.replace("//", "//me:sesame@"));
     let (a, b) = (site.clone("a"), site.clone("b"));
     a.sh(&format!("git remote set-url origin {with_password}"));
-    a.fails(&["init", "--remote", &format!("git+{with_password}")], 1, "holds a credential");
+    a.fails(
+        &["init", "--remote", &format!("git+{with_password}")],
+        1,
+        "holds a credential",
+    );
     a.ok(&["init", "--remote", "origin"]);
     record(&a, "one");
     let shared = a.nests(&["share"]);
-    assert!(shared.code == 0 && !format!("{shared:?}").contains("sesame"), "{shared:?}");
+    assert!(
+        shared.code == 0 && !format!("{shared:?}").contains("sesame"),
+        "{shared:?}"
+    );
     assert_eq!(holders_of("sesame", &a.root), [a.root.join(".git/config")]);
     assert!(site.holders_of("sesame").is_empty());
 
-    b.sh(&format!("git remote set-url origin {}/origin.git", host.url));
+    b.sh(&format!(
+        "git remote set-url origin {}/origin.git",
+        host.url
+    ));
     assert_eq!(state(&b), "unknown");
     b.sh("git config credential.helper '!f() { echo username=me; echo password=sesame; }; f'");
     b.ok(&["resume", "origin"]);
@@ -246,8 +297,13 @@ fn a_transport_that_hangs_is_ended_with_all_that_it_started() {
         // The pipe is at its end once no process has it open.
         let mut reader = Background(a.command("cat").arg("../held").spawn().unwrap());
         let ran = a.with("NESTS_TIMEOUT", "3").nests(&[command]);
-        assert!(ran.code == 3 && format!("{ran:?}").contains("did not answer in time"), "{ran:?}");
-        eventually("the transport ends", || reader.0.try_wait().unwrap().is_some());
+        assert!(
+            ran.code == 3 && format!("{ran:?}").contains("did not answer in time"),
+            "{ran:?}"
+        );
+        eventually("the transport ends", || {
+            reader.0.try_wait().unwrap().is_some()
+        });
     }
 }
 
@@ -257,7 +313,12 @@ fn pushes_send_only_what_is_new_and_refs_stay_few() {
     let a = site.founder("a");
     a.write("large.bin", random_bytes(6, 3 << 20));
     publish(&a, "large");
-    let size = || files_in(&site.world.path("origin.git/objects")).values().map(Vec::len).sum::<usize>();
+    let size = || {
+        files_in(&site.world.path("origin.git/objects"))
+            .values()
+            .map(Vec::len)
+            .sum::<usize>()
+    };
     let before = size();
     for number in 0..20 {
         publish(&a, &format!("step{number}"));

@@ -49,7 +49,10 @@ impl Site {
                 "s3://nests/team".into()
             }
             Kind::Server => {
-                let mut serve = world.machine("server").with("NESTS_ADMIN_TOKEN", &token).command(NESTS);
+                let mut serve = world
+                    .machine("server")
+                    .with("NESTS_ADMIN_TOKEN", &token)
+                    .command(NESTS);
                 serve.args([
                     "--json",
                     "serve",
@@ -58,14 +61,28 @@ impl Site {
                     "--store",
                     &world.folder("remote"),
                 ]);
-                let serve = server
-                    .insert(Background(serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()));
+                let serve = server.insert(Background(
+                    serve
+                        .stdout(Stdio::piped())
+                        .stderr(Stdio::null())
+                        .spawn()
+                        .unwrap(),
+                ));
                 let stdout = BufReader::new(serve.0.stdout.as_mut().unwrap());
-                let started = serde_json::Deserializer::from_reader(stdout).into_iter::<Value>().next();
+                let started = serde_json::Deserializer::from_reader(stdout)
+                    .into_iter::<Value>()
+                    .next();
                 started.unwrap().unwrap()["url"].as_str().unwrap().into()
             }
         };
-        Self { _server: server, s3, world, remote, kind, token }
+        Self {
+            _server: server,
+            s3,
+            world,
+            remote,
+            kind,
+            token,
+        }
     }
 
     /// A fresh clone that may use the remote, and has no Nest yet.
@@ -73,7 +90,9 @@ impl Site {
         // A busy test machine must not look like a remote that hangs.
         let machine = self.world.clone(name).with("NESTS_TIMEOUT", "120");
         match (self.kind, &self.s3) {
-            (Kind::Server, _) => machine.with("NESTS_SERVER", &self.remote).with("NESTS_TOKEN", &self.token),
+            (Kind::Server, _) => machine
+                .with("NESTS_SERVER", &self.remote)
+                .with("NESTS_TOKEN", &self.token),
             (_, Some(s3)) => s3.admit(&machine),
             _ => machine,
         }
@@ -99,11 +118,10 @@ impl Site {
         let copy = tempfile::tempdir().unwrap();
         match (self.kind, &self.s3) {
             (Kind::Git, _) => {
-                self.world
-                    .machine("host")
-                    .with("COPY", copy.path())
-                    .sh(r#"cd ../origin.git; git for-each-ref --format='%(objectname)' refs/nests |
-                       while read id; do git cat-file blob $id:data > "$COPY/$id"; done"#);
+                self.world.machine("host").with("COPY", copy.path()).sh(
+                    r#"cd ../origin.git; git for-each-ref --format='%(objectname)' refs/nests |
+                       while read id; do git cat-file blob $id:data > "$COPY/$id"; done"#,
+                );
             }
             (_, Some(s3)) => s3.download("team", copy.path()),
             _ => return holders_of(text, &self.world.path("remote")),
@@ -128,22 +146,36 @@ pub(crate) fn publish(machine: &Machine, name: &str) {
 #[track_caller]
 pub(crate) fn messages(machine: &Machine) -> BTreeSet<String> {
     let log = machine.items(&["log", "--limit", "5000"]);
-    log.iter().map(|item| item["message"].as_str().unwrap().into()).collect()
+    log.iter()
+        .map(|item| item["message"].as_str().unwrap().into())
+        .collect()
 }
 
 /// The state that `status` gives. It has a fixed deadline, which a busy test machine can miss.
 #[track_caller]
 fn state(machine: &Machine) -> String {
-    let ask = || serde_json::from_str::<Value>(&machine.nests(&["--json", "status"]).stdout).unwrap();
-    let is_late = |status: &Value| status["cause"].as_str().is_some_and(|cause| cause.contains("in time"));
-    let status = std::iter::repeat_with(ask).take(5).find(|status| !is_late(status));
-    status.expect("the remote answers")["state"].as_str().unwrap().into()
+    let ask =
+        || serde_json::from_str::<Value>(&machine.nests(&["--json", "status"]).stdout).unwrap();
+    let is_late = |status: &Value| {
+        status["cause"]
+            .as_str()
+            .is_some_and(|cause| cause.contains("in time"))
+    };
+    let status = std::iter::repeat_with(ask)
+        .take(5)
+        .find(|status| !is_late(status));
+    status.expect("the remote answers")["state"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 /// The files of a store below `folder` that are `packs` or `heads`, largest first.
 pub(crate) fn stored(folder: &Path, sort: &str) -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        files_in(folder).into_iter().filter(|(path, _)| path.parent().unwrap().ends_with(sort)).collect();
+    let mut files: Vec<_> = files_in(folder)
+        .into_iter()
+        .filter(|(path, _)| path.parent().unwrap().ends_with(sort))
+        .collect();
     files.sort_by_key(|(_, bytes)| std::cmp::Reverse(bytes.len()));
     files.into_iter().map(|(path, _)| path).collect()
 }

@@ -10,19 +10,38 @@ fn endpoint(site: &Site) -> String {
 
 #[test]
 fn without_credentials_nobody_is_asked_for_any() {
-    let (world, mock) = (World::new(), Wire::start(|_, _| answer("404 Not Found", "", "")));
-    let a = world.clone("a").with("AWS_ENDPOINT_URL", &mock.url).with("AWS_METADATA_ENDPOINT", &mock.url);
-    a.fails(&["pull", "s3://bucket/prefix"], 3, "there are no S3 credentials");
+    let (world, mock) = (
+        World::new(),
+        Wire::start(|_, _| answer("404 Not Found", "", "")),
+    );
+    let a = world
+        .clone("a")
+        .with("AWS_ENDPOINT_URL", &mock.url)
+        .with("AWS_METADATA_ENDPOINT", &mock.url);
+    a.fails(
+        &["pull", "s3://bucket/prefix"],
+        3,
+        "there are no S3 credentials",
+    );
     assert_eq!(mock.take_count(), 0);
 }
 
 #[test]
 fn settings_that_no_request_could_carry_are_named() {
-    let (world, mock) = (World::new(), Wire::start(|_, _| answer("404 Not Found", "", "")));
-    let a = world.clone("a").with("AWS_ENDPOINT_URL", &mock.url).with("AWS_METADATA_ENDPOINT", &mock.url);
-    let a = a.with("AWS_ACCESS_KEY_ID", "test").with("AWS_SECRET_ACCESS_KEY", "test");
+    let (world, mock) = (
+        World::new(),
+        Wire::start(|_, _| answer("404 Not Found", "", "")),
+    );
+    let a = world
+        .clone("a")
+        .with("AWS_ENDPOINT_URL", &mock.url)
+        .with("AWS_METADATA_ENDPOINT", &mock.url);
+    let a = a
+        .with("AWS_ACCESS_KEY_ID", "test")
+        .with("AWS_SECRET_ACCESS_KEY", "test");
     for name in ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION"] {
-        a.with(name, "pasted\r\n").fails(&["pull", "s3://bucket/prefix"], 3, name);
+        a.with(name, "pasted\r\n")
+            .fails(&["pull", "s3://bucket/prefix"], 3, name);
     }
     a.with("AWS_ENDPOINT_URL", format!("{} ", mock.url)).fails(
         &["pull", "s3://bucket/prefix"],
@@ -58,7 +77,10 @@ fn throttled_requests_are_tried_again() {
         1 => answer("429 Too Many Requests", "", ""),
         _ => request.forward(&server),
     });
-    publish(&site.founder("a").with("AWS_ENDPOINT_URL", &throttled.url), "second");
+    publish(
+        &site.founder("a").with("AWS_ENDPOINT_URL", &throttled.url),
+        "second",
+    );
     let b = site.clone("b").with("AWS_ENDPOINT_URL", &throttled.url);
     b.ok(&["resume", &site.remote]);
     assert_eq!(b.read("second.txt"), "the work of second\n");
@@ -70,18 +92,22 @@ fn throttled_requests_are_tried_again() {
 fn pushes_at_once_survive_on_a_server_that_refuses_conditional_requests() {
     let site = Site::new(Kind::S3);
     let server = endpoint(&site);
-    let plain =
-        Wire::start(move |request, _| match [request.header("if-none-match"), request.header("if-match")] {
+    let plain = Wire::start(move |request, _| {
+        match [request.header("if-none-match"), request.header("if-match")] {
             ["", ""] => request.forward(&server),
             _ => answer("501 Not Implemented", "", ""),
-        });
+        }
+    });
     let machines = [("b", site.founder("a")), ("c", site.member("b"))];
     std::thread::scope(|scope| {
         for (name, machine) in &machines {
             scope.spawn(|| publish(&machine.with("AWS_ENDPOINT_URL", &plain.url), name));
         }
     });
-    assert_eq!(messages(&site.member("c")), ["first", "b", "c"].map(String::from).into());
+    assert_eq!(
+        messages(&site.member("c")),
+        ["first", "b", "c"].map(String::from).into()
+    );
 }
 
 #[test]
@@ -91,7 +117,10 @@ fn a_listing_of_several_pages_is_read_to_its_end() {
     let a = site.founder("a");
     let id = a.json(&["pull"])["nest"].as_str().unwrap().to_owned();
     // These sort before every file of the store, and fill the first page.
-    site.s3.as_ref().unwrap().put_empty((0..1005).map(|number| format!("team/nests/{id}/a{number}")));
+    site.s3
+        .as_ref()
+        .unwrap()
+        .put_empty((0..1005).map(|number| format!("team/nests/{id}/a{number}")));
     publish(&a, "second");
     assert_eq!(messages(&site.member("b")).len(), 2);
 }

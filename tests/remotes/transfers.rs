@@ -25,16 +25,27 @@ impl Fragile {
         let [requests, bytes] = [PLENTY; 2].map(|left| Arc::new(AtomicUsize::new(left)));
         let (server, allowed, left) = (site.remote.clone(), requests.clone(), bytes.clone());
         let wire = Wire::start(move |request, number| {
-            let spend =
-                |size: usize| left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(size)).is_ok();
+            let spend = |size: usize| {
+                left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(size))
+                    .is_ok()
+            };
             if number > allowed.load(SeqCst) || !spend(request.body.len()) {
                 return Vec::new();
             }
             let answer = request.forward(&server);
-            if number < allowed.load(SeqCst) && spend(answer.len()) { answer } else { Vec::new() }
+            if number < allowed.load(SeqCst) && spend(answer.len()) {
+                answer
+            } else {
+                Vec::new()
+            }
         });
         site.remote.clone_from(&wire.url);
-        Self { site, wire, requests, bytes }
+        Self {
+            site,
+            wire,
+            requests,
+            bytes,
+        }
     }
 
     /// Whether the command got through on that many requests.
@@ -80,13 +91,26 @@ fn a_push_cut_at_any_request_leaves_the_remote_whole() {
 fn a_first_push_cut_at_any_request_is_finished_by_the_next() {
     let fragile = Fragile::new();
     for requests in 0.. {
-        let (a, name) = (fragile.site.clone(&format!("a{requests}")), format!("n{requests}"));
-        a.ok(&["init", "--new", "--name", &name, "--remote", &fragile.site.remote]);
+        let (a, name) = (
+            fragile.site.clone(&format!("a{requests}")),
+            format!("n{requests}"),
+        );
+        a.ok(&[
+            "init",
+            "--new",
+            "--name",
+            &name,
+            "--remote",
+            &fragile.site.remote,
+        ]);
         record(&a, &name);
         let survived = fragile.survives(requests, &a, &["push"]);
         a.ok(&["push"]);
         let b = fragile.site.clone(&format!("b{requests}"));
-        b.ok(&["resume", &format!("nests://{name}?remote={}", fragile.site.remote)]);
+        b.ok(&[
+            "resume",
+            &format!("nests://{name}?remote={}", fragile.site.remote),
+        ]);
         assert_eq!(messages(&b), [name].into());
         if survived {
             break;
@@ -99,11 +123,16 @@ fn a_pull_cut_at_any_request_leaves_the_clone_whole() {
     let fragile = Fragile::new();
     fragile.site.founder("a");
     for requests in 0.. {
-        let (b, pull) =
-            (fragile.site.clone(&format!("b{requests}")), ["pull", "--all", &fragile.site.remote]);
+        let (b, pull) = (
+            fragile.site.clone(&format!("b{requests}")),
+            ["pull", "--all", &fragile.site.remote],
+        );
         let survived = fragile.survives(requests, &b, &pull);
         let checked = b.nests(&["fsck"]);
-        assert!(checked.code == 0 || checked.stderr.contains("no Nest yet"), "{checked:?}");
+        assert!(
+            checked.code == 0 || checked.stderr.contains("no Nest yet"),
+            "{checked:?}"
+        );
         b.ok(&pull);
         assert_eq!(b.json(&["fsck"])["promised"], 0);
         assert_eq!(messages(&b).len(), 1);
@@ -130,7 +159,11 @@ fn a_retry_moves_only_the_rest() {
 /// Each kind of remote that speaks HTTP, at `url`, is unknown, and work goes on without it.
 fn is_unknown_over_http(url: &str) {
     let (world, token) = (World::new(), noise(4, 40));
-    let remotes = [url.into(), format!("git+{url}/repo.git"), "s3://bucket/prefix".to_owned()];
+    let remotes = [
+        url.into(),
+        format!("git+{url}/repo.git"),
+        "s3://bucket/prefix".to_owned(),
+    ];
     std::thread::scope(|scope| {
         for (number, remote) in remotes.iter().enumerate() {
             let settings = [
@@ -142,9 +175,15 @@ fn is_unknown_over_http(url: &str) {
                 ("AWS_SECRET_ACCESS_KEY", &token),
             ];
             let a = world.clone(&format!("a{number}"));
-            let (a, token) = (settings.iter().fold(a, |a, (name, value)| a.with(name, value)), &token);
+            let (a, token) = (
+                settings
+                    .iter()
+                    .fold(a, |a, (name, value)| a.with(name, value)),
+                &token,
+            );
             scope.spawn(move || {
-                a.with("NESTS_TIMEOUT", "120").ok(&["init", "--new", "--remote", remote]);
+                a.with("NESTS_TIMEOUT", "120")
+                    .ok(&["init", "--new", "--remote", remote]);
                 record(&a, "offline");
                 for command in ["status", "push", "pull"] {
                     let ran = a.nests(&[command]);
@@ -184,6 +223,9 @@ fn a_sign_in_page_is_not_taken_for_an_empty_remote() {
     let page = "<html><body>Sign in to use this network</body></html>";
     let portal = Wire::start(|_, _| answer("200 OK", "Content-Type: text/html\r\n", page));
     let world = World::new();
-    let a = world.clone("a").with("NESTS_SERVER", &portal.url).with("NESTS_TOKEN", noise(5, 40));
+    let a = world
+        .clone("a")
+        .with("NESTS_SERVER", &portal.url)
+        .with("NESTS_TOKEN", noise(5, 40));
     assert_eq!(state(&a), "unknown");
 }

@@ -14,8 +14,15 @@ pub(super) struct Request {
 impl Request {
     fn read(stream: &TcpStream) -> Option<Self> {
         let mut reader = BufReader::new(stream);
-        let lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-        let mut request = Self { lines: lines.collect(), body: Vec::new() };
+        let lines = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
+        let mut request = Self {
+            lines: lines.collect(),
+            body: Vec::new(),
+        };
         request.lines.first()?;
         request.body = vec![0; request.header("content-length").parse().unwrap_or(0)];
         reader.read_exact(&mut request.body).ok().map(|()| request)
@@ -23,7 +30,9 @@ impl Request {
 
     pub(super) fn header(&self, name: &str) -> &str {
         let mut headers = self.lines.iter().filter_map(|line| line.split_once(": "));
-        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
+        headers
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map_or("", |(_, value)| value)
     }
 
     /// The answer of the server at `url`.
@@ -39,8 +48,11 @@ impl Request {
 
 /// `headers` are whole lines.
 pub(super) fn answer(status: &str, headers: &str, body: &str) -> Vec<u8> {
-    format!("HTTP/1.1 {status}\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len())
-        .into()
+    format!(
+        "HTTP/1.1 {status}\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+    .into()
 }
 
 pub(super) struct Wire {
@@ -50,10 +62,14 @@ pub(super) struct Wire {
 
 impl Wire {
     /// `handle` is given each request and its number, from 0. An empty answer cuts the connection.
-    pub(super) fn start(handle: impl Fn(&Request, usize) -> Vec<u8> + Send + Sync + 'static) -> Self {
+    pub(super) fn start(
+        handle: impl Fn(&Request, usize) -> Vec<u8> + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let wire =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let wire = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let (handle, requests) = (Arc::new(handle), wire.requests.clone());
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {

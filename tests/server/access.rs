@@ -7,13 +7,25 @@ use super::{ADMIN, Server, share, status, text};
 use crate::support::{NESTS, World, holders_of};
 
 fn session(token: &str) -> String {
-    format!("nests_session={}", token.bytes().map(|byte| format!("{byte:02x}")).collect::<String>())
+    format!(
+        "nests_session={}",
+        token
+            .bytes()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+    )
 }
 
 fn form_key(server: &Server, token: &str) -> String {
-    let page = server.request("GET", "/admin", "").header("cookie", session(token)).send().unwrap();
+    let page = server
+        .request("GET", "/admin", "")
+        .header("cookie", session(token))
+        .send()
+        .unwrap();
     let page = page.text().unwrap();
-    page.split_once("name=\"key\" value=\"").map_or("", |(_, rest)| &rest[..64]).into()
+    page.split_once("name=\"key\" value=\"")
+        .map_or("", |(_, rest)| &rest[..64])
+        .into()
 }
 
 #[test]
@@ -46,7 +58,10 @@ fn every_route_checks_every_role() {
     const REDIRECT: [u16; 7] = [401, 401, 403, 403, 404, 303, 303];
     const SIGN: [u16; 7] = [401, 401, 403, 403, 303, 303, 303];
     let pack = format!("/v1/files/nests/{nest}/packs/{}", Id::of(b"a pack"));
-    let marker = format!("/v1/files/fingerprints/{}/{nest}-shop", Id::of(b"a repository"));
+    let marker = format!(
+        "/v1/files/fingerprints/{}/{nest}-shop",
+        Id::of(b"a repository")
+    );
 
     for (column, (caller, token)) in callers.iter().enumerate() {
         let made = |path: &str, body: &Value| text(&server.ask("POST", path, admin, body)["id"]);
@@ -60,36 +75,102 @@ fn every_route_checks_every_role() {
             ("GET", "/agents/nests.md".into(), none(), ANYONE),
             ("GET", "/v1/whoami".into(), none(), ANY_TOKEN),
             ("GET", "/v1/files".into(), none(), ANY_TOKEN),
-            ("GET", format!("/v1/files/nests/{nest}/descriptor"), none(), READ),
+            (
+                "GET",
+                format!("/v1/files/nests/{nest}/descriptor"),
+                none(),
+                READ,
+            ),
             ("PUT", pack.clone(), "a pack".into(), WRITE),
             ("DELETE", pack.clone(), none(), WRITE),
             ("PUT", marker.clone(), none(), WRITE),
             ("DELETE", marker.clone(), none(), OWN_ADMIN),
             ("GET", "/v1/tokens".into(), none(), ANY_ADMIN),
-            ("POST", "/v1/tokens".into(), json!({"role": "admin", "nest": "shop"}).to_string(), OWN_ADMIN),
-            ("DELETE", format!("/v1/tokens/{}", a_token()), none(), OWN_ADMIN),
-            ("GET", "/v1/links".into(), none(), [401, 401, 403, 200, 200, 200, 200]),
+            (
+                "POST",
+                "/v1/tokens".into(),
+                json!({"role": "admin", "nest": "shop"}).to_string(),
+                OWN_ADMIN,
+            ),
+            (
+                "DELETE",
+                format!("/v1/tokens/{}", a_token()),
+                none(),
+                OWN_ADMIN,
+            ),
+            (
+                "GET",
+                "/v1/links".into(),
+                none(),
+                [401, 401, 403, 200, 200, 200, 200],
+            ),
             ("POST", "/v1/links".into(), link.to_string(), WRITE),
-            ("DELETE", format!("/v1/links/{}", made("/v1/links", &link)), none(), WRITE),
+            (
+                "DELETE",
+                format!("/v1/links/{}", made("/v1/links", &link)),
+                none(),
+                WRITE,
+            ),
             ("GET", format!("/v1/trash/{nest}"), none(), OWN_ADMIN),
-            ("POST", format!("/v1/trash/{nest}/restore"), none(), OWN_ADMIN),
+            (
+                "POST",
+                format!("/v1/trash/{nest}/restore"),
+                none(),
+                OWN_ADMIN,
+            ),
             ("DELETE", format!("/v1/trash/{nest}"), none(), OWN_ADMIN),
-            ("POST", "/admin/sign-in".into(), format!("token={token}"), SIGN),
+            (
+                "POST",
+                "/admin/sign-in".into(),
+                format!("token={token}"),
+                SIGN,
+            ),
             ("GET", "/admin".into(), none(), ANY_ADMIN),
             ("GET", format!("/admin/nests/{nest}"), none(), REDIRECT),
-            ("POST", "/admin/tokens".into(), form("role=read&nest=shop"), OWN_ADMIN),
-            ("POST", format!("/admin/tokens/{}/revoke", a_token()), form(""), REDIRECT),
-            ("POST", "/admin/links".into(), form(&format!("nest={nest}&days=1")), OWN_ADMIN),
-            ("POST", format!("/admin/links/{}/revoke", made("/v1/links", &link)), form(""), REDIRECT),
-            ("POST", format!("/admin/trash/{nest}/restore"), form(""), REDIRECT),
+            (
+                "POST",
+                "/admin/tokens".into(),
+                form("role=read&nest=shop"),
+                OWN_ADMIN,
+            ),
+            (
+                "POST",
+                format!("/admin/tokens/{}/revoke", a_token()),
+                form(""),
+                REDIRECT,
+            ),
+            (
+                "POST",
+                "/admin/links".into(),
+                form(&format!("nest={nest}&days=1")),
+                OWN_ADMIN,
+            ),
+            (
+                "POST",
+                format!("/admin/links/{}/revoke", made("/v1/links", &link)),
+                form(""),
+                REDIRECT,
+            ),
+            (
+                "POST",
+                format!("/admin/trash/{nest}/restore"),
+                form(""),
+                REDIRECT,
+            ),
             ("POST", "/admin/sign-out".into(), form(""), SIGN),
         ];
         for view in ["", "/timeline", "/diff", "/artifacts", "/patch"] {
             routes.push(("GET", format!("{human}{view}"), none(), ANYONE));
-            routes.push(("GET", format!("/admin/nests/{nest}/{snapshot}{view}"), none(), OWN_ADMIN));
+            routes.push((
+                "GET",
+                format!("/admin/nests/{nest}/{snapshot}{view}"),
+                none(),
+                OWN_ADMIN,
+            ));
         }
-        routes
-            .extend(["", "/patch", "/bundle"].map(|part| ("GET", format!("{agent}{part}"), none(), ANYONE)));
+        routes.extend(
+            ["", "/patch", "/bundle"].map(|part| ("GET", format!("{agent}{part}"), none(), ANYONE)),
+        );
         for (method, path, body, expected) in routes {
             let mut request = server.request(method, &path, token).body(body);
             if !token.is_empty() {
@@ -114,7 +195,10 @@ fn a_nest_that_one_may_not_see_looks_like_none() {
     let b = server.sign_in(world.clone("b"), &token);
     assert_eq!(b.json(&["status"])["state"], "none");
     assert_eq!(server.files("", &token), [""; 0]);
-    assert_eq!(server.ask("GET", "/v1/links", &token, &().into())["items"], json!([]));
+    assert_eq!(
+        server.ask("GET", "/v1/links", &token, &().into())["items"],
+        json!([])
+    );
     assert_eq!(b.items(&["token", "list"]).len(), 1);
     let answer = |nest: String| {
         server
@@ -125,7 +209,10 @@ fn a_nest_that_one_may_not_see_looks_like_none() {
             .unwrap()
     };
     assert_eq!(answer(server.nest_id("shop")), answer("1".repeat(32)));
-    assert_eq!(b.json(&["token", "create", "--role", "admin"])["nest"], "0".repeat(32));
+    assert_eq!(
+        b.json(&["token", "create", "--role", "admin"])["nest"],
+        "0".repeat(32)
+    );
 }
 
 #[test]
@@ -137,7 +224,14 @@ fn the_servers_own_records_are_out_of_reach() {
     for folder in ["server/tokens", "nests/..%2Fserver%2Ftokens"] {
         assert_eq!(server.files(&format!("{folder}/"), ADMIN), [""; 0]);
         for method in ["GET", "PUT", "DELETE"] {
-            assert_eq!(server.status(method, &format!("/v1/files/{folder}/{}", record.trim()), ADMIN), 404);
+            assert_eq!(
+                server.status(
+                    method,
+                    &format!("/v1/files/{folder}/{}", record.trim()),
+                    ADMIN
+                ),
+                404
+            );
         }
     }
 }
@@ -149,23 +243,36 @@ fn tokens_are_made_used_and_revoked_from_the_command_line() {
     server.nest(&world, "shop");
     let admin = world.machine("admin");
     admin.fails(&["token", "list"], 1, "not signed in");
-    for (input, code, said) in [("wrong", 3, "refused the token"), ("", 1, "did not hold a token")] {
+    for (input, code, said) in [
+        ("wrong", 3, "refused the token"),
+        ("", 1, "did not hold a token"),
+    ] {
         let ran = admin.feed(NESTS, &["login", &server.url], input);
         assert!(ran.code == code && ran.stderr.contains(said), "{ran:?}");
     }
     let admin = server.sign_in(admin, ADMIN);
-    admin.fails(&["token", "create", "--role", "read", "--nest", "absent"], 1, "no such Nest");
+    admin.fails(
+        &["token", "create", "--role", "read", "--nest", "absent"],
+        1,
+        "no such Nest",
+    );
     let made = admin.json(&["token", "create", "--role", "read", "--nest", "shop"]);
     assert_eq!(admin.items(&["token", "list"])[0]["id"], made["id"]);
 
-    let b = world.clone("b").with("NESTS_SERVER", &server.url).with("NESTS_TOKEN", text(&made["token"]));
+    let b = world
+        .clone("b")
+        .with("NESTS_SERVER", &server.url)
+        .with("NESTS_TOKEN", text(&made["token"]));
     b.ok(&["resume"]);
     b.write("new.txt", "changed\n");
     b.ok(&["snapshot", "-m", "By a reader"]);
     b.fails(&["push"], 3, "needs a write token");
     admin.ok(&["token", "revoke", &text(&made["id"])]);
     let ran = b.nests(&["status"]);
-    assert!(ran.code == 3 && ran.stdout.starts_with("Nest status unknown: "), "{ran:?}");
+    assert!(
+        ran.code == 3 && ran.stdout.starts_with("Nest status unknown: "),
+        "{ran:?}"
+    );
     admin.fails(&["token", "revoke", &text(&made["id"])], 1, "no such token");
 
     admin.ok(&["logout", &server.url]);
@@ -182,20 +289,46 @@ fn a_write_token_cannot_destroy_history() {
     let before = server.files("", ADMIN);
     for name in &before {
         let path = format!("/v1/files/{name}");
-        assert_eq!(status(server.request("PUT", &path, &writer).body("other bytes")), 400, "{name}");
+        assert_eq!(
+            status(server.request("PUT", &path, &writer).body("other bytes")),
+            400,
+            "{name}"
+        );
         let is_kept_in_trash = name.contains("/heads/") || name.contains("/packs/");
-        assert_eq!(server.status("DELETE", &path, &writer), if is_kept_in_trash { 200 } else { 403 });
+        assert_eq!(
+            server.status("DELETE", &path, &writer),
+            if is_kept_in_trash { 200 } else { 403 }
+        );
     }
     let renamed = json!({"format": 1, "id": nest, "name": "renamed"});
     let descriptor = format!("/v1/files/nests/{nest}/descriptor");
-    assert_eq!(status(server.request("PUT", &descriptor, &writer).json(&renamed)), 409);
+    assert_eq!(
+        status(server.request("PUT", &descriptor, &writer).json(&renamed)),
+        409
+    );
 
-    let restore =
-        |since: &str| server.request("POST", &format!("/v1/trash/{nest}/restore?since={since}"), ADMIN);
+    let restore = |since: &str| {
+        server.request(
+            "POST",
+            &format!("/v1/trash/{nest}/restore?since={since}"),
+            ADMIN,
+        )
+    };
     assert_eq!(status(restore("yesterday")), 400);
-    assert_eq!(restore("2999-01-01T00:00:00Z").send().unwrap().json::<Value>().unwrap()["restored"], 0);
+    assert_eq!(
+        restore("2999-01-01T00:00:00Z")
+            .send()
+            .unwrap()
+            .json::<Value>()
+            .unwrap()["restored"],
+        0
+    );
     assert_eq!(status(restore("2000-01-01T00:00:00Z")), 200);
-    assert!(before.iter().all(|name| server.files("", ADMIN).contains(name)));
+    assert!(
+        before
+            .iter()
+            .all(|name| server.files("", ADMIN).contains(name))
+    );
     let b = server.sign_in(world.clone("b"), &writer);
     b.ok(&["resume"]);
     assert_eq!(b.read("new.txt"), "new\n");
@@ -205,22 +338,37 @@ fn a_write_token_cannot_destroy_history() {
 fn the_trash_keeps_a_file_for_thirty_days() {
     let world = World::new();
     let at = |day: &str| {
-        let machine = world.machine("server").with("NESTS_NOW", format!("2030-01-{day}T00:00:00Z"));
+        let machine = world
+            .machine("server")
+            .with("NESTS_NOW", format!("2030-01-{day}T00:00:00Z"));
         Server::on(&machine, &world.folder("store"), &[])
     };
     let nest = "0".repeat(32);
     for (day, content) in [("01", "deleted first"), ("03", "deleted later")] {
-        let (server, path) =
-            (at(day), format!("/v1/files/nests/{nest}/packs/{}", Id::of(content.as_bytes())));
-        assert_eq!(status(server.request("PUT", &path, ADMIN).body(content)), 200);
+        let (server, path) = (
+            at(day),
+            format!(
+                "/v1/files/nests/{nest}/packs/{}",
+                Id::of(content.as_bytes())
+            ),
+        );
+        assert_eq!(
+            status(server.request("PUT", &path, ADMIN).body(content)),
+            200
+        );
         assert_eq!(server.status("DELETE", &path, ADMIN), 200);
     }
-    let machine = world.machine("server").with("NESTS_NOW", "2030-02-01T00:00:00Z");
+    let machine = world
+        .machine("server")
+        .with("NESTS_NOW", "2030-02-01T00:00:00Z");
     let server = Server::on(&machine, &world.folder("store"), &[]);
     let holds = |content| !holders_of(content, &world.path("store")).is_empty();
     crate::support::eventually("the older file is swept", || !holds("deleted first"));
     assert!(holds("deleted later"));
-    assert_eq!(server.ask("DELETE", &format!("/v1/trash/{nest}"), ADMIN, &().into())["erased"], 1);
+    assert_eq!(
+        server.ask("DELETE", &format!("/v1/trash/{nest}"), ADMIN, &().into())["erased"],
+        1
+    );
     assert!(!holds("deleted later"));
 }
 
@@ -229,13 +377,36 @@ fn forms_refuse_other_sites() {
     let world = World::new();
     let server = Server::start(&world);
     let create = |key: &str, site: &str| {
-        let request = server.request("POST", "/admin/tokens", "").header("cookie", session(ADMIN));
-        status(request.header("sec-fetch-site", site).body(format!("role=admin&key={key}")))
+        let request = server
+            .request("POST", "/admin/tokens", "")
+            .header("cookie", session(ADMIN));
+        status(
+            request
+                .header("sec-fetch-site", site)
+                .body(format!("role=admin&key={key}")),
+        )
     };
     let key = form_key(&server, ADMIN);
-    assert_eq!([create("", "same-origin"), create(&key, "cross-site"), create(&key, "same-site")], [403; 3]);
-    assert_eq!(server.ask("GET", "/v1/tokens", ADMIN, &().into())["items"], json!([]));
+    assert_eq!(
+        [
+            create("", "same-origin"),
+            create(&key, "cross-site"),
+            create(&key, "same-site")
+        ],
+        [403; 3]
+    );
+    assert_eq!(
+        server.ask("GET", "/v1/tokens", ADMIN, &().into())["items"],
+        json!([])
+    );
     assert_eq!(create(&key, "same-origin"), 200);
     // The cookie is good for the pages alone.
-    assert_eq!(status(server.request("GET", "/v1/tokens", "").header("cookie", session(ADMIN))), 401);
+    assert_eq!(
+        status(
+            server
+                .request("GET", "/v1/tokens", "")
+                .header("cookie", session(ADMIN))
+        ),
+        401
+    );
 }

@@ -34,14 +34,21 @@ impl Server {
     }
 
     fn on(machine: &Machine, store: &str, more: &[&str]) -> Self {
-        Self::run(&machine.with("NESTS_ADMIN_TOKEN", ADMIN), &[&["serve", "--store", store], more].concat())
+        Self::run(
+            &machine.with("NESTS_ADMIN_TOKEN", ADMIN),
+            &[&["serve", "--store", store], more].concat(),
+        )
     }
 
     pub(crate) fn run(machine: &Machine, args: &[&str]) -> Self {
         let log = std::path::Path::new(&machine.env["HOME"]).join("log");
         let mut command = machine.command(NESTS);
-        command.args(args).args(["--json", "--listen", "127.0.0.1:0"]);
-        command.stdout(Stdio::piped()).stderr(std::fs::File::create(&log).unwrap());
+        command
+            .args(args)
+            .args(["--json", "--listen", "127.0.0.1:0"]);
+        command
+            .stdout(Stdio::piped())
+            .stderr(std::fs::File::create(&log).unwrap());
         let mut process = Background(command.spawn().unwrap());
         let mut printed = String::new();
         let greeting: Value = BufReader::new(process.0.stdout.as_mut().unwrap())
@@ -51,8 +58,17 @@ impl Server {
                 serde_json::from_str(&printed).ok()
             })
             .unwrap();
-        let url = greeting["url"].as_str().unwrap_or_else(|| panic!("{greeting}")).into();
-        Self { url, greeting, machine: machine.clone(), process, client: http() }
+        let url = greeting["url"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{greeting}"))
+            .into();
+        Self {
+            url,
+            greeting,
+            machine: machine.clone(),
+            process,
+            client: http(),
+        }
     }
 
     fn log(&self) -> String {
@@ -61,9 +77,15 @@ impl Server {
 
     /// An empty token sends none.
     fn request(&self, method: &str, path: &str, token: &str) -> RequestBuilder {
-        let request =
-            self.client.request(Method::from_bytes(method.as_bytes()).unwrap(), self.url.clone() + path);
-        if token.is_empty() { request } else { request.bearer_auth(token) }
+        let request = self.client.request(
+            Method::from_bytes(method.as_bytes()).unwrap(),
+            self.url.clone() + path,
+        );
+        if token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(token)
+        }
     }
 
     fn status(&self, method: &str, path: &str, token: &str) -> u16 {
@@ -79,18 +101,30 @@ impl Server {
     }
 
     fn files(&self, prefix: &str, token: &str) -> Vec<String> {
-        let answer = self.request("GET", &format!("/v1/files?prefix={prefix}"), token).send().unwrap();
+        let answer = self
+            .request("GET", &format!("/v1/files?prefix={prefix}"), token)
+            .send()
+            .unwrap();
         serde_json::from_value(answer.json::<Value>().unwrap()["items"].take()).unwrap()
     }
 
     fn token(&self, role: &str, nest: Option<&str>) -> String {
         text(
-            &self.ask("POST", "/v1/tokens", ADMIN, &serde_json::json!({"role": role, "nest": nest}))["token"],
+            &self.ask(
+                "POST",
+                "/v1/tokens",
+                ADMIN,
+                &serde_json::json!({"role": role, "nest": nest}),
+            )["token"],
         )
     }
 
     fn nest_id(&self, slug: &str) -> String {
-        self.files(&format!("slugs/{slug}/"), ADMIN)[0].rsplit('/').next().unwrap().into()
+        self.files(&format!("slugs/{slug}/"), ADMIN)[0]
+            .rsplit('/')
+            .next()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
@@ -113,7 +147,10 @@ impl Server {
 
 #[track_caller]
 pub(crate) fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("not text: {value}")).into()
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("not text: {value}"))
+        .into()
 }
 
 /// The agent link and the human link.
@@ -129,5 +166,12 @@ fn status(request: RequestBuilder) -> u16 {
 
 #[track_caller]
 fn get(url: &str) -> String {
-    http().get(url).send().unwrap().error_for_status().unwrap().text().unwrap()
+    http()
+        .get(url)
+        .send()
+        .unwrap()
+        .error_for_status()
+        .unwrap()
+        .text()
+        .unwrap()
 }

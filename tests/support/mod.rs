@@ -15,9 +15,10 @@ pub(crate) const NESTS: &str = env!("CARGO_BIN_EXE_nests");
 
 /// A program that `.ci/run` installed, by its path below the folder that it installs into.
 pub(crate) fn tool(path: &str) -> PathBuf {
-    let tool =
-        PathBuf::from(std::env::var_os("NESTS_TEST_TOOLS").expect("set NESTS_TEST_TOOLS; see .ci/run"))
-            .join(path);
+    let tool = PathBuf::from(
+        std::env::var_os("NESTS_TEST_TOOLS").expect("set NESTS_TEST_TOOLS; see .ci/run"),
+    )
+    .join(path);
     assert!(tool.exists(), "{} is missing; see .ci/run", tool.display());
     tool
 }
@@ -30,10 +31,14 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new() -> Self {
-        let world = Self { folder: tempfile::tempdir().unwrap() };
-        world.machine("seed").sh("git init -q --bare ../origin.git && git init -q && mkdir src sub
+        let world = Self {
+            folder: tempfile::tempdir().unwrap(),
+        };
+        world.machine("seed").sh(
+            "git init -q --bare ../origin.git && git init -q && mkdir src sub
             echo '# Demo' > README.md && seq 1 20 > src/main.txt && echo file > sub/file.txt
-            git add -A && git commit -qm first && git push -q ../origin.git main");
+            git add -A && git commit -qm first && git push -q ../origin.git main",
+        );
         world
     }
 
@@ -54,7 +59,9 @@ impl World {
         fs::write(format!("{home}/.gitconfig"), config).unwrap();
         let inherited = std::env::var_os("PATH").unwrap();
         let path = std::env::join_paths(
-            [Path::new(NESTS).parent().unwrap().into()].into_iter().chain(std::env::split_paths(&inherited)),
+            [Path::new(NESTS).parent().unwrap().into()]
+                .into_iter()
+                .chain(std::env::split_paths(&inherited)),
         )
         .unwrap();
         let env = [
@@ -65,7 +72,10 @@ impl World {
         ];
         Machine {
             root: self.folder(name).into(),
-            env: env.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            env: env
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .collect(),
         }
     }
 
@@ -113,7 +123,10 @@ impl Machine {
         // Written by another process: a file that any thread here holds open cannot be run.
         self.feed(
             "sh",
-            &["-c", "mkdir -p ../wrapper; cat > ../wrapper/git; chmod +x ../wrapper/git"],
+            &[
+                "-c",
+                "mkdir -p ../wrapper; cat > ../wrapper/git; chmod +x ../wrapper/git",
+            ],
             wrapper,
         );
         self.with("PATH", self.sh("echo \"$PWD/../wrapper:$PATH\"").trim())
@@ -121,16 +134,28 @@ impl Machine {
 
     /// The same machine, in another folder.
     pub(crate) fn at(&self, folder: &str) -> Self {
-        Self { root: self.root.join(folder), ..self.clone() }
+        Self {
+            root: self.root.join(folder),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.root).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.root)
+            .stdin(Stdio::null());
         command
     }
 
-    pub(crate) fn feed(&self, program: impl AsRef<OsStr>, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    pub(crate) fn feed(
+        &self,
+        program: impl AsRef<OsStr>,
+        args: &[&str],
+        input: impl AsRef<[u8]>,
+    ) -> Ran {
         let mut child = self
             .command(program)
             .args(args)
@@ -142,10 +167,17 @@ impl Machine {
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
         let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(args.first() == Some(&"run") || !stderr.contains("panicked at"), "{args:?}: {stderr}");
-        Ran { code: output.status.code().unwrap_or(-1), stdout, stderr }
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(
+            args.first() == Some(&"run") || !stderr.contains("panicked at"),
+            "{args:?}: {stderr}"
+        );
+        Ran {
+            code: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 
     /// Runs a script, which has to succeed, and returns its stdout.
@@ -191,7 +223,10 @@ impl Machine {
     #[track_caller]
     pub(crate) fn bundle(&self, message: &str) -> String {
         self.ok(&["snapshot", "-m", message]);
-        self.json(&["share", "--bundle"])["agent_link"].as_str().unwrap().into()
+        self.json(&["share", "--bundle"])["agent_link"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     pub(crate) fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -212,9 +247,11 @@ pub(crate) fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         match entry.file_type().unwrap() {
             kind if kind.is_dir() => files.extend(files_in(&entry.path())),
-            kind if kind.is_file() => {
-                files.extend(fs::read(entry.path()).ok().map(|bytes| (entry.path(), bytes)))
-            }
+            kind if kind.is_file() => files.extend(
+                fs::read(entry.path())
+                    .ok()
+                    .map(|bytes| (entry.path(), bytes)),
+            ),
             _ => {}
         }
     }
@@ -223,16 +260,24 @@ pub(crate) fn files_in(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 /// The files below `folder` that hold `text`, as it is or in any zstd frame.
 pub(crate) fn holders_of(text: &str, folder: &Path) -> Vec<PathBuf> {
-    let holds = |bytes: &[u8]| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+    let holds = |bytes: &[u8]| {
+        bytes
+            .windows(text.len())
+            .any(|window| window == text.as_bytes())
+    };
     let in_frames = |bytes: &[u8]| {
-        (0..bytes.len()).filter(|at| bytes[*at..].starts_with(&[0x28, 0xb5, 0x2f, 0xfd])).any(|at| {
-            let mut frame = Vec::new();
-            let _ = std::io::copy(
-                &mut zstd::Decoder::with_buffer(&bytes[at..]).unwrap().single_frame(),
-                &mut frame,
-            );
-            holds(&frame)
-        })
+        (0..bytes.len())
+            .filter(|at| bytes[*at..].starts_with(&[0x28, 0xb5, 0x2f, 0xfd]))
+            .any(|at| {
+                let mut frame = Vec::new();
+                let _ = std::io::copy(
+                    &mut zstd::Decoder::with_buffer(&bytes[at..])
+                        .unwrap()
+                        .single_frame(),
+                    &mut frame,
+                );
+                holds(&frame)
+            })
     };
     files_in(folder)
         .into_iter()
@@ -244,7 +289,15 @@ pub(crate) fn holders_of(text: &str, folder: &Path) -> Vec<PathBuf> {
 /// Random-looking letters and digits, so that no test file holds anything like a secret.
 pub(crate) fn noise(seed: u64, length: usize) -> String {
     let mut rng = fastrand::Rng::with_seed(seed);
-    (0..length).map(|at| if at % 5 == 2 { rng.digit(10) } else { rng.alphabetic() }).collect()
+    (0..length)
+        .map(|at| {
+            if at % 5 == 2 {
+                rng.digit(10)
+            } else {
+                rng.alphabetic()
+            }
+        })
+        .collect()
 }
 
 /// Waits for something that happens in the background.

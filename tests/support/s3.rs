@@ -22,15 +22,23 @@ pub(crate) struct S3 {
 /// SeaweedFS cannot pick its own, so these come from below the range that the system hands out.
 fn free_ports() -> Vec<u32> {
     static TRIED: AtomicU32 = AtomicU32::new(0);
-    let next = || 10_000 + (std::process::id() % 100 * 200 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000;
+    let next = || {
+        10_000 + (std::process::id() % 100 * 200 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000
+    };
     let is_free = |port: &u32| TcpListener::bind(format!("127.0.0.1:{port}")).is_ok();
-    std::iter::repeat_with(next).filter(is_free).take(8).collect()
+    std::iter::repeat_with(next)
+        .filter(is_free)
+        .take(8)
+        .collect()
 }
 
 impl Drop for S3 {
     /// SeaweedFS puts a socket for each part in /tmp, whatever TMPDIR says.
     fn drop(&mut self) {
-        for (part, port) in PARTS.iter().flat_map(|part| self.ports.iter().map(move |port| (part, port))) {
+        for (part, port) in PARTS
+            .iter()
+            .flat_map(|part| self.ports.iter().map(move |port| (part, port)))
+        {
             for name in [format!("{part}-{port}"), format!("{part}-grpc-{port}")] {
                 let _ = std::fs::remove_file(format!("/tmp/seaweedfs-{name}.sock"));
             }
@@ -47,8 +55,9 @@ impl S3 {
         machine.write("s3.json", identity.to_string());
         machine.write("buckets/.keep", "");
         let ports = free_ports();
-        let names =
-            PARTS.into_iter().flat_map(|part| [format!("-{part}.port"), format!("-{part}.port.grpc")]);
+        let names = PARTS
+            .into_iter()
+            .flat_map(|part| [format!("-{part}.port"), format!("-{part}.port.grpc")]);
         let mut server = machine.command(tool("conda/bin/weed"));
         server.args([
             "server",
@@ -67,7 +76,11 @@ impl S3 {
             "-volume.minFreeSpace=0",
             "-s3.port.iceberg=0",
         ]);
-        server.args(names.zip(&ports).map(|(name, port)| format!("{name}={port}")));
+        server.args(
+            names
+                .zip(&ports)
+                .map(|(name, port)| format!("{name}={port}")),
+        );
         let server = Background(
             server
                 .stdout(Stdio::null())
@@ -85,7 +98,11 @@ impl S3 {
         let client = super::http();
         let probe = format!("{}/ready", s3.files);
         eventually("the filer takes a file", || {
-            client.put(&probe).body(vec![0; 4096]).send().is_ok_and(|answer| answer.status().is_success())
+            client
+                .put(&probe)
+                .body(vec![0; 4096])
+                .send()
+                .is_ok_and(|answer| answer.status().is_success())
         });
         // The gateway answers at once, but its first write takes as long as a remote may stay silent.
         let writer = s3.admit(&world.clone("s3-probe"));
@@ -97,7 +114,13 @@ impl S3 {
     pub(crate) fn put_empty(&self, keys: impl Iterator<Item = String>) {
         let client = super::http();
         for key in keys {
-            client.put(format!("{}/{key}", self.files)).body("").send().unwrap().error_for_status().unwrap();
+            client
+                .put(format!("{}/{key}", self.files))
+                .body("")
+                .send()
+                .unwrap()
+                .error_for_status()
+                .unwrap();
         }
     }
 
@@ -105,12 +128,20 @@ impl S3 {
     pub(crate) fn download(&self, prefix: &str, folder: &Path) {
         let get = |key: &str| {
             let request = super::http().get(format!("{}/{key}", self.files));
-            request.header("Accept", "application/json").send().unwrap().bytes().unwrap()
+            request
+                .header("Accept", "application/json")
+                .send()
+                .unwrap()
+                .bytes()
+                .unwrap()
         };
         let listing: serde_json::Value =
             serde_json::from_slice(&get(&format!("{prefix}/?limit=10000"))).unwrap();
         for entry in listing["Entries"].as_array().into_iter().flatten() {
-            let key = entry["FullPath"].as_str().unwrap().trim_start_matches("/buckets/nests/");
+            let key = entry["FullPath"]
+                .as_str()
+                .unwrap()
+                .trim_start_matches("/buckets/nests/");
             // Go marks a folder with the top bit of its mode.
             if entry["Mode"].as_u64().unwrap() >> 31 == 1 {
                 self.download(key, folder);
@@ -127,6 +158,10 @@ impl S3 {
             ("AWS_ACCESS_KEY_ID", ACCESS_KEY),
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY),
         ];
-        settings.into_iter().fold(machine.clone(), |machine, (name, value)| machine.with(name, value))
+        settings
+            .into_iter()
+            .fold(machine.clone(), |machine, (name, value)| {
+                machine.with(name, value)
+            })
     }
 }

@@ -112,7 +112,9 @@ enum Command {
     #[command(after_help = "Example:\n  nests memory tags")]
     Tags,
     /// Write a journal note, which cannot be changed
-    #[command(after_help = "Example:\n  nests memory log \"The flaky test only fails with TZ unset\"")]
+    #[command(
+        after_help = "Example:\n  nests memory log \"The flaky test only fails with TZ unset\""
+    )]
     Log {
         #[command(flatten)]
         text: Text,

@@ -24,7 +24,10 @@ fn with_scopes(
 ) -> Result<ExitCode> {
     let scopes = Scopes::open(which, &caller(), || client(ui, false)?.open())?;
     let result = operation(&scopes);
-    scopes.take_warnings().iter().for_each(|warning| ui.warn(warning));
+    scopes
+        .take_warnings()
+        .iter()
+        .for_each(|warning| ui.warn(warning));
     result
 }
 
@@ -36,11 +39,20 @@ impl Labels {
                 .with_hint("It cannot be used with --global.")
         };
         let inside = |path: &std::path::PathBuf| {
-            scopes.nest.checkout.relative(path).filter(|_| !scopes.nest.is_personal()).ok_or_else(outside)
+            scopes
+                .nest
+                .checkout
+                .relative(path)
+                .filter(|_| !scopes.nest.is_personal())
+                .ok_or_else(outside)
         };
         let mut new = NewEntry::default();
-        (new.text, new.kind, new.about, new.tags) =
-            (text, kind, self.about.iter().map(inside).collect::<Result<_>>()?, self.tags);
+        (new.text, new.kind, new.about, new.tags) = (
+            text,
+            kind,
+            self.about.iter().map(inside).collect::<Result<_>>()?,
+            self.tags,
+        );
         Ok(new)
     }
 }
@@ -73,20 +85,35 @@ fn change(change: &Change) -> String {
         300,
     );
     change.entries.iter().take(10).fold(heading, |text, entry| {
-        format!("{text}\n  {} {}", entry.change, one_line(&format!("{}: {}", entry.id, entry.text), 120))
+        format!(
+            "{text}\n  {} {}",
+            entry.change,
+            one_line(&format!("{}: {}", entry.id, entry.text), 120)
+        )
     })
 }
 
 pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
     let show = |entry: memory::Entry| ui.show(&entry, || views::entry(&entry));
     with_scopes(ui, &args.which, |scopes| match args.command {
-        Command::Save { text, kind, labels, topic } => {
+        Command::Save {
+            text,
+            kind,
+            labels,
+            topic,
+        } => {
             let mut new = labels.entry(scopes, text.read()?, kind)?;
             new.topic = topic;
             let saved = scopes.write(|memory| memory.save(&new))?;
             ui.show(&saved, || views::saved(&saved))
         }
-        Command::Search { words, tags, kind, collection, limit } => {
+        Command::Search {
+            words,
+            tags,
+            kind,
+            collection,
+            limit,
+        } => {
             let mut filter = Filter::default();
             (filter.tags, filter.kind) = (tags, kind);
             filter.collection = match collection {
@@ -100,18 +127,27 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
                 views::entry,
             )
         }
-        Command::Context { tags, limit, max_chars } => {
+        Command::Context {
+            tags,
+            limit,
+            max_chars,
+        } => {
             let entries = scopes.within(tags, limit, max_chars)?;
             if entries.is_empty() && !ui.json {
                 ui.note("No entry matches, or the newest does not fit.");
             }
             ui.show(&json!({ "entries": entries }), || {
-                entries.iter().map(|entry| views::entry(entry) + "\n").collect()
+                entries
+                    .iter()
+                    .map(|entry| views::entry(entry) + "\n")
+                    .collect()
             })
         }
-        Command::Recent { limit } => {
-            ui.list(&scopes.within(Vec::new(), limit, usize::MAX)?, "Memory is empty.", views::entry)
-        }
+        Command::Recent { limit } => ui.list(
+            &scopes.within(Vec::new(), limit, usize::MAX)?,
+            "Memory is empty.",
+            views::entry,
+        ),
         Command::Show { id } => show(scopes.with_entry(&id, |_, entry| Ok(entry))?),
         Command::Tags => {
             let mut tags = BTreeMap::<String, usize>::new();
@@ -120,14 +156,23 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
                 .into_iter()
                 .flat_map(|entry| entry.tags)
                 .for_each(|tag| *tags.entry(tag).or_default() += 1);
-            let items: Vec<_> = tags.into_iter().map(|(tag, count)| Tag { tag, count }).collect();
-            ui.list(&items, "No tag yet.", |item| format!("{}  {}", one_line(&item.tag, 40), item.count))
+            let items: Vec<_> = tags
+                .into_iter()
+                .map(|(tag, count)| Tag { tag, count })
+                .collect();
+            ui.list(&items, "No tag yet.", |item| {
+                format!("{}  {}", one_line(&item.tag, 40), item.count)
+            })
         }
         Command::Log { text } => {
             let text = text.read()?;
             show(scopes.write(|memory| memory.log(&text))?)
         }
-        Command::Promote { id: Some(id), kind, labels } => {
+        Command::Promote {
+            id: Some(id),
+            kind,
+            labels,
+        } => {
             let new = labels.entry(scopes, String::new(), kind.unwrap_or_default())?;
             show(scopes.with_entry(&id, |memory, note| memory.promote(&note, &new))?)
         }
@@ -141,7 +186,16 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             notes.sort_by_key(|note| std::cmp::Reverse(note.time));
             ui.list(&notes, "No note is waiting.", views::entry)
         }
-        Command::Update { id, text, file, kind, add_tag, remove_tag, verified, topic } => {
+        Command::Update {
+            id,
+            text,
+            file,
+            kind,
+            add_tag,
+            remove_tag,
+            verified,
+            topic,
+        } => {
             let mut edit = Edit::default();
             (edit.text, edit.kind, edit.add_tags, edit.remove_tags) =
                 (text_or_file(text, file)?, kind, add_tag, remove_tag);
@@ -152,47 +206,72 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             .error("forgetting removes the entry on every machine")
             .with_hint("To go on, add: --force")),
         Command::Forget { id, .. } => {
-            let entry = scopes.with_entry(&id, |memory, entry| memory.forget(&entry).map(|()| entry))?;
+            let entry =
+                scopes.with_entry(&id, |memory, entry| memory.forget(&entry).map(|()| entry))?;
             ui.show(&entry, || format!("Forgot {}.", entry.id))
         }
-        Command::History { id, limit } => {
-            ui.list(&scopes.history(id.as_deref(), limit.unwrap_or(usize::MAX))?, "No change yet.", change)
-        }
+        Command::History { id, limit } => ui.list(
+            &scopes.history(id.as_deref(), limit.unwrap_or(usize::MAX))?,
+            "No change yet.",
+            change,
+        ),
         Command::Revert { change: id } => {
             let reverted = scopes.first(&id, |memory| memory.revert(&id))?;
             ui.show(&reverted, || format!("Took back {}", change(&reverted)))
         }
-        Command::Review => {
-            ui.list(&scopes.gather(|memory| memory.review())?, "Nothing needs attention.", |remark| {
-                format!("{}\n  {}", one_line(&remark.message, 300), one_line(&remark.command, 200))
-            })
-        }
+        Command::Review => ui.list(
+            &scopes.gather(|memory| memory.review())?,
+            "Nothing needs attention.",
+            |remark| {
+                format!(
+                    "{}\n  {}",
+                    one_line(&remark.message, 300),
+                    one_line(&remark.command, 200)
+                )
+            },
+        ),
         Command::Distill { apply } => {
             let distilled = scopes.write(|memory| memory.distill(apply))?;
             ui.note(&format!(
                 "{} {}.",
                 count(distilled.entries, "note"),
-                if apply { "added" } else { "to add; write them with: nests memory distill --apply" }
+                if apply {
+                    "added"
+                } else {
+                    "to add; write them with: nests memory distill --apply"
+                }
             ));
             ui.show(&distilled, || distilled.diff.clone())
         }
         Command::Import { path } => {
             let imported = scopes.write(|memory| memory.import(&path))?;
             let taken = imported.taken.iter().map(|file| {
-                format!("Took {} into {}: {}", file.path, file.into, count(file.entries, "entry"))
+                format!(
+                    "Took {} into {}: {}",
+                    file.path,
+                    file.into,
+                    count(file.entries, "entry")
+                )
             });
-            let skipped =
-                imported.skipped.iter().map(|file| format!("Skipped {}: {}", file.path, file.reason));
-            ui.show(&imported, || taken.chain(skipped).map(|line| one_line(&line, 400) + "\n").collect())
+            let skipped = imported
+                .skipped
+                .iter()
+                .map(|file| format!("Skipped {}: {}", file.path, file.reason));
+            ui.show(&imported, || {
+                taken
+                    .chain(skipped)
+                    .map(|line| one_line(&line, 400) + "\n")
+                    .collect()
+            })
         }
         Command::Tool => {
             let call = disk::decode(&read_bytes(Path::new("-"), 16 << 20)?);
             match scopes.write(|memory| memory.tool(&call)) {
                 Ok(result) if !ui.json => ui.raw(format!("{result}\n").as_bytes()),
                 // The model has to read a failure too, so it goes where a result would.
-                Err(error) if !ui.json => {
-                    ui.raw(format!("Error: {error}\n").as_bytes()).map(|_| ExitCode::FAILURE)
-                }
+                Err(error) if !ui.json => ui
+                    .raw(format!("Error: {error}\n").as_bytes())
+                    .map(|_| ExitCode::FAILURE),
                 result => ui.show(&json!({ "content": result? }), String::new),
             }
         }

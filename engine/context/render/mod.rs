@@ -35,7 +35,11 @@ impl Reader {
 
     /// Codex counts bytes, and Claude Code counts as JavaScript does.
     fn cost(self, line: &str) -> usize {
-        1 + if self == Self::Codex { line.len() } else { line.encode_utf16().count() }
+        1 + if self == Self::Codex {
+            line.len()
+        } else {
+            line.encode_utf16().count()
+        }
     }
 }
 
@@ -44,7 +48,9 @@ pub(crate) fn without_context(text: &str) -> String {
     let (mut kept, mut rest) = (String::new(), text);
     while let Some((before, inside)) = rest.split_once(OPEN) {
         kept += before;
-        let Some((_, after)) = inside.split_once(CLOSE) else { return kept + inside };
+        let Some((_, after)) = inside.split_once(CLOSE) else {
+            return kept + inside;
+        };
         rest = after;
     }
     kept + rest
@@ -58,8 +64,12 @@ enum Share {
     Rest,
 }
 
-const SHARES: [(Share, usize); 4] =
-    [(Share::Verdicts, 30), (Share::Handoff, 30), (Share::Memory, 28), (Share::Rest, 12)];
+const SHARES: [(Share, usize); 4] = [
+    (Share::Verdicts, 30),
+    (Share::Handoff, 30),
+    (Share::Memory, 28),
+    (Share::Rest, 12),
+];
 
 struct Section {
     title: String,
@@ -83,7 +93,9 @@ impl Section {
             } else {
                 0
             };
-            let Some(left) = room.checked_sub(frame + reader.cost(item)) else { break };
+            let Some(left) = room.checked_sub(frame + reader.cost(item)) else {
+                break;
+            };
             (room, self.shown) = (left, self.shown + 1);
         }
         room
@@ -97,9 +109,13 @@ impl Context {
         let (mut lines, rest_of_handoff) = self.opening();
         let mut sections = self.sections(rest_of_handoff);
         sections.retain(|section| !section.items.is_empty());
-        let cost =
-            |lines: &[String]| lines.iter().map(|line| reader.cost(line)).sum::<usize>() + reader.cost(CLOSE);
-        let mut commands: Vec<_> = sections.iter().map(|section| format!("`{}`", section.more)).collect();
+        let cost = |lines: &[String]| {
+            lines.iter().map(|line| reader.cost(line)).sum::<usize>() + reader.cost(CLOSE)
+        };
+        let mut commands: Vec<_> = sections
+            .iter()
+            .map(|section| format!("`{}`", section.more))
+            .collect();
         commands.sort();
         commands.dedup();
         let last_resort = format!("\nLeft out for lack of room; see: {}", commands.join(", "));
@@ -118,16 +134,24 @@ impl Context {
             spare += sections
                 .iter_mut()
                 .filter(|section| section.share == share)
-                .fold(room / 100 * percent, |room, section| section.fill(room, reader));
+                .fold(room / 100 * percent, |room, section| {
+                    section.fill(room, reader)
+                });
         }
-        sections.iter_mut().fold(spare + room % 100, |room, section| section.fill(room, reader));
+        sections
+            .iter_mut()
+            .fold(spare + room % 100, |room, section| {
+                section.fill(room, reader)
+            });
         for section in sections.iter().filter(|section| section.shown > 0) {
             lines.push(format!("\n## {}", section.title));
             lines.extend(section.items[..section.shown].iter().cloned());
             lines.extend((section.shown < section.items.len()).then(|| section.left_out()));
         }
         commands.retain(|command| {
-            sections.iter().any(|section| section.shown == 0 && command.trim_matches('`') == section.more)
+            sections
+                .iter()
+                .any(|section| section.shown == 0 && command.trim_matches('`') == section.more)
         });
         lines.extend(
             (!commands.is_empty())
@@ -148,8 +172,14 @@ impl Context {
         let branch = handoff
             .branch
             .as_ref()
-            .map_or("a detached HEAD".into(), |branch| format!("branch {}", code(branch)));
-        let kind = if handoff.checkpoint { "Checkpoint" } else { "Handoff" };
+            .map_or("a detached HEAD".into(), |branch| {
+                format!("branch {}", code(branch))
+            });
+        let kind = if handoff.checkpoint {
+            "Checkpoint"
+        } else {
+            "Handoff"
+        };
         format!(
             "{kind} {} by {}, {}, on {branch}",
             handoff.snapshot.short(),
@@ -160,8 +190,11 @@ impl Context {
 
     /// The lines that stand alone, and the paragraphs of the handoff that did not fit among them.
     fn opening(&self) -> (Vec<String>, Vec<String>) {
-        let you =
-            self.actor.as_ref().map(|actor| format!(": you are {}", inline(actor, 64))).unwrap_or_default();
+        let you = self
+            .actor
+            .as_ref()
+            .map(|actor| format!(": you are {}", inline(actor, 64)))
+            .unwrap_or_default();
         let mut lines = vec![
             OPEN.to_owned(),
             format!(
@@ -173,7 +206,13 @@ impl Context {
         let mut rest = words.map(|words| paragraphs(words)).unwrap_or_default();
         lines.push(match first {
             None => "No handoff yet.".into(),
-            Some(first @ Handoff { checkpoint: true, written_by: Some((actor, time)), .. }) => {
+            Some(
+                first @ Handoff {
+                    checkpoint: true,
+                    written_by: Some((actor, time)),
+                    ..
+                },
+            ) => {
                 format!(
                     "{}. It continues this handoff by {}, {}:",
                     self.byline(first),
@@ -191,14 +230,22 @@ impl Context {
         });
         lines.extend((!rest.is_empty()).then(|| rest.remove(0)));
         let quote_end = lines.len();
-        lines.extend(self.task.last().map(|prompt| format!("The user last asked: {}", quoted(prompt, 240))));
+        lines.extend(
+            self.task
+                .last()
+                .map(|prompt| format!("The user last asked: {}", quoted(prompt, 240))),
+        );
 
         let since = if self.commits_since > 0 {
             format!(" ({} since)", count(self.commits_since, "commit"))
         } else {
             String::new()
         };
-        let tree = if self.judged_against_handoff { "the handoff's tree" } else { "this checkout" };
+        let tree = if self.judged_against_handoff {
+            "the handoff's tree"
+        } else {
+            "this checkout"
+        };
         lines.extend(self.fit.map(|fit| match fit {
             Fit::Matches => format!("This checkout matches it{since}."),
             Fit::MovedOn => {
@@ -208,21 +255,36 @@ impl Context {
                 format!("This checkout does not have that work{since}; claims are judged against {tree}.")
             }
         }));
-        let (contradicted, supported) =
-            (self.with_verdict(Verdict::Contradicted), self.with_verdict(Verdict::Supported));
+        let (contradicted, supported) = (
+            self.with_verdict(Verdict::Contradicted),
+            self.with_verdict(Verdict::Supported),
+        );
         let gist = |claims: &[&Judged]| {
-            let more =
-                if claims.len() > 1 { format!(" and {} more", claims.len() - 1) } else { String::new() };
-            claims.first().map(|claim| format!("{}{more}", quoted(&claim.text, 100)))
+            let more = if claims.len() > 1 {
+                format!(" and {} more", claims.len() - 1)
+            } else {
+                String::new()
+            };
+            claims
+                .first()
+                .map(|claim| format!("{}{more}", quoted(&claim.text, 100)))
         };
         let false_part = gist(&contradicted).map(|gist| format!("False (contradicted): {gist}."));
         let proven_part = gist(&supported).map(|gist| format!("Proven (supported): {gist}."));
-        let proven_part = proven_part.or((!self.claims.is_empty()).then(|| "No claim is proven.".into()));
-        lines.extend(false_part.into_iter().chain(proven_part).reduce(|a, b| format!("{a} {b}")));
+        let proven_part =
+            proven_part.or((!self.claims.is_empty()).then(|| "No claim is proven.".into()));
+        lines.extend(
+            false_part
+                .into_iter()
+                .chain(proven_part)
+                .reduce(|a, b| format!("{a} {b}")),
+        );
 
         let mut next = Vec::new();
         match (self.fit, first) {
-            (Some(Fit::NotRestored), _) => next.push("run `nests restore` to get that work".to_owned()),
+            (Some(Fit::NotRestored), _) => {
+                next.push("run `nests restore` to get that work".to_owned())
+            }
             (None, Some(_)) => next.push("run `nests resume LINK` to get this work".to_owned()),
             _ => {}
         }
@@ -230,16 +292,26 @@ impl Context {
             next.push(format!(
                 "{} fails{}",
                 code(&failing.command),
-                failing.lines.first().map(|line| format!(" ({})", quoted(line, 120))).unwrap_or_default()
+                failing
+                    .lines
+                    .first()
+                    .map(|line| format!(" ({})", quoted(line, 120)))
+                    .unwrap_or_default()
             ));
         } else if !self.with_verdict(Verdict::Stale).is_empty() {
             next.push("run the stale checks again (`nests verify`)".into());
         }
         next.push("before you stop, `nests snapshot -m \"…\"`".into());
         lines.push(format!("Next: {}.", next.join("; ")));
-        lines.extend(self.notices.iter().map(|notice| format!("Note: {}", inline(notice, 240))));
+        lines.extend(
+            self.notices
+                .iter()
+                .map(|notice| format!("Note: {}", inline(notice, 240))),
+        );
         // As list items, since Markdown would take a plain line for more of the quotation.
-        lines[quote_end..].iter_mut().for_each(|line| line.insert_str(0, "- "));
+        lines[quote_end..]
+            .iter_mut()
+            .for_each(|line| line.insert_str(0, "- "));
         (lines, rest)
     }
 
@@ -274,7 +346,11 @@ impl Context {
             )
         };
         let claims = |verdicts: &[Verdict]| {
-            verdicts.iter().flat_map(|verdict| self.with_verdict(*verdict)).map(claim).collect()
+            verdicts
+                .iter()
+                .flat_map(|verdict| self.with_verdict(*verdict))
+                .map(claim)
+                .collect()
         };
         let run = |run: &Evidence| {
             format!(
@@ -286,31 +362,58 @@ impl Context {
             )
         };
         let first = self.handoffs.first();
-        let show =
-            first.map_or("nests show".into(), |first| format!("nests show {}", first.snapshot.short()));
-        let last_message =
-            first.filter(|first| first.message.is_some()).and_then(|first| first.last_message.as_deref());
-        let words =
-            |handoff: &Handoff| handoff.message.clone().or(handoff.last_message.clone()).unwrap_or_default();
+        let show = first.map_or("nests show".into(), |first| {
+            format!("nests show {}", first.snapshot.short())
+        });
+        let last_message = first
+            .filter(|first| first.message.is_some())
+            .and_then(|first| first.last_message.as_deref());
+        let words = |handoff: &Handoff| {
+            handoff
+                .message
+                .clone()
+                .or(handoff.last_message.clone())
+                .unwrap_or_default()
+        };
         let also = |handoff: &Handoff| {
             let start = paragraphs(&words(handoff))
                 .into_iter()
                 .take(2)
                 .map(|paragraph| format!("\n{paragraph}"))
                 .collect::<String>();
-            format!("{} (`nests restore {}`):{start}", self.byline(handoff), handoff.snapshot.short())
+            format!(
+                "{} (`nests restore {}`):{start}",
+                self.byline(handoff),
+                handoff.snapshot.short()
+            )
         };
-        let other =
-            |handoff: &Handoff| format!("- {}: {}", self.byline(handoff), quoted(&words(handoff), 100));
+        let other = |handoff: &Handoff| {
+            format!(
+                "- {}: {}",
+                self.byline(handoff),
+                quoted(&words(handoff), 100)
+            )
+        };
         let hidden = (self.hidden_lines > 0).then(|| {
-            format!("- {} not shown: merged or idle (`nests log`)", count(self.hidden_lines, "line"))
+            format!(
+                "- {} not shown: merged or idle (`nests log`)",
+                count(self.hidden_lines, "line")
+            )
         });
         let memory = |file: &crate::memory::ResidentFile| {
-            let lines = file
-                .lines
-                .iter()
-                .map(|line| plain(line).lines().map(quote_line).collect::<Vec<_>>().join("\n"));
-            section(&file.title, Share::Memory, "nests memory context", lines.collect())
+            let lines = file.lines.iter().map(|line| {
+                plain(line)
+                    .lines()
+                    .map(quote_line)
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            });
+            section(
+                &file.title,
+                Share::Memory,
+                "nests memory context",
+                lines.collect(),
+            )
         };
         let earlier_prompts = self
             .task
@@ -322,20 +425,38 @@ impl Context {
             format!(
                 "- {}{}: {}",
                 code(&tried.command),
-                if tried.times > 1 { format!(" ×{}", tried.times) } else { String::new() },
+                if tried.times > 1 {
+                    format!(" ×{}", tried.times)
+                } else {
+                    String::new()
+                },
                 quoted(&tried.outcome, 160)
             )
         };
         let artifact = |artifact: &super::ArtifactItem| {
-            format!("- {} ({})", code(&shell_word(&artifact.name)), size(artifact.size))
+            format!(
+                "- {} ({})",
+                code(&shell_word(&artifact.name)),
+                size(artifact.size)
+            )
         };
         let topic = |topic: &crate::memory::Topic| {
             format!("- {}: {}", code(&topic.path), quoted(&topic.summary, 240))
         };
 
         let mut sections = vec![
-            section("Contradicted claims", Share::Verdicts, "nests claims", claims(&[Verdict::Contradicted])),
-            section("The handoff, continued", Share::Handoff, &show, rest_of_handoff),
+            section(
+                "Contradicted claims",
+                Share::Verdicts,
+                "nests claims",
+                claims(&[Verdict::Contradicted]),
+            ),
+            section(
+                "The handoff, continued",
+                Share::Handoff,
+                &show,
+                rest_of_handoff,
+            ),
             section(
                 "The last message since that handoff",
                 Share::Handoff,
@@ -348,7 +469,12 @@ impl Context {
                 "nests log",
                 self.handoffs.iter().skip(1).map(also).collect(),
             ),
-            section("What the user asked", Share::Handoff, "nests context --json", earlier_prompts.collect()),
+            section(
+                "What the user asked",
+                Share::Handoff,
+                "nests context --json",
+                earlier_prompts.collect(),
+            ),
         ];
         sections.extend(self.memory.rules.iter().map(memory));
         sections.extend([
@@ -370,7 +496,13 @@ impl Context {
                 &show,
                 self.skipped
                     .iter()
-                    .map(|file| format!("- {}: {}", code(&file.path.to_string()), inline(&file.reason, 160)))
+                    .map(|file| {
+                        format!(
+                            "- {}: {}",
+                            code(&file.path.to_string()),
+                            inline(&file.reason, 160)
+                        )
+                    })
                     .collect(),
             ),
             section(
@@ -381,7 +513,10 @@ impl Context {
                     .iter()
                     .take(40)
                     .map(|file| format!("- {} {}", file.status, code(&file.path.to_string())))
-                    .chain((self.files.len() > 40).then(|| format!("- and {} more", self.files.len() - 40)))
+                    .chain(
+                        (self.files.len() > 40)
+                            .then(|| format!("- and {} more", self.files.len() - 40)),
+                    )
                     .collect(),
             ),
             section(

@@ -12,7 +12,9 @@ fn inert(text: &str) -> String {
     };
     let mut pieces = text.split('<');
     let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |kept, rest| kept + if is_frame(rest) { "&lt;" } else { "<" } + rest)
+    pieces.fold(first, |kept, rest| {
+        kept + if is_frame(rest) { "&lt;" } else { "<" } + rest
+    })
 }
 
 pub(super) fn inline(text: &str, max: usize) -> String {
@@ -28,11 +30,17 @@ pub(super) fn code(text: &str) -> String {
 }
 
 pub(super) fn quote_line(line: &str) -> String {
-    let is_structure = ["#", "=", "~", "```", "---"].iter().any(|mark| line.trim_start().starts_with(mark));
+    let is_structure = ["#", "=", "~", "```", "---"]
+        .iter()
+        .any(|mark| line.trim_start().starts_with(mark));
     format!(
         "> {}{}",
         if is_structure { "\\" } else { "" },
-        inert(if is_structure { line.trim() } else { line.trim_end() })
+        inert(if is_structure {
+            line.trim()
+        } else {
+            line.trim_end()
+        })
     )
 }
 
@@ -40,8 +48,15 @@ pub(super) fn quote_line(line: &str) -> String {
 pub(super) fn paragraphs(text: &str) -> Vec<String> {
     const PIECE: usize = 500;
     let mut pieces: Vec<String> = Vec::new();
-    for paragraph in plain(text).split("\n\n").filter(|paragraph| !paragraph.trim().is_empty()) {
-        let mut piece = if pieces.is_empty() { String::new() } else { ">\n".to_owned() };
+    for paragraph in plain(text)
+        .split("\n\n")
+        .filter(|paragraph| !paragraph.trim().is_empty())
+    {
+        let mut piece = if pieces.is_empty() {
+            String::new()
+        } else {
+            ">\n".to_owned()
+        };
         for mut line in paragraph.lines() {
             while !line.is_empty() {
                 let end = line.floor_char_boundary(PIECE);
@@ -51,7 +66,8 @@ pub(super) fn paragraphs(text: &str) -> Vec<String> {
                     end
                 };
                 if piece.len() > 2
-                    && (piece.len() + end > PIECE || (pieces.is_empty() && piece.lines().count() >= 2))
+                    && (piece.len() + end > PIECE
+                        || (pieces.is_empty() && piece.lines().count() >= 2))
                 {
                     pieces.push(std::mem::take(&mut piece).trim_end().into());
                 }

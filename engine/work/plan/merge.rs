@@ -45,8 +45,13 @@ impl Planner<'_> {
         if entry(&theirs) == entry(base) || entry(&theirs) == entry(ours) {
             return Ok(Ok(ours.clone()));
         }
-        let (Some(base), Some(ours), Some(theirs)) = (base, ours, &theirs) else { return Ok(Err(Conflict)) };
-        if [base, ours, theirs].iter().any(|version| !version.mode.is_regular()) {
+        let (Some(base), Some(ours), Some(theirs)) = (base, ours, &theirs) else {
+            return Ok(Err(Conflict));
+        };
+        if [base, ours, theirs]
+            .iter()
+            .any(|version| !version.mode.is_regular())
+        {
             return Ok(Err(Conflict));
         }
         let scratch = scratch()?;
@@ -68,9 +73,24 @@ impl Planner<'_> {
                 _ => return Ok(Err(Conflict)),
             }
         };
-        let (oid, size) = (self.scan.algorithm.hash(GitKind::Blob, &merged), merged.len() as u64);
-        let content = Content { size, chunks: vec![ChunkId(self.objects.draft.insert(merged.into()))] };
-        let mode = if ours.mode == base.mode { theirs.mode } else { ours.mode };
-        Ok(Ok(Some(Version { mode, oid, content: Some(content), raw: false })))
+        let (oid, size) = (
+            self.scan.algorithm.hash(GitKind::Blob, &merged),
+            merged.len() as u64,
+        );
+        let content = Content {
+            size,
+            chunks: vec![ChunkId(self.objects.draft.insert(merged.into()))],
+        };
+        let mode = if ours.mode == base.mode {
+            theirs.mode
+        } else {
+            ours.mode
+        };
+        Ok(Ok(Some(Version {
+            mode,
+            oid,
+            content: Some(content),
+            raw: false,
+        })))
     }
 }

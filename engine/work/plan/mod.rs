@@ -55,7 +55,10 @@ struct Commits {
 }
 
 fn by_path(work: Option<&Work>) -> HashMap<&RepoPath, &FileChange> {
-    work.iter().flat_map(|work| &work.files).map(|file| (&file.path, file)).collect()
+    work.iter()
+        .flat_map(|work| &work.files)
+        .map(|file| (&file.path, file))
+        .collect()
 }
 
 fn refusal(message: String) -> Error {
@@ -75,14 +78,19 @@ impl Planner<'_> {
             .chain(shared.keys().copied())
             .chain(self.left_out.keys())
             .collect();
-        if let Some(path) =
-            paths.iter().find(|path| !path.is_safe() && !self.is_committed_settings(path, &theirs))
+        if let Some(path) = paths
+            .iter()
+            .find(|path| !path.is_safe() && !self.is_committed_settings(path, &theirs))
         {
-            let error = ErrorKind::Refused.error(format!("the snapshot names the unsafe path {path:?}"));
+            let error =
+                ErrorKind::Refused.error(format!("the snapshot names the unsafe path {path:?}"));
             return Err(error.with_hint("Nothing was changed. Do not trust whoever sent it."));
         }
 
-        let head = Head { branch: self.work.branch.clone(), commit: commits.target };
+        let head = Head {
+            branch: self.work.branch.clone(),
+            commit: commits.target,
+        };
         let mut plan = Plan {
             steps: Steps::new(head),
             merged: Vec::new(),
@@ -93,7 +101,10 @@ impl Planner<'_> {
         for path in paths {
             let unknown = !theirs.contains_key(path) && self.work.skips(path);
             let shared = shared.get(path).copied().filter(|_| !unknown);
-            if self.plan_path(&mut plan, &commits, path, theirs.get(path).copied(), shared)?.is_err() {
+            if self
+                .plan_path(&mut plan, &commits, path, theirs.get(path).copied(), shared)?
+                .is_err()
+            {
                 conflicts.push(path.clone());
             }
         }
@@ -116,7 +127,9 @@ impl Planner<'_> {
             if !self.scan.changes.contains_key(&skipped.path) {
                 plan.unknown.insert(
                     skipped.path.clone(),
-                    self.trees.file(commits.target, &skipped.path)?.map(|entry| entry.oid),
+                    self.trees
+                        .file(commits.target, &skipped.path)?
+                        .map(|entry| entry.oid),
                 );
             }
         }
@@ -125,8 +138,15 @@ impl Planner<'_> {
     }
 
     /// A team may commit `.nests/config.json`, and then it comes and goes with their commits.
-    fn is_committed_settings(&self, path: &RepoPath, theirs: &HashMap<&RepoPath, &FileChange>) -> bool {
-        matches!(path.as_bytes(), b".nests/config.json" | b".nests/.gitignore") && !theirs.contains_key(path)
+    fn is_committed_settings(
+        &self,
+        path: &RepoPath,
+        theirs: &HashMap<&RepoPath, &FileChange>,
+    ) -> bool {
+        matches!(
+            path.as_bytes(),
+            b".nests/config.json" | b".nests/.gitignore"
+        ) && !theirs.contains_key(path)
     }
 
     fn choose_commits(&mut self) -> Result<Commits> {
@@ -145,13 +165,19 @@ impl Planner<'_> {
                     || branch == "HEAD"
                     || git.ask(&["check-ref-format", &name])?.is_none()
                 {
-                    return Err(
-                        ErrorKind::Refused.error(format!("the snapshot names the invalid branch {branch:?}"))
-                    );
+                    return Err(ErrorKind::Refused
+                        .error(format!("the snapshot names the invalid branch {branch:?}")));
                 }
-                let worktrees = git.ask(&["worktree", "list", "--porcelain"])?.unwrap_or_default();
-                if worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&name)) {
-                    return Err(refusal(format!("branch {branch} is checked out in another worktree")));
+                let worktrees = git
+                    .ask(&["worktree", "list", "--porcelain"])?
+                    .unwrap_or_default();
+                if worktrees
+                    .lines()
+                    .any(|line| line.strip_prefix("branch ") == Some(&name))
+                {
+                    return Err(refusal(format!(
+                        "branch {branch} is checked out in another worktree"
+                    )));
                 }
                 git.resolve(&name)?
             }
@@ -172,7 +198,12 @@ impl Planner<'_> {
             )));
         };
         if let Some(detached) = here.filter(|_| switching && self.scan.branch.is_none()) {
-            let holders = git.run(&["for-each-ref", "--count=1", "--contains", &detached.to_string()])?;
+            let holders = git.run(&[
+                "for-each-ref",
+                "--count=1",
+                "--contains",
+                &detached.to_string(),
+            ])?;
             if holders.is_empty() && !git.is_ancestor(here, target)? {
                 return Err(refusal(format!(
                     "commit {} is on no branch, and leaving it would lose it",
@@ -195,7 +226,8 @@ impl Planner<'_> {
         sent: Option<&FileChange>,
         shared: Option<&FileChange>,
     ) -> Result<Result<(), Conflict>> {
-        let mut committed = |commit| Ok::<_, Error>(self.trees.file(commit, path)?.map(Entry::in_git));
+        let mut committed =
+            |commit| Ok::<_, Error>(self.trees.file(commit, path)?.map(Entry::in_git));
         let (in_head, in_fork, in_sent, in_target) = (
             committed(self.scan.head)?,
             committed(commits.fork)?,
@@ -203,14 +235,21 @@ impl Planner<'_> {
             committed(commits.target)?,
         );
         let local = self.scan.changes.get(path).cloned();
-        let ours_staged =
-            local.as_ref().map_or_else(|| in_head.clone(), |change| change.staged.map(Entry::in_git));
+        let ours_staged = local.as_ref().map_or_else(
+            || in_head.clone(),
+            |change| change.staged.map(Entry::in_git),
+        );
         let ours = match &local {
             Some(change)
                 if change.disk != change.staged
-                    && change.disk.is_none_or(|entry| entry.mode != Mode::Submodule) =>
+                    && change
+                        .disk
+                        .is_none_or(|entry| entry.mode != Mode::Submodule) =>
             {
-                change.disk.map(|entry| Version { raw: true, ..entry.in_git() })
+                change.disk.map(|entry| Version {
+                    raw: true,
+                    ..entry.in_git()
+                })
             }
             _ => ours_staged.clone(),
         };
@@ -232,8 +271,10 @@ impl Planner<'_> {
         let oid = ours.as_ref().map(|version| version.oid);
         let still_left_out = self.left_out.get(path) == Some(&oid);
         let shared = shared.filter(|_| !still_left_out);
-        let is_unedited =
-            still_left_out && oid.map_or(Ok(true), |oid| self.trees.size(oid).map(|size| size.is_some()))?;
+        let is_unedited = still_left_out
+            && oid.map_or(Ok(true), |oid| {
+                self.trees.size(oid).map(|size| size.is_some())
+            })?;
         // A shared edit that this checkout has since discarded is no base: there is nothing to keep.
         let base = match shared.filter(|_| entry(&ours) != entry(&in_fork)) {
             Some(file) => &file.disk,
@@ -250,7 +291,9 @@ impl Planner<'_> {
             Some(file) => &file.staged,
             None => &in_fork,
         };
-        let Ok(disk) = self.merge(path, base, &ours, theirs.clone())? else { return Ok(Err(Conflict)) };
+        let Ok(disk) = self.merge(path, base, &ours, theirs.clone())? else {
+            return Ok(Err(Conflict));
+        };
         let Ok(staged) = self.merge(path, base_staged, &ours_staged, theirs_staged)? else {
             return Ok(Err(Conflict));
         };
@@ -263,26 +306,40 @@ impl Planner<'_> {
             .filter(|_| staged.is_none());
         if self.must_hold_back(path, &ours, &disk, sent.is_some() || still_left_out)? {
             plan.held_back.push(path.clone());
-            plan.unknown.insert(path.clone(), entry(&ours).map(|entry| entry.oid));
+            plan.unknown
+                .insert(path.clone(), entry(&ours).map(|entry| entry.oid));
             if entry(&in_target) != entry(&in_head) {
-                plan.steps.index.insert(path.clone(), in_target.map_or(Staged::Absent, Staged::Version));
+                plan.steps.index.insert(
+                    path.clone(),
+                    in_target.map_or(Staged::Absent, Staged::Version),
+                );
             }
             return Ok(Ok(()));
         }
         if entry(&staged) != entry(&ours_staged) || intended != was_intended {
             let absent = intended.map_or(Staged::Absent, Staged::Intended);
-            plan.steps.index.insert(path.clone(), staged.map_or(absent, Staged::Version));
+            plan.steps
+                .index
+                .insert(path.clone(), staged.map_or(absent, Staged::Version));
         }
         if entry(&disk) != entry(&ours) {
             if self.scan.hidden.contains_key(path)
-                && ours.as_ref().is_none_or(|version| version.mode != Mode::Submodule)
+                && ours
+                    .as_ref()
+                    .is_none_or(|version| version.mode != Mode::Submodule)
             {
                 return Ok(Err(Conflict));
             }
             if entry(&disk) != entry(&theirs) {
                 plan.merged.push(path.clone());
             }
-            plan.steps.disk.insert(path.clone(), disk.map(|version| Placed { version, permissions: None }));
+            plan.steps.disk.insert(
+                path.clone(),
+                disk.map(|version| Placed {
+                    version,
+                    permissions: None,
+                }),
+            );
         }
         Ok(Ok(()))
     }
@@ -294,7 +351,9 @@ impl Planner<'_> {
         new: &Option<Version>,
         sent: bool,
     ) -> Result<bool> {
-        let (Some(is_own), Some(version)) = (self.own_config, new) else { return Ok(false) };
+        let (Some(is_own), Some(version)) = (self.own_config, new) else {
+            return Ok(false);
+        };
         let sensitive = runs_on_opening(path, version.mode == Mode::Symlink) || !path.is_safe();
         if !sensitive || entry(new) == entry(ours) {
             return Ok(false);
@@ -312,6 +371,10 @@ impl Planner<'_> {
             .map(|ours| self.bytes(path, ours))
             .transpose()?;
         Ok(!(version.mode == Mode::File
-            && is_own(&path.to_string(), old.as_deref(), &self.bytes(path, version)?)))
+            && is_own(
+                &path.to_string(),
+                old.as_deref(),
+                &self.bytes(path, version)?,
+            )))
     }
 }
