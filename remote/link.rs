@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use nests_engine::object::Id;
 use nests_engine::repo::{Fingerprint, GitRemote};
 use nests_engine::store::{NestId, Slug};
-use nests_engine::{ErrorKind, Result};
+use nests_engine::{Error, ErrorKind, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
@@ -29,7 +29,7 @@ pub(crate) enum Source {
     },
     Bundle(PathBuf),
     /// An agent link of a server.
-    Granted(String),
+    ServerLink(String),
     Remote(Location),
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn as_id(name: &Slug) -> Option<NestId> {
 }
 
 /// A server's address and the secret of one of its links, agent or human.
-pub(crate) fn split_granted(url: &str) -> Option<(&str, &str)> {
+pub(crate) fn split_server_link(url: &str) -> Option<(&str, &str)> {
     let (server, rest) = url.rsplit_once("/a/").or_else(|| url.rsplit_once("/h/"))?;
     let secret = rest.split(['/', '?', '#']).next()?;
     (server.starts_with("http")
@@ -55,58 +55,50 @@ pub(crate) fn split_granted(url: &str) -> Option<(&str, &str)> {
     .then_some((server, secret))
 }
 
+fn invalid(why: &str) -> Error {
+    ErrorKind::Invalid
+        .error(format!("that link {why}"))
+        .with_hint("Copy the whole agent link, in quotes.")
+}
+
+/// The remote that a `nests://` link names.
+fn remote_in(link: &Url, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Option<Location>> {
+    let mut pairs = link.query().unwrap_or_default().split('&');
+    let Some(encoded) = pairs.find_map(|pair| pair.strip_prefix("remote=")) else {
+        return Ok(None);
+    };
+    let text = percent_encoding::percent_decode_str(encoded).decode_utf8_lossy();
+    let location = Location::parse(&text, cwd, git_remotes)?;
+    // The checkout's own remote for that repository has the user's way of reaching it.
+    if let Location::Git(url) = &location {
+        let fingerprint = Fingerprint::of_remote(url, cwd);
+        if let Some(own) = git_remotes
+            .iter()
+            .find(|own| own.fingerprint == fingerprint)
+        {
+            return Ok(Some(Location::GitRemote(own.name.clone())));
+        }
+    }
+    Ok(Some(location))
+}
+
 impl Source {
     pub(crate) fn parse(text: &str, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Self> {
         let text = text.trim();
-        let invalid = |why: &str| {
-            ErrorKind::Invalid
-                .error(format!("that link {why}"))
-                .with_hint("Copy the whole agent link, in quotes.")
-        };
         if text.starts_with("nests://") {
             let url = Url::parse(text).map_err(|_| invalid("is not a valid URL"))?;
-            let snapshot =
-                Some(url.path().trim_matches('/').to_owned()).filter(|id| !id.is_empty());
-            if snapshot
-                .as_ref()
-                .is_some_and(|id| id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-            {
+            let id = url.path().trim_matches('/');
+            if id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
                 return Err(invalid("does not name a snapshot by its id"));
             }
-            let remote = url.query().and_then(|query| {
-                query
-                    .split('&')
-                    .find_map(|pair| pair.strip_prefix("remote="))
-            });
-            let remote = remote
-                .map(|remote| {
-                    Location::parse(
-                        &percent_encoding::percent_decode_str(remote).decode_utf8_lossy(),
-                        cwd,
-                        git_remotes,
-                    )
-                })
-                .transpose()?;
-            // The checkout's own remote for that repository has the user's way of reaching it.
-            let own = |url: &str| {
-                git_remotes
-                    .iter()
-                    .find(|remote| remote.fingerprint == Fingerprint::of_remote(url, cwd))
-            };
-            let remote = remote.map(|remote| match &remote {
-                Location::Git(url) if let Some(own) = own(url) => {
-                    Location::GitRemote(own.name.clone())
-                }
-                _ => remote,
-            });
             return Ok(Self::Nest {
+                remote: remote_in(&url, cwd, git_remotes)?,
                 name: url.host_str().unwrap_or_default().to_owned().try_into()?,
-                snapshot,
-                remote,
+                snapshot: (!id.is_empty()).then(|| id.to_owned()),
             });
         }
-        if let Some((server, secret)) = split_granted(text) {
-            return Ok(Self::Granted(format!(
+        if let Some((server, secret)) = split_server_link(text) {
+            return Ok(Self::ServerLink(format!(
                 "{}/a/{secret}",
                 Location::parse(server, cwd, &[])?
             )));
@@ -157,7 +149,7 @@ mod tests {
                     ],
                 ),
                 Ok(Source::Bundle(path)) => ("bundle", vec![Some(path.display().to_string())]),
-                Ok(Source::Granted(url)) => ("server", vec![Some(url)]),
+                Ok(Source::ServerLink(url)) => ("server", vec![Some(url)]),
                 Ok(Source::Remote(remote)) => ("remote", vec![Some(remote.to_string())]),
                 Err(_) => ("refused", Vec::new()),
             };

@@ -4,25 +4,43 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use nests_engine::repo::GitRemote;
-use nests_engine::{ErrorKind, Result};
+use nests_engine::{Error, ErrorKind, Result};
 use url::Url;
 
+/// Where a remote is. It holds no credential, and displays as the text that parses to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Location {
+    /// A folder, by its absolute path.
     Directory(PathBuf),
     /// One of the checkout's git remotes, by name.
     GitRemote(String),
+    /// A git repository, by a URL that git understands.
     Git(String),
+    /// A part of an S3 bucket.
     S3 {
+        /// The bucket's name.
         bucket: String,
+        /// With no slash at either end.
         prefix: String,
     },
-    /// Without a trailing slash.
+    /// A Nests server, by its URL without a trailing slash.
     Server(String),
 }
 
 const FORMS: &str = "A remote is a folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's http(s):// URL.";
+
+fn invalid(why: &str) -> Error {
+    ErrorKind::Invalid
+        .error(format!("that remote {why}"))
+        .with_hint(FORMS)
+}
+
+fn has_credentials(hint: &str) -> Error {
+    ErrorKind::Secret
+        .error("that remote's URL holds a credential, which Nests would have to store")
+        .with_hint(hint)
+}
 
 /// A git URL without its password or token. An SSH user's name stays.
 pub(crate) fn without_credentials(url: &str) -> String {
@@ -42,19 +60,10 @@ pub(crate) fn without_credentials(url: &str) -> String {
 }
 
 impl Location {
-    /// A relative path starts at `cwd`.
+    /// Reads a remote as a user writes it. A relative path starts at `cwd`, and a name among
+    /// `git_remotes` means that git remote.
     pub fn parse(text: &str, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Self> {
         let text = text.trim();
-        let invalid = |why: &str| {
-            ErrorKind::Invalid
-                .error(format!("that remote {why}"))
-                .with_hint(FORMS)
-        };
-        let has_credentials = |hint| {
-            ErrorKind::Secret
-                .error("that remote's URL holds a credential, which Nests would have to store")
-                .with_hint(hint)
-        };
         if text.is_empty() || text.len() > 2048 || text.contains(char::is_control) {
             return Err(invalid("is empty, too long, or holds a control character"));
         }
@@ -137,6 +146,7 @@ impl Location {
     }
 }
 
+/// Links are resolved as far as the path exists, so that one folder has one spelling.
 fn absolute(cwd: &Path, path: &str) -> PathBuf {
     let path = cwd.join(path);
     let resolved = path.ancestors().find_map(|existing| {

@@ -4,35 +4,55 @@ use nests_engine::Time;
 use nests_engine::object::Id;
 use nests_engine::store::NestId;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 
+/// What a server keeps of a token or of a link's secret. An id is a prefix of it.
+pub(crate) fn hash_of_secret(secret: &str) -> String {
+    hex::encode(Sha256::digest(secret))
+}
+
+/// What a token may do. Each role includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
+    /// Discovers and pulls.
     Read,
+    /// Pushes, and makes and revokes links.
     Write,
+    /// Manages tokens and the trash, and signs in to the admin pages.
     Admin,
 }
 
 impl std::fmt::Display for Role {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Admin => "admin",
+        })
     }
 }
 
+/// A server's record of a token. It does not hold the token.
 #[derive(Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TokenInfo {
+    /// Names the token in listings, and for revoking it.
     pub id: String,
+    /// What it may do.
     pub role: Role,
-    /// The one Nest that it is good for.
+    /// The one Nest that it is good for, or `None` for all.
     pub nest: Option<NestId>,
+    /// When it was made.
     pub created: Time,
 }
 
+/// A token that was just made.
 #[derive(Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NewToken {
+    /// Its record.
     #[serde(flatten)]
     pub info: TokenInfo,
     /// Shown once. The server keeps only its hash.
@@ -46,13 +66,17 @@ pub(crate) struct TokenRequest {
     pub nest: Option<String>,
 }
 
+/// A server's record of a pair of links, which opens one snapshot to whoever has either.
 #[derive(Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LinkInfo {
+    /// Names the pair in listings, and for revoking it.
     pub id: String,
     pub(crate) nest: NestId,
+    /// The snapshot that it opens.
     pub snapshot: Id,
     pub(crate) created: Time,
+    /// When it stops working.
     pub expires: Time,
     /// Known only to whoever made the link. The server keeps only a hash.
     pub agent_link: Option<String>,

@@ -21,6 +21,17 @@ use crate::location::without_credentials;
 const NAMESPACE: &str = "refs/nests/";
 const TRANSPORT_SETTINGS: &str = r"^(url\.|http\.|credential\.|ssh\.|protocol\.|core\.(sshcommand|gitproxy|askpass)$|remote\..*\.(url|pushurl|uploadpack|receivepack|proxy)$)";
 const ATTEMPTS: u64 = 8;
+/// What hosts say when another push, or their own gc, changed a ref under this one.
+const SIGNS_OF_A_RACE: [&str; 8] = [
+    "cannot lock ref",
+    "failed to update ref",
+    "incorrect old value",
+    "failed to lock",
+    "reference already exists",
+    "atomic transaction failed",
+    "missing necessary objects",
+    "bad object",
+];
 
 pub(crate) struct GitBackend {
     checkout: PathBuf,
@@ -41,19 +52,16 @@ struct Known {
 
 /// What git said, without any credential that a URL in it holds.
 fn complaint(output: &Output) -> String {
+    const NOISE: [&str; 6] = [
+        "%",
+        "objects:",
+        "Total ",
+        "Delta compression",
+        "Please make sure",
+        "and the repository exists",
+    ];
     let text = String::from_utf8_lossy(&output.stderr);
-    let is_news = |line: &&str| {
-        ![
-            "%",
-            "objects:",
-            "Total ",
-            "Delta compression",
-            "Please make sure",
-            "and the repository exists",
-        ]
-        .iter()
-        .any(|noise| line.contains(noise))
-    };
+    let is_news = |line: &&str| !NOISE.iter().any(|noise| line.contains(noise));
     let words = text
         .split(['\n', '\r'])
         .filter(is_news)
@@ -72,6 +80,14 @@ fn unreachable(output: &Output) -> Error {
     unknown(complaint(output)).with_hint("Check that `git ls-remote` reaches it without a prompt: load the SSH key into an agent, or set a credential helper.")
 }
 
+fn rejected(output: &Output) -> Error {
+    let error = ErrorKind::Refused.error(format!(
+        "the host rejected the push to {NAMESPACE}, so nothing was synced: {}",
+        complaint(output)
+    ));
+    error.with_hint("Allow that ref namespace on the host, or keep the Nest elsewhere: nests init --remote git+URL")
+}
+
 /// Where anyone could read the repository if it were public, as far as that is known.
 fn anonymous_url(url: &str, checkout: &Path) -> Option<String> {
     const HOSTS: [&str; 4] = [
@@ -88,6 +104,13 @@ fn anonymous_url(url: &str, checkout: &Path) -> Option<String> {
         .iter()
         .any(|host| address.starts_with(host))
         .then(|| format!("https://{address}.git"))
+}
+
+/// The input that has `git cat-file` read the files `names`.
+fn blob_names<'a>(names: impl Iterator<Item = &'a String>) -> Vec<u8> {
+    names
+        .flat_map(|name| format!("{NAMESPACE}{name}:data\n").into_bytes())
+        .collect()
 }
 
 impl GitBackend {
@@ -208,7 +231,8 @@ impl GitBackend {
         };
         // Only what it takes to reach the host: no helper, header, certificate or .netrc.
         let mut scratch = self.scratch()?;
-        (scratch.inherited, scratch.settings) = (0, self.settings(git_command(&self.checkout))?);
+        scratch.inherited = 0;
+        scratch.settings = self.settings(git_command(&self.checkout))?;
         scratch.settings.retain(|(key, _)| {
             key.starts_with("http.")
                 && [".proxy", ".sslcainfo", ".sslcapath", ".sslverify"]
@@ -256,54 +280,78 @@ impl GitBackend {
         if !output.status.success() {
             return Ok(Err(output));
         }
-        let requests = |names: &[&String]| {
-            names
-                .iter()
-                .flat_map(|name| format!("{NAMESPACE}{name}:data\n").into_bytes())
-                .collect()
-        };
+        self.read_files(&scratch, names).map(Ok)
+    }
+
+    /// A ref that holds no file of ours comes back empty, and fails the check against its name.
+    fn read_files(&self, scratch: &Scratch, names: &[&String]) -> Result<HashMap<String, Bytes>> {
+        let check = ["cat-file", "--batch-check=%(objectsize)"];
         let sizes = self
-            .run(
-                scratch.git(),
-                &["cat-file", "--batch-check=%(objectsize)"],
-                requests(names),
-            )?
+            .run(scratch.git(), &check, blob_names(names.iter().copied()))?
             .stdout;
-        let sizes: Vec<_> = String::from_utf8_lossy(&sizes)
-            .lines()
-            .map(|size| {
-                size.parse::<usize>()
-                    .ok()
-                    .filter(|size| *size as u64 <= MAX_FILE)
-            })
-            .collect();
-        let readable: Vec<_> = names
-            .iter()
-            .zip(&sizes)
-            .filter_map(|(name, size)| Some((*name, (*size)?)))
-            .collect();
-        let contents = self
-            .run(
-                scratch.git(),
-                &["cat-file", "--batch="],
-                requests(&readable.iter().map(|(name, _)| *name).collect::<Vec<_>>()),
-            )?
-            .stdout;
-        // A ref that holds no file of ours comes back empty, and fails the check against its name.
-        let mut files: HashMap<_, _> = names
-            .iter()
-            .map(|name| ((*name).clone(), Bytes::new()))
-            .collect();
-        let (contents, mut at) = (Bytes::from(contents), 0);
-        for (name, size) in readable {
-            files.extend(
-                contents
-                    .get(at + 1..at + 1 + size)
-                    .map(|bytes| (name.clone(), contents.slice_ref(bytes))),
-            );
-            at += size + 2;
+        let mut readable = Vec::new();
+        for (name, size) in names.iter().zip(String::from_utf8_lossy(&sizes).lines()) {
+            if let Ok(size) = size.parse::<usize>()
+                && size as u64 <= MAX_FILE
+            {
+                readable.push((*name, size));
+            }
         }
-        Ok(Ok(files))
+        let wanted = blob_names(readable.iter().map(|(name, _)| *name));
+        let contents = Bytes::from(
+            self.run(scratch.git(), &["cat-file", "--batch="], wanted)?
+                .stdout,
+        );
+
+        let mut files = HashMap::new();
+        for name in names {
+            files.insert((*name).clone(), Bytes::new());
+        }
+        // Each content stands between an empty header line and a line end.
+        let mut start = 1;
+        for (name, size) in readable {
+            if let Some(bytes) = contents.get(start..start + size) {
+                files.insert(name.clone(), contents.slice_ref(bytes));
+            }
+            start += size + 2;
+        }
+        Ok(files)
+    }
+
+    /// One atomic push, repeated if it loses a race with another.
+    fn push(&self, scratch: &Scratch, refspecs: &[String]) -> Result<()> {
+        let mut push = vec![
+            "-c",
+            "pack.window=0",
+            "push",
+            "--atomic",
+            "--progress",
+            "--no-verify",
+            "--no-signed",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            "--",
+            &self.remote,
+        ];
+        push.extend(refspecs.iter().map(String::as_str));
+        let mut attempt = 1;
+        loop {
+            let output = self.run(scratch.git(), &push, Vec::new())?;
+            if output.status.success() {
+                return Ok(());
+            }
+            let said = String::from_utf8_lossy(&output.stderr);
+            let says_any = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+            let lost_a_race = says_any(&SIGNS_OF_A_RACE);
+            if !lost_a_race && says_any(&["[remote rejected]", "does not support --atomic"]) {
+                return Err(rejected(&output));
+            }
+            if !lost_a_race || attempt == ATTEMPTS {
+                return Err(unreachable(&output));
+            }
+            pause_after_race(attempt);
+            attempt += 1;
+        }
     }
 
     fn remember_heads<'a>(&self, files: impl Iterator<Item = (&'a String, &'a Bytes)>) {
@@ -337,39 +385,32 @@ impl Backend for GitBackend {
                 .iter()
                 .filter(|name| listed.contains(*name) && !held.contains_key(*name))
                 .collect();
-            match if wanted.is_empty() {
-                Ok(HashMap::new())
-            } else {
-                self.download(&wanted)?
-            } {
-                Ok(files) => {
-                    self.remember_heads(files.iter());
-                    return Ok(names
-                        .iter()
-                        .map(|name| {
-                            files
-                                .get(name)
-                                .or(held.get(name))
-                                .filter(|_| listed.contains(name))
-                                .cloned()
-                        })
-                        .collect());
-                }
-                // One ref that has vanished fails the whole fetch.
-                Err(output) => match self.list_remote()? {
-                    now if wanted.iter().all(|name| now.contains(*name)) => {
-                        return Err(unreachable(&output));
+            let mut files = HashMap::new();
+            if !wanted.is_empty() {
+                match self.download(&wanted)? {
+                    Ok(downloaded) => files = downloaded,
+                    // One ref that has vanished fails the whole fetch.
+                    Err(output) => {
+                        listed = self.list_remote()?;
+                        if wanted.iter().all(|name| listed.contains(*name)) {
+                            return Err(unreachable(&output));
+                        }
+                        continue;
                     }
-                    now => listed = now,
-                },
+                }
             }
+            self.remember_heads(files.iter());
+            files.extend(held);
+            files.retain(|name, _| listed.contains(name));
+            return Ok(names.iter().map(|name| files.get(name).cloned()).collect());
         }
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
         self.names()?;
         let scratch = self.scratch()?;
-        let (mut commits, mut refspecs) = (Vec::new(), Vec::new());
+        let mut commits = Vec::new();
+        let mut refspecs = Vec::new();
         for (name, bytes) in batch.stages.iter().flatten() {
             // With no author or date of its own, one file is one commit on every machine.
             let header = format!(
@@ -390,53 +431,8 @@ impl Backend for GitBackend {
         if !imported.status.success() {
             return Err(ErrorKind::Git.error(complaint(&imported)));
         }
-        let mut push = vec![
-            "-c",
-            "pack.window=0",
-            "push",
-            "--atomic",
-            "--progress",
-            "--no-verify",
-            "--no-signed",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-            "--",
-            &self.remote,
-        ];
-        push.extend(refspecs.iter().map(String::as_str));
-        let mut attempt = 0;
-        while !refspecs.is_empty() {
-            attempt += 1;
-            let output = self.run(scratch.git(), &push, Vec::new())?;
-            let said = String::from_utf8_lossy(&output.stderr);
-            let lost_a_race = [
-                "cannot lock ref",
-                "failed to update ref",
-                "incorrect old value",
-                "failed to lock",
-                "reference already exists",
-                "atomic transaction failed",
-                "missing necessary objects",
-                "bad object",
-            ]
-            .iter()
-            .any(|sign| said.contains(sign));
-            match output.status.success() {
-                true => break,
-                false if lost_a_race && attempt < ATTEMPTS => pause_after_race(attempt),
-                false
-                    if !lost_a_race
-                        && (said.contains("[remote rejected]")
-                            || said.contains("does not support --atomic")) =>
-                {
-                    let error = ErrorKind::Refused.error(format!(
-                        "the host rejected the push to {NAMESPACE}, so nothing was synced: {}",
-                        complaint(&output)
-                    ));
-                    return Err(error.with_hint("Allow that ref namespace on the host, or keep the Nest elsewhere: nests init --remote git+URL"));
-                }
-                false => return Err(unreachable(&output)),
-            }
+        if !refspecs.is_empty() {
+            self.push(&scratch, &refspecs)?;
         }
         self.known().names = None;
         self.remember_heads(

@@ -6,9 +6,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use nests_engine::store::{Backend, MAX_FILE, Publish};
 use nests_engine::text::one_line;
-use nests_engine::{ErrorKind, Result};
+use nests_engine::{Error, ErrorKind, Result};
 use percent_encoding::utf8_percent_encode;
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
@@ -50,6 +50,14 @@ fn side_by_side<T: Sync, R: Send>(
     results.into_iter().collect()
 }
 
+fn not_answered(cause: reqwest::Error) -> Error {
+    if cause.is_timeout() {
+        return unknown("it did not answer in time");
+    }
+    // The URL may hold a link's secret.
+    unknown(root_cause(&cause.without_url()))
+}
+
 impl HttpBackend {
     pub(crate) fn new(url: &str, token: Option<String>, patience: Patience) -> Result<Self> {
         install_tls();
@@ -71,43 +79,40 @@ impl HttpBackend {
         })
     }
 
-    /// `None` if the server knows no such thing.
-    fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Option<Response>> {
+    fn request(&self, method: Method, path: &str, body: Bytes) -> RequestBuilder {
+        let mut request = self.client.request(method, format!("{}{path}", self.url));
+        // The client's own timeout is for each read, and suits downloads. This one is for the whole.
+        if !body.is_empty() || self.patience.until.is_some() {
+            request = request.timeout(self.patience.allowance(body.len() as u64));
+        }
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        request.body(body)
+    }
+
+    /// Repeats a request that is safe to repeat for as long as its failure may pass.
+    fn send_with_retries(&self, method: &Method, path: &str, body: &Bytes) -> Result<Response> {
         let mut pause = Duration::from_millis(100);
-        let response = loop {
-            let mut request = self
-                .client
-                .request(method.clone(), format!("{}{path}", self.url));
-            // The client's own timeout is for each read, and suits downloads. This one is for the whole.
-            if !body.is_empty() || self.patience.until.is_some() {
-                request = request.timeout(self.patience.allowance(body.len() as u64));
-            }
-            let request = self
-                .token
-                .iter()
-                .fold(request, |request, token| request.bearer_auth(token))
-                .body(body.clone());
-            let sent = request.send();
+        loop {
+            let sent = self.request(method.clone(), path, body.clone()).send();
             // A replica that restarts drops its connections, and a proxy before it answers 502.
             let may_pass = match &sent {
                 Ok(response) => matches!(response.status().as_u16(), 502..=504),
                 Err(cause) => !cause.is_timeout() && !cause.is_connect(),
             };
-            if !may_pass
-                || method == Method::POST
-                || pause > self.patience.allowance(0).min(Duration::from_secs(1))
-            {
-                break sent.map_err(|cause| {
-                    unknown(if cause.is_timeout() {
-                        "it did not answer in time".into()
-                    } else {
-                        root_cause(&cause.without_url())
-                    })
-                })?;
+            let longest_pause = self.patience.allowance(0).min(Duration::from_secs(1));
+            if !may_pass || method == Method::POST || pause > longest_pause {
+                return sent.map_err(not_answered);
             }
             std::thread::sleep(pause);
             pause *= 2;
-        };
+        }
+    }
+
+    /// `None` if the server knows no such thing.
+    fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Option<Response>> {
+        let response = self.send_with_retries(&method, path, &body)?;
         let status = response.status();
         if status.is_success() {
             return Ok(Some(response));

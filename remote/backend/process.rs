@@ -1,4 +1,4 @@
-//! Running git against a remote that may hang or ask for a password. It does neither to us.
+//! Running git against a remote, so that it can neither hang nor ask for a password.
 
 use std::io::{Read, Write as _};
 use std::process::{Child, Command, Output, Stdio};
@@ -24,7 +24,8 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
     forward(child.stdout.take(), 0, sender.clone());
     forward(child.stderr.take(), 1, sender);
 
-    let (mut streams, mut open) = ([Vec::new(), Vec::new()], [true, true]);
+    let mut streams = [Vec::new(), Vec::new()];
+    let mut open = [true, true];
     let mut silent_until = std::time::Instant::now() + patience.allowance(0);
     while open.contains(&true) {
         match pieces.recv_timeout(std::time::Duration::from_millis(25)) {

@@ -45,43 +45,54 @@ fn failure(error: object_store::Error) -> Error {
     }
 }
 
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Left to itself, a client without credentials would ask the cloud metadata address.
+fn require_credentials() -> Result<()> {
+    const WAYS: [&[&str]; 4] = [
+        &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+        &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
+        &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
+        &[
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+            "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        ],
+    ];
+    let is_set = |names: &&[&str]| names.iter().all(|name| variable(name).is_some());
+    let wants_instance_role = variable("AWS_EC2_METADATA_DISABLED")
+        .is_some_and(|value| value.eq_ignore_ascii_case("false"));
+    if WAYS.iter().any(is_set) || wants_instance_role {
+        return Ok(());
+    }
+    let hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role, AWS_EC2_METADATA_DISABLED=false.";
+    Err(unknown("there are no S3 credentials").with_hint(hint))
+}
+
+/// The client panics on a value that cannot go into a header or a URL.
+fn refuse_garbled_variables() -> Result<()> {
+    for name in [
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SESSION_TOKEN",
+        "AWS_TOKEN",
+        "AWS_REGION",
+        "AWS_DEFAULT_REGION",
+    ] {
+        if variable(name).is_some_and(|value| !value.bytes().all(|byte| byte.is_ascii_graphic())) {
+            let error = unknown(format!(
+                "{name} holds a space, a line end or a character beyond ASCII"
+            ));
+            return Err(error.with_hint("Set it again, without that."));
+        }
+    }
+    Ok(())
+}
+
 impl S3Backend {
     pub(crate) fn new(bucket: &str, prefix: &str, patience: Patience) -> Result<Self> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let all_set = |names: &[&str]| names.iter().all(|name| variable(name).is_some());
-        let has_credentials = all_set(&["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
-            || all_set(&["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"])
-            || all_set(&["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"])
-            || all_set(&[
-                "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-                "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-            ]);
-        // Left to itself, the client would ask the cloud metadata address.
-        if !has_credentials
-            && variable("AWS_EC2_METADATA_DISABLED")
-                .is_none_or(|value| !value.eq_ignore_ascii_case("false"))
-        {
-            let hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role, AWS_EC2_METADATA_DISABLED=false.";
-            return Err(unknown("there are no S3 credentials").with_hint(hint));
-        }
-        // The client panics on a value that cannot go into a header or a URL.
-        let in_requests = [
-            "AWS_ACCESS_KEY_ID",
-            "AWS_SESSION_TOKEN",
-            "AWS_TOKEN",
-            "AWS_REGION",
-            "AWS_DEFAULT_REGION",
-        ];
-        let is_garbled = |value: String| !value.bytes().all(|byte| byte.is_ascii_graphic());
-        if let Some(name) = in_requests
-            .into_iter()
-            .find(|name| variable(name).is_some_and(is_garbled))
-        {
-            return Err(unknown(format!(
-                "{name} holds a space, a line end or a character beyond ASCII"
-            ))
-            .with_hint("Set it again, without that."));
-        }
+        require_credentials()?;
+        refuse_garbled_variables()?;
         install_tls();
         let retry = RetryConfig {
             max_retries: 6,
@@ -163,21 +174,19 @@ impl S3Backend {
         }
     }
 
-    async fn put_or_delete(&self, name: &str, bytes: Option<&Bytes>) -> Result<()> {
+    async fn upload(&self, name: &str, bytes: &Bytes) -> Result<()> {
         let path = self.path(name)?;
-        match bytes {
-            Some(bytes) => self
-                .within(
-                    bytes.len() as u64,
-                    self.store.put(&path, bytes.clone().into()),
-                )
-                .await?
-                .map(drop)
-                .map_err(failure),
-            None => match self.within(0, self.store.delete(&path)).await? {
-                Err(object_store::Error::NotFound { .. }) => Ok(()),
-                other => other.map_err(failure),
-            },
+        let request = self.store.put(&path, bytes.clone().into());
+        self.within(bytes.len() as u64, request)
+            .await?
+            .map_err(failure)?;
+        Ok(())
+    }
+
+    async fn remove(&self, name: &str) -> Result<()> {
+        match self.within(0, self.store.delete(&self.path(name)?)).await? {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            other => other.map_err(failure),
         }
     }
 }
@@ -194,14 +203,12 @@ impl Drop for S3Backend {
 impl Backend for S3Backend {
     fn list(&self, prefix: &str) -> Result<Vec<String>> {
         self.wait(async {
-            let (mut pages, mut names) = (self.store.list(Some(&self.path(prefix)?)), Vec::new());
-            while let Some(file) = self.within(0, pages.try_next()).await?.map_err(failure)? {
-                names.extend(
-                    file.location
-                        .as_ref()
-                        .strip_prefix(&self.prefix)
-                        .map(String::from),
-                );
+            let mut files = self.store.list(Some(&self.path(prefix)?));
+            let mut names = Vec::new();
+            while let Some(file) = self.within(0, files.try_next()).await?.map_err(failure)? {
+                if let Some(name) = file.location.as_ref().strip_prefix(&self.prefix) {
+                    names.push(name.into());
+                }
             }
             Ok(names)
         })
@@ -217,20 +224,11 @@ impl Backend for S3Backend {
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        let puts = batch.stages.iter().map(|stage| {
-            stage
-                .iter()
-                .map(|(name, bytes)| (name, Some(bytes)))
-                .collect::<Vec<_>>()
-        });
-        for stage in puts.chain([batch.deletes.iter().map(|name| (name, None)).collect()]) {
-            self.wait(
-                stream::iter(stage)
-                    .map(|(name, bytes)| self.put_or_delete(name, bytes))
-                    .buffer_unordered(PARALLEL)
-                    .try_collect::<()>(),
-            )?;
+        for stage in &batch.stages {
+            let uploads = stream::iter(stage).map(|(name, bytes)| self.upload(name, bytes));
+            self.wait(uploads.buffer_unordered(PARALLEL).try_collect::<()>())?;
         }
-        Ok(())
+        let removals = stream::iter(&batch.deletes).map(|name| self.remove(name));
+        self.wait(removals.buffer_unordered(PARALLEL).try_collect())
     }
 }

@@ -26,14 +26,10 @@ impl Scratch {
             "[core]\nrepositoryformatversion = 1\nbare = true\ncompression = 0\nfsync = none\nhooksPath = /dev/null\n[extensions]\nobjectformat = {format}\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
         );
         let path = folder.path();
-        ["objects", "refs"]
-            .iter()
-            .try_for_each(|name| std::fs::create_dir(path.join(name)))
-            .at(path)?;
-        [("HEAD", "ref: refs/heads/none\n"), ("config", &config)]
-            .iter()
-            .try_for_each(|(name, text)| std::fs::write(path.join(name), text))
-            .at(path)?;
+        std::fs::create_dir(path.join("objects")).at(path)?;
+        std::fs::create_dir(path.join("refs")).at(path)?;
+        std::fs::write(path.join("HEAD"), "ref: refs/heads/none\n").at(path)?;
+        std::fs::write(path.join("config"), config).at(path)?;
 
         let inherited = std::env::var("GIT_CONFIG_COUNT")
             .ok()

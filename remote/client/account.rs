@@ -49,7 +49,8 @@ pub struct Account(HttpBackend);
 impl Account {
     /// Checks the token, keeps it, and makes the server one of the user's remotes.
     pub fn login(home: &Home, url: &str, token: &str) -> Result<(String, TokenInfo)> {
-        let (url, token) = (server_url(url)?, token.trim());
+        let url = server_url(url)?;
+        let token = token.trim();
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(ErrorKind::Invalid
                 .error("stdin did not hold a token")
@@ -76,6 +77,7 @@ impl Account {
         Ok((url, me))
     }
 
+    /// Forgets the server's token, and removes it from the user's remotes. Returns its URL.
     pub fn logout(home: &Home, url: &str) -> Result<String> {
         let url = server_url(url)?;
         home.set_token(&url, None)?;
@@ -85,27 +87,25 @@ impl Account {
 
     /// On the Nest's server, or else the only one signed in to.
     pub fn find(home: &Home, nest: Option<&Nest>) -> Result<Self> {
-        let own = nest.and_then(|nest| server_url(&nest.config().remotes.first()?.location).ok());
-        let url = match (
-            own.or(from_environment().map(|(url, _)| url)),
-            Vec::from_iter(home.tokens()?.into_keys()).as_slice(),
-        ) {
-            (Some(url), _) => url,
-            (None, [only]) => only.clone(),
-            (None, []) => {
-                return Err(ErrorKind::NotFound
-                    .error("you are not signed in to a server")
-                    .with_hint("Run: nests login URL"));
-            }
-            (None, several) => {
-                let error = ErrorKind::Ambiguous
-                    .error(format!("you are signed in to {}", several.join(" and ")));
-                return Err(error.with_hint(
+        if let Some(entry) = nest.and_then(|nest| nest.config().remotes.first())
+            && let Ok(url) = server_url(&entry.location)
+        {
+            return Self::at(home, &url);
+        }
+        if let Some((url, _)) = from_environment() {
+            return Self::at(home, &url);
+        }
+        match Vec::from_iter(home.tokens()?.into_keys()).as_slice() {
+            [only] => Self::at(home, only),
+            [] => Err(ErrorKind::NotFound
+                .error("you are not signed in to a server")
+                .with_hint("Run: nests login URL")),
+            several => Err(ErrorKind::Ambiguous
+                .error(format!("you are signed in to {}", several.join(" and ")))
+                .with_hint(
                     "Run it in a checkout whose Nest is on one, or set NESTS_SERVER and NESTS_TOKEN.",
-                ));
-            }
-        };
-        Self::at(home, &url)
+                )),
+        }
     }
 
     pub(super) fn at(home: &Home, url: &str) -> Result<Self> {
@@ -135,6 +135,7 @@ impl Account {
             .map_err(|error| error.about(&self.0.url))
     }
 
+    /// Makes a token. With `nest`, a name or an id, it is good for that Nest alone.
     pub fn create_token(&self, role: Role, nest: Option<String>) -> Result<NewToken> {
         self.call(
             Method::POST,
@@ -144,11 +145,13 @@ impl Account {
         )
     }
 
+    /// The tokens that this account may manage, newest first.
     pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
         self.call(Method::GET, "/v1/tokens", Bytes::new(), "route")
             .map(|listing: Items<_>| listing.items)
     }
 
+    /// Revokes the token whose id begins with `id`.
     pub fn revoke_token(&self, id: &str) -> Result<TokenInfo> {
         self.call(
             Method::DELETE,

@@ -1,6 +1,7 @@
 //! The markers that say which Nests a remote holds, and discovery by them. It never downloads a pack.
 
 use std::collections::BTreeSet;
+use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -15,6 +16,8 @@ use crate::link::{as_id, nest_link};
 
 /// Leaves time to answer within five seconds.
 pub(super) const DEADLINE: Duration = Duration::from_millis(3800);
+/// For a request that met the deadline to end its process and say why.
+const TO_CLEAN_UP: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub(super) struct Found {
@@ -142,26 +145,22 @@ impl Remote {
         git_remotes: &[GitRemote],
     ) -> Result<bool> {
         let Descriptor { id, name, .. } = descriptor;
-        let mut markers = vec![(format!("slugs/{name}/"), id.to_string())];
-        // A fork's Nest must not answer for the project that it was forked from.
-        markers.extend(git_remotes.first().map(|remote| {
-            (
-                format!("fingerprints/{}/", remote.fingerprint),
-                format!("{id}-{name}"),
-            )
-        }));
         let mut stages = Vec::new();
-        let founder = |remote: &GitRemote| {
-            vec![(
-                format!("fingerprints/{}/{id}", remote.fingerprint),
-                Bytes::new(),
-            )]
-        };
-        stages.extend(git_remotes.first().filter(|_| founds).map(founder));
-        stages.extend(
-            (!has_descriptor)
-                .then(|| vec![(format!("{}descriptor", id.prefix()), descriptor.to_bytes())]),
-        );
+        let mut markers = vec![(format!("slugs/{name}/"), id.to_string())];
+        // Only the first: a fork's Nest must not answer for the project that it was forked from.
+        if let Some(own) = git_remotes.first() {
+            let folder = format!("fingerprints/{}/", own.fingerprint);
+            if founds {
+                stages.push(vec![(format!("{folder}{id}"), Bytes::new())]);
+            }
+            markers.push((folder, format!("{id}-{name}")));
+        }
+        if !has_descriptor {
+            stages.push(vec![(
+                format!("{}descriptor", id.prefix()),
+                descriptor.to_bytes(),
+            )]);
+        }
         for (folder, marker) in markers {
             if !self
                 .backend
@@ -231,54 +230,55 @@ impl Client {
             .iter()
             .map(|remote| Location::GitRemote(remote.name.clone()));
         for place in first.iter().cloned().chain(self.user_remotes()?).chain(own) {
-            places.extend((!places.contains(&place)).then_some(place));
-        }
-        let deadline = self.until(Instant::now() + DEADLINE);
-        let ask = |place: &Location| {
-            let (client, place, name, git_remotes) = (
-                deadline.clone(),
-                place.clone(),
-                name.cloned(),
-                git_remotes.clone(),
-            );
-            let (sender, answer) = std::sync::mpsc::channel();
-            std::thread::spawn(move || {
-                sender.send(client.connect(place).and_then(|remote| {
-                    name.map_or_else(
-                        || remote.of_repository(&git_remotes),
-                        |name| remote.named(&name),
-                    )
-                }))
-            });
-            answer
-        };
-        let answers: Vec<_> = places.iter().map(ask).collect();
-        let given_up =
-            deadline.patience.until.unwrap_or_else(Instant::now) + Duration::from_millis(200);
-        let (mut found, mut failure) = (Vec::new(), None);
-        for (place, answer) in places.iter().zip(answers) {
-            let late = || Err(unknown(format!("{place}: it did not answer in time")));
-            match answer
-                .recv_timeout(given_up.saturating_duration_since(Instant::now()))
-                .unwrap_or_else(|_| late())
-            {
-                Ok(more) => found.extend(more),
-                Err(error) => failure = failure.or(Some(error)),
+            if !places.contains(&place) {
+                places.push(place);
             }
         }
-        // What follows discovery is not bound by its deadline.
-        let unhurried = |found: Found| {
-            Ok(Found {
-                remote: self.connect(found.remote.location)?,
-                ..found
-            })
-        };
-        Ok(Discovery {
-            found: distinct(found)
-                .into_iter()
-                .map(unhurried)
-                .collect::<Result<_>>()?,
-            failure,
-        })
+        let hurried = self.until(Instant::now() + DEADLINE);
+        let given_up = hurried.patience.until.unwrap_or_else(Instant::now) + TO_CLEAN_UP;
+        let mut answers = Vec::new();
+        for place in places {
+            let answer = hurried.ask_in_background(&place, name, &git_remotes);
+            answers.push((place, answer));
+        }
+        let mut found = Vec::new();
+        let mut failure = None;
+        for (place, answer) in answers {
+            match answer.recv_timeout(given_up.saturating_duration_since(Instant::now())) {
+                Ok(Ok(more)) => found.extend(more),
+                Ok(Err(error)) => failure = failure.or(Some(error)),
+                Err(_) => {
+                    let late = unknown(format!("{place}: it did not answer in time"));
+                    failure = failure.or(Some(late));
+                }
+            }
+        }
+        let mut found = distinct(found);
+        for nest in &mut found {
+            // What follows discovery is not bound by its deadline.
+            nest.remote = self.connect(nest.remote.location.clone())?;
+        }
+        Ok(Discovery { found, failure })
+    }
+
+    /// On a thread that is never joined, since a dead mount can block it for good.
+    fn ask_in_background(
+        &self,
+        place: &Location,
+        name: Option<&Slug>,
+        git_remotes: &[GitRemote],
+    ) -> Receiver<Result<Vec<Found>>> {
+        let client = self.clone();
+        let place = place.clone();
+        let name = name.cloned();
+        let git_remotes = git_remotes.to_vec();
+        let (sender, answer) = channel();
+        std::thread::spawn(move || {
+            sender.send(client.connect(place).and_then(|remote| match &name {
+                Some(name) => remote.named(name),
+                None => remote.of_repository(&git_remotes),
+            }))
+        });
+        answer
     }
 }

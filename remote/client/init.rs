@@ -12,23 +12,33 @@ use crate::link::nest_link;
 
 pub(super) const DEFAULT_REMOTE: &str = "default";
 
+/// What [`Client::init`] sets. Whatever is not given stays as it is.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct InitOptions {
+    /// The Nest's name. A new Nest is named after its repository.
     pub name: Option<String>,
+    /// The Nest's remote, as the user wrote it.
     pub remote: Option<String>,
+    /// Encrypt whatever leaves the machine.
     pub encrypt: bool,
+    /// Allow a plain Nest on a repository that anyone can read.
     pub public: bool,
     /// Start a Nest apart from any that the repository has.
     pub new: bool,
+    /// Whether hooks push.
     pub auto_push: Option<bool>,
+    /// Whether the user's prompts travel with snapshots.
     pub share_prompts: Option<bool>,
 }
 
+/// One of the Nest's remotes, or of the user's.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct RemoteItem {
+    /// What commands call it.
     pub name: String,
+    /// Where it is.
     pub remote: String,
     /// `nest` or `user`.
     pub scope: &'static str,
@@ -295,6 +305,7 @@ impl RemoteItem {
         })
     }
 
+    /// Removes one of the user's remotes.
     pub fn remove_for_user(home: &Home, name: &str) -> Result<()> {
         home.config()?
             .remotes

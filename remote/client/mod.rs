@@ -2,10 +2,10 @@
 
 mod account;
 mod catalog;
+mod founding;
 mod init;
 mod pull;
 mod push;
-mod rivals;
 mod share;
 mod status;
 mod upkeep;
@@ -31,10 +31,14 @@ use crate::backend::{
     GitBackend, HttpBackend, MountedDirectory, Patience, S3Backend, Watched, unknown,
 };
 
+/// One checkout's way to its Nest and to that Nest's remotes.
 #[derive(Clone)]
 pub struct Client {
+    /// The checkout that it acts for.
     pub checkout: Checkout,
+    /// The user's remotes, tokens and keys.
     pub home: Home,
+    /// Whom what it records is credited to.
     pub caller: Caller,
     /// Told of the bytes that travel.
     pub progress: Arc<dyn Fn(u64) + Send + Sync>,
@@ -51,6 +55,7 @@ struct Remote {
 }
 
 impl Client {
+    /// A client that reports no progress and drops its notices.
     pub fn new(checkout: Checkout, home: Home, caller: Caller) -> Self {
         Self {
             checkout,
@@ -79,6 +84,7 @@ impl Client {
         Ok(found.map(|nest| self.with_fetcher(nest)))
     }
 
+    /// The checkout's Nest with its settings read, or an error if there is none.
     pub fn open(&self) -> Result<Nest> {
         let mut nest = self
             .find()?
@@ -132,10 +138,8 @@ impl Client {
         work: impl FnOnce(Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         const TO_CLEAN_UP: Duration = Duration::from_millis(300);
-        let (client, (sender, result)) = (
-            self.until(Instant::now() + limit),
-            std::sync::mpsc::channel(),
-        );
+        let client = self.until(Instant::now() + limit);
+        let (sender, result) = std::sync::mpsc::channel();
         std::thread::spawn(move || sender.send(work(client)));
         result
             .recv_timeout(limit + TO_CLEAN_UP)

@@ -18,20 +18,27 @@ use super::{Client, Remote, with_sandbox_advice};
 use crate::backend::{HttpBackend, unknown};
 use crate::link::{Source, as_id};
 
+/// What a pull did.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Pulled {
     pub(crate) nest: NestId,
+    /// The name of the checkout's Nest.
     pub name: Slug,
+    /// What was read.
     pub source: String,
     /// How many snapshots were new here.
     pub snapshots: usize,
+    /// Whether anything was new here.
     pub changed: bool,
     /// The snapshot that a link named.
     pub(crate) selected: Option<Id>,
 }
 
 impl Client {
+    /// Pulls from `source`, which is a link, a bundle or a remote, or else from the Nest's remote or
+    /// the one that discovery finds. Makes the checkout's Nest if there is none.
+    ///
     /// With `all`, file content comes now rather than when it is needed.
     pub fn pull(&self, source: Option<&str>, all: bool) -> Result<(Nest, Pulled)> {
         let mut nest = self.find()?;
@@ -66,7 +73,7 @@ impl Client {
             Some(Source::Bundle(path)) => {
                 return self.pull_bundle(nest, &path, &path.display().to_string());
             }
-            Some(Source::Granted(url)) => return self.pull_granted(nest, &url),
+            Some(Source::ServerLink(url)) => return self.pull_server_link(nest, &url),
             Some(Source::Nest {
                 name,
                 snapshot,
@@ -233,10 +240,8 @@ impl Client {
             .transpose()?
             .map(|snapshot| snapshot.id);
         let mut nest = nest.map_or_else(|| self.create_as(&descriptor), Ok)?;
-        let (location, is_there) = (
-            found.remote.location.to_string(),
-            !source.store().heads().is_empty(),
-        );
+        let location = found.remote.location.to_string();
+        let is_there = !source.store().heads().is_empty();
         let before = nest.config().clone();
         nest.update_config(|config| {
             if config.remotes.is_empty() {
@@ -245,11 +250,9 @@ impl Client {
                     .push(RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
             }
             if config.remotes[0].location == location && is_there {
-                (config.nest, config.name, config.key_check) = (
-                    descriptor.id.clone(),
-                    descriptor.name.clone(),
-                    descriptor.key_check.clone(),
-                );
+                config.nest = descriptor.id.clone();
+                config.name = descriptor.name.clone();
+                config.key_check = descriptor.key_check.clone();
                 config.remotes[0].synced = true;
             }
             // Before the objects, so that a crash cannot leave promises with nobody to keep them.
@@ -288,11 +291,10 @@ impl Client {
     ) -> Result<Pulled> {
         let state = nest.state()?;
         let mut plan = Transfer::plan(source, state.store(), all, selected.as_slice());
-        let (snapshots, shortfall) = (
-            plan.snapshots(),
-            plan.shortfall()
-                .or_else(|| source.damage().cloned().filter(|_| all)),
-        );
+        let snapshots = plan.snapshots();
+        let shortfall = plan
+            .shortfall()
+            .or_else(|| source.damage().cloned().filter(|_| all));
         let elsewhere: Vec<ChunkId> = plan
             .chunks()
             .into_iter()
@@ -374,9 +376,9 @@ impl Client {
         Ok((nest, pulled))
     }
 
-    fn pull_granted(&self, nest: Option<Nest>, url: &str) -> Result<(Nest, Pulled)> {
+    fn pull_server_link(&self, nest: Option<Nest>, url: &str) -> Result<(Nest, Pulled)> {
         const MAX_BUNDLE: u64 = 64 << 30;
-        let (server, secret) = crate::link::split_granted(url).unwrap_or((url, ""));
+        let (server, secret) = crate::link::split_server_link(url).unwrap_or((url, ""));
         let mut file = tempfile::NamedTempFile::new().at(std::env::temp_dir())?;
         let download = HttpBackend::new(server, None, self.patience)?.download(
             &format!("/a/{secret}/bundle"),
@@ -393,7 +395,8 @@ impl Client {
 
     /// Asks each store that this Nest was pulled from, until all of `chunks` are here.
     pub(super) fn fetch_promised(&self, nest: &Nest, chunks: &[ChunkId]) -> Result<()> {
-        let (mut wanted, mut failure) = (chunks.to_vec(), None);
+        let mut wanted = chunks.to_vec();
+        let mut failure = None;
         for link in &nest.config().sources {
             let Source::Nest {
                 name,

@@ -14,12 +14,15 @@ use super::{Client, Remote, no_remote, with_sandbox_advice};
 use crate::Location;
 use crate::backend::{GitBackend, pause_after_race, unknown};
 
+/// What a push did.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Pushed {
+    /// Where it went.
     pub remote: String,
     /// How many snapshots were new there.
     pub snapshots: usize,
+    /// Whether anything was written there.
     pub changed: bool,
 }
 
@@ -47,7 +50,8 @@ impl Client {
                     .iter_mut()
                     .filter(|own| own.location == entry.location)
                 {
-                    (own.synced, own.public) = (true, entry.public);
+                    own.synced = true;
+                    own.public = entry.public;
                 }
             })?;
             nest.set_note("push-failure", None)?;
@@ -104,7 +108,8 @@ impl Client {
             snapshots: 0,
             changed: false,
         };
-        let (mut merged, mut attempt) = (Vec::new(), 1);
+        let mut merged = Vec::new();
+        let mut attempt = 1;
         let mut target = self.target(nest, &remote, entry, &git_remotes, may_join)?;
         if !entry.synced {
             self.warn_of_audience(nest, &remote.location);
@@ -124,11 +129,11 @@ impl Client {
             if sent.holds_purged() {
                 sent.collect_garbage(&[], Duration::ZERO, nest.now())?;
             }
-            let rival = origin.map_or(Ok(None), |origin| {
-                self.merge_rival(nest, &remote, origin, &merged)
+            let gave_way = origin.map_or(Ok(None), |origin| {
+                self.merge_one_founded_beside(nest, &remote, origin, &merged)
             })?;
-            match (rival, taken) {
-                (Some(rival), _) => merged.push(rival),
+            match (gave_way, taken) {
+                (Some(gave_way), _) => merged.push(gave_way),
                 (None, None) => break,
                 (None, Some(error)) if attempt == ATTEMPTS => return Err(error),
                 // Claims on two replicas of a server may both have lost.
@@ -139,11 +144,10 @@ impl Client {
             }
             target = Store::open(self.place(&remote, &nest.config().nest, nest.key()?))?;
         }
-        for (origin, rival) in origin
-            .iter()
-            .flat_map(|origin| merged.iter().map(move |rival| (origin, rival)))
-        {
-            remote.discard(rival, origin)?;
+        if let Some(origin) = origin {
+            for gave_way in &merged {
+                remote.discard(gave_way, origin)?;
+            }
         }
         Ok(pushed)
     }
@@ -176,8 +180,9 @@ impl Client {
             twin.remote.location, twin.name
         ));
         nest.update_config(|config| {
-            (config.nest, config.name, config.key_check) =
-                (descriptor.id, descriptor.name, descriptor.key_check);
+            config.nest = descriptor.id;
+            config.name = descriptor.name;
+            config.key_check = descriptor.key_check;
             twin.add_as_source(config);
         })?;
         nest.write_settings().map(|()| store)

@@ -14,32 +14,40 @@ use serde::Serialize;
 
 use super::account::{Account, in_path, json};
 use super::{Client, with_sandbox_advice};
-use crate::link::{nest_link, split_granted};
-use crate::protocol::{Items, LinkInfo, LinkRequest};
+use crate::link::{nest_link, split_server_link};
+use crate::protocol::{Items, LinkInfo, LinkRequest, hash_of_secret};
 use crate::{Location, pages};
 
 /// The links made here, which the server knows only by their hashes.
 const MADE_HERE: &str = "links";
 
+/// What [`Client::share`] shares, and how.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct ShareOptions {
+    /// Its id or a prefix. By default, the one that the context shows first.
     pub snapshot: Option<String>,
+    /// How long a server's link lasts. By default, a week.
     pub expires: Option<Duration>,
     /// Write a bundle even though the Nest has a remote.
     pub bundle: bool,
+    /// Allow a plain push to a repository that anyone can read.
     pub public: bool,
 }
 
+/// A pair of links to one snapshot.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Shared {
     pub(crate) snapshot: Id,
+    /// What the receiver resumes from.
     pub agent_link: String,
+    /// The page that shows the snapshot.
     pub human_link: String,
     /// What goes to whom.
     pub audience: String,
     pub(crate) expires: Option<nests_engine::Time>,
+    /// Files in its unpushed commits that look like they hold a secret.
     pub committed_secrets: Vec<RepoPath>,
 }
 
@@ -48,6 +56,7 @@ fn file_url(path: &Path) -> String {
 }
 
 impl Client {
+    /// Pushes, and makes the links to a snapshot. With no remote, it writes a bundle instead.
     pub fn share(&self, nest: &mut Nest, options: &ShareOptions) -> Result<Shared> {
         let entry = nest.config().remotes.first().filter(|_| !options.bundle);
         let location = entry
@@ -98,10 +107,8 @@ impl Client {
                 .account(url)?
                 .call(Method::POST, "/v1/links", json(&request), "snapshot")
                 .map_err(|error| with_sandbox_advice(nest, error))?;
-            (shared.agent_link, shared.human_link) = (
-                link.agent_link.unwrap_or_default(),
-                link.human_link.unwrap_or_default(),
-            );
+            shared.agent_link = link.agent_link.unwrap_or_default();
+            shared.human_link = link.human_link.unwrap_or_default();
             shared.audience = format!(
                 "Anyone with a link can read {contents}, until {}.",
                 link.expires
@@ -155,7 +162,7 @@ impl Client {
                 );
             }
         }
-        let chunks = pages::chunks_shown(&state.objects, &snapshot)?;
+        let chunks = pages::chunks_needed(&state.objects, &snapshot)?;
         nest.ensure(&mut state, chunks)?;
         let page = pages::Site::offline(
             &state.objects,
@@ -179,7 +186,7 @@ impl Client {
         for link in &mut links {
             let url = made
                 .lines()
-                .find_map(|line| split_granted(line.strip_prefix(&link.id)?.trim()));
+                .find_map(|line| split_server_link(line.strip_prefix(&link.id)?.trim()));
             link.agent_link = url.map(|(server, secret)| format!("{server}/a/{secret}"));
             link.human_link = url.map(|(server, secret)| format!("{server}/h/{secret}"));
         }
@@ -188,13 +195,10 @@ impl Client {
 
     /// `link` is either URL of a pair, or its id.
     pub fn revoke_link(&self, nest: Option<&Nest>, link: &str) -> Result<LinkInfo> {
-        let granted = split_granted(link.trim());
-        let id = granted.map_or_else(
-            || in_path(link),
-            |(_, secret)| crate::server::hashed(secret),
-        );
+        let parts = split_server_link(link.trim());
+        let id = parts.map_or_else(|| in_path(link), |(_, secret)| hash_of_secret(secret));
         // A link's public address may not be the one that the user signed in to.
-        let named = granted.and_then(|(url, _)| Account::at(&self.home, url).ok());
+        let named = parts.and_then(|(url, _)| Account::at(&self.home, url).ok());
         let account = named.map_or_else(|| Account::find(&self.home, nest), Ok)?;
         account.call(
             Method::DELETE,

@@ -1,34 +1,50 @@
 //! How this checkout stands to its remote. It reads heads and markers, and writes nothing.
 
+use std::panic::resume_unwind;
+
 use nests_engine::repo::{Config, Fingerprint, Settings};
-use nests_engine::store::{Heads, Key, NestId, Place, Slug};
+use nests_engine::store::{Heads, Key, NestId, Place, Slug, Store};
 use nests_engine::sync::{Relation, compare};
 use nests_engine::{Error, ErrorKind, Nest, Result};
 use serde::Serialize;
 
-use super::catalog::{DEADLINE, choices};
+use super::catalog::{DEADLINE, Discovery, choices};
 use super::{Client, Remote, with_sandbox_advice};
 use crate::Location;
 use crate::backend::unknown;
 
+const UNSAVED: &str =
+    "This checkout has work that no snapshot holds yet. Run: nests snapshot -m MESSAGE";
+
+/// How a checkout stands to its remote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SyncState {
+    /// The remote has something that is not here.
     Differs,
+    /// There is no Nest here, and a remote has one for this repository.
     Discovered,
+    /// There is no Nest here or on any remote.
     None,
+    /// Both sides hold the same.
     Current,
+    /// Only this side has something new.
     Ahead,
+    /// The Nest has no remote.
     Local,
+    /// A remote could not be asked.
     Unknown,
 }
 
+/// What [`Client::status`] found.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Status {
+    /// How the checkout stands to its remote.
     pub state: SyncState,
     pub(crate) fingerprint: Option<Fingerprint>,
+    /// The checkout's Nest, or the one that was discovered.
     pub nest: Option<NestId>,
     pub(crate) name: Option<Slug>,
     pub(crate) remote: Option<String>,
@@ -36,6 +52,7 @@ pub struct Status {
     pub(crate) cause: Option<String>,
     /// The checkout has work that no snapshot holds yet.
     pub(crate) unsaved: bool,
+    /// What else the user should know, a sentence each.
     pub notes: Vec<String>,
 }
 
@@ -59,21 +76,59 @@ impl Status {
                 )
             }
         }];
-        lines.extend(self.unsaved.then(|| {
-            "This checkout has work that no snapshot holds yet. Run: nests snapshot -m MESSAGE"
-                .into()
-        }));
+        if self.unsaved {
+            lines.push(UNSAVED.into());
+        }
         lines.extend(self.notes.iter().cloned());
         lines.join("\n")
     }
 
     fn unknown(&mut self, error: &Error) {
-        (self.state, self.cause) = (SyncState::Unknown, Some(error.to_string()));
+        self.state = SyncState::Unknown;
+        self.cause = Some(error.to_string());
         self.notes.push(error.hint().into());
+    }
+
+    fn discovered(&mut self, discovery: Discovery) {
+        let Some(first) = discovery.found.first() else {
+            match discovery.failure {
+                Some(error) => self.unknown(&error),
+                None => self.state = SyncState::None,
+            }
+            return;
+        };
+        self.state = SyncState::Discovered;
+        self.nest = Some(first.id.clone());
+        self.name = Some(first.name.clone());
+        self.remote = Some(first.remote.location.to_string());
+        if discovery.found.len() > 1 {
+            let several = choices(&discovery.found);
+            self.notes.push(format!("Several Nests match: {several}"));
+        }
+    }
+}
+
+fn not_asked() -> Error {
+    unknown("--offline, so no remote was asked").with_hint("To ask, run: nests status")
+}
+
+/// `remote` is `None` if it holds a twin in place of this Nest, and `local` if nothing was pulled.
+fn relation(local: Option<&Store>, remote: Option<Heads>) -> SyncState {
+    match (local, remote) {
+        (Some(store), Some(heads)) => match compare(store, &heads) {
+            // Without a descriptor, a first push was cut before others could find the Nest.
+            Relation::Equal if heads.has_descriptor() => SyncState::Current,
+            Relation::Equal | Relation::Ahead => SyncState::Ahead,
+            _ => SyncState::Differs,
+        },
+        (None, Some(heads)) if heads.is_empty() => SyncState::Ahead,
+        _ => SyncState::Differs,
     }
 }
 
 impl Client {
+    /// Compares the checkout with its remote or, if it has no Nest, looks for one. With `offline`,
+    /// no remote is asked.
     pub fn status(&self, offline: bool) -> Result<Status> {
         let git_remotes = self.checkout.remotes()?;
         Settings::read(&self.checkout)?;
@@ -98,88 +153,47 @@ impl Client {
             unsaved: false,
             notes: Vec::new(),
         };
-        let offline_error =
-            || unknown("--offline, so no remote was asked").with_hint("To ask, run: nests status");
         let Some(config) = config else {
-            let discovery = if offline {
-                Err(offline_error())
+            if offline {
+                status.unknown(&not_asked());
             } else {
-                Ok(self.discover(None, &[])?)
-            };
-            match discovery.map(|discovery| (discovery.found, discovery.failure)) {
-                Ok((found, _)) if !found.is_empty() => {
-                    (status.state, status.nest, status.name) = (
-                        SyncState::Discovered,
-                        Some(found[0].id.clone()),
-                        Some(found[0].name.clone()),
-                    );
-                    status.remote = Some(found[0].remote.location.to_string());
-                    status.notes.extend(
-                        (found.len() > 1)
-                            .then(|| format!("Several Nests match: {}", choices(&found))),
-                    );
-                }
-                Ok((_, None)) => status.state = SyncState::None,
-                Ok((_, Some(error))) | Err(error) => status.unknown(&error),
+                status.discovered(self.discover(None, &[])?);
             }
             return Ok(status);
         };
 
         // The remote is asked while the checkout is scanned.
-        let (remote, local) = std::thread::scope(|scope| {
-            let ask = || {
+        let mut asking = None;
+        if status.remote.is_some() {
+            let client = self.clone();
+            asking = Some(std::thread::spawn(move || {
                 if offline {
-                    Err(offline_error())
-                } else {
-                    self.within(DEADLINE, move |client| client.remote_heads(&config))
+                    return Err(not_asked());
                 }
-            };
-            let remote = status.remote.as_ref().map(|_| scope.spawn(ask));
-            let local = nest.as_ref().map(|nest| {
-                nest.state()
-                    .and_then(|state| Ok((nest.has_unsaved_work(&state)?, state)))
-            });
-            (
-                remote.map(|thread| {
-                    thread
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                }),
-                local.transpose(),
-            )
-        });
-        let local = local?;
-        status.unsaved = local.as_ref().is_some_and(|(unsaved, _)| *unsaved);
-        match (remote, &local) {
-            (None, _) => {}
-            (Some(Err(error)), _) if matches!(error.kind(), ErrorKind::Unsupported) => {
-                return Err(error);
-            }
-            (Some(Err(error)), _) => status.unknown(
-                &nest
-                    .iter()
-                    .fold(error, |error, nest| with_sandbox_advice(nest, error)),
-            ),
-            (Some(Ok(Some(heads))), Some((_, state))) => {
-                status.state = match compare(state.store(), &heads) {
-                    // Without a descriptor, a first push was cut before others could find the Nest.
-                    Relation::Equal if heads.has_descriptor() => SyncState::Current,
-                    Relation::Equal | Relation::Ahead => SyncState::Ahead,
-                    _ => SyncState::Differs,
+                client.within(DEADLINE, move |client| client.remote_heads(&config))
+            }));
+        }
+        let mut state = None;
+        if let Some(nest) = &nest {
+            status.unsaved = nest.has_unsaved_work(state.insert(nest.state()?))?;
+        }
+        if let Some(asking) = asking {
+            match asking.join().unwrap_or_else(|panic| resume_unwind(panic)) {
+                Ok(heads) => {
+                    status.state = relation(state.as_ref().map(|state| state.store()), heads)
                 }
-            }
-            (Some(Ok(heads)), _) => {
-                status.state = if heads.is_some_and(|heads| heads.is_empty()) {
-                    SyncState::Ahead
-                } else {
-                    SyncState::Differs
-                }
+                Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
+                Err(error) => match &nest {
+                    Some(nest) => status.unknown(&with_sandbox_advice(nest, error)),
+                    None => status.unknown(&error),
+                },
             }
         }
-        status.notes.extend(
-            nest.and_then(|nest| nest.note("push-failure"))
-                .map(|cause| format!("The last automatic push failed: {cause}")),
-        );
+        if let Some(cause) = nest.and_then(|nest| nest.note("push-failure")) {
+            status
+                .notes
+                .push(format!("The last automatic push failed: {cause}"));
+        }
         Ok(status)
     }
 

@@ -12,17 +12,23 @@ use serde::Serialize;
 use super::Client;
 use crate::Location;
 
+/// What garbage collection did.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Upkeep {
+    /// On this machine.
     pub local: Collected,
+    /// On the Nest's remote, if that was collected too.
     pub remote: Option<Collected>,
 }
 
+/// What a check of the stores found.
 #[derive(Serialize)]
 #[non_exhaustive]
 pub struct Checked {
+    /// Whether no problem is left.
     pub ok: bool,
+    /// The local store's health. Its problems include the remote's.
     #[serde(flatten)]
     pub local: Health,
     /// Problems that were found, and are gone.
@@ -43,6 +49,7 @@ impl Client {
         ))
     }
 
+    /// Drops what nothing has referred to for `grace`, here and, unless `here_only`, on the remote.
     pub fn gc(&self, nest: &Nest, grace: Duration, here_only: bool) -> Result<Upkeep> {
         let local = nest.gc(grace)?;
         let entry = nest

@@ -7,7 +7,7 @@ use nests_engine::text::{count, size};
 use super::document;
 use crate::protocol::{LinkInfo, TokenInfo};
 
-pub(crate) fn sign_in_page(home: &str, problem: Option<&String>) -> String {
+pub(crate) fn sign_in_page(home: &str, problem: Option<&str>) -> String {
     let body = html! {
         main.narrow {
             p.brand { "Nests" }
@@ -37,7 +37,7 @@ pub(crate) struct Dashboard {
     pub tokens: Vec<TokenInfo>,
     pub links: Vec<LinkInfo>,
     /// Secrets that were just made, and are shown this once.
-    pub made: Vec<(&'static str, String)>,
+    pub new_secrets: Vec<(&'static str, String)>,
 }
 
 fn table(headings: &[&str], rows: &[Markup]) -> Markup {
@@ -60,38 +60,54 @@ impl Dashboard {
             .map_or_else(|| id.to_string(), |nest| nest.descriptor.name.to_string())
     }
 
+    fn nest_row(&self, row: &NestRow) -> Markup {
+        let Descriptor {
+            id,
+            name,
+            key_check,
+            ..
+        } = &row.descriptor;
+        let bring_back = format!("Bring back {}", count(row.in_trash, "file"));
+        html! {
+            td { (name) }
+            td { @if let Some(bytes) = row.size { (size(bytes)) } @else { "unknown" } }
+            td {
+                @if key_check.is_some() { span.muted { "encrypted" } }
+                @else { a href={ (self.home) "/nests/" (id) } { "History" } }
+            }
+            td { @if row.in_trash > 0 { (self.form(&format!("trash/{id}/restore"), html! {}, &bring_back)) } }
+        }
+    }
+
+    fn token_row(&self, token: &TokenInfo) -> Markup {
+        html! {
+            td { code { (token.id) } }
+            td { (token.role) }
+            td { @if let Some(id) = &token.nest { (self.name_of(id)) } @else { "all" } }
+            td { (token.created) }
+            td { (self.form(&format!("tokens/{}/revoke", token.id), html! {}, "Revoke")) }
+        }
+    }
+
+    fn link_row(&self, link: &LinkInfo) -> Markup {
+        let snapshot = link.snapshot.short();
+        html! {
+            td { code { (link.id) } }
+            td { (self.name_of(&link.nest)) }
+            td { a href={ (self.home) "/nests/" (link.nest) "/" (snapshot) } { code { (snapshot) } } }
+            td { "until " (link.expires) }
+            td { (self.form(&format!("links/{}/revoke", link.id), html! {}, "Revoke")) }
+        }
+    }
+
     pub(crate) fn page(&self) -> String {
-        let nest = |NestRow {
-                        descriptor:
-                            Descriptor {
-                                id,
-                                name,
-                                key_check,
-                                ..
-                            },
-                        size: bytes,
-                        in_trash,
-                    }: &NestRow| {
-            html! {
-                td { (name) }
-                td { @if let Some(bytes) = bytes { (size(*bytes)) } @else { "unknown" } }
-                td { @if key_check.is_some() { span.muted { "encrypted" } } @else { a href={ (self.home) "/nests/" (id) } { "History" } } }
-                td { @if *in_trash > 0 { (self.form(&format!("trash/{id}/restore"), html! {}, &format!("Bring back {}", count(*in_trash, "file")))) } }
-            }
-        };
-        let token = |token: &TokenInfo| {
-            html! {
-                td { code { (token.id) } } td { (token.role) } td { (token.nest.as_ref().map_or("all".into(), |id| self.name_of(id))) } td { (token.created) }
-                td { (self.form(&format!("tokens/{}/revoke", token.id), html! {}, "Revoke")) }
-            }
-        };
-        let link = |link: &LinkInfo| {
-            html! {
-                td { code { (link.id) } } td { (self.name_of(&link.nest)) }
-                td { a href={ (self.home) "/nests/" (link.nest) "/" (link.snapshot.short()) } { code { (link.snapshot.short()) } } } td { "until " (link.expires) }
-                td { (self.form(&format!("links/{}/revoke", link.id), html! {}, "Revoke")) }
-            }
-        };
+        let nests: Vec<_> = self.nests.iter().map(|nest| self.nest_row(nest)).collect();
+        let tokens: Vec<_> = self
+            .tokens
+            .iter()
+            .map(|token| self.token_row(token))
+            .collect();
+        let links: Vec<_> = self.links.iter().map(|link| self.link_row(link)).collect();
         let options = html! { @for nest in &self.nests { option value=(nest.descriptor.id) { (nest.descriptor.name) } } };
         let new_token = html! {
             label { "Role" select name="role" { option { "read" } option { "write" } option { "admin" } } }
@@ -105,11 +121,11 @@ impl Dashboard {
         let body = html! {
             header.row { div { p.brand { "Nests" } h1 { "Admin" } } (self.form("sign-out", html! {}, "Sign out")) }
             main {
-                @for (label, secret) in &self.made { div.resume role="status" { span.label { (label) ", shown only now" } code.copy { (secret) } } }
-                h2 { "Nests" } (table(&["Name", "Size", "History", "Trash"], &self.nests.iter().map(nest).collect::<Vec<_>>()))
-                h2 { "Tokens" } (table(&["Id", "Role", "Nest", "Created", ""], &self.tokens.iter().map(token).collect::<Vec<_>>()))
+                @for (label, secret) in &self.new_secrets { div.resume role="status" { span.label { (label) ", shown only now" } code.copy { (secret) } } }
+                h2 { "Nests" } (table(&["Name", "Size", "History", "Trash"], &nests))
+                h2 { "Tokens" } (table(&["Id", "Role", "Nest", "Created", ""], &tokens))
                 (self.form("tokens", new_token, "Create token"))
-                h2 { "Links" } (table(&["Id", "Nest", "Snapshot", "Valid", ""], &self.links.iter().map(link).collect::<Vec<_>>()))
+                h2 { "Links" } (table(&["Id", "Nest", "Snapshot", "Valid", ""], &links))
                 @if !self.nests.is_empty() { (self.form("links", new_link, "Create link")) }
             }
         };

@@ -40,10 +40,8 @@ fn preview(name: &str, bytes: &[u8]) -> Markup {
 
 impl Site<'_> {
     pub(super) fn artifacts(&self) -> Result<Markup> {
-        let (items, mut room) = (
-            Details::of(self.objects, self.snapshot)?.artifacts,
-            ALL_PREVIEWS,
-        );
+        let items = Details::of(self.objects, self.snapshot)?.artifacts;
+        let mut room = ALL_PREVIEWS;
         Ok(html! {
             h2 { "Artifacts" }
             @for item in &items { (self.artifact(item, &mut room)?) }

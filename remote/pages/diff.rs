@@ -10,21 +10,27 @@ use super::highlight::highlight;
 
 const LOADED_BYTES: u64 = 1 << 20;
 const FOLDED_AT: usize = 300;
-/// For one file, and for the whole page.
-const LINES: [usize; 2] = [3000, 20_000];
+const LINES_OF_A_FILE: usize = 3000;
+const LINES_OF_THE_PAGE: usize = 20_000;
 const FILES: usize = 500;
 
 impl Site<'_> {
     pub(super) fn diff(&self) -> Result<Markup> {
         let work = self.objects.get(self.snapshot.work)?.body;
-        let (mut index, mut files, mut room) = (Vec::new(), Vec::new(), LINES[1]);
+        let mut index = Vec::new();
+        let mut files = Vec::new();
+        let mut room = LINES_OF_THE_PAGE;
         for (number, file) in diff_of(self.objects, &work, LOADED_BYTES)
             .take(FILES)
             .enumerate()
         {
-            let (title, body) = render(&file?, &mut room);
+            let Rendered {
+                title,
+                body,
+                unfolded,
+            } = render(&file?, &mut room);
             index.push(html! { li { a href={ "#file-" (number) } { (title) } } });
-            files.push(html! { details.card.file id={ "file-" (number) } open[body.1] { summary { (title) } (body.0) } });
+            files.push(html! { details.card.file id={ "file-" (number) } open[unfolded] { summary { (title) } (body) } });
         }
         Ok(html! {
             h2 { "Diff" }
@@ -40,23 +46,35 @@ impl Site<'_> {
     }
 }
 
-/// The file's title, its body, and whether that starts unfolded.
-fn render(file: &FileDiff, room: &mut usize) -> (Markup, (Markup, bool)) {
-    let (path, hunks) = (one_line(&file.path.to_string(), 200), file.hunks());
+struct Rendered {
+    title: Markup,
+    body: Markup,
+    unfolded: bool,
+}
+
+/// Takes the lines that it shows from `room`.
+fn render(file: &FileDiff, room: &mut usize) -> Rendered {
+    let path = one_line(&file.path.to_string(), 200);
+    let hunks = file.hunks();
     let lines = || hunks.iter().flatten().flat_map(|hunk| &hunk.lines);
-    let (added, removed) = (
-        lines().filter(|line| line.old.is_none()).count(),
-        lines().filter(|line| line.new.is_none()).count(),
-    );
+    let added = lines().filter(|line| line.old.is_none()).count();
+    let removed = lines().filter(|line| line.new.is_none()).count();
     let title = html! { code { (path) } " " span.muted { (file.status()) } @if hunks.is_some() { " " span.pass { "+" (added) } " " span.fail { "−" (removed) } } };
     let total = lines().count();
-    let Some(hunks) = hunks.as_ref().filter(|_| total <= LINES[0].min(*room)) else {
+    let Some(hunks) = hunks
+        .as_ref()
+        .filter(|_| total <= LINES_OF_A_FILE.min(*room))
+    else {
         let why = if hunks.is_none() && file.is_available() {
             "A binary file."
         } else {
             "Too large to show, or purged."
         };
-        return (title, (html! { p.inside.muted { (why) } }, false));
+        return Rendered {
+            title,
+            body: html! { p.inside.muted { (why) } },
+            unfolded: false,
+        };
     };
     *room -= total;
     let number =
@@ -74,5 +92,9 @@ fn render(file: &FileDiff, room: &mut usize) -> (Markup, (Markup, bool)) {
             }
         } } }
     };
-    (title, (body, total <= FOLDED_AT))
+    Rendered {
+        title,
+        body,
+        unfolded: total <= FOLDED_AT,
+    }
 }

@@ -28,7 +28,8 @@ pub(super) fn highlight(path: &str, line: &str) -> Markup {
     let Some(comment) = comment_marker(path) else {
         return html! { (line) };
     };
-    let (mut tokens, mut rest) = (Vec::new(), line);
+    let mut tokens = Vec::new();
+    let mut rest = line;
     while let Some(first) = rest.chars().next() {
         let word = rest
             .find(|c: char| !c.is_alphanumeric() && c != '_')

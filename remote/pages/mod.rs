@@ -68,7 +68,7 @@ pub(crate) fn artifact_path(name: &str) -> String {
 }
 
 /// The chunks that the pages of a snapshot read.
-pub(crate) fn chunks_shown(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Vec<ChunkId>> {
+pub(crate) fn chunks_needed(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Vec<ChunkId>> {
     let mut chunks = nests_engine::work::chunks_for_diff(&objects.get(snapshot.work)?.body);
     for item in Context::of_snapshot(objects, snapshot, snapshot.author.time)?
         .artifacts

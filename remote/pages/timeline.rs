@@ -25,16 +25,12 @@ impl Site<'_> {
         )?;
         let moments = all.chunks(per_page).nth(page - 1).unwrap_or_default();
         let mut checks = BTreeMap::<&str, Vec<_>>::new();
-        for event in moments.iter().rev().filter_map(|moment| {
+        for moment in moments.iter().rev() {
             if let Moment::Event(event) = moment {
-                Some(event)
-            } else {
-                None
+                for (check, passed) in &event.checks {
+                    checks.entry(check).or_default().push((event.time, *passed));
+                }
             }
-        }) {
-            event.checks.iter().for_each(|(check, passed)| {
-                checks.entry(check).or_default().push((event.time, *passed))
-            });
         }
         Ok(html! {
             h2 { "Timeline" }

@@ -1,19 +1,46 @@
 //! The admin pages. The session is the admin token in a cookie, so every replica knows it and
 //! revoking the token ends it.
 
-use axum::http::{StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use nests_engine::Time;
 use nests_engine::context::{find_snapshot, log};
-use nests_engine::store::{Heads, NestId};
+use nests_engine::object::{Node, Snapshot};
+use nests_engine::store::{Heads, NestId, Objects};
 
-use super::message::{Refusal, Reply, Request};
-use super::views::{Setting, page};
-use super::{Server, hashed};
+use super::Server;
+use super::message::{Answer, Refusal, Reply, Request};
+use super::records::without_files;
+use super::views::{Part, ServedSnapshot};
+use crate::Location;
 use crate::link::nest_link;
 use crate::pages::admin::{Dashboard, NestRow, sign_in_page};
-use crate::protocol::{Role, TokenInfo};
+use crate::protocol::{LinkRequest, Role, TokenInfo, hash_of_secret};
 
 const COOKIE: &str = "nests_session=";
+const SESSION_SECONDS: u32 = 12 * 3600;
+
+/// An admin who has signed in.
+pub(super) struct Session {
+    admin: TokenInfo,
+    /// Every form carries it. Another site cannot know it, so it cannot post in the admin's name.
+    form_key: String,
+}
+
+impl Session {
+    pub(super) fn of(server: &Server, request: &Request) -> Result<Self, Refusal> {
+        refuse_other_sites(request)?;
+        let token = token_in_cookie(request);
+        let admin = authorise(server, request, token.as_deref())?;
+        let form_key = hash_of_secret(&format!("form {}", token.unwrap_or_default()));
+        // By their hashes, so that the time taken says nothing of how much was right.
+        let sent_key = request.form("key").unwrap_or_default();
+        if request.method == Method::POST && hash_of_secret(&sent_key) != hash_of_secret(&form_key)
+        {
+            return Err(forbidden("That form did not come from this page."));
+        }
+        Ok(Self { admin, form_key })
+    }
+}
 
 fn forbidden(why: &str) -> Refusal {
     Refusal::new(
@@ -23,195 +50,185 @@ fn forbidden(why: &str) -> Refusal {
     )
 }
 
-impl Server {
-    fn sign_in(&self, request: &Request, token: Option<&str>) -> Result<TokenInfo, Refusal> {
-        let admin = self.authenticate(request, token)?;
-        admin.require(Role::Admin).map(|()| admin)
+fn refuse_other_sites(request: &Request) -> Result<(), Refusal> {
+    let site = request.header("sec-fetch-site");
+    if request.method == Method::POST && site.is_some_and(|site| site != "same-origin") {
+        return Err(forbidden("That form was sent from another site."));
     }
+    Ok(())
+}
 
-    fn with_cookie(&self, value: &str, seconds: u32) -> Reply {
-        let secure = if self
-            .public_url
-            .as_ref()
-            .is_some_and(|url| url.starts_with("https"))
-        {
-            "; Secure"
-        } else {
-            ""
-        };
-        let home = format!("{}/admin", self.base_path());
-        Reply::redirect(&home).with(
-            header::SET_COOKIE,
-            format!(
-                "{COOKIE}{}; Path={home}; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}",
-                hex::encode(value)
-            ),
+fn token_in_cookie(request: &Request) -> Option<String> {
+    let mut cookies = request.header("cookie")?.split(';');
+    let value = cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE))?;
+    String::from_utf8(hex::decode(value).ok()?).ok()
+}
+
+/// Answers anyone but an admin with the sign-in page.
+fn authorise(
+    server: &Server,
+    request: &Request,
+    token: Option<&str>,
+) -> Result<TokenInfo, Refusal> {
+    server
+        .authorise(request, token, Role::Admin)
+        .map_err(|refusal| {
+            let problem = token.map(|_| refusal.message.as_str());
+            let page = sign_in_page(&server.admin_path(), problem);
+            refusal.with_page(page)
+        })
+}
+
+fn to_dashboard_with_cookie(server: &Server, token: &str, seconds: u32) -> Reply {
+    let path = server.admin_path();
+    let value = hex::encode(token);
+    let mut cookie =
+        format!("{COOKIE}{value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Strict");
+    if server
+        .public_url
+        .as_ref()
+        .is_some_and(|url| url.starts_with("https"))
+    {
+        cookie += "; Secure";
+    }
+    Reply::redirect(&path).with(header::SET_COOKIE, cookie)
+}
+
+fn required_field(request: &Request, name: &str) -> Result<String, Refusal> {
+    request.form(name).ok_or_else(|| {
+        Refusal::bad_request(
+            &format!("The form lacks its {name}."),
+            "Go back and fill it in.",
         )
-    }
+    })
+}
 
-    pub(super) fn admin(&self, request: &Request, path: &[&str]) -> Result<Reply, Refusal> {
-        let (home, is_post) = (
-            format!("{}/admin", self.base_path()),
-            request.method == "POST",
-        );
-        if is_post
-            && request
-                .header("sec-fetch-site")
-                .is_some_and(|site| site != "same-origin")
-        {
-            return Err(forbidden("That form was sent from another site."));
-        }
-        let signed_out = |refusal: Refusal, show: bool| {
-            Reply::html(sign_in_page(&home, show.then_some(&refusal.message)))
-                .with_status(refusal.status)
-        };
-        if is_post && path == ["sign-in"] {
-            let token = request.form("token").unwrap_or_default();
-            return Ok(self.sign_in(request, Some(token.trim())).map_or_else(
-                |refusal| signed_out(refusal, true),
-                |_| self.with_cookie(token.trim(), 12 * 3600),
-            ));
-        }
-        let cookie = request.header("cookie").and_then(|cookies| {
-            cookies
-                .split(';')
-                .find_map(|cookie| cookie.trim().strip_prefix(COOKIE))
+pub(super) fn sign_in(server: &Server, request: &Request) -> Answer {
+    refuse_other_sites(request)?;
+    let token = request.form("token").unwrap_or_default();
+    authorise(server, request, Some(token.trim()))?;
+    Ok(to_dashboard_with_cookie(
+        server,
+        token.trim(),
+        SESSION_SECONDS,
+    ))
+}
+
+pub(super) fn sign_out(server: &Server, _: &Request, _: &Session) -> Answer {
+    Ok(to_dashboard_with_cookie(server, "", 0))
+}
+
+pub(super) fn dashboard(server: &Server, _: &Request, session: &Session) -> Answer {
+    dashboard_showing(server, session, Vec::new())
+}
+
+fn dashboard_showing(
+    server: &Server,
+    session: &Session,
+    new_secrets: Vec<(&'static str, String)>,
+) -> Answer {
+    let mut nests = Vec::new();
+    for descriptor in server.nests(&session.admin)? {
+        let heads = Heads::read(&server.place(&descriptor.id));
+        nests.push(NestRow {
+            size: heads.ok().map(|heads| heads.size()),
+            in_trash: server.trash(&descriptor.id)?.len(),
+            descriptor,
         });
-        let token = cookie.and_then(|value| String::from_utf8(hex::decode(value).ok()?).ok());
-        let admin = match self.sign_in(request, token.as_deref()) {
-            Ok(admin) => admin,
-            Err(refusal) => return Ok(signed_out(refusal, token.is_some())),
-        };
-        let form_key = hashed(&format!("form {}", token.unwrap_or_default()));
-        if is_post && request.form("key").map(|key| hashed(&key)) != Some(hashed(&form_key)) {
-            return Err(forbidden("That form did not come from this page."));
-        }
-        let field = |name: &str| {
-            request.form(name).ok_or_else(|| {
-                Refusal::new(
-                    StatusCode::BAD_REQUEST,
-                    &format!("The form lacks its {name}."),
-                    "Go back and fill it in.",
-                )
-            })
-        };
-        let nest = |id: &str| {
-            NestId::try_from(id.to_owned())
-                .ok()
-                .filter(|id| admin.sees(id))
-                .ok_or_else(Refusal::not_found)
-        };
-
-        let mut made = Vec::new();
-        match (request.method.as_str(), path) {
-            ("GET", []) => {}
-            ("GET", ["nests", id, rest @ ..]) => return self.history(request, &nest(id)?, rest),
-            ("POST", ["sign-out"]) => return Ok(self.with_cookie("", 0)),
-            ("POST", ["tokens"]) => {
-                let role = serde_json::from_value(field("role")?.into())
-                    .map_err(|_| Refusal::not_found())?;
-                made.push((
-                    "New token",
-                    self.grant_token(&admin, role, request.form("nest").as_deref())?
-                        .token,
-                ));
-            }
-            ("POST", ["links"]) => {
-                let nest = nest(&field("nest")?)?;
-                let objects = self.open(&nest)?.1;
-                let snapshot = request
-                    .form("snapshot")
-                    .map_or_else(
-                        || log(&objects).next(),
-                        |id| Some(find_snapshot(&objects, &id)),
-                    )
-                    .ok_or_else(Refusal::not_found)??;
-                let days = field("days")?.parse::<u32>().unwrap_or_default();
-                let link = self.create_link(
-                    request,
-                    &admin,
-                    nest,
-                    snapshot.id,
-                    Some(u64::from(days) * 86_400),
-                )?;
-                made.extend([
-                    ("Agent link", link.agent_link.unwrap_or_default()),
-                    ("Human link", link.human_link.unwrap_or_default()),
-                ]);
-            }
-            ("POST", ["tokens", id, "revoke"]) => {
-                return self
-                    .revoke_token(&admin, id)
-                    .map(|_| Reply::redirect(&home));
-            }
-            ("POST", ["links", id, "revoke"]) => {
-                return self.revoke_link(&admin, id).map(|_| Reply::redirect(&home));
-            }
-            ("POST", ["trash", id, "restore"]) => {
-                return self
-                    .restore_trash(&admin, &nest(id)?, Time(0))
-                    .map(|_| Reply::redirect(&home));
-            }
-            _ => return Err(Refusal::not_found()),
-        }
-        let mut nests = Vec::new();
-        for descriptor in self.nests(&admin)? {
-            let size = Heads::read(&self.place(&descriptor.id))
-                .ok()
-                .map(|heads| heads.size());
-            nests.push(NestRow {
-                size,
-                in_trash: self.trash(&admin, &descriptor.id)?.len(),
-                descriptor,
-            });
-        }
-        let tokens = self
-            .tokens_of(&admin)?
-            .into_iter()
-            .map(|(_, token)| token)
-            .collect();
-        let links = self
-            .links(&admin)?
-            .into_iter()
-            .map(|(_, link)| link)
-            .collect();
-        Ok(Reply::html(
-            Dashboard {
-                home,
-                form_key,
-                nests,
-                tokens,
-                links,
-                made,
-            }
-            .page(),
-        ))
     }
+    let dashboard = Dashboard {
+        home: server.admin_path(),
+        form_key: session.form_key.clone(),
+        nests,
+        tokens: without_files(server.tokens_of(&session.admin)?),
+        links: without_files(server.links_of(&session.admin)?),
+        new_secrets,
+    };
+    Ok(Reply::html(dashboard.page()))
+}
 
-    fn history(&self, request: &Request, nest: &NestId, path: &[&str]) -> Result<Reply, Refusal> {
-        let ((descriptor, objects), history) = (
-            self.open(nest)?,
-            format!("{}/admin/nests/{nest}", self.base_path()),
-        );
-        let [id, rest @ ..] = path else {
-            let newest = log(&objects).next().ok_or_else(Refusal::not_found)??;
-            return Ok(Reply::redirect(&format!(
-                "{history}/{}/timeline",
-                newest.id.short()
-            )));
-        };
-        let snapshot = find_snapshot(&objects, id)?;
-        let link = nest_link(
-            descriptor.name.as_str(),
-            Some(snapshot.id),
-            &crate::Location::Server(self.base_url(request)?),
-        );
-        let setting = Setting {
-            name: descriptor.name.to_string(),
-            base: format!("{history}/{id}"),
-            resume: format!("nests resume '{link}'"),
-            history: Some(history),
-        };
-        page(request, objects, &snapshot, setting, rest)
-    }
+pub(super) fn create_token(server: &Server, request: &Request, session: &Session) -> Answer {
+    let role = serde_json::from_value(required_field(request, "role")?.into())
+        .map_err(|_| Refusal::not_found())?;
+    let new = server.grant_token(&session.admin, role, request.form("nest").as_deref())?;
+    dashboard_showing(server, session, vec![("New token", new.token)])
+}
+
+pub(super) fn revoke_token(server: &Server, request: &Request, session: &Session) -> Answer {
+    server.revoke_token(&session.admin, request.capture("id"))?;
+    Ok(Reply::redirect(&server.admin_path()))
+}
+
+pub(super) fn create_link(server: &Server, request: &Request, session: &Session) -> Answer {
+    let nest = session
+        .admin
+        .visible_nest(&required_field(request, "nest")?)?;
+    let (_, objects) = server.open(&nest)?;
+    let snapshot = match request.form("snapshot") {
+        Some(id) => find_snapshot(&objects, &id)?,
+        None => newest(&objects)?,
+    };
+    let days: u32 = required_field(request, "days")?.parse().unwrap_or_default();
+    let wanted = LinkRequest {
+        nest,
+        snapshot: snapshot.id,
+        expires_in_seconds: Some(u64::from(days) * 86_400),
+    };
+    let link = server.create_link(request, &session.admin, wanted)?;
+    let links = vec![
+        ("Agent link", link.agent_link.unwrap_or_default()),
+        ("Human link", link.human_link.unwrap_or_default()),
+    ];
+    dashboard_showing(server, session, links)
+}
+
+pub(super) fn revoke_link(server: &Server, request: &Request, session: &Session) -> Answer {
+    server.revoke_link(&session.admin, request.capture("id"))?;
+    Ok(Reply::redirect(&server.admin_path()))
+}
+
+pub(super) fn restore_trash(server: &Server, request: &Request, session: &Session) -> Answer {
+    let nest = session.admin.visible_nest(request.capture("nest"))?;
+    server.restore_trash(&nest, Time(0))?;
+    Ok(Reply::redirect(&server.admin_path()))
+}
+
+fn newest(objects: &Objects) -> Result<Node<Snapshot>, Refusal> {
+    Ok(log(objects).next().ok_or_else(Refusal::not_found)??)
+}
+
+fn history_path(server: &Server, nest: &NestId) -> String {
+    format!("{}/nests/{nest}", server.admin_path())
+}
+
+pub(super) fn newest_snapshot(server: &Server, request: &Request, session: &Session) -> Answer {
+    let nest = session.admin.visible_nest(request.capture("nest"))?;
+    let (_, objects) = server.open(&nest)?;
+    let id = newest(&objects)?.id.short();
+    let history = history_path(server, &nest);
+    Ok(Reply::redirect(&format!("{history}/{id}/timeline")))
+}
+
+pub(super) fn snapshot(
+    server: &Server,
+    request: &Request,
+    session: &Session,
+    part: Part,
+) -> Answer {
+    let nest = session.admin.visible_nest(request.capture("nest"))?;
+    let (descriptor, objects) = server.open(&nest)?;
+    let id = request.capture("snapshot");
+    let snapshot = find_snapshot(&objects, id)?;
+    let location = Location::Server(server.base_url(request)?);
+    let link = nest_link(descriptor.name.as_str(), Some(snapshot.id), &location);
+    let history = history_path(server, &nest);
+    let served = ServedSnapshot {
+        objects,
+        snapshot,
+        nest_name: descriptor.name.to_string(),
+        base: format!("{history}/{id}"),
+        resume: format!("nests resume '{link}'"),
+        history: Some(history),
+    };
+    served.reply(request, part)
 }

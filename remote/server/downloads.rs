@@ -40,7 +40,8 @@ impl Downloads {
     }
 
     fn start(&self, produce: Producer, turn: Option<OwnedSemaphorePermit>) -> Body {
-        let ((sender, mut pieces), (signal, taken)) = (mpsc::channel(2), sync_channel(1));
+        let (sender, mut pieces) = mpsc::channel(2);
+        let (signal, taken) = sync_channel(1);
         let mut pipe = Pipe {
             pieces: sender.clone(),
             taken,

@@ -1,5 +1,6 @@
 //! What a handler is given and what it answers: requests, replies and refusals.
 
+use std::collections::HashMap;
 use std::io::{Seek as _, Write};
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,12 +11,15 @@ use nests_engine::{AtPath as _, Error, ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::pages;
-use crate::protocol::{Failure, FailureDetail};
+use crate::protocol::{Failure, FailureDetail, Items};
 
-#[derive(Clone)]
+/// What every handler returns.
+pub(super) type Answer = Result<Reply, Refusal>;
+
 pub(super) struct Request {
     pub method: Method,
-    pub segments: Vec<String>,
+    /// What the `{captures}` of the route matched, decoded.
+    pub captures: HashMap<String, String>,
     pub query: String,
     pub headers: HeaderMap,
     pub peer: IpAddr,
@@ -23,8 +27,14 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub(super) fn path(&self) -> Vec<&str> {
-        self.segments.iter().map(String::as_str).collect()
+    /// Empty if the route has no such capture.
+    pub(super) fn capture(&self, name: &str) -> &str {
+        self.captures.get(name).map_or("", String::as_str)
+    }
+
+    pub(super) fn accepts(&self, media_type: &str) -> bool {
+        self.header("accept")
+            .is_some_and(|accept| accept.contains(media_type))
     }
 
     pub(super) fn header(&self, name: &str) -> Option<&str> {
@@ -41,34 +51,11 @@ impl Request {
 
     pub(super) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, Refusal> {
         serde_json::from_slice(&self.body).map_err(|cause| {
-            Refusal::new(
-                StatusCode::BAD_REQUEST,
+            Refusal::bad_request(
                 &cause.to_string(),
                 "Send the JSON that spec/http.md describes.",
             )
         })
-    }
-
-    /// For the log. Whatever follows the route could be a link's secret or a token.
-    pub(super) fn route(&self) -> String {
-        let known = ["a", "h", "v1", "admin", "healthz", "agents"]
-            .contains(&self.segments.first().map_or("", String::as_str));
-        let shown = match self.path()[..] {
-            ["v1", "files", ..] => 6,
-            ["v1" | "admin" | "agents", ..] => 2,
-            _ => usize::from(known),
-        };
-        let path: String = self
-            .segments
-            .iter()
-            .take(shown)
-            .map(|segment| format!("/{}", nests_engine::text::one_line(segment, 16)))
-            .collect();
-        match self.segments.len() {
-            0 => "/".into(),
-            all if all > shown => path + "/…",
-            _ => path,
-        }
     }
 }
 
@@ -88,8 +75,8 @@ pub(super) struct Reply {
 
 pub(super) enum Content {
     Whole(Bytes),
-    /// Made piece by piece, from the store.
-    Made(Producer),
+    /// Made from the store while it is sent.
+    Streamed(Producer),
     /// Copied from a temporary file.
     Spooled(Producer),
 }
@@ -125,6 +112,10 @@ impl Reply {
         )
     }
 
+    pub(super) fn listing<T: serde::Serialize>(items: Vec<T>) -> Self {
+        Self::json(&Items { items })
+    }
+
     pub(super) fn redirect(path: &str) -> Self {
         Self::text("")
             .with(header::LOCATION, path.into())
@@ -141,7 +132,7 @@ impl Reply {
             percent_encoding::NON_ALPHANUMERIC,
         );
         let reply = Self {
-            body: Content::Made(Box::new(produce)),
+            body: Content::Streamed(Box::new(produce)),
             ..Self::bytes("application/octet-stream", Bytes::new())
         };
         reply.with(
@@ -165,21 +156,22 @@ impl Reply {
             return Ok(self);
         };
         let body = match memory.try_acquire_many_owned((bytes.len() >> 20) as u32) {
-            Ok(room) => Content::Whole(Bytes::from_owner(Counted(bytes.clone(), Some(room)))),
-            Err(_) => {
-                let mut file = tempfile::tempfile().at(std::env::temp_dir())?;
-                file.write_all(bytes)
-                    .and_then(|()| file.rewind())
-                    .at(std::env::temp_dir())?;
-                let mut file = std::io::BufReader::with_capacity(64 << 10, file);
-                let send = move |out: &mut dyn Write| {
-                    std::io::copy(&mut file, out).map(drop).at("the connection")
-                };
-                Content::Spooled(Box::new(send))
-            }
+            Ok(room) => Content::Whole(counted(bytes.clone(), Some(room))),
+            Err(_) => Content::Spooled(spool(bytes)?),
         };
         Ok(Self { body, ..self })
     }
+}
+
+fn spool(bytes: &[u8]) -> Result<Producer> {
+    let folder = std::env::temp_dir();
+    let mut file = tempfile::tempfile().at(&folder)?;
+    file.write_all(bytes).at(&folder)?;
+    file.rewind().at(&folder)?;
+    let mut file = std::io::BufReader::with_capacity(64 << 10, file);
+    Ok(Box::new(move |out| {
+        std::io::copy(&mut file, out).map(drop).at("the connection")
+    }))
 }
 
 pub(super) struct Refusal {
@@ -187,7 +179,9 @@ pub(super) struct Refusal {
     pub message: String,
     hint: String,
     /// For the log alone: it may name the server's own paths.
-    pub cause: Option<Error>,
+    pub cause: Option<Box<Error>>,
+    /// Sent in place of the message, whatever the caller accepts.
+    page: Option<String>,
 }
 
 impl Refusal {
@@ -197,6 +191,18 @@ impl Refusal {
             message: message.into(),
             hint: hint.into(),
             cause: None,
+            page: None,
+        }
+    }
+
+    pub(super) fn bad_request(message: &str, hint: &str) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message, hint)
+    }
+
+    pub(super) fn with_page(self, page: String) -> Self {
+        Self {
+            page: Some(page),
+            ..self
         }
     }
 
@@ -210,6 +216,9 @@ impl Refusal {
     }
 
     pub(super) fn reply(&self, wants_page: bool) -> Reply {
+        if let Some(page) = &self.page {
+            return Reply::html(page.clone()).with_status(self.status);
+        }
         let code = self
             .status
             .canonical_reason()
@@ -242,10 +251,10 @@ impl From<Error> for Refusal {
         match error.kind() {
             ErrorKind::NotFound => Self::not_found(),
             ErrorKind::Invalid | ErrorKind::Ambiguous | ErrorKind::TooLarge => {
-                Self::new(StatusCode::BAD_REQUEST, &error.to_string(), error.hint())
+                Self::bad_request(&error.to_string(), error.hint())
             }
             _ => Self {
-                cause: Some(error),
+                cause: Some(Box::new(error)),
                 ..Self::new(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "the server cannot read or write its store",
@@ -256,14 +265,18 @@ impl From<Error> for Refusal {
     }
 }
 
-/// Bytes that count against the memory budget until they are dropped.
-pub(super) struct Counted(
-    pub Bytes,
-    #[allow(dead_code)] pub Option<OwnedSemaphorePermit>,
-);
+/// `bytes`, holding `room` in the memory budget until the last copy of them is dropped.
+pub(super) fn counted(bytes: Bytes, room: Option<OwnedSemaphorePermit>) -> Bytes {
+    Bytes::from_owner(Counted { bytes, _room: room })
+}
+
+struct Counted {
+    bytes: Bytes,
+    _room: Option<OwnedSemaphorePermit>,
+}
 
 impl AsRef<[u8]> for Counted {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        &self.bytes
     }
 }

@@ -1,5 +1,8 @@
-//! First pushes at the same moment each found a Nest, where a later one would have joined the earlier.
-//! Each looks again once its own markers are written, so at least one sees the other, and merges them.
+//! Nests that were founded at the same moment.
+//!
+//! A first push joins the repository's Nest if the remote has one, and founds it otherwise. Two at
+//! once both see none. So each looks again once its own markers are written: at least one then sees
+//! the other, and merges the two.
 
 use nests_engine::repo::{Config, GitRemote};
 use nests_engine::store::{Descriptor, NestId};
@@ -10,7 +13,7 @@ use super::{Client, Remote};
 
 impl Remote {
     /// The namesakes that were founded beside this Nest, lowest id first.
-    fn rivals_of(&self, config: &Config, git_remote: &GitRemote) -> Result<Vec<Found>> {
+    fn founded_beside(&self, config: &Config, git_remote: &GitRemote) -> Result<Vec<Found>> {
         let folder = format!("fingerprints/{}/", git_remote.fingerprint);
         let markers = self.backend.list(&folder)?;
         let is_founder = |id: &NestId| markers.contains(&format!("{folder}{id}"));
@@ -20,7 +23,7 @@ impl Remote {
         }
         let mut namesakes = self.listed_under(&format!("slugs/{}/", config.name))?;
         namesakes.retain(|other| other.id != config.nest && is_founder(&other.id));
-        namesakes.sort_by_key(|rival| rival.id.clone());
+        namesakes.sort_by_key(|other| other.id.clone());
         Ok(namesakes)
     }
 
@@ -36,7 +39,8 @@ impl Remote {
             (fingerprint, format!("{id}-")),
             (format!("slugs/{name}/"), id.to_string()),
         ] {
-            let (mut files, start) = (self.backend.list(&folder)?, folder + &start);
+            let mut files = self.backend.list(&folder)?;
+            let start = folder + &start;
             files.retain(|file| file.starts_with(&start));
             self.backend.delete(files)?;
         }
@@ -45,9 +49,9 @@ impl Remote {
 }
 
 impl Client {
-    /// Of this Nest and a rival that is not `merged` yet, the one with the lower id stays. Pulls the
-    /// other and returns it, to be discarded once its history has been pushed.
-    pub(super) fn merge_rival(
+    /// Of this Nest and one founded beside it that is not `merged` yet, the lower id stays. Pulls
+    /// the one that gives way and returns it, to be discarded once its history has been pushed.
+    pub(super) fn merge_one_founded_beside(
         &self,
         nest: &mut Nest,
         remote: &Remote,
@@ -55,11 +59,11 @@ impl Client {
         merged: &[Found],
     ) -> Result<Option<Found>> {
         let descriptor = |found: &Found| Descriptor::read(&self.place(remote, &found.id, None));
-        for rival in remote.rivals_of(nest.config(), git_remote)? {
-            if merged.iter().any(|done| done.id == rival.id) {
+        for other in remote.founded_beside(nest.config(), git_remote)? {
+            if merged.iter().any(|done| done.id == other.id) {
                 continue;
             }
-            let theirs = descriptor(&rival)?;
+            let theirs = descriptor(&other)?;
             if theirs
                 .as_ref()
                 .is_some_and(|theirs| theirs.key_check != nest.config().key_check)
@@ -67,22 +71,22 @@ impl Client {
                 (self.notify)(&format!(
                     "{} has a second Nest named {} for this repository, encrypted differently, so they stay apart: {}",
                     remote.location,
-                    rival.name,
-                    rival.link()
+                    other.name,
+                    other.link()
                 ));
                 continue;
             }
             let own = Found {
                 id: nest.config().nest.clone(),
-                ..rival.clone()
+                ..other.clone()
             };
             // A server gives a name, and so a descriptor, to only one of them.
             let gives_way = match (descriptor(&own)?, theirs) {
                 (None, None) => continue,
                 (None, Some(_)) => true,
-                (Some(_), theirs) => theirs.is_some() && rival.id < own.id,
+                (Some(_), theirs) => theirs.is_some() && other.id < own.id,
             };
-            let leaving = if gives_way { own } else { rival.clone() };
+            let leaving = if gives_way { own } else { other.clone() };
             if descriptor(&leaving)?.is_some() {
                 let pulled =
                     self.open_found(Some(nest.config()), &leaving)
@@ -95,7 +99,7 @@ impl Client {
                 }
             }
             if gives_way {
-                self.join(nest, &rival)?;
+                self.join(nest, &other)?;
             }
             return Ok(Some(leaving));
         }

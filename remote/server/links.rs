@@ -1,0 +1,101 @@
+//! Making, listing and revoking the links that open one snapshot to whoever has them.
+
+use std::cmp::Reverse;
+
+use nests_engine::context::find_snapshot;
+use nests_engine::object::random_hex;
+use nests_engine::{Result, Time};
+
+use super::Server;
+use super::message::{Answer, Refusal, Reply, Request};
+use super::records::{Stored, id_of, without_files};
+use crate::protocol::{LinkInfo, LinkRequest, TokenInfo};
+
+const FOLDER: &str = "server/links/";
+const WEEK: u64 = 7 * 86_400;
+
+pub(super) fn list(server: &Server, request: &Request, token: &TokenInfo) -> Answer {
+    let mut links = without_files(server.links_of(token)?);
+    if let Some(nest) = request.query("nest") {
+        links.retain(|link| link.nest.to_string() == nest);
+    }
+    Ok(Reply::listing(links))
+}
+
+pub(super) fn create(server: &Server, request: &Request, token: &TokenInfo) -> Answer {
+    let link = server.create_link(request, token, request.json()?)?;
+    Ok(Reply::json(&link))
+}
+
+pub(super) fn revoke(server: &Server, request: &Request, token: &TokenInfo) -> Answer {
+    let revoked = server.revoke_link(token, request.capture("id"))?;
+    Ok(Reply::json(&revoked))
+}
+
+impl Server {
+    /// The unexpired link with that secret.
+    pub(super) fn link(&self, secret: &str) -> Result<LinkInfo, Refusal> {
+        match self.read_record::<LinkInfo>(FOLDER, secret)? {
+            Some(link) if link.expires > Time::now() => Ok(link),
+            _ => Err(Refusal::not_found()),
+        }
+    }
+
+    /// The unexpired links that `token` may manage, newest first.
+    pub(super) fn links_of(&self, token: &TokenInfo) -> Result<Vec<Stored<LinkInfo>>> {
+        let mut links = self.read_records::<LinkInfo>(FOLDER)?;
+        links.retain(|link| token.sees(&link.record.nest) && link.record.expires > Time::now());
+        links.sort_by_key(|link| Reverse(link.record.created));
+        Ok(links)
+    }
+
+    pub(super) fn create_link(
+        &self,
+        request: &Request,
+        token: &TokenInfo,
+        wanted: LinkRequest,
+    ) -> Result<LinkInfo, Refusal> {
+        let seconds = wanted.expires_in_seconds.unwrap_or(WEEK);
+        if !(1..=520 * WEEK).contains(&seconds) {
+            return Err(Refusal::bad_request(
+                "a link lasts from a second to ten years",
+                "For example: --expires 7d",
+            ));
+        }
+        if !token.sees(&wanted.nest) {
+            return Err(Refusal::not_found());
+        }
+        let (_, objects) = self.open(&wanted.nest)?;
+        find_snapshot(&objects, &wanted.snapshot.to_string())?;
+
+        let base = self.base_url(request)?;
+        let secret = random_hex::<20>();
+        let created = Time::now();
+        let link = LinkInfo {
+            id: id_of(&secret),
+            nest: wanted.nest,
+            snapshot: wanted.snapshot,
+            created,
+            expires: Time(created.0 + seconds as i64 * 1000),
+            agent_link: None,
+            human_link: None,
+        };
+        self.write_record(FOLDER, &secret, &link)?;
+        Ok(LinkInfo {
+            agent_link: Some(format!("{base}/a/{secret}")),
+            human_link: Some(format!("{base}/h/{secret}")),
+            ..link
+        })
+    }
+
+    pub(super) fn revoke_link(&self, token: &TokenInfo, id: &str) -> Result<LinkInfo, Refusal> {
+        self.delete_record(self.links_of(token)?, id)
+    }
+
+    /// The names of their files.
+    pub(super) fn expired_links(&self) -> Result<Vec<String>> {
+        let mut links = self.read_records::<LinkInfo>(FOLDER)?;
+        links.retain(|link| link.record.expires < Time::now());
+        Ok(links.into_iter().map(|link| link.file).collect())
+    }
+}

@@ -1,0 +1,116 @@
+//! Every route of the server, each with who may call it. `spec/http.md` describes them.
+
+use axum::routing::{delete, get, post, put};
+
+use super::admin::{self, Session};
+use super::endpoint::{Endpoint, Routes, or_else};
+use super::message::{Answer, Refusal, Reply, Request};
+use super::views::{LinkedSnapshot, Part, snapshot_routes};
+use super::{Server, agent, files, links, tokens, trash};
+use crate::protocol::Role::{self, Admin, Read, Write};
+use crate::protocol::TokenInfo;
+
+/// The protocol for agents.
+const AGENT_GUIDE: &str = include_str!("nests.md");
+
+pub(super) fn all() -> Routes<Server> {
+    Routes::new()
+        .route("/", get(anyone(to_admin_pages)))
+        .route("/healthz", get(anyone(health)))
+        .route("/agents/nests.md", get(anyone(agent_guide)))
+        .nest("/v1", api())
+        .nest("/a/{secret}", agent_link())
+        .nest("/h/{secret}", human_link())
+        .nest("/admin", admin_pages())
+}
+
+#[rustfmt::skip]
+fn api() -> Routes<Server> {
+    let upload = token(Write, files::put).with_large_body(files::admit_upload);
+    let routes = Routes::new()
+        .route("/whoami", get(token(Read, tokens::whoami)))
+        .route("/files", get(token(Read, files::list)))
+        .route("/files/{*name}", get(token(Read, files::get)))
+        .route("/files/{*name}", put(upload))
+        .route("/files/{*name}", delete(token(Write, files::delete)))
+        .route("/tokens", get(token(Admin, tokens::list)))
+        .route("/tokens", post(token(Admin, tokens::create)))
+        .route("/tokens/{id}", delete(token(Admin, tokens::revoke)))
+        .route("/links", get(token(Write, links::list)))
+        .route("/links", post(token(Write, links::create)))
+        .route("/links/{id}", delete(token(Write, links::revoke)))
+        .route("/trash/{nest}", get(token(Admin, trash::list)))
+        .route("/trash/{nest}", delete(token(Admin, trash::empty)))
+        .route("/trash/{nest}/restore", post(token(Admin, trash::restore)));
+    or_else(routes, token(Read, |_, _, _| Err(Refusal::not_found())))
+}
+
+fn agent_link() -> Routes<Server> {
+    Routes::new()
+        .route("/", get(link(agent::context)))
+        .route("/bundle", get(link(agent::bundle)))
+        .route("/patch", get(link(agent::patch)))
+        .route("/artifact/{artifact}", get(link(agent::artifact)))
+}
+
+fn human_link() -> Routes<Server> {
+    snapshot_routes(|part| link(move |server, request, linked| linked.page(server, request, part)))
+}
+
+#[rustfmt::skip]
+fn admin_pages() -> Routes<Server> {
+    let snapshot = |part: Part| {
+        session(move |server, request, session| admin::snapshot(server, request, session, part))
+    };
+    let routes = Routes::new()
+        .route("/sign-in", post(anyone(admin::sign_in)))
+        .route("/sign-out", post(session(admin::sign_out)))
+        .route("/", get(session(admin::dashboard)))
+        .route("/nests/{nest}", get(session(admin::newest_snapshot)))
+        .nest("/nests/{nest}/{snapshot}", snapshot_routes(snapshot))
+        .route("/tokens", post(session(admin::create_token)))
+        .route("/tokens/{id}/revoke", post(session(admin::revoke_token)))
+        .route("/links", post(session(admin::create_link)))
+        .route("/links/{id}/revoke", post(session(admin::revoke_link)))
+        .route("/trash/{nest}/restore", post(session(admin::restore_trash)));
+    or_else(routes, session(|_, _, _| Err(Refusal::not_found())))
+}
+
+fn anyone(handle: fn(&Server, &Request) -> Answer) -> Endpoint<Server> {
+    Endpoint::new(handle)
+}
+
+/// For the bearer of a token with at least `role`.
+fn token(role: Role, handle: fn(&Server, &Request, &TokenInfo) -> Answer) -> Endpoint<Server> {
+    Endpoint::new(move |server: &Server, request| {
+        handle(server, request, &server.bearer(request, role)?)
+    })
+}
+
+/// For whoever has the secret of a link that has neither expired nor been revoked.
+fn link(
+    handle: impl Fn(&Server, &Request, LinkedSnapshot) -> Answer + Send + Sync + 'static,
+) -> Endpoint<Server> {
+    Endpoint::new(move |server, request| {
+        handle(server, request, LinkedSnapshot::open(server, request)?)
+    })
+}
+
+/// For an admin who has signed in to the pages.
+fn session(
+    handle: impl Fn(&Server, &Request, &Session) -> Answer + Send + Sync + 'static,
+) -> Endpoint<Server> {
+    Endpoint::new(move |server, request| handle(server, request, &Session::of(server, request)?))
+}
+
+fn to_admin_pages(server: &Server, _: &Request) -> Answer {
+    Ok(Reply::redirect(&server.admin_path()))
+}
+
+fn health(_: &Server, _: &Request) -> Answer {
+    Ok(Reply::text("ok\n"))
+}
+
+fn agent_guide(_: &Server, _: &Request) -> Answer {
+    Ok(Reply::markdown(AGENT_GUIDE.into()))
+}
