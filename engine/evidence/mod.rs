@@ -6,6 +6,8 @@
 //! assertions (`prose`, `statements`), and each is judged by the findings on the same tree (`verdict`,
 //! `weigh`, `coverage`).
 
+#[allow(dead_code)]
+mod claims;
 mod coverage;
 mod examine;
 mod filters;
