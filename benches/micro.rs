@@ -6,9 +6,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use nests_engine::Caller;
+use nests_engine::Time;
+use nests_engine::config::{Config, Home};
 use nests_engine::context::{Context, Reader};
-use nests_engine::nest::{Caller, CommandSeen, SnapshotOptions};
-use nests_engine::repo::{Checkout, Config, Home};
+use nests_engine::git::Checkout;
+use nests_engine::history::SnapshotOptions;
+use nests_engine::observe::CommandSeen;
 use nests_engine::secrets::{OutputBuffer, Secrets};
 use nests_engine::store::{Backend, Key, NestId, Place, Publish, Slug, Store, chunks_of};
 use nests_engine::sync::Transfer;
@@ -93,7 +97,8 @@ fn chunking(criterion: &mut Criterion) {
 fn packing(criterion: &mut Criterion) {
     let (_folder, nest) = new_nest();
     std::fs::write(nest.checkout.root.join("large.bin"), random_bytes()).unwrap();
-    nest.snapshot("A large file", &SnapshotOptions::default())
+    nest.snapshots()
+        .hand_off("A large file", &SnapshotOptions::default())
         .unwrap();
     let state = nest.state().unwrap();
 
@@ -109,7 +114,7 @@ fn packing(criterion: &mut Criterion) {
         let plan = || Transfer::plan(source, &target, false, &[]);
         assert!(plan().chunks().len() >= SIZE >> 20);
         group.bench_function(name, |bench| {
-            bench.iter(|| plan().apply(source, &target, nest.now()).unwrap())
+            bench.iter(|| plan().apply(source, &target, Time::now()).unwrap())
         });
     }
 }
@@ -142,19 +147,21 @@ fn context(criterion: &mut Criterion) {
         (seen.line, seen.exit_code) = ("cargo test".into(), Some(101));
         seen.output =
             OutputBuffer::of("test parses ... FAILED\ntest result: FAILED. 9 passed; 1 failed;");
-        seen.before = Some(nest.before_command().unwrap());
-        nest.record_command("run", seen).unwrap();
+        seen.before = Some(nest.observer().before_command().unwrap());
+        nest.observer().record_command("run", seen).unwrap();
         for claim in 0..6 {
-            nest.report(&format!("All tests pass after step {tree}.{claim}"), None)
+            nest.reports()
+                .add(&format!("All tests pass after step {tree}.{claim}"), None)
                 .unwrap();
         }
     }
-    nest.snapshot(&log_text(2000), &SnapshotOptions::default())
+    nest.snapshots()
+        .hand_off(&log_text(2000), &SnapshotOptions::default())
         .unwrap();
     let state = nest.state().unwrap();
-    let snapshot = nest.resolve(&state, None).unwrap();
+    let snapshot = nest.history().find_in(&state, None).unwrap();
 
-    let compile = || Context::of_snapshot(&state.objects, &snapshot, nest.now()).unwrap();
+    let compile = || Context::of_snapshot(&state.objects, &snapshot, Time::now()).unwrap();
     let mut group = criterion.benchmark_group("context");
     group.bench_function("compile", |bench| bench.iter(compile));
     let compiled = compile();

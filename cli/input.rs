@@ -4,10 +4,10 @@ use std::io::{IsTerminal as _, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use nests_engine::git::Checkout;
 use nests_engine::object::RepoPath;
-use nests_engine::repo::Checkout;
 use nests_engine::text::{MAX_TEXT, decode, size};
-use nests_engine::{AtPath as _, ErrorKind, Result, disk};
+use nests_engine::{AtPath as _, ErrorKind, Remedy, Result, disk};
 
 use crate::ui::Ui;
 
@@ -37,9 +37,7 @@ pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
             "the input is over the limit of {}",
             size(limit as u64)
         ));
-        return Err(
-            error.with_hint("Shorten it, and attach the rest with: nests artifact add PATH")
-        );
+        return Err(error.with_remedy(Remedy::AttachRest));
     }
     Ok(bytes)
 }

@@ -1,12 +1,9 @@
-//! The `nests` command. A command, a hook and an MCP tool are thin doors onto the same operations.
+//! The `nests` command. A command, a hook and an MCP tool only parse, call the `nests` library and print.
 
 mod commands;
-mod harness;
+mod here;
 mod input;
 mod mcp;
-mod relay;
-mod scopes;
-mod session;
 mod ui;
 mod views;
 
@@ -64,7 +61,7 @@ fn main() -> ExitCode {
         && !args.iter().any(|arg| arg == "--help" || arg == "-h")
         && !args.iter().any(|arg| arg == "-C")
     {
-        return harness::hook(
+        return commands::hook(
             args.get(2)
                 .and_then(|name| name.to_str())
                 .unwrap_or_default(),
@@ -77,7 +74,9 @@ fn main() -> ExitCode {
     let ui = Ui::new(cli.json || cli.output == Format::Json);
     let is_hook = matches!(cli.command, commands::Command::Hook { .. });
     let moved = cli.directory.map_or(Ok(()), |folder| enter(&folder));
-    match moved.and_then(|()| cli.command.run(&ui)) {
+    let result = moved.and_then(|()| cli.command.run(&ui));
+    ui.print_warnings();
+    match result {
         Ok(code) => code,
         Err(_) if is_hook => ExitCode::SUCCESS,
         Err(error) => ui.fail(&error),

@@ -5,14 +5,17 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use nests::advice;
 use nests_engine::text::plain;
-use nests_engine::{AtPath as _, Error, ErrorKind, Result};
+use nests_engine::{AtPath as _, Error, ErrorKind, Result, Warnings};
 use serde::Serialize;
 use serde_json::json;
 
 #[derive(Clone)]
 pub(crate) struct Ui {
     pub json: bool,
+    /// Printed when the command is over.
+    pub warnings: Warnings,
     bar: Arc<OnceLock<ProgressBar>>,
 }
 
@@ -42,6 +45,7 @@ impl Ui {
     pub(crate) fn new(json: bool) -> Self {
         Self {
             json,
+            warnings: Warnings::default(),
             bar: Arc::default(),
         }
     }
@@ -84,6 +88,15 @@ impl Ui {
         )
     }
 
+    /// Like [`Self::show`], for text that is already safe and must arrive byte for byte.
+    pub(crate) fn show_verbatim(&self, value: &impl Serialize, text: &str) -> Result<ExitCode> {
+        if self.json {
+            self.show(value, String::new)
+        } else {
+            self.raw(text.as_bytes())
+        }
+    }
+
     pub(crate) fn list<T: Serialize>(
         &self,
         items: &[T],
@@ -117,6 +130,12 @@ impl Ui {
         self.note(&format!("warning: {text}"));
     }
 
+    pub(crate) fn print_warnings(&self) {
+        for warning in self.warnings.take() {
+            self.warn(&warning);
+        }
+    }
+
     pub(crate) fn transferred(&self, bytes: u64) {
         if io::stderr().is_terminal() {
             let style = || {
@@ -134,9 +153,14 @@ impl Ui {
     pub(crate) fn fail(&self, error: &Error) -> ExitCode {
         self.bar.get().inspect(|bar| bar.finish_and_clear());
         if self.json {
-            let _ = self.show(&json!({"error": {"code": error.kind().code(), "message": error.to_string(), "hint": error.hint()}}), String::new);
+            let error = json!({
+                "code": error.kind().code(),
+                "message": error.to_string(),
+                "hint": advice(error),
+            });
+            let _ = self.show(&json!({ "error": error }), String::new);
         } else {
-            self.note(&format!("error: {error}\nhint: {}", error.hint()));
+            self.note(&format!("error: {error}\nhint: {}", advice(error)));
         }
         ExitCode::from(match error.kind() {
             ErrorKind::Usage => 2,

@@ -1,10 +1,10 @@
 //! Results as text, for those that both a command and an MCP tool show.
 
 use nests_engine::Time;
-use nests_engine::context::{ArtifactItem, Details};
+use nests_engine::artifacts::ArtifactItem;
 use nests_engine::evidence::{Judged, Verdict};
+use nests_engine::history::{Details, Taken};
 use nests_engine::memory::{Entry, Saved};
-use nests_engine::nest::Taken;
 use nests_engine::object::Skipped;
 use nests_engine::text::{count, one_line, plain, size, some_of};
 use nests_remote::client::Shared;

@@ -1,29 +1,38 @@
 //! The engine of Nests: a content-addressed store, exact capture and restore of a git checkout,
 //! verdicts on claims, and memory. It blocks, prints nothing and uses no network.
 //!
-//! Start at [`Nest`], whose methods are the operations behind every command, hook and MCP tool.
+//! Start at [`Nest`], which hands out one type for each subject.
 
+pub mod artifacts;
 mod cache;
 mod clock;
+pub mod config;
 pub mod context;
 pub mod disk;
 mod error;
 pub mod evidence;
+pub mod git;
+pub mod history;
+mod journal;
 pub mod memory;
-pub mod nest;
+mod nest;
 pub mod object;
+pub mod observe;
 #[cfg(test)]
 mod released;
-pub mod repo;
 pub mod secrets;
 pub mod store;
 pub mod sync;
 pub mod text;
+pub mod upkeep;
 pub mod work;
+mod workspace;
 
 pub use clock::Time;
-pub use error::{AtPath, Error, ErrorKind, Result};
+pub use error::{AtPath, Error, ErrorKind, Remedy, Result};
+pub use journal::State;
 pub use nest::Nest;
+pub use workspace::{Caller, Fetcher, Warnings, Workspace};
 
 /// A thread's result. Its panic becomes the caller's.
 fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {

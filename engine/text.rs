@@ -3,6 +3,10 @@
 /// The most bytes that a claim, a handoff or a memory entry may hold.
 pub const MAX_TEXT: usize = 64 << 10;
 
+/// The tags around a rendered context.
+pub(crate) const CONTEXT_OPEN: &str = "<nests-context>";
+pub(crate) const CONTEXT_CLOSE: &str = "</nests-context>";
+
 /// What an editor saved, without its byte order mark. `None` if that is not valid text.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
@@ -35,6 +39,20 @@ pub fn plain(text: &str) -> String {
         );
     }
     kept
+}
+
+/// Text without any context that was echoed into it, so that the context never feeds itself.
+pub(crate) fn without_context(text: &str) -> String {
+    let mut kept = String::new();
+    let mut rest = text;
+    while let Some((before, inside)) = rest.split_once(CONTEXT_OPEN) {
+        kept += before;
+        let Some((_, after)) = inside.split_once(CONTEXT_CLOSE) else {
+            return kept + inside;
+        };
+        rest = after;
+    }
+    kept + rest
 }
 
 /// [`plain`] on one line of at most `max` characters.

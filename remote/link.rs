@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use nests_engine::git::{Fingerprint, GitRemote};
 use nests_engine::object::Id;
-use nests_engine::repo::{Fingerprint, GitRemote};
 use nests_engine::store::{NestId, Slug};
 use nests_engine::{Error, ErrorKind, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

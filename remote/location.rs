@@ -3,13 +3,12 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use nests_engine::repo::GitRemote;
+use nests_engine::git::GitRemote;
 use nests_engine::{Error, ErrorKind, Result};
 use url::Url;
 
 /// Where a remote is. It holds no credential, and displays as the text that parses to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Location {
     /// A folder, by its absolute path.
     Directory(PathBuf),

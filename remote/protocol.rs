@@ -14,7 +14,6 @@ pub(crate) fn hash_of_secret(secret: &str) -> String {
 /// What a token may do. Each role includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Role {
     /// Discovers and pulls.
     Read,
@@ -36,7 +35,6 @@ impl std::fmt::Display for Role {
 
 /// A server's record of a token. It does not hold the token.
 #[derive(Clone, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct TokenInfo {
     /// Names the token in listings, and for revoking it.
     pub id: String,
@@ -50,7 +48,6 @@ pub struct TokenInfo {
 
 /// A token that was just made.
 #[derive(Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct NewToken {
     /// Its record.
     #[serde(flatten)]
@@ -68,7 +65,6 @@ pub(crate) struct TokenRequest {
 
 /// A server's record of a pair of links, which opens one snapshot to whoever has either.
 #[derive(Clone, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct LinkInfo {
     /// Names the pair in listings, and for revoking it.
     pub id: String,

@@ -3,13 +3,13 @@
 use std::process::ExitCode;
 
 use nests_engine::Result;
-use nests_engine::repo::Home;
+use nests_engine::config::Home;
 use nests_remote::Role;
 use nests_remote::client::Account;
 use serde_json::json;
 
+use crate::here;
 use crate::input::read_secret;
-use crate::session::client;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -59,24 +59,15 @@ pub(crate) enum TokenCommand {
 
 impl TokenCommand {
     pub(super) fn run(self, ui: &Ui) -> Result<ExitCode> {
-        let here = client(ui, false)
-            .and_then(|client| client.find())
-            .ok()
-            .flatten();
-        let account = Account::find(&Home::find()?, here.as_ref())?;
+        let own = here::nest_if_any(ui);
+        let account = Account::find(&Home::find()?, own.as_ref())?;
         match self {
             Self::Create { role, nest } => {
-                // This checkout's Nest may not have been pushed yet, and is then known only by its id.
-                let own = here
-                    .as_ref()
-                    .map(|here| here.config())
-                    .filter(|config| nest.as_deref() == Some(config.name.as_str()));
                 let role = [Role::Read, Role::Write]
                     .into_iter()
                     .find(|known| known.to_string() == role)
                     .unwrap_or(Role::Admin);
-                let new = account
-                    .create_token(role, own.map(|config| config.nest.to_string()).or(nest))?;
+                let new = nests::remotes::create_token(&account, own.as_ref(), role, nest)?;
                 ui.note(&format!("Token {} is shown only now.", new.info.id));
                 ui.show(&new, || new.token.clone())
             }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use nests_engine::{ErrorKind, Result};
 
+use crate::here;
 use crate::input::repo_paths;
-use crate::session::Session;
 use crate::ui::Ui;
 use crate::views;
 
@@ -51,7 +51,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub(super) fn run(self, ui: &Ui) -> Result<ExitCode> {
-        let nest = Session::open(ui)?;
+        let nest = here::nest(ui)?;
         match self {
             Self::Add {
                 paths,
@@ -73,14 +73,14 @@ impl Command {
                 let allowed = repo_paths(&nest.checkout, &allow_secret);
                 let added = paths
                     .iter()
-                    .map(|path| nest.add_artifact(path, name.as_deref(), &allowed))
+                    .map(|path| nest.artifacts().add(path, name.as_deref(), &allowed))
                     .collect::<Result<Vec<_>>>()?;
                 ui.list(&added, "", |item| {
                     format!("Added {}", views::artifact(item))
                 })
             }
             Self::List { at } => ui.list(
-                &nest.artifacts(at.as_deref())?,
+                &nest.history().artifacts(at.as_deref())?,
                 "No artifact yet.",
                 views::artifact,
             ),
@@ -88,7 +88,8 @@ impl Command {
                 .error("an artifact is not written to stdout")
                 .with_hint("Name a file or folder with: -o PATH")),
             Self::Get { name, target, at } => {
-                let item = nest.get_artifact(&name, at.as_deref(), &target)?;
+                let artifact = nest.history().artifact(&name, at.as_deref())?;
+                let item = nest.artifacts().write(&artifact, &target)?;
                 ui.show(&item, || {
                     format!("Wrote {} to {}", views::artifact(&item), target.display())
                 })

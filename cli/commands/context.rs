@@ -2,12 +2,11 @@
 
 use std::process::ExitCode;
 
+use nests::context::ContextOptions;
+use nests::harness::Harness;
 use nests_engine::Result;
-use nests_engine::context::Context;
-use serde::Serialize;
 
-use crate::harness::Harness;
-use crate::session::Session;
+use crate::here;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -23,46 +22,12 @@ pub(crate) struct Args {
     at: Option<String>,
 }
 
-#[derive(Serialize)]
-pub(super) struct Rendered {
-    pub markdown: String,
-    #[serde(flatten)]
-    context: Context,
-}
-
-pub(super) fn rendered(
-    nest: &mut Session,
-    reader: Option<Harness>,
-    max_chars: Option<usize>,
-    at: Option<&str>,
-) -> Result<Rendered> {
-    if let Some(harness) = reader.filter(|harness| *harness != Harness::Agent) {
-        nest.caller.harness = Some(harness.name().into());
-    }
-    let context = nest.context(at)?;
-    let reader = nest
-        .caller
-        .harness
-        .as_deref()
-        .and_then(Harness::named)
-        .unwrap_or(Harness::Agent)
-        .reader();
-    Ok(Rendered {
-        markdown: context.render(reader, max_chars),
-        context,
-    })
-}
-
 pub(super) fn context(ui: &Ui, args: &Args) -> Result<ExitCode> {
-    let rendered = rendered(
-        &mut Session::open(ui)?,
-        args.reader,
-        args.max_chars,
-        args.at.as_deref(),
-    )?;
-    if ui.json {
-        ui.show(&rendered, String::new)
-    } else {
-        ui.raw(rendered.markdown.as_bytes())
-    }
+    let options = ContextOptions {
+        reader: args.reader,
+        max_chars: args.max_chars,
+        at: args.at.clone(),
+    };
+    let rendered = nests::context::render(&mut here::nest(ui)?, &options)?;
+    ui.show_verbatim(&rendered, &rendered.markdown)
 }

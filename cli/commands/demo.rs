@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use nests_engine::repo::git_command;
+use nests_engine::git::git_command;
 use nests_engine::text::shell_word;
 use nests_engine::{AtPath as _, ErrorKind, Result, disk};
 use serde_json::json;

@@ -3,12 +3,12 @@
 use std::io::IsTerminal as _;
 use std::process::ExitCode;
 
-use nests_engine::evidence::{Judged, Verdict};
+use nests::verify::Verification;
+use nests_engine::evidence::Verdict;
 use nests_engine::{AtPath as _, ErrorKind, Result};
 
-use super::run::{observe, shell};
+use crate::here;
 use crate::input::Text;
-use crate::session::Session;
 use crate::ui::Ui;
 use crate::views;
 
@@ -22,7 +22,9 @@ pub(crate) struct ReportArgs {
 }
 
 pub(super) fn report(ui: &Ui, args: ReportArgs) -> Result<ExitCode> {
-    let judged = Session::open(ui)?.report(&args.claim.read()?, args.check.as_deref())?;
+    let judged = here::nest(ui)?
+        .reports()
+        .add(&args.claim.read()?, args.check.as_deref())?;
     ui.show(&judged, || views::claim(&judged))
 }
 
@@ -35,7 +37,7 @@ pub(crate) struct ClaimsArgs {
 
 pub(super) fn claims(ui: &Ui, args: &ClaimsArgs) -> Result<ExitCode> {
     ui.list(
-        &Session::open(ui)?.claims(args.at.as_deref())?,
+        &here::nest(ui)?.reports().claims(args.at.as_deref())?,
         "No claim is open.",
         views::claim,
     )
@@ -49,29 +51,6 @@ pub(crate) struct VerifyArgs {
     /// Run the checks without asking
     #[arg(long)]
     yes: bool,
-}
-
-fn chosen(all: Vec<Judged>, prefixes: &[String]) -> Result<Vec<Judged>> {
-    for prefix in prefixes {
-        let (kind, problem) = match all
-            .iter()
-            .filter(|claim| claim.id.starts_with(prefix))
-            .count()
-        {
-            1 => continue,
-            0 => (ErrorKind::NotFound, "no claim"),
-            _ => (ErrorKind::Ambiguous, "more than one claim"),
-        };
-        return Err(kind
-            .error(format!("{problem} has an id that begins with {prefix:?}"))
-            .with_hint("Run: nests claims"));
-    }
-    Ok(all
-        .into_iter()
-        .filter(|claim| {
-            prefixes.is_empty() || prefixes.iter().any(|prefix| claim.id.starts_with(prefix))
-        })
-        .collect())
 }
 
 fn confirm(ui: &Ui) -> Result<()> {
@@ -89,38 +68,20 @@ fn confirm(ui: &Ui) -> Result<()> {
 }
 
 pub(super) fn verify(ui: &Ui, args: &VerifyArgs) -> Result<ExitCode> {
-    let mut nest = Session::open(ui)?;
-    let mut checks: Vec<String> = Vec::new();
-    for check in chosen(nest.claims(None)?, &args.claims)?
-        .into_iter()
-        .flat_map(|claim| claim.checks)
-    {
-        // What runs is exactly what is shown.
-        let check = nests_engine::text::plain(&check);
-        checks.extend((!checks.contains(&check)).then_some(check));
-    }
-    if checks.is_empty() {
+    let nest = here::nest(ui)?;
+    let verification = Verification::plan(&nest, &args.claims)?;
+    if verification.checks().is_empty() {
         ui.note("No claim names a check that could be run.");
     } else {
-        ui.note(&checks.iter().fold(
-            "These checks stand behind the claims:".into(),
-            |text: String, check| format!("{text}\n{}", views::quoted(check)),
-        ));
+        ui.note("These checks stand behind the claims:");
+        for check in verification.checks() {
+            ui.note(&views::quoted(check));
+        }
         if !args.yes {
             confirm(ui)?;
         }
     }
-    nest.checkout.cwd = nest.checkout.root.clone();
-    for check in checks {
-        let mut command = shell(&check);
-        command.current_dir(&nest.checkout.root);
-        if observe(ui, &nest, command, check).interrupted {
-            return Err(ErrorKind::Refused
-                .error("interrupted")
-                .with_hint("Run it again to finish."));
-        }
-    }
-    let claims = chosen(nest.claims(None)?, &args.claims)?;
+    let claims = verification.run(nest, super::run::output(ui))?;
     ui.list(&claims, "No claim is open.", views::claim)?;
     Ok(ExitCode::from(u8::from(
         claims

@@ -7,7 +7,7 @@ use nests_engine::Result;
 use nests_engine::text::{one_line, some_of};
 use serde_json::json;
 
-use crate::session::Session;
+use crate::here;
 use crate::ui::Ui;
 use crate::views;
 
@@ -20,7 +20,9 @@ pub(crate) struct Limit {
 
 pub(super) fn log(ui: &Ui, args: &Limit) -> Result<ExitCode> {
     ui.list(
-        &Session::open(ui)?.log(args.limit.unwrap_or(usize::MAX))?,
+        &here::nest(ui)?
+            .history()
+            .log(args.limit.unwrap_or(usize::MAX))?,
         "No snapshot yet.",
         |item| {
             let kind = if item.checkpoint { "(checkpoint) " } else { "" };
@@ -44,7 +46,9 @@ pub(super) fn log(ui: &Ui, args: &Limit) -> Result<ExitCode> {
 
 pub(super) fn events(ui: &Ui, args: &Limit) -> Result<ExitCode> {
     ui.list(
-        &Session::open(ui)?.events(args.limit.unwrap_or(usize::MAX), ui.json)?,
+        &here::nest(ui)?
+            .history()
+            .events(args.limit.unwrap_or(usize::MAX), ui.json)?,
         "Nothing was observed yet.",
         |event| {
             let outcome = match event.exit_code {
@@ -74,9 +78,10 @@ pub(crate) struct ShowArgs {
 }
 
 pub(super) fn show(ui: &Ui, args: &ShowArgs) -> Result<ExitCode> {
-    let details = Session::open(ui)?.show(args.snapshot.as_deref())?;
+    let details = here::nest(ui)?.history().show(args.snapshot.as_deref())?;
     ui.show(&details, || {
-        let (summary, work) = (&details.summary, &details.work);
+        let summary = &details.summary;
+        let work = &details.work;
         let mut lines = views::carried(&details);
         lines.push(format!(
             "By {}, {}",
@@ -116,7 +121,9 @@ pub(crate) struct DiffArgs {
 }
 
 pub(super) fn diff(ui: &Ui, args: &DiffArgs) -> Result<ExitCode> {
-    let files = Session::open(ui)?.diff(args.snapshot.as_deref(), args.later.as_deref())?;
+    let files = here::nest(ui)?
+        .history()
+        .diff(args.snapshot.as_deref(), args.later.as_deref())?;
     let mut patch = Vec::new();
     for file in &files {
         match file.patch() {
@@ -128,12 +135,10 @@ pub(super) fn diff(ui: &Ui, args: &DiffArgs) -> Result<ExitCode> {
     if !ui.json && !std::io::stdout().is_terminal() {
         return ui.raw(&patch);
     }
-    let (patch, listed) = (
-        String::from_utf8_lossy(&patch),
-        files
-            .iter()
-            .map(|file| json!({"path": file.path, "status": file.status()})),
-    );
+    let patch = String::from_utf8_lossy(&patch);
+    let listed = files
+        .iter()
+        .map(|file| json!({"path": file.path, "status": file.status()}));
     ui.show(
         &json!({"patch": patch, "files": listed.collect::<Vec<_>>()}),
         || patch.to_string(),

@@ -2,12 +2,13 @@
 
 use std::process::ExitCode;
 
+use nests::harness::Harness;
+use nests::init::{Initialised, SetUp};
 use nests_engine::Result;
 use nests_remote::client::InitOptions;
 use serde_json::json;
 
-use crate::harness::{Harness, install};
-use crate::session::{Session, client};
+use crate::here;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -74,29 +75,25 @@ impl Harnesses {
 }
 
 pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
-    let client = client(ui, args.global)?;
-    let mut harnesses = args.harnesses.chosen();
-    if args.mcp && harnesses.is_empty() {
-        harnesses.extend(
-            Harness::HOOKED
-                .into_iter()
-                .filter(|harness| install::has_hooks(&client.checkout.root, *harness)),
-        );
-        harnesses.first().ok_or_else(|| {
-            nests_engine::ErrorKind::Usage
-                .error("--mcp needs a harness to register with")
-                .with_hint("Add --claude, --codex or --gemini.")
-        })?;
-    }
-    // Every file is read first, so that one which cannot be parsed stops it all.
-    let edits = install::plan(&client.checkout, &harnesses, args.mcp)?;
-    let mut options = InitOptions::default();
-    (options.name, options.remote) = (args.name.clone(), args.remote.clone());
-    (options.encrypt, options.public, options.new) = (args.encrypt, args.public, args.new);
-    (options.auto_push, options.share_prompts) = (args.auto_push, args.share_prompts);
-    let (nest, created) = client.init(&options)?;
-    let nest = Session::with(ui, client, nest);
-    let changed = install::apply(&nest.checkout, edits)?;
+    let set_up = SetUp {
+        nest: InitOptions {
+            name: args.name.clone(),
+            remote: args.remote.clone(),
+            encrypt: args.encrypt,
+            public: args.public,
+            new: args.new,
+            auto_push: args.auto_push,
+            share_prompts: args.share_prompts,
+        },
+        harnesses: args.harnesses.chosen(),
+        mcp: args.mcp,
+    };
+    let Initialised {
+        nest,
+        created,
+        harnesses,
+        changed,
+    } = nests::init::init(&here::client(ui, args.global)?, &set_up)?;
 
     let config = nest.config();
     let remote = config.remotes.first().map(|remote| &remote.location);
@@ -113,7 +110,14 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
             "To push by itself after each snapshot and checkpoint, run: nests init --auto-push",
         );
     }
-    let result = json!({"nest": config.nest, "name": config.name, "remote": remote, "created": created, "encrypted": config.key_check.is_some(), "changed": changed});
+    let result = json!({
+        "nest": config.nest,
+        "name": config.name,
+        "remote": remote,
+        "created": created,
+        "encrypted": config.key_check.is_some(),
+        "changed": changed,
+    });
     ui.show(&result, || {
         let place = remote.map_or("with no remote".into(), |remote| {
             format!("with the remote {remote}")
@@ -134,11 +138,8 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
 }
 
 pub(super) fn uninstall(ui: &Ui, args: &Harnesses) -> Result<ExitCode> {
-    let checkout = client(ui, false)?.checkout;
-    let harnesses = Some(args.chosen())
-        .filter(|chosen| !chosen.is_empty())
-        .unwrap_or_else(|| [&Harness::HOOKED[..], &[Harness::Agent]].concat());
-    let changed = install::uninstall(&checkout, &harnesses)?;
+    let checkout = here::client(ui, false)?.checkout;
+    let changed = nests::init::uninstall(&checkout, &args.chosen())?;
     ui.show(&json!({ "changed": changed }), || {
         changed
             .iter()

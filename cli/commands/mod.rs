@@ -1,4 +1,4 @@
-//! One file per command: its arguments, and a function that calls the engine and prints.
+//! One file per command: its arguments, and a function that calls the library and prints.
 
 mod account;
 mod artifact;
@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod evidence;
 mod history;
+mod hook;
 mod init;
 mod key;
 mod manual;
@@ -22,9 +23,10 @@ mod upkeep;
 
 use std::process::ExitCode;
 
+use nests::harness::Harness;
 use nests_engine::Result;
 
-use crate::harness::Harness;
+pub(crate) use self::hook::hook;
 use crate::ui::Ui;
 
 #[derive(clap::Subcommand)]
@@ -205,7 +207,7 @@ impl Command {
             Self::Login(server) => account::login(ui, &server),
             Self::Logout(server) => account::logout(ui, &server),
             Self::Token(command) => command.run(ui),
-            Self::Hook { harness } => Ok(crate::harness::hook(&harness)),
+            Self::Hook { harness } => Ok(hook(&harness)),
             Self::Mcp { harness } => crate::mcp::serve(harness),
             Self::Doctor => doctor::doctor(ui),
             Self::Uninstall(args) => init::uninstall(ui, &args),

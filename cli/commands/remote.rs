@@ -2,13 +2,12 @@
 
 use std::process::ExitCode;
 
-use nests_engine::repo::Home;
-use nests_engine::{AtPath as _, ErrorKind, Result};
-use nests_remote::Location;
+use nests_engine::config::Home;
+use nests_engine::{AtPath as _, Result};
 use nests_remote::client::RemoteItem;
 use serde_json::json;
 
-use crate::session::{Session, client};
+use crate::here;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -46,46 +45,29 @@ enum Command {
 
 pub(super) fn remote(ui: &Ui, args: Args) -> Result<ExitCode> {
     let home = Home::find()?;
-    let nest = match client(ui, args.global).and_then(|client| client.find()) {
-        Err(error) if error.kind() == ErrorKind::NotARepository => None,
-        found => found?.filter(|_| !args.user),
-    };
+    let client = here::client_if_any(ui, args.global)?.filter(|_| !args.user);
     let line = |item: &RemoteItem| format!("{}  {}  ({})", item.name, item.remote, item.scope);
     match args.command {
-        Command::List => ui.list(
-            &RemoteItem::all(nest.as_ref(), &home)?,
-            "No remote yet.",
-            line,
-        ),
+        Command::List => {
+            let nest = client.map(|client| client.find()).transpose()?.flatten();
+            ui.list(
+                &RemoteItem::all(nest.as_ref(), &home)?,
+                "No remote yet.",
+                line,
+            )
+        }
         Command::Add { name, remote } => {
             let item = if args.user {
-                let location = Location::parse(&remote, &std::env::current_dir().at(".")?, &[])?;
-                if matches!(&location, Location::Directory(folder) if !folder.is_dir()) {
-                    ui.warn(&format!(
-                        "{location} does not exist; until it does, discovery answers `unknown`"
-                    ));
-                }
-                RemoteItem::add_for_user(&home, &name, &location)?
+                let folder = std::env::current_dir().at(".")?;
+                nests::remotes::add_for_user(&home, &name, &remote, &folder, &ui.warnings)?
             } else {
-                let mut session = Session::open_scope(ui, args.global)?;
-                session
-                    .client
-                    .add_remote(&mut session.nest, &name, &remote)?
+                let (client, mut nest) = here::client_and_nest(ui, args.global)?;
+                client.add_remote(&mut nest, &name, &remote)?
             };
             ui.show(&item, || format!("Added {}", line(&item)))
         }
         Command::Remove { name } => {
-            if nest.is_some_and(|nest| {
-                nest.config()
-                    .remotes
-                    .iter()
-                    .any(|remote| remote.name == name)
-            }) {
-                let mut session = Session::open_scope(ui, args.global)?;
-                session.client.remove_remote(&mut session.nest, &name)?;
-            } else {
-                RemoteItem::remove_for_user(&home, &name)?;
-            }
+            nests::remotes::remove(&home, client.as_ref(), &name)?;
             ui.show(&json!({ "removed": name }), || format!("Removed {name}."))
         }
     }

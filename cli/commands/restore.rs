@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use nests_engine::nest::{RestoreOptions, Restored};
+use nests::harness::Harness;
+use nests::restore::ResumeOptions;
+use nests_engine::Result;
 use nests_engine::text::{count, one_line, some_of};
-use nests_engine::{ErrorKind, Result};
-use serde_json::json;
+use nests_engine::work::{RestoreOptions, Restored};
 
-use crate::harness::{Harness, install};
-use crate::session::{Session, client};
 use crate::ui::Ui;
-use crate::views;
+use crate::{here, views};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,15 +31,6 @@ struct How {
     /// Also restore files that a tool runs or obeys on opening, such as hooks and .envrc
     #[arg(long)]
     allow_config: bool,
-}
-
-impl How {
-    fn options(self, snapshot: Option<String>, dry_run: bool) -> RestoreOptions {
-        let mut options = RestoreOptions::default();
-        (options.snapshot, options.dry_run, options.worktree) = (snapshot, dry_run, self.worktree);
-        options.own_config = (!self.allow_config).then_some(install::is_own);
-        options
-    }
 }
 
 fn describe(restored: &Restored) -> String {
@@ -84,7 +74,9 @@ fn describe(restored: &Restored) -> String {
             .take(shown)
             .map(|(step, path)| format!("  {step} {}", one_line(&path.to_string(), 200))),
     );
-    lines.extend((steps.len() > shown).then(|| format!("  and {} more", steps.len() - shown)));
+    if steps.len() > shown {
+        lines.push(format!("  and {} more", steps.len() - shown));
+    }
     lines.extend(views::skipped(&restored.skipped));
     if !restored.held_back.is_empty() {
         lines.push(format!(
@@ -105,7 +97,13 @@ fn describe(restored: &Restored) -> String {
 }
 
 pub(super) fn restore(ui: &Ui, args: Args) -> Result<ExitCode> {
-    let restored = Session::open(ui)?.restore(&args.how.options(args.snapshot, args.dry_run))?;
+    let options = RestoreOptions {
+        dry_run: args.dry_run,
+        worktree: args.how.worktree,
+        allow_config: args.how.allow_config,
+        ..RestoreOptions::default()
+    };
+    let restored = nests::restore::restore(&here::nest(ui)?, args.snapshot.as_deref(), options)?;
     ui.show(&restored, || describe(&restored))
 }
 
@@ -117,7 +115,7 @@ pub(crate) struct UndoArgs {
 }
 
 pub(super) fn undo(ui: &Ui, args: &UndoArgs) -> Result<ExitCode> {
-    let undone = Session::open(ui)?.undo(args.force)?;
+    let undone = here::nest(ui)?.restorer().undo(args.force)?;
     let saved = undone
         .saved_in
         .as_ref()
@@ -144,43 +142,18 @@ pub(crate) struct ResumeArgs {
 }
 
 pub(super) fn resume(ui: &Ui, args: ResumeArgs) -> Result<ExitCode> {
-    let mut client = client(ui, false)?;
-    let (nest, pulled) = match client
-        .find()?
-        .filter(|nest| args.source.is_none() && nest.config().remotes.is_empty())
-    {
-        // A Nest with no remote has all there is already.
-        Some(_) => (client.open()?, None),
-        None => client
-            .pull(args.source.as_deref(), false)
-            .map(|(nest, pulled)| (nest, Some(pulled)))?,
+    let options = ResumeOptions {
+        source: args.source,
+        reader: args.reader,
+        worktree: args.how.worktree,
+        allow_config: args.how.allow_config,
     };
-    pulled
-        .iter()
-        .for_each(|pulled| ui.note(&super::sync::describe(pulled)));
-    let nest = Session::with(ui, client.clone(), nest);
-    let has_nothing = nest
-        .resolve(&nest.state()?, None)
-        .is_err_and(|error| error.kind() == ErrorKind::NotFound);
-    let restored = (!has_nothing)
-        .then(|| nest.restore(&args.how.options(None, false)))
-        .transpose()?;
-    if let Some(restored) = &restored {
+    let resumed = nests::restore::resume(&here::client(ui, false)?, options)?;
+    if let Some(pulled) = &resumed.pull {
+        ui.note(&super::sync::describe(pulled));
+    }
+    if let Some(restored) = &resumed.restore {
         ui.note(&describe(restored));
-        client.checkout = nests_engine::repo::Checkout::find(&restored.worktree)?;
     }
-    let context = super::context::rendered(
-        &mut Session::with(ui, client.clone(), client.open()?),
-        args.reader,
-        None,
-        None,
-    )?;
-    if ui.json {
-        ui.show(
-            &json!({"pull": pulled, "restore": restored, "context": context}),
-            String::new,
-        )
-    } else {
-        ui.raw(context.markdown.as_bytes())
-    }
+    ui.show_verbatim(&resumed, &resumed.context.markdown)
 }

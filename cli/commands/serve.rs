@@ -4,13 +4,13 @@ use std::io::{IsTerminal as _, Write as _};
 use std::net::TcpListener;
 use std::process::{Command, ExitCode, Stdio};
 
-use nests_engine::repo::Home;
+use nests_engine::config::Home;
 use nests_engine::{AtPath as _, ErrorKind, Result};
 use nests_remote::Location;
 use nests_remote::server::{LocalViewer, Server};
 use serde_json::json;
 
-use crate::session::Session;
+use crate::here;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -80,9 +80,9 @@ pub(crate) struct OpenArgs {
 }
 
 pub(super) fn open(ui: &Ui, args: &OpenArgs) -> Result<ExitCode> {
-    let nest = Session::open(ui)?;
-    let viewer = LocalViewer::new(nest.client.clone());
-    let path = viewer.path_of(&nest.resolve(&nest.state()?, args.snapshot.as_deref())?);
+    let (client, nest) = here::client_and_nest(ui, false)?;
+    let viewer = LocalViewer::new(client);
+    let path = viewer.path_of(&nest.history().find(args.snapshot.as_deref())?);
     let (listener, url) =
         listen(&args.listen).map(|(listener, origin)| (listener, origin + &path))?;
     ui.show(&json!({ "url": url }), || url.clone())?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nests_engine::Result;
 use nests_remote::client::ShareOptions;
 
-use crate::session::{Session, client};
+use crate::here;
 use crate::ui::Ui;
 use crate::views;
 
@@ -42,36 +42,31 @@ enum Command {
 
 pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
     if let Some(Command::Revoke { link }) = &args.command {
-        let client = client(ui, false)?;
+        let client = here::client(ui, false)?;
         let revoked = client.revoke_link(client.find()?.as_ref(), link)?;
         return ui.show(&revoked, || {
             format!("Revoked the links to {}.", revoked.snapshot.short())
         });
     }
-    let mut session = Session::open(ui)?;
+    let (client, mut nest) = here::client_and_nest(ui, false)?;
     if args.command.is_some() {
-        return ui.list(
-            &session.client.links(&session)?,
-            "No link is open.",
-            |link| {
-                format!(
-                    "{}  snapshot {}  until {}  {}",
-                    link.id,
-                    link.snapshot.short(),
-                    link.expires,
-                    link.agent_link.as_deref().unwrap_or("(made elsewhere)")
-                )
-            },
-        );
+        return ui.list(&client.links(&nest)?, "No link is open.", |link| {
+            format!(
+                "{}  snapshot {}  until {}  {}",
+                link.id,
+                link.snapshot.short(),
+                link.expires,
+                link.agent_link.as_deref().unwrap_or("(made elsewhere)")
+            )
+        });
     }
-    let mut options = ShareOptions::default();
-    (
-        options.snapshot,
-        options.expires,
-        options.bundle,
-        options.public,
-    ) = (args.snapshot, args.expires, args.bundle, args.public);
-    let shared = session.client.share(&mut session.nest, &options)?;
+    let options = ShareOptions {
+        snapshot: args.snapshot,
+        expires: args.expires,
+        bundle: args.bundle,
+        public: args.public,
+    };
+    let shared = client.share(&mut nest, &options)?;
     ui.note(&views::audience(&shared));
     ui.show(&shared, || views::links(&shared))
 }

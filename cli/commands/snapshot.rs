@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use nests_engine::Result;
-use nests_engine::nest::SnapshotOptions;
+use nests_engine::history::SnapshotOptions;
 use nests_engine::text::count;
-use serde_json::json;
 
+use crate::here;
 use crate::input::{repo_paths, text_or_file};
-use crate::session::{Session, push_if_automatic};
 use crate::ui::Ui;
 use crate::views;
 
@@ -36,17 +35,13 @@ pub(crate) struct Args {
 }
 
 pub(super) fn snapshot(ui: &Ui, args: Args) -> Result<ExitCode> {
-    let nest = Session::open(ui)?;
-    let mut options = SnapshotOptions::default();
-    (options.allow_secrets, options.with_commits) = (
-        repo_paths(&nest.checkout, &args.allow_secret),
-        args.with_commits,
-    );
-    let taken = nest.snapshot(
-        &text_or_file(args.message, args.file)?.unwrap_or_default(),
-        &options,
-    )?;
-    push_if_automatic(&nest);
+    let nest = here::nest(ui)?;
+    let options = SnapshotOptions {
+        allow_secrets: repo_paths(&nest.checkout, &args.allow_secret),
+        with_commits: args.with_commits,
+    };
+    let message = text_or_file(args.message, args.file)?.unwrap_or_default();
+    let taken = nests::handoff::snapshot(&nest, &message, &options)?;
     ui.show(&taken, || views::taken(&taken))
 }
 
@@ -57,10 +52,12 @@ pub(crate) struct DoneArgs {
 }
 
 pub(super) fn done(ui: &Ui, args: &DoneArgs) -> Result<ExitCode> {
-    let nest = Session::open(ui)?;
-    let (branch, closed) = nest.done(args.branch.as_deref())?;
-    push_if_automatic(&nest);
-    ui.show(&json!({"branch": branch, "closed": closed}), || {
-        format!("Closed {} on {branch}.", count(closed, "handoff"))
+    let done = nests::handoff::done(&here::nest(ui)?, args.branch.as_deref())?;
+    ui.show(&done, || {
+        format!(
+            "Closed {} on {}.",
+            count(done.closed, "handoff"),
+            done.branch
+        )
     })
 }

@@ -3,12 +3,10 @@
 use std::process::ExitCode;
 
 use nests_engine::Result;
-use nests_engine::disk::Lock;
 use nests_engine::text::count;
 use nests_remote::client::{Pulled, SyncState};
 
-use crate::harness::silent_hooks;
-use crate::session::{Session, client};
+use crate::here;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -22,21 +20,7 @@ pub(crate) struct StatusArgs {
 }
 
 pub(super) fn status(ui: &Ui, args: &StatusArgs) -> Result<ExitCode> {
-    let client = client(ui, args.global)?;
-    let mut status = client.status(args.offline)?;
-    let silent = silent_hooks(&client.checkout)
-        .into_iter()
-        .filter(|_| status.nest.is_some() && status.state != SyncState::Discovered);
-    status.notes.extend(
-        silent
-            .map(|harness| {
-                format!(
-                    "The {} hooks are configured, but have not been seen firing here. See: nests doctor",
-                    harness.name()
-                )
-            })
-            .collect::<Vec<_>>(),
-    );
+    let status = nests::status::status(&here::client(ui, args.global)?, args.offline)?;
     ui.show(&status, || status.text())?;
     Ok(ExitCode::from(if status.state == SyncState::Unknown {
         3
@@ -70,9 +54,8 @@ pub(super) fn describe(pulled: &Pulled) -> String {
 }
 
 pub(super) fn pull(ui: &Ui, args: &PullArgs) -> Result<ExitCode> {
-    let client = client(ui, args.global)?;
-    let (nest, pulled) = client.pull(args.source.as_deref(), args.all)?;
-    let _warnings = Session::with(ui, client, nest);
+    let client = here::client(ui, args.global)?;
+    let (_, pulled) = client.pull(args.source.as_deref(), args.all)?;
     ui.show(&pulled, || {
         format!("{} Run: nests context", describe(&pulled))
     })
@@ -94,18 +77,12 @@ pub(crate) struct PushArgs {
 }
 
 pub(super) fn push(ui: &Ui, args: &PushArgs) -> Result<ExitCode> {
-    let mut session = Session::open_scope(ui, args.global)?;
-    let _one_at_a_time = args
-        .automatic
-        .then(|| Lock::exclusive(&session.checkout.state_dir().join("push.lock")))
-        .transpose()?;
-    let pushed = session
-        .client
-        .push(&mut session.nest, args.remote.as_deref(), args.public);
-    if let (Err(error), true) = (&pushed, args.automatic) {
-        session.set_note("push-failure", Some(&format!("{error}. {}", error.hint())))?;
-    }
-    let pushed = pushed?;
+    let (client, mut nest) = here::client_and_nest(ui, args.global)?;
+    let pushed = if args.automatic {
+        nests::auto_push::push(&client, &mut nest)?
+    } else {
+        client.push(&mut nest, args.remote.as_deref(), args.public)?
+    };
     ui.show(&pushed, || match pushed.changed {
         true => format!(
             "Pushed to {}: {}.",

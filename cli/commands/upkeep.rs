@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use nests_engine::nest::Purge;
 use nests_engine::store::Collected;
 use nests_engine::text::{count, size};
+use nests_engine::upkeep::Purge;
 use nests_engine::{ErrorKind, Result};
 use serde_json::json;
 
-use crate::session::{Session, client};
+use crate::here;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -27,10 +27,8 @@ pub(crate) struct FsckArgs {
 }
 
 pub(super) fn fsck(ui: &Ui, args: &FsckArgs) -> Result<ExitCode> {
-    let mut session = Session::open_scope(ui, args.global)?;
-    let checked = session
-        .client
-        .fsck(&mut session.nest, args.repair, args.remote)?;
+    let (client, mut nest) = here::client_and_nest(ui, args.global)?;
+    let checked = client.fsck(&mut nest, args.repair, args.remote)?;
     ui.show(&checked, || {
         let mut lines: Vec<_> = checked
             .repaired
@@ -75,10 +73,11 @@ pub(crate) struct GcArgs {
 }
 
 pub(super) fn gc(ui: &Ui, args: &GcArgs) -> Result<ExitCode> {
-    let nest = Session::open_scope(ui, args.global)?;
-    let done = nest.client.gc(&nest, args.grace, args.offline)?;
+    let (client, nest) = here::client_and_nest(ui, args.global)?;
+    let done = client.gc(&nest, args.grace, args.offline)?;
     let line = |place: &str, done: &Collected| {
-        let (before, after) = (size(done.bytes_before), size(done.bytes_after));
+        let before = size(done.bytes_before);
+        let after = size(done.bytes_after);
         format!(
             "{place}: {before} to {after}; {} deleted, {} in the grace period.\n",
             count(done.packs_deleted, "pack"),
@@ -117,7 +116,7 @@ pub(crate) struct PurgeArgs {
 }
 
 pub(super) fn purge(ui: &Ui, args: &PurgeArgs) -> Result<ExitCode> {
-    let client = client(ui, args.global)?;
+    let client = here::client(ui, args.global)?;
     let nest = client.open()?;
     if !args.force {
         return Err(ErrorKind::Refused

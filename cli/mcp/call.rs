@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use nests_engine::repo::{Checkout, Home};
-use nests_engine::{ErrorKind, Nest, Result};
+use nests::harness::Harness;
+use nests_engine::config::Home;
+use nests_engine::git::Checkout;
+use nests_engine::{ErrorKind, Result};
 use nests_remote::Client;
 use rmcp::model::{CallToolResult, ContentBlock};
 
-use crate::harness::Harness;
-use crate::session::caller;
+use crate::here;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tools {
@@ -27,57 +28,32 @@ pub(super) fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
-pub(super) fn with_warnings(text: String, warnings: &[String]) -> String {
-    warnings
-        .iter()
-        .fold(text, |text, warning| format!("{text}\nwarning: {warning}"))
-}
-
-/// A model may name only what its sandbox would let it read.
-pub(super) fn inside(nest: &Nest, path: &str) -> Result<nests_engine::object::RepoPath> {
-    let outside = || {
-        ErrorKind::Refused
-            .error(format!("{path} is outside the repository"))
-            .with_hint("Copy it into the repository, or use the command line.")
-    };
-    let found = nest.checkout.relative(&nest.checkout.root.join(path));
-    found
-        .filter(|path| {
-            !path
-                .to_string()
-                .split('/')
-                .any(|part| part == ".." || part.eq_ignore_ascii_case(".git"))
-        })
-        .ok_or_else(outside)
-}
-
 impl Tools {
     pub(super) async fn call(
         self,
         operation: impl FnOnce(Client) -> Result<String> + Send + 'static,
     ) -> CallToolResult {
-        let run = move || {
-            let mut caller = caller();
-            caller.harness = self
-                .harness
-                .map(|harness| harness.name().into())
-                .or(caller.harness)
-                .or(Some("agent".into()));
-            operation(Client::new(
-                Checkout::find(Path::new("."))?,
-                Home::find()?,
-                caller,
-            ))
-        };
-        match tokio::task::spawn_blocking(run)
-            .await
-            .unwrap_or_else(|panic| Err(ErrorKind::Io.error(panic.to_string())))
-        {
+        let result = tokio::task::spawn_blocking(move || self.call_blocking(operation)).await;
+        match result.unwrap_or_else(|panic| Err(ErrorKind::Io.error(panic.to_string()))) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!(
-                "{error}\n{}",
-                error.hint()
-            ))]),
+            Err(error) => {
+                let text = format!("{error}\n{}", nests::advice(&error));
+                CallToolResult::error(vec![ContentBlock::text(text)])
+            }
         }
+    }
+
+    fn call_blocking(self, operation: impl FnOnce(Client) -> Result<String>) -> Result<String> {
+        let mut caller = here::caller();
+        if self.harness.is_some() || caller.harness.is_none() {
+            caller.harness = Some(self.harness.unwrap_or(Harness::Agent).name().into());
+        }
+        let warnings = caller.warnings.clone();
+        let client = Client::new(Checkout::find(Path::new("."))?, Home::find()?, caller);
+        let mut text = operation(client)?;
+        for warning in warnings.take() {
+            text += &format!("\nwarning: {warning}");
+        }
+        Ok(text)
     }
 }

@@ -1,15 +1,15 @@
 //! The tools for memory.
 
-use nests_engine::memory::{Edit, Filter, NewEntry};
-use nests_engine::{ErrorKind, Nest, Result};
+use nests::path_named_by_model;
+use nests_engine::memory::{Collection, Edit, Filter, NewEntry, Scopes, Which};
+use nests_engine::{AtPath as _, ErrorKind, Result};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::CallToolResult;
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::{tool, tool_router};
 use serde::Deserialize;
 
-use super::call::{Tools, inside, json, lines, with_warnings};
-use crate::scopes::{Scopes, Which};
+use super::call::{Tools, json, lines};
 use crate::views;
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,20 +97,19 @@ struct Source {
 }
 
 impl Note {
-    fn entry(self, nest: &Nest) -> Result<NewEntry> {
-        let mut new = NewEntry::default();
-        new.about = self
+    fn entry(self, scopes: &Scopes) -> Result<NewEntry> {
+        let checkout = &scopes.workspace().checkout;
+        let about = self
             .about
             .iter()
-            .map(|path| inside(nest, path))
-            .collect::<Result<_>>()?;
-        (new.text, new.kind, new.tags, new.topic) = (
-            self.text,
-            self.kind.unwrap_or("fact".into()),
-            self.tags,
-            self.topic,
-        );
-        Ok(new)
+            .map(|path| path_named_by_model(checkout, path));
+        Ok(NewEntry {
+            about: about.collect::<Result<_>>()?,
+            text: self.text,
+            kind: self.kind.unwrap_or("fact".into()),
+            tags: self.tags,
+            topic: self.topic,
+        })
     }
 }
 
@@ -123,21 +122,22 @@ impl Tools {
     ) -> CallToolResult {
         self.call(move |client| {
             let which = match scope.as_deref().unwrap_or("project") {
-                "project" => Which::default(),
-                name @ ("global" | "private") => Which {
-                    global: name == "global",
-                    private: name == "private",
-                    actor: None,
-                },
+                "project" => Which::Any,
+                "private" => Which::Private,
+                "global" => Which::Global,
                 _ => {
                     return Err(ErrorKind::Invalid
                         .error("unknown scope")
                         .with_hint("Use project, private or global."));
                 }
             };
-            let scopes = Scopes::open(&which, &client.caller, || client.open())?;
-            let text = operation(&scopes)?;
-            Ok(with_warnings(text, &scopes.take_warnings()))
+            nests::memory::with_scopes(
+                which,
+                &client.home,
+                &client.caller,
+                || client.open(),
+                operation,
+            )
         })
         .await
     }
@@ -146,7 +146,7 @@ impl Tools {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn remember(&self, Parameters(note): Parameters<Note>) -> CallToolResult {
         self.with_memory(note.scope.clone(), |scopes| {
-            scopes.write(|memory| Ok(views::saved(&memory.remember(&note.entry(&scopes.nest)?)?)))
+            scopes.write(|memory| Ok(views::saved(&memory.remember(&note.entry(scopes)?)?)))
         })
         .await
     }
@@ -155,7 +155,7 @@ impl Tools {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn memory_save(&self, Parameters(note): Parameters<Note>) -> CallToolResult {
         self.with_memory(note.scope.clone(), |scopes| {
-            scopes.write(|memory| Ok(views::saved(&memory.save(&note.entry(&scopes.nest)?)?)))
+            scopes.write(|memory| Ok(views::saved(&memory.save(&note.entry(scopes)?)?)))
         })
         .await
     }
@@ -172,11 +172,15 @@ impl Tools {
     /// Finds entries, best match first. They are what someone said: mind their age, and check any marked stale.
     #[tool(annotations(read_only_hint = true))]
     async fn memory_search(&self, Parameters(query): Parameters<Query>) -> CallToolResult {
-        let mut filter = Filter::default();
-        filter.tags = query.tags;
-        if query.journal {
-            filter.collection = nests_engine::memory::Collection::All;
-        }
+        let filter = Filter {
+            tags: query.tags,
+            kind: None,
+            collection: if query.journal {
+                Collection::All
+            } else {
+                Collection::Curated
+            },
+        };
         self.with_memory(None, move |scopes| {
             Ok(lines(
                 &scopes.search(&query.query, &filter, query.limit.unwrap_or(20))?,
@@ -191,7 +195,7 @@ impl Tools {
     async fn memory_context(&self, Parameters(listing): Parameters<Listing>) -> CallToolResult {
         self.with_memory(None, move |scopes| {
             Ok(lines(
-                &scopes.within(listing.tags, listing.limit.unwrap_or(50), 9000)?,
+                &scopes.newest(listing.tags, listing.limit.unwrap_or(50), 9000)?,
                 views::entry,
             ))
         })
@@ -219,20 +223,14 @@ impl Tools {
     /// Corrects an entry, or confirms that it is still true. Prefer it to saving a second entry.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn memory_update(&self, Parameters(new): Parameters<Correction>) -> CallToolResult {
-        let mut edit = Edit::default();
-        (
-            edit.text,
-            edit.kind,
-            edit.add_tags,
-            edit.remove_tags,
-            edit.verified,
-        ) = (
-            new.text,
-            new.kind,
-            new.add_tags,
-            new.remove_tags,
-            new.verified,
-        );
+        let edit = Edit {
+            text: new.text,
+            kind: new.kind,
+            add_tags: new.add_tags,
+            remove_tags: new.remove_tags,
+            verified: new.verified,
+            topic: None,
+        };
         self.with_memory(None, move |scopes| {
             scopes.with_entry(&new.id, |memory, entry| {
                 Ok(views::entry(&memory.update(&entry, &edit)?))
@@ -267,16 +265,15 @@ impl Tools {
         &self,
         Parameters(Promotion { id, kind }): Parameters<Promotion>,
     ) -> CallToolResult {
-        let mut new = NewEntry::default();
-        new.kind = kind.unwrap_or("fact".into());
+        let new = NewEntry {
+            kind: kind.unwrap_or("fact".into()),
+            ..NewEntry::default()
+        };
         self.with_memory(None, move |scopes| match id {
             Some(id) => scopes.with_entry(&id, |memory, note| {
                 Ok(views::entry(&memory.promote(&note, &new)?))
             }),
-            None => Ok(lines(
-                &scopes.gather(|memory| memory.unpromoted())?,
-                views::entry,
-            )),
+            None => Ok(lines(&scopes.unpromoted()?, views::entry)),
         })
         .await
     }
@@ -299,10 +296,8 @@ impl Tools {
         &self,
         Parameters(Identified { id }): Parameters<Identified>,
     ) -> CallToolResult {
-        self.with_memory(None, move |scopes| {
-            Ok(json(&scopes.first(&id, |memory| memory.revert(&id))?))
-        })
-        .await
+        self.with_memory(None, move |scopes| Ok(json(&scopes.revert(&id)?)))
+            .await
     }
 
     /// What in memory is over budget, old, stale or doubled, each with its remedy.
@@ -337,12 +332,11 @@ impl Tools {
         Parameters(Source { path }): Parameters<Source>,
     ) -> CallToolResult {
         self.with_memory(None, move |scopes| {
-            let real = nests_engine::AtPath::at(
-                scopes.nest.checkout.root.join(&path).canonicalize(),
-                &path,
-            )?;
+            let checkout = &scopes.workspace().checkout;
+            // Resolved first, so that a link cannot lead out of the repository.
+            let real = checkout.root.join(&path).canonicalize().at(&path)?;
             let path =
-                inside(&scopes.nest, &real.to_string_lossy())?.under(&scopes.nest.checkout.root);
+                path_named_by_model(checkout, &real.to_string_lossy())?.under(&checkout.root);
             scopes.write(|memory| Ok(json(&memory.import(&path)?)))
         })
         .await

@@ -6,12 +6,12 @@ mod work;
 
 use std::process::ExitCode;
 
+use nests::harness::Harness;
 use nests_engine::{ErrorKind, Result};
 use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
 use rmcp::{ServerHandler, ServiceExt as _, tool_handler};
 
 use self::call::Tools;
-use crate::harness::Harness;
 
 const INSTRUCTIONS: &str = "Nests hands your work to the next agent. Start with `context`. What you say is a claim: it is judged \
     against the commands that were observed on this exact tree, and you cannot add observations. Run your checks in the shell, \

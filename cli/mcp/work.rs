@@ -1,6 +1,8 @@
 //! The tools for taking work over and handing it on.
 
-use nests_engine::nest::SnapshotOptions;
+use nests::harness::Harness;
+use nests::path_named_by_model;
+use nests_engine::history::SnapshotOptions;
 use nests_engine::{Nest, Result};
 use nests_remote::Client;
 use nests_remote::client::ShareOptions;
@@ -10,9 +12,7 @@ use rmcp::schemars::{self, JsonSchema};
 use rmcp::{tool, tool_router};
 use serde::Deserialize;
 
-use super::call::{Tools, inside, json, lines, with_warnings};
-use crate::harness::Harness;
-use crate::session::push_if_automatic;
+use super::call::{Tools, json, lines};
 use crate::views;
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,18 +42,15 @@ impl Tools {
         self,
         operation: impl FnOnce(&Client, &mut Nest) -> Result<String> + Send + 'static,
     ) -> CallToolResult {
-        self.call(|client| {
-            let mut nest = client.open()?;
-            let text = operation(&client, &mut nest)?;
-            Ok(with_warnings(text, &nest.take_warnings()))
-        })
-        .await
+        self.call(|client| operation(&client, &mut client.open()?))
+            .await
     }
 
     /// How this checkout stands to its Nest and the remote, and what to do next. It works where the sandbox has no network.
     #[tool(annotations(read_only_hint = true))]
     async fn status(&self) -> CallToolResult {
-        self.call(|client| Ok(client.status(false)?.text())).await
+        self.call(|client| Ok(nests::status::of_sync(&client, false)?.text()))
+            .await
     }
 
     /// Fetches new handoffs and memory from the Nest's remote. It never touches the working tree.
@@ -80,7 +77,7 @@ impl Tools {
     async fn report(&self, Parameters(report): Parameters<Report>) -> CallToolResult {
         self.with_nest(move |_, nest| {
             Ok(views::claim(
-                &nest.report(&report.claim, report.check.as_deref())?,
+                &nest.reports().add(&report.claim, report.check.as_deref())?,
             ))
         })
         .await
@@ -89,7 +86,7 @@ impl Tools {
     /// The open claims, each judged against the working tree as it is now.
     #[tool(annotations(read_only_hint = true))]
     async fn claims(&self) -> CallToolResult {
-        self.with_nest(|_, nest| Ok(lines(&nest.claims(None)?, views::claim)))
+        self.with_nest(|_, nest| Ok(lines(&nest.reports().claims(None)?, views::claim)))
             .await
     }
 
@@ -97,10 +94,11 @@ impl Tools {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn artifact_add(&self, Parameters(artifact): Parameters<Artifact>) -> CallToolResult {
         self.with_nest(move |_, nest| {
-            let path = inside(nest, &artifact.path)?.under(&nest.checkout.root);
+            let path =
+                path_named_by_model(&nest.checkout, &artifact.path)?.under(&nest.checkout.root);
             Ok(format!(
                 "Added {}",
-                views::artifact(&nest.add_artifact(&path, artifact.name.as_deref(), &[])?)
+                views::artifact(&nest.artifacts().add(&path, artifact.name.as_deref(), &[])?)
             ))
         })
         .await
@@ -110,8 +108,8 @@ impl Tools {
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn snapshot(&self, Parameters(handoff): Parameters<Handoff>) -> CallToolResult {
         self.with_nest(move |_, nest| {
-            let taken = nest.snapshot(&handoff.message, &SnapshotOptions::default())?;
-            push_if_automatic(nest);
+            let taken =
+                nests::handoff::snapshot(nest, &handoff.message, &SnapshotOptions::default())?;
             Ok(views::taken(&taken))
         })
         .await

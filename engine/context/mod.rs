@@ -1,19 +1,8 @@
-//! Reading a store back: the startup context, verdicts on a view, and history. Nothing here needs a
-//! checkout, so a server shows the same as the command line.
+//! The context: what the next agent should know. Markdown, JSON and the pages all show this one value.
 
-mod compile;
-mod court;
-mod history;
+mod current;
+mod model;
 mod render;
-mod view;
 
-pub use compile::{ChangedFile, Context, Handoff};
-pub(crate) use compile::{Fit, Tried};
-pub(crate) use court::{Court, differences, said};
-pub(crate) use history::events;
-pub use history::{
-    ArtifactItem, Details, EventItem, LogItem, Moment, WorkItem, artifact_in, find_snapshot, log,
-    timeline,
-};
+pub use model::Context;
 pub use render::Reader;
-pub(crate) use render::without_context;

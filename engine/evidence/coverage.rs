@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::findings::{Finding, Outcome};
 use super::statements::{Assertion, Subject};
 use super::weigh::{Question, Seen};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 impl Question {
     /// The passing runs that together cover the whole assertion, or what they leave out.

@@ -10,8 +10,8 @@ use super::runners::SELECTING_FLAGS;
 use super::scope::resolve;
 use super::scripts::Commands;
 use super::shell::{Step, parse};
+use crate::config::CustomCheck;
 use crate::object::RepoPath;
-use crate::repo::CustomCheck;
 use crate::text::{one_line, shell_word};
 
 /// What a line is, before it runs.

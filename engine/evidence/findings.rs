@@ -8,8 +8,8 @@ use super::recognise::{has, name_of};
 use super::runners::DISPENSABLE_FLAGS;
 use super::summaries::Counts;
 use crate::clock::Time;
+use crate::config::CheckKind;
 use crate::object::{Id, TreeState};
-use crate::repo::CheckKind;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

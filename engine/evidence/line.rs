@@ -3,8 +3,9 @@
 use super::findings::Outcome;
 use super::recognise::{Check, has, is_trivial};
 use super::shell::Step;
+use crate::config::CustomCheck;
+use crate::git::Checkout;
 use crate::object::RepoPath;
-use crate::repo::{Checkout, CustomCheck};
 use crate::secrets::Recorded;
 
 pub(crate) struct Observation<'a> {

@@ -12,7 +12,6 @@ mod coverage;
 mod examine;
 mod filters;
 mod findings;
-mod journal;
 mod line;
 mod prose;
 mod recognise;
@@ -30,7 +29,6 @@ mod weigh;
 
 pub(crate) use examine::{findings, shape_of};
 pub(crate) use findings::{Finding, Outcome, Run};
-pub(crate) use journal::{Entry, Journal, Mark, Record};
 pub(crate) use line::Observation;
 pub(crate) use statements::is_checkable;
 pub use verdict::{Evidence, Judged, Part};

@@ -4,7 +4,7 @@ use super::runners::{
     ALWAYS_INERT, NARROWING_VARIABLES, RUNNERS, Runner, SCRIPT, SETTING_VARIABLES,
 };
 use super::shell::{Step, parse};
-use crate::repo::{CheckKind, CustomCheck};
+use crate::config::{CheckKind, CustomCheck};
 
 pub(super) struct Check {
     pub runner: &'static Runner,

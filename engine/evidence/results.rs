@@ -10,7 +10,7 @@ use super::summaries::{
     ANY_TROUBLE, ANY_WARNING, CARGO_REFUSED, Reading, SCRIPT_FAILED, SCRIPT_VOID, SUMMARIES,
     Summary, matching,
 };
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 use crate::text::some_of;
 
 impl Line<'_> {

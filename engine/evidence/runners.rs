@@ -4,8 +4,8 @@
 //! Lists are separated by spaces. A flag that ends in `=` takes a value. A flag that no list names
 //! makes a run partial, so an unknown flag can never widen what a run proves.
 
-use crate::repo::CheckKind;
-use crate::repo::CheckKind::{Build, Compile, Format, Lint, Test, Types};
+use crate::config::CheckKind;
+use crate::config::CheckKind::{Build, Compile, Format, Lint, Test, Types};
 
 #[derive(Clone, Copy)]
 pub(super) struct Runner {

@@ -9,8 +9,9 @@ use super::recognise::{Check, has, is_read_only, recognise};
 use super::runners::{ECOSYSTEMS, SCRIPT};
 use super::scripts::{package_in, project_file};
 use super::shell::Step;
+use crate::config::CheckKind;
+use crate::git::{Checkout, nul_separated};
 use crate::object::RepoPath;
-use crate::repo::{CheckKind, Checkout, nul_separated};
 use crate::text::some_of;
 
 /// Joins without touching the disk. `None` if it depends on the shell's state.

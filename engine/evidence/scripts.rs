@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::recognise::{has, is_trivial, name_of, recognise};
 use super::shell::{Step, parse};
+use crate::config::CheckKind;
 use crate::disk;
-use crate::repo::CheckKind;
 
 /// Flags with which the script is read from another file.
 const ELSEWHERE: &str =

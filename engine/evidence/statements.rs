@@ -4,7 +4,7 @@
 use super::prose::{HEDGES, sentences, split_outside_code, words};
 use super::recognise::{arguments, has};
 use super::runners::RUNNERS;
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 use crate::text::one_line;
 
 /// A longer sentence is cut, which leaves its last clause unknown.

@@ -2,15 +2,11 @@
 
 use fastrand::Rng;
 
-use super::journal::decode;
 use super::prose::sentences;
 use super::statements::{Meaning, clauses};
 use super::summaries::SUMMARIES;
 use super::*;
-use crate::clock::Time;
 use crate::fuzz_rounds;
-use crate::object::Id;
-use crate::store::Draft;
 
 fn jumble(rng: &mut Rng, pieces: &str, most: usize) -> String {
     let pieces: Vec<_> = pieces.split('¦').collect();
@@ -83,33 +79,5 @@ fn summaries_read_any_output_within_their_bounds() {
             summary.name
         );
         assert_eq!(summary.read("").passes, 0, "{}", summary.name);
-    }
-}
-
-#[test]
-fn damage_to_a_journal_costs_at_most_the_record_that_it_hits() {
-    let folder = tempfile::tempdir().unwrap();
-    let records: Vec<_> = (0..6u8)
-        .map(|n| {
-            Record::new(
-                "main".into(),
-                Time(0),
-                Entry::Event(Id::of(&[n])),
-                &Draft::default(),
-            )
-        })
-        .collect();
-    Journal::in_folder(folder.path()).append(&records).unwrap();
-    let whole = std::fs::read(folder.path().join("journal")).unwrap();
-    for seed in 0..fuzz_rounds(2000) {
-        let (mut rng, mut bytes) = (Rng::with_seed(seed), whole.clone());
-        let at = rng.usize(..bytes.len());
-        match seed % 3 {
-            0 => bytes[at] ^= rng.u8(1..),
-            1 => bytes.insert(at, rng.u8(..)),
-            _ => bytes = [&whole[..at], &whole[at + 1..]].concat(),
-        }
-        let (read, damaged) = decode(&bytes);
-        assert!(read.len() >= 5 && damaged >= 1, "seed {seed}");
     }
 }

@@ -15,8 +15,8 @@ use super::statements::{
 };
 use super::weigh::{Question, Ruling, Seen, Verdict, inconclusive, unverified};
 use crate::clock::Time;
+use crate::config::{CheckKind, CustomCheck};
 use crate::object::{Author, ClaimSource, Id, RepoPath, TreeState};
-use crate::repo::{CheckKind, CustomCheck};
 use crate::text::{one_line, shell_word, some_of};
 
 /// A claim as it was made.
@@ -30,7 +30,6 @@ pub(crate) struct Said {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Evidence {
     pub event: Id,
     pub command: String,
@@ -43,7 +42,6 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Part {
     pub text: String,
     pub verdict: Verdict,
@@ -51,7 +49,6 @@ pub struct Part {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Judged {
     pub id: Id,
     pub text: String,

@@ -5,13 +5,12 @@ use serde::Serialize;
 use super::findings::{Finding, Outcome, Run};
 use super::recognise::has;
 use super::statements::{Assertion, Subject};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 use crate::text::one_line;
 
 /// Ordered from worst to best: a claim is as good as its worst part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Verdict {
     Contradicted,
     Unverified,

@@ -9,7 +9,7 @@ use super::markdown::{Block, Fields, Kind, append, blocks, item, line_end};
 use super::search::Likeness;
 use super::{Entry, JOURNAL, Memory, RECENT, slug};
 use crate::clock::Time;
-use crate::error::{AtPath as _, ErrorKind, Result};
+use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
 use crate::object::{Id, RepoPath, random_hex};
 use crate::text::{MAX_TEXT, plain};
 
@@ -19,7 +19,6 @@ pub(super) const TOPIC_LINES: usize = 200;
 const SIMILAR: usize = 3;
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct NewEntry {
     pub text: String,
     pub kind: String,
@@ -29,7 +28,6 @@ pub struct NewEntry {
 }
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Edit {
     pub text: Option<String>,
     pub kind: Option<String>,
@@ -41,7 +39,6 @@ pub struct Edit {
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Saved {
     #[serde(flatten)]
     pub entry: Entry,
@@ -61,7 +58,7 @@ impl Memory<'_> {
         if text.len() > MAX_TEXT {
             return Err(ErrorKind::TooLarge
                 .error("the entry is over the limit of 64 KiB")
-                .with_hint("Split it, or attach it with: nests artifact add"));
+                .with_remedy(Remedy::AttachRest));
         }
         let text = plain(text)
             .trim()
@@ -74,9 +71,11 @@ impl Memory<'_> {
                 .error("the entry is empty")
                 .with_hint("Give some text."));
         }
-        let clean = self.setting.secrets.redact(&text);
+        let clean = self.owner.secrets.redact(&text);
         if clean != text {
-            (self.setting.warn)("a secret in the entry was redacted".into());
+            self.owner
+                .warnings
+                .add("a secret in the entry was redacted");
         }
         Ok(clean)
     }
@@ -92,15 +91,15 @@ impl Memory<'_> {
                 .map(|tag| label(tag))
                 .collect::<Result<BTreeSet<_>>>()?,
         );
-        fields.set("by", [&self.setting.author.actor]);
-        fields.set("date", [timestamp(self.setting.author.time)]);
+        fields.set("by", [&self.owner.author.actor]);
+        fields.set("date", [timestamp(self.owner.author.time)]);
         for path in &new.about {
             if !path.is_safe() {
                 return Err(ErrorKind::Invalid
                     .error("an entry cannot be about the whole repository or its git directory")
                     .with_hint("Name the files or folders that it depends on."));
             }
-            path.under(&self.setting.root)
+            path.under(&self.owner.root)
                 .symlink_metadata()
                 .at(path.to_string())
                 .map_err(|error| error.into_kind(ErrorKind::NotFound))?;
@@ -109,7 +108,7 @@ impl Memory<'_> {
             "about",
             new.about
                 .iter()
-                .map(|path| format!("{path}@{}", state_of(&self.setting.root, path))),
+                .map(|path| format!("{path}@{}", state_of(&self.owner.root, path))),
         );
         Ok(fields)
     }
@@ -123,7 +122,7 @@ impl Memory<'_> {
         if name.is_empty() {
             return Err(ErrorKind::Invalid
                 .error("the topic has no letters")
-                .with_hint("Name it as you would a file: --topic build-system"));
+                .with_remedy(Remedy::NameTopic));
         }
         let numbered = |n: usize| {
             if n == 1 {
@@ -227,7 +226,7 @@ impl Memory<'_> {
             kind: "note".into(),
             ..NewEntry::default()
         })?;
-        let path = format!("{JOURNAL}{}.md", self.setting.author.time.date());
+        let path = format!("{JOURNAL}{}.md", self.owner.author.time.date());
         self.add(
             "log",
             (path.clone(), self.read(&path)?),
@@ -241,7 +240,7 @@ impl Memory<'_> {
         if !note.file.starts_with(JOURNAL) {
             return Err(ErrorKind::Invalid
                 .error(format!("{} is already an entry", note.id))
-                .with_hint("See the notes with: nests memory promote"));
+                .with_remedy(Remedy::ListNotes));
         }
         let mut fields = self.new_fields(new)?;
         if let Some(earlier) = self
@@ -271,10 +270,7 @@ impl Memory<'_> {
         if entry.file.starts_with(JOURNAL) {
             return Err(ErrorKind::Refused
                 .error("a journal note cannot be changed")
-                .with_hint(format!(
-                    "Run: nests memory promote {} --type fact",
-                    entry.id
-                )));
+                .with_remedy(Remedy::PromoteNote(entry.id.clone())));
         }
         let rewrite = |block: &Block| match block.is_entry().then(|| (block.id(), block.fields())) {
             Some((id, _)) if id == entry.id => new(block),
@@ -319,16 +315,16 @@ impl Memory<'_> {
             fields.set("tags", tags.iter().copied());
             fields.set("conflict", None::<String>);
             if text != entry.text {
-                fields.set("by", [&self.setting.author.actor]);
+                fields.set("by", [&self.owner.author.actor]);
             }
             if edit.verified || text != entry.text {
-                fields.set("verified", [timestamp(self.setting.author.time)]);
+                fields.set("verified", [timestamp(self.owner.author.time)]);
                 fields.set(
                     "about",
                     entry.about.iter().map(|path| {
                         format!(
                             "{path}@{}",
-                            state_of(&self.setting.root, &RepoPath::new(path.as_str()))
+                            state_of(&self.owner.root, &RepoPath::new(path.as_str()))
                         )
                     }),
                 );

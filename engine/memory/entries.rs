@@ -13,7 +13,6 @@ use crate::object::RepoPath;
 use crate::text::some_of;
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Entry {
     pub id: String,
     pub text: String,
@@ -50,7 +49,7 @@ pub(super) fn label(name: &str) -> Result<String> {
 }
 
 /// Refuses a prefix that begins several `ids`.
-pub fn require_one<'a>(prefix: &str, ids: impl Iterator<Item = &'a str>) -> Result<()> {
+pub(super) fn require_one<'a>(prefix: &str, ids: impl Iterator<Item = &'a str>) -> Result<()> {
     let ids = Vec::from_iter(ids.collect::<BTreeSet<_>>());
     if ids.len() <= 1 {
         return Ok(());
@@ -116,7 +115,7 @@ impl Memory<'_> {
         let mut states = self.states.borrow_mut();
         *states
             .entry(path.into())
-            .or_insert_with(|| state_of(&self.setting.root, &RepoPath::new(path)))
+            .or_insert_with(|| state_of(&self.owner.root, &RepoPath::new(path)))
             != state
     }
 
@@ -149,7 +148,7 @@ impl Memory<'_> {
             conflict: fields.get("conflict").map(Into::into),
             promoted_from: fields.get("from").map(Into::into),
             file: file.into(),
-            scope: self.setting.scope,
+            scope: self.owner.scope,
         }
     }
 

@@ -16,7 +16,6 @@ use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::RepoPath;
 
 #[derive(Default, Serialize)]
-#[non_exhaustive]
 pub struct Imported {
     /// `nestwork` or `markdown`.
     pub(crate) layout: &'static str,
@@ -25,7 +24,6 @@ pub struct Imported {
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct TakenIn {
     pub path: String,
     pub into: String,
@@ -33,7 +31,6 @@ pub struct TakenIn {
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct LeftOut {
     pub path: String,
     pub reason: &'static str,

@@ -1,15 +1,17 @@
 //! Durable memory: a tree of Markdown files, versioned in a store and checked out for editing.
 
-mod checkout;
+mod changes;
+mod editable;
 mod edits;
 mod entries;
-mod history;
 mod import;
 mod markdown;
 mod merge;
 mod moves;
+mod open;
 mod resident;
 mod review;
+mod scopes;
 mod search;
 mod tool;
 mod typed;
@@ -18,19 +20,23 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use changes::{Change, EntryChange};
 pub use edits::{Edit, NewEntry, Saved};
-pub use entries::{Entry, require_one};
-pub use history::{Change, EntryChange};
+pub use entries::Entry;
 pub use import::{Imported, LeftOut, TakenIn};
+pub use open::Scope;
+pub(crate) use open::{LoadedMemory, files_for_view};
 pub(crate) use resident::{Resident, ResidentFile, Topic};
 pub use review::{Distilled, Remark};
-pub use search::{Collection, Filter, search};
+pub use scopes::{Scopes, Tag, Which};
+pub use search::{Collection, Filter};
 
 use crate::disk::Lock;
 use crate::error::{ErrorKind, Result};
 use crate::object::{Author, Id, MachineKey, MemoryChange, TextId, Tip};
 use crate::secrets::Secrets;
 use crate::store::{Objects, Writer};
+use crate::workspace::Warnings;
 
 const RULES: &str = "CONSTITUTION.md";
 const USER: &str = "USER.md";
@@ -42,38 +48,39 @@ const MAX_FOLDERS: usize = 6;
 
 type Files = BTreeMap<String, TextId>;
 
-/// What [`Memory::open`] needs to know of its caller.
-pub(crate) struct Setting<'a> {
+/// Whose memory it is, who is writing, and where its editable copy lies.
+struct Owner<'a> {
     /// `project`, `private` or `global`.
-    pub scope: &'static str,
-    pub author: Author,
-    pub secrets: &'a Secrets,
-    pub key: Option<&'a MachineKey>,
+    scope: &'static str,
+    author: Author,
+    secrets: &'a Secrets,
+    key: Option<&'a MachineKey>,
     /// The editable copy. Private memory has none.
-    pub folder: Option<PathBuf>,
+    folder: Option<PathBuf>,
     /// Where `--about` paths start.
-    pub root: PathBuf,
-    pub warn: Box<dyn Fn(String) + 'a>,
-    pub _locks: Vec<Lock>,
+    root: PathBuf,
+    warnings: &'a Warnings,
+    _locks: Vec<Lock>,
 }
 
 /// One scope's memory, with hand edits taken in and concurrent changes merged.
 pub struct Memory<'a> {
-    setting: Setting<'a>,
+    owner: Owner<'a>,
     objects: Objects,
     files: Files,
-    checked_out: checkout::CheckedOut,
+    checked_out: editable::CheckedOut,
     /// The state of each path that an entry is about.
     states: RefCell<BTreeMap<String, String>>,
+    /// It stored a change, which automatic push should then send.
     wrote: bool,
 }
 
 impl<'a> Memory<'a> {
-    pub(crate) fn open(mut objects: Objects, setting: Setting<'a>) -> Result<Self> {
+    fn load(mut objects: Objects, owner: Owner<'a>) -> Result<Self> {
         let tips: Vec<Id> = objects.store.root().memory.keys().copied().collect();
         let files = merge::merged(&mut objects, &tips, 0)?;
         let mut memory = Self {
-            setting,
+            owner,
             objects,
             files,
             checked_out: Default::default(),
@@ -86,11 +93,6 @@ impl<'a> Memory<'a> {
             None => memory.check_out(),
         }
         Ok(memory)
-    }
-
-    /// Whether it stored a change, which automatic push should then send.
-    pub fn wrote(&self) -> bool {
-        self.wrote
     }
 
     fn read(&self, path: &str) -> Result<String> {
@@ -126,14 +128,14 @@ impl<'a> Memory<'a> {
     }
 
     fn redacted(&self, path: &str, text: &str) -> String {
-        let clean = self.setting.secrets.redact(text);
+        let clean = self.owner.secrets.redact(text);
         if clean != text {
             let line = 1 + text
                 .lines()
                 .zip(clean.lines())
                 .take_while(|(a, b)| a == b)
                 .count();
-            (self.setting.warn)(format!(
+            self.owner.warnings.add(format!(
                 "a secret in memory file {path}, line {line}, was redacted and is not stored"
             ));
         }
@@ -143,7 +145,7 @@ impl<'a> Memory<'a> {
     fn commit(&mut self, action: &str, files: Files) -> Result<()> {
         let mut root = self.objects.store.root().clone();
         let parents: Vec<Id> = root.memory.keys().copied().collect();
-        let author = self.setting.author.clone();
+        let author = self.owner.author.clone();
         let floor = root
             .memory
             .values()
@@ -167,7 +169,7 @@ impl<'a> Memory<'a> {
         )]
         .into();
         let mut writer = Writer::new(&self.objects.store, change.author.time)?;
-        writer.add_draft(&self.objects.draft, id, self.setting.key)?;
+        writer.add_draft(&self.objects.draft, id, self.owner.key)?;
         writer.commit(root)?;
         // If another worktree wrote meanwhile, its change is a second tip, which the next command merges.
         let store = self.objects.store.reopen()?;
@@ -199,7 +201,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The files that a snapshot's view keeps, for readers who get nothing but the snapshot.
-    pub(crate) fn for_view(&self) -> Files {
+    fn for_view(&self) -> Files {
         self.files
             .iter()
             .filter(|(path, _)| [RULES, RECENT].contains(&path.as_str()))

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::markdown::{Block, Kind, blocks, front_matter};
 use super::{Entry, JOURNAL, MAX_FILE, Memory, RECENT, RULES, USER, slug, text_of};
 use crate::clock::Time;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Remedy, Result};
 use crate::object::View;
 use crate::store::Objects;
 use crate::text::{count, one_line};
@@ -77,13 +77,7 @@ pub(super) fn check_budget(path: &str, old: &str, new: &str) -> Result<()> {
         format!("{lines} lines and {bytes} bytes")
     };
     let error = ErrorKind::TooLarge.error(format!("{path} would be over its budget of {limit}"));
-    Err(error.with_hint(match oldest.is_empty() {
-        true => "Put it in knowledge/ instead: nests memory save TEXT --type fact".into(),
-        false => format!(
-            "Use `nests memory save` instead, or make room. Oldest: {}. Move one with `nests memory update ID --topic NAME`, or drop it with `nests memory forget ID --force`.",
-            oldest.join(", ")
-        ),
-    }))
+    Err(error.with_remedy(Remedy::MakeRoom(oldest)))
 }
 
 impl Entry {
@@ -163,14 +157,6 @@ impl Resident {
         })
     }
 
-    /// This machine's memory takes the place of a snapshot's, if it has any of the project's.
-    pub(crate) fn adopt(&mut self, (has_project_memory, own): (bool, Self)) {
-        if has_project_memory {
-            *self = Self::default();
-        }
-        self.extend(own);
-    }
-
     pub(crate) fn extend(&mut self, other: Self) {
         self.rules.extend(other.rules);
         self.files.extend(other.files);
@@ -184,7 +170,7 @@ impl Memory<'_> {
     }
 
     pub(crate) fn resident(&self) -> Result<Resident> {
-        let (scope, now) = (self.setting.scope, self.setting.author.time);
+        let (scope, now) = (self.owner.scope, self.owner.author.time);
         // `memory.md` will do, but gives way to the file that commands write, and is then a topic.
         let named = |wanted: &str| {
             self.files
@@ -202,7 +188,7 @@ impl Memory<'_> {
                 Some(self.entry(path, block).provenance(now))
             }))
         };
-        let own = format!("agents/{}.md", slug(&self.setting.author.actor));
+        let own = format!("agents/{}.md", slug(&self.owner.author.actor));
         let files = [
             file(USER, "What was noted of the user")?,
             file(RECENT, "What was noted")?,
@@ -298,7 +284,7 @@ impl Memory<'_> {
             format!(
                 "; last: {} ({})",
                 one_line(&entry.text, 90),
-                one_line(&entry.provenance(self.setting.author.time), 100)
+                one_line(&entry.provenance(self.owner.author.time), 100)
             )
         };
         Ok(summary + &last.map(said).unwrap_or_default())

@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::text::one_line;
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Remark {
     /// `over_budget`, `old`, `unreviewed`, `long`, `stale`, `conflict` or `duplicate`.
     pub(crate) kind: &'static str,
@@ -25,7 +24,6 @@ pub struct Remark {
 }
 
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Distilled {
     pub(crate) applied: bool,
     pub entries: usize,
@@ -34,9 +32,9 @@ pub struct Distilled {
 
 impl Memory<'_> {
     pub fn review(&self) -> Result<Vec<Remark>> {
-        let now = self.setting.author.time;
+        let now = self.owner.author.time;
         let entries = self.entries()?;
-        let flag = if self.setting.scope == "global" {
+        let flag = if self.owner.scope == "global" {
             " --global"
         } else {
             ""
@@ -195,7 +193,7 @@ impl Memory<'_> {
             let mut fields = Fields::default();
             fields.set("id", [id_of(&text)]);
             fields.set("by", [Vec::from_iter(agents).join("+")]);
-            fields.set("date", [self.setting.author.time.date()]);
+            fields.set("date", [self.owner.author.time.date()]);
             append(&mut new, &item("- ", &text, &fields, end));
         }
         let mut diff = Vec::new();

@@ -13,7 +13,6 @@ use super::{Entry, JOURNAL, Memory};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Collection {
     #[default]
     Curated,
@@ -22,7 +21,6 @@ pub enum Collection {
 }
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Filter {
     pub collection: Collection,
     pub kind: Option<String>,
@@ -63,7 +61,7 @@ impl Filter {
         })
     }
 
-    pub fn apply(&self, entries: &mut Vec<Entry>) -> Result<()> {
+    pub(super) fn apply(&self, entries: &mut Vec<Entry>) -> Result<()> {
         let Labels { kind, tags } = self.labels()?;
         entries.retain(|entry| {
             kind.as_ref().is_none_or(|kind| *kind == entry.kind)
@@ -193,7 +191,7 @@ struct Hit<'a> {
 }
 
 /// Best match first, and among equals the newest.
-pub fn search(
+pub(super) fn search(
     memories: &[Memory],
     query: &str,
     filter: &Filter,

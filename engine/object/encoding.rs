@@ -19,7 +19,6 @@ pub trait Kind: Serialize + DeserializeOwned {
 
 /// A structured object as read from a store.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Node<T> {
     pub id: Id,
     pub(crate) parents: Vec<Id>,

@@ -70,7 +70,6 @@ impl<'de> Deserialize<'de> for Oid {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Mode {
     File,
     Executable,

@@ -31,7 +31,6 @@ fn is_false(flag: &bool) -> bool {
 
 /// Who did something, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Author {
     pub actor: String,
     pub(crate) session: Option<String>,
@@ -39,7 +38,6 @@ pub struct Author {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Snapshot {
     pub author: Author,
     /// Greater than that of every ancestor; otherwise the time.
@@ -60,6 +58,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Looks only at the nearest ancestors, which the snapshot lists.
+    pub(crate) fn descends_from(&self, other: Id) -> bool {
+        self.ancestors.contains(&other)
+    }
+
     /// The slot of the root that holds the checkpoints of its place and line.
     pub(crate) fn slot(&self) -> String {
         checkpoint_slot(&self.place, &self.line)
@@ -171,7 +174,6 @@ impl TreeState {
 
 /// The bytes of a file: its chunks, joined.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Content {
     pub size: u64,
     pub chunks: Vec<ChunkId>,
@@ -191,7 +193,6 @@ pub(crate) struct Version {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct FileChange {
     pub(crate) path: RepoPath,
     pub(crate) base: Option<Version>,
@@ -225,14 +226,12 @@ pub(crate) fn status_of(in_head: bool, in_index: bool, on_disk: bool) -> &'stati
 
 /// A path whose state is unknown to the snapshot. It was not deleted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Skipped {
     pub path: RepoPath,
     pub reason: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Work {
     pub(crate) branch: Option<String>,
     /// The commit that `files` are changes to. It is `tree.head` unless commits were flattened.
@@ -299,7 +298,6 @@ impl GitKind {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Artifact {
     pub(crate) author: Author,
     pub(crate) name: String,
@@ -311,7 +309,6 @@ pub struct Artifact {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ArtifactFile {
     /// Empty when the artifact is a single file.
     pub path: RepoPath,

@@ -8,7 +8,6 @@ use crate::error::Result;
 pub const MAX_FILE: u64 = 32 << 20;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Publish {
     /// Each stage is durable before the next begins. The files of one stage may go in parallel.
     pub stages: Vec<Vec<(String, Bytes)>>,

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::backend::{Backend, MAX_FILE, Publish};
 use crate::disk;
-use crate::error::{AtPath as _, ErrorKind, Result};
+use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
 
 const MAGIC: &[u8; 8] = b"NESTBNDL";
 const MAX_ENTRIES: usize = 100_000;
@@ -87,7 +87,7 @@ impl BundleReader {
                 _ => cause.to_string(),
             };
             let error = ErrorKind::Damaged.error(problem).about(path.display());
-            error.with_hint("Copy the .nest file again, or have its sender run: nests share")
+            error.with_remedy(Remedy::ShareAgain)
         })?;
         Ok(Self {
             file: Mutex::new(file),

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use chacha20poly1305::aead::{Aead as _, Payload};
 use chacha20poly1305::{KeyInit as _, XChaCha20Poly1305};
 
-use crate::error::{ErrorKind, Result, damaged};
+use crate::error::{ErrorKind, Remedy, Result, damaged};
 use crate::object::random;
 
 const KEY_PREFIX: &str = "nests-key-1-";
@@ -30,7 +30,7 @@ impl Key {
                 .error(format!(
                     "that is not a key: expected {KEY_PREFIX} and 64 hex digits"
                 ))
-                .with_hint("On a machine that has the key, run: nests key export")),
+                .with_remedy(Remedy::ImportKey)),
         }
     }
 

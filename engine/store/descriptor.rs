@@ -103,7 +103,6 @@ impl fmt::Display for Slug {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Descriptor {
     format: u32,
     pub id: NestId,

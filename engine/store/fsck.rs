@@ -11,7 +11,6 @@ use crate::error::{ErrorKind, Result};
 use crate::object::{Id, Link};
 
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Health {
     pub objects: usize,
     /// Chunks that only a remote holds.

@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::object::{Envelope, Id, Link, from_cbor};
 
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Collected {
     pub bytes_before: u64,
     pub bytes_after: u64,

@@ -10,7 +10,7 @@ use super::cipher::{Key, seal, unseal};
 use super::pack::PackId;
 use super::place::Place;
 use crate::clock::Time;
-use crate::error::{Error, ErrorKind, Result, damaged};
+use crate::error::{Error, ErrorKind, Remedy, Result, damaged};
 use crate::object::{Id, Root, from_cbor, random, to_cbor};
 
 /// The format version that this program reads and writes.
@@ -99,7 +99,7 @@ fn decode(name: Id, bytes: &Bytes, key: Option<&Key>) -> Result<Head> {
             .with_hint("Nothing was read or sent. Find out who replaced the remote's files.")),
         ((1, _), None) => Err(ErrorKind::Key
             .error("this Nest is encrypted, and its key is missing")
-            .with_hint("Run `nests key export` where it works, and pipe that into `nests key import` here.")),
+            .with_remedy(Remedy::ImportKey)),
         ((_, body), _) => from_cbor(&unseal(key, "head", bytes.slice_ref(body))?),
     }
 }
@@ -129,7 +129,7 @@ impl Heads {
         if heads.names.is_empty() && heads.has_descriptor {
             let error =
                 ErrorKind::Unknown.error("the Nest has no head; it may still be being copied");
-            return Err(error.with_hint("Try again. If it stays so, run: nests fsck --repair"));
+            return Err(error.with_remedy(Remedy::RetryThenRepair));
         }
         Ok(heads)
     }

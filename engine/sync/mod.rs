@@ -16,7 +16,6 @@ use crate::store::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Relation {
     Equal,
     /// The local store has something new, and the remote does not.

@@ -7,10 +7,10 @@ use std::path::Path;
 
 use bstr::ByteSlice as _;
 
-use super::trees::Entry;
+use super::trees::TreeEntry;
 use crate::error::{AtPath as _, ErrorKind, Result};
+use crate::git::{Git, nul_separated, nul_terminated};
 use crate::object::{Oid, RepoPath};
-use crate::repo::{Git, nul_separated, nul_terminated};
 
 pub(super) const ASK_ATTRIBUTES: [&str; 6] = [
     "check-attr",
@@ -56,11 +56,11 @@ pub(crate) fn scratch() -> Result<tempfile::TempDir> {
 
 /// Input for `git update-index -z --index-info`. An entry of `None` is removed.
 pub(super) fn index_info<'a>(
-    entries: impl IntoIterator<Item = (&'a RepoPath, Option<Entry>)>,
+    entries: impl IntoIterator<Item = (&'a RepoPath, Option<TreeEntry>)>,
     zero: Oid,
 ) -> Vec<u8> {
     let removal = format!("0 {}\t", "00".repeat(zero.as_bytes().len()));
-    let line = |(path, entry): (&RepoPath, Option<Entry>)| {
+    let line = |(path, entry): (&RepoPath, Option<TreeEntry>)| {
         let front = entry.map_or_else(
             || removal.clone(),
             |entry| format!("{} {}\t", entry.mode.octal(), entry.oid),
@@ -74,7 +74,7 @@ pub(super) fn index_info<'a>(
 /// alone once its index has it with CRLF.
 pub(super) fn ids_as_added(
     git: &Git,
-    files: &[(&RepoPath, Option<Entry>)],
+    files: &[(&RepoPath, Option<TreeEntry>)],
 ) -> Result<BTreeMap<RepoPath, Oid>> {
     if files.is_empty() {
         return Ok(BTreeMap::new());

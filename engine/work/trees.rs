@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use super::hashing::Algorithm;
 use crate::error::{Error, ErrorKind, Result};
+use crate::git::{Git, Pipe};
 use crate::object::{GitKind, Mode, Oid, RepoPath, Version};
-use crate::repo::{Git, Pipe};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct TreeEntry {
     pub mode: Mode,
     pub oid: Oid,
 }
 
-impl Entry {
+impl TreeEntry {
     /// The version that git's own object database holds.
     pub(super) fn in_git(self) -> Version {
         Version {
@@ -31,15 +31,15 @@ impl Entry {
 }
 
 impl Version {
-    pub(crate) fn entry(&self) -> Entry {
-        Entry {
+    pub(crate) fn entry(&self) -> TreeEntry {
+        TreeEntry {
             mode: self.mode,
             oid: self.oid,
         }
     }
 }
 
-type Folder = BTreeMap<Vec<u8>, Entry>;
+type Folder = BTreeMap<Vec<u8>, TreeEntry>;
 
 /// So many requests fit in the smallest pipe. More could block while git waits for us to read.
 pub(super) const AT_ONCE: usize = 48;
@@ -54,7 +54,7 @@ fn parse_folder(mut bytes: &[u8], id_length: usize) -> Option<Folder> {
         (oid, bytes) = rest.split_at_checked(id_length)?;
         entries.push((
             name.to_vec(),
-            Entry {
+            TreeEntry {
                 mode: Mode::parse(mode)?,
                 oid: Oid::from_bytes(oid)?,
             },
@@ -226,8 +226,12 @@ impl Trees {
     }
 
     /// What a commit has at `path`, be it a folder.
-    pub(super) fn entry(&mut self, commit: Option<Oid>, path: &RepoPath) -> Result<Option<Entry>> {
-        let mut found = commit.map(|oid| Entry {
+    pub(super) fn entry(
+        &mut self,
+        commit: Option<Oid>,
+        path: &RepoPath,
+    ) -> Result<Option<TreeEntry>> {
+        let mut found = commit.map(|oid| TreeEntry {
             mode: Mode::Tree,
             oid,
         });
@@ -244,7 +248,11 @@ impl Trees {
         Ok(found)
     }
 
-    pub(crate) fn file(&mut self, commit: Option<Oid>, path: &RepoPath) -> Result<Option<Entry>> {
+    pub(crate) fn file(
+        &mut self,
+        commit: Option<Oid>,
+        path: &RepoPath,
+    ) -> Result<Option<TreeEntry>> {
         Ok(self
             .entry(commit, path)?
             .filter(|entry| entry.mode != Mode::Tree))
@@ -255,7 +263,7 @@ impl Trees {
         &mut self,
         algorithm: Algorithm,
         commit: Option<Oid>,
-        changes: Vec<(&[u8], Option<Entry>)>,
+        changes: Vec<(&[u8], Option<TreeEntry>)>,
     ) -> Result<Oid> {
         Ok(self
             .rebuild(algorithm, commit, changes)?
@@ -266,10 +274,10 @@ impl Trees {
         &mut self,
         algorithm: Algorithm,
         tree: Option<Oid>,
-        changes: Vec<(&[u8], Option<Entry>)>,
+        changes: Vec<(&[u8], Option<TreeEntry>)>,
     ) -> Result<Option<Oid>> {
         let before = self.folder(tree)?;
-        let mut after: BTreeMap<&[u8], Entry> = before
+        let mut after: BTreeMap<&[u8], TreeEntry> = before
             .iter()
             .map(|(name, entry)| (name.as_slice(), *entry))
             .collect();
@@ -280,7 +288,7 @@ impl Trees {
                 None => files.push((path, entry)),
             }
         }
-        let is_folder = |entry: &Entry| entry.mode == Mode::Tree;
+        let is_folder = |entry: &TreeEntry| entry.mode == Mode::Tree;
         for (name, changes) in below {
             let old = before
                 .get(name)
@@ -290,7 +298,7 @@ impl Trees {
             match self.rebuild(algorithm, old, changes)? {
                 Some(oid) => after.insert(
                     name,
-                    Entry {
+                    TreeEntry {
                         mode: Mode::Tree,
                         oid,
                     },
@@ -307,7 +315,7 @@ impl Trees {
             };
         }
         let mut entries: Vec<_> = after.into_iter().collect();
-        let git_order = |(name, entry): &(&[u8], Entry)| {
+        let git_order = |(name, entry): &(&[u8], TreeEntry)| {
             [
                 *name,
                 if is_folder(entry) {

@@ -8,7 +8,7 @@ use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard};
 
 use bytes::Bytes;
-use nests_engine::repo::{Fingerprint, git_command};
+use nests_engine::git::{Fingerprint, git_command};
 use nests_engine::store::{Backend, MAX_FILE, Publish};
 use nests_engine::text::one_line;
 use nests_engine::{Error, ErrorKind, Result};

@@ -87,7 +87,7 @@ impl MountedDirectory {
                 .with_hint("Mount or create it, then try again. Local work is safe."));
         }
         operation(Directory::new(&self.0)).map_err(|error| {
-            let hint = format!("Local work is safe. {}", error.hint());
+            let hint = format!("Local work is safe. {}", error.hint().unwrap_or_default());
             error.into_kind(ErrorKind::Unknown).with_hint(hint)
         })
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nests_engine::repo::git_command;
+use nests_engine::git::git_command;
 use nests_engine::{AtPath as _, Result};
 
 pub(super) struct Scratch {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bytes::Bytes;
-use nests_engine::repo::Home;
+use nests_engine::config::Home;
 use nests_engine::store::NestId;
 use nests_engine::{ErrorKind, Nest, Result};
 use reqwest::Method;

@@ -5,7 +5,8 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use nests_engine::repo::{Config, GitRemote};
+use nests_engine::config::Config;
+use nests_engine::git::GitRemote;
 use nests_engine::store::{Descriptor, NestId, Publish, Slug};
 use nests_engine::{Error, ErrorKind, Result};
 

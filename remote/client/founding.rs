@@ -4,7 +4,8 @@
 //! once both see none. So each looks again once its own markers are written: at least one then sees
 //! the other, and merges the two.
 
-use nests_engine::repo::{Config, GitRemote};
+use nests_engine::config::Config;
+use nests_engine::git::GitRemote;
 use nests_engine::store::{Descriptor, NestId};
 use nests_engine::{Nest, Result};
 

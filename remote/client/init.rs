@@ -1,6 +1,6 @@
 //! Creating a Nest, and its list of remotes.
 
-use nests_engine::repo::{Config, Home, RemoteEntry};
+use nests_engine::config::{Config, Home, RemoteEntry};
 use nests_engine::store::{Key, NestId, Slug, Store};
 use nests_engine::sync::Transfer;
 use nests_engine::{AtPath as _, Error, ErrorKind, Nest, Result};
@@ -14,7 +14,6 @@ pub(super) const DEFAULT_REMOTE: &str = "default";
 
 /// What [`Client::init`] sets. Whatever is not given stays as it is.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct InitOptions {
     /// The Nest's name. A new Nest is named after its repository.
     pub name: Option<String>,
@@ -34,7 +33,6 @@ pub struct InitOptions {
 
 /// One of the Nest's remotes, or of the user's.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct RemoteItem {
     /// What commands call it.
     pub name: String,
@@ -110,8 +108,11 @@ impl Client {
             .map(|remote| self.locate(remote))
             .transpose()?;
         let mut existing = self.find()?;
-        existing.as_mut().map(Nest::read_settings).transpose()?;
-        let config = existing.as_ref().map(Nest::config);
+        existing
+            .as_mut()
+            .map(|nest| nest.read_settings())
+            .transpose()?;
+        let config = existing.as_ref().map(|nest| nest.config());
         let is_on_a_remote = !options.new
             && config.is_some_and(|config| config.remotes.iter().any(|entry| entry.synced));
         let starts_encrypting =
@@ -248,7 +249,7 @@ impl Client {
             .ok_or_else(|| no_such_remote(name))?;
         let mut state = nest.state()?;
         let promised = self.promised(state.store());
-        nest.ensure(&mut state, promised).map_err(|error| {
+        state.fetch(&nest, promised).map_err(|error| {
             error
                 .about(format!("{name} is the last source of some content"))
                 .with_hint("Run `nests pull --all` while it can be reached, then remove it.")

@@ -15,11 +15,12 @@ use std::time::{Duration, Instant};
 
 pub use account::Account;
 pub use init::{InitOptions, RemoteItem};
-use nests_engine::nest::Caller;
+use nests_engine::Caller;
+use nests_engine::config::{Config, Home, RemoteEntry, Settings};
+use nests_engine::git::Checkout;
 use nests_engine::object::Id;
-use nests_engine::repo::{Checkout, Config, Home, RemoteEntry, Settings};
 use nests_engine::store::{Backend, Key, NestId, Place, Slug};
-use nests_engine::{Error, ErrorKind, Nest, Result};
+use nests_engine::{Error, ErrorKind, Nest, Result, Workspace};
 pub use pull::Pulled;
 pub use push::Pushed;
 pub use share::{ShareOptions, Shared};
@@ -105,8 +106,8 @@ impl Client {
 
     fn with_fetcher(&self, mut nest: Nest) -> Nest {
         let client = self.clone();
-        nest.set_fetcher(Arc::new(move |nest, chunks| {
-            client.fetch_promised(nest, chunks)
+        nest.fetcher = Some(Arc::new(move |workspace, chunks| {
+            client.fetch_promised(workspace, chunks)
         }));
         nest
     }
@@ -240,7 +241,7 @@ fn no_remote() -> Error {
 }
 
 /// A sandbox looks like any other outage from inside, so the message says which it may be.
-fn with_sandbox_advice(nest: &Nest, error: Error) -> Error {
+fn with_sandbox_advice(nest: &Workspace, error: Error) -> Error {
     if matches!(error.kind(), ErrorKind::Unknown | ErrorKind::ReadOnly) && nest.is_sandboxed() {
         let hint = "The sandbox is the likely cause. Use the nests MCP tools (status, pull, share), which run outside it, or run the command outside the sandbox.";
         return error.into_kind(ErrorKind::Unknown).with_hint(hint);

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nests_engine::context::{find_snapshot, log};
-use nests_engine::nest::Scope;
+use nests_engine::Time;
+use nests_engine::config::{Config, RemoteEntry};
+use nests_engine::history::{find_snapshot, log};
+use nests_engine::memory::Scope;
 use nests_engine::object::{ChunkId, Id};
-use nests_engine::repo::{Config, RemoteEntry};
 use nests_engine::store::{BundleReader, Descriptor, Heads, NestId, Objects, Place, Slug, Store};
 use nests_engine::sync::{Transfer, fetch_chunks};
-use nests_engine::{AtPath as _, ErrorKind, Nest, Result};
+use nests_engine::{AtPath as _, ErrorKind, Nest, Result, State, Workspace};
 use serde::Serialize;
 
 use super::catalog::{Found, choices, choose};
@@ -20,7 +21,6 @@ use crate::link::{Source, as_id};
 
 /// What a pull did.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Pulled {
     pub(crate) nest: NestId,
     /// The name of the checkout's Nest.
@@ -42,12 +42,12 @@ impl Client {
     /// With `all`, file content comes now rather than when it is needed.
     pub fn pull(&self, source: Option<&str>, all: bool) -> Result<(Nest, Pulled)> {
         let mut nest = self.find()?;
-        nest.as_mut().map(Nest::read_settings).transpose()?;
+        nest.as_mut().map(|nest| nest.read_settings()).transpose()?;
         let advise = |error| {
             nest.iter()
                 .fold(error, |error, nest| with_sandbox_advice(nest, error))
         };
-        if nest.as_ref().is_some_and(Nest::is_sandboxed) {
+        if nest.as_ref().is_some_and(|nest| nest.is_sandboxed()) {
             return Err(advise(unknown(
                 "a pull writes to .git, which is read-only here",
             )));
@@ -137,7 +137,7 @@ impl Client {
     /// Our own Nest if the remote has it, or else this repository's.
     fn find_in(&self, nest: Option<&Nest>, remote: Remote) -> Result<Found> {
         let git_remotes = self.checkout.remotes()?;
-        if let Some(config) = nest.map(Nest::config) {
+        if let Some(config) = nest.map(|nest| nest.config()) {
             let entry = config
                 .remotes
                 .iter()
@@ -156,7 +156,7 @@ impl Client {
                 None if entry.is_some() && !git_remotes.is_empty() => return Ok(own),
                 None if entry.is_some() => {
                     return Ok(choose(remote.named(&config.name)?)?
-                        .filter(|_| nest.is_some_and(Nest::is_personal))
+                        .filter(|_| nest.is_some_and(|nest| nest.is_personal()))
                         .unwrap_or(own));
                 }
                 None => {}
@@ -233,7 +233,8 @@ impl Client {
         snapshot: Option<&str>,
         all: bool,
     ) -> Result<(Nest, Pulled)> {
-        let (descriptor, store) = self.open_found(nest.as_ref().map(Nest::config), found)?;
+        let (descriptor, store) =
+            self.open_found(nest.as_ref().map(|nest| nest.config()), found)?;
         let source = Objects::from(store);
         let selected = snapshot
             .map(|prefix| find_snapshot(&source, prefix))
@@ -302,13 +303,15 @@ impl Client {
             .collect();
         plan.keep_chunks(|chunk| all && source.contains(chunk));
         let changed =
-            !source.heads().is_empty() && plan.apply(source, state.store(), nest.now())?;
+            !source.heads().is_empty() && plan.apply(source, state.store(), Time::now())?;
         drop(state);
         if let Some(error) = shortfall {
             return Err(error.about(name).with_hint("All else was pulled. Try again; if it stays so, run `nests fsck --repair` where the Nest is whole."));
         }
-        nest.ensure(&mut nest.state()?, elsewhere)?;
-        selected.map(|snapshot| nest.select(snapshot)).transpose()?;
+        nest.state()?.fetch(nest, elsewhere)?;
+        selected
+            .map(|snapshot| nest.history().select(snapshot))
+            .transpose()?;
         if changed {
             nest.memory(Scope::Project)?;
         }
@@ -394,10 +397,10 @@ impl Client {
     }
 
     /// Asks each store that this Nest was pulled from, until all of `chunks` are here.
-    pub(super) fn fetch_promised(&self, nest: &Nest, chunks: &[ChunkId]) -> Result<()> {
+    pub(super) fn fetch_promised(&self, workspace: &Workspace, chunks: &[ChunkId]) -> Result<()> {
         let mut wanted = chunks.to_vec();
         let mut failure = None;
-        for link in &nest.config().sources {
+        for link in &workspace.config().sources {
             let Source::Nest {
                 name,
                 remote: Some(location),
@@ -410,9 +413,14 @@ impl Client {
                 continue;
             };
             let fetched = self.connect(location).and_then(|remote| {
-                let config = Some(nest.config()).filter(|config| config.nest == id);
+                let config = Some(workspace.config()).filter(|config| config.nest == id);
                 let (_, source) = self.open_found(config, &Found { remote, id, name })?;
-                let absent = fetch_chunks(&source, nest.state()?.store(), &wanted, nest.now())?;
+                let absent = fetch_chunks(
+                    &source,
+                    State::load(workspace)?.store(),
+                    &wanted,
+                    Time::now(),
+                )?;
                 source
                     .damage()
                     .filter(|_| !absent.is_empty())
@@ -424,7 +432,7 @@ impl Client {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        if nest.state()?.promised(wanted).is_empty() {
+        if State::load(workspace)?.promised(wanted).is_empty() {
             return Ok(());
         }
         let gone = || {
@@ -432,6 +440,6 @@ impl Client {
                 .error("some content is on no remote any more")
                 .with_hint("Run `nests push` on a machine that has it, then: nests pull --all")
         };
-        Err(with_sandbox_advice(nest, failure.unwrap_or_else(gone)))
+        Err(with_sandbox_advice(workspace, failure.unwrap_or_else(gone)))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use nests_engine::nest::Scope;
-use nests_engine::repo::{GitRemote, RemoteEntry};
+use nests_engine::Time;
+use nests_engine::config::RemoteEntry;
+use nests_engine::git::GitRemote;
+use nests_engine::memory::Scope;
 use nests_engine::store::Store;
 use nests_engine::sync::Transfer;
 use nests_engine::{ErrorKind, Nest, Result};
@@ -16,7 +18,6 @@ use crate::backend::{GitBackend, pause_after_race, unknown};
 
 /// What a push did.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Pushed {
     /// Where it went.
     pub remote: String,
@@ -127,7 +128,7 @@ impl Client {
                     }
                 };
             if sent.holds_purged() {
-                sent.collect_garbage(&[], Duration::ZERO, nest.now())?;
+                sent.collect_garbage(&[], Duration::ZERO, Time::now())?;
             }
             let gave_way = origin.map_or(Ok(None), |origin| {
                 self.merge_one_founded_beside(nest, &remote, origin, &merged)
@@ -202,7 +203,7 @@ impl Client {
             let mut state = nest.state()?;
             let plan = Transfer::plan(state.store(), &target, deep, &[]);
             plan.shortfall().map_or(Ok(()), Err)?;
-            nest.ensure(&mut state, plan.chunks())?;
+            state.fetch(&nest, plan.chunks())?;
             let plan = if plan
                 .chunks()
                 .iter()
@@ -213,7 +214,7 @@ impl Client {
                 Transfer::plan(state.store(), &target, deep, &[])
             };
             pushed.snapshots += plan.snapshots();
-            if !plan.apply(state.store(), &target, nest.now())? {
+            if !plan.apply(state.store(), &target, Time::now())? {
                 break;
             }
             pushed.changed = true;

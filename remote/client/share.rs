@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use nests_engine::context::Details;
+use nests_engine::Time;
+use nests_engine::history::Details;
 use nests_engine::object::{Id, RepoPath};
 use nests_engine::sync::{chunks_in, write_bundle};
 use nests_engine::text::count;
@@ -23,7 +24,6 @@ const MADE_HERE: &str = "links";
 
 /// What [`Client::share`] shares, and how.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct ShareOptions {
     /// Its id or a prefix. By default, the one that the context shows first.
     pub snapshot: Option<String>,
@@ -37,7 +37,6 @@ pub struct ShareOptions {
 
 /// A pair of links to one snapshot.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Shared {
     pub(crate) snapshot: Id,
     /// What the receiver resumes from.
@@ -76,7 +75,9 @@ impl Client {
             );
             return Err(error.with_hint("Leave out --expires."));
         }
-        let snapshot = nest.resolve(&nest.state()?, options.snapshot.as_deref())?;
+        let snapshot = nest
+            .history()
+            .find_in(&nest.state()?, options.snapshot.as_deref())?;
         if location.is_some() {
             self.push(nest, None, options.public)?;
         }
@@ -148,7 +149,7 @@ impl Client {
             }
             None => {
                 let chunks = chunks_in(state.store(), snapshot.id)?;
-                nest.ensure(&mut state, chunks)?;
+                state.fetch(&nest, chunks)?;
                 write_bundle(
                     state.store(),
                     &snapshot,
@@ -163,13 +164,13 @@ impl Client {
             }
         }
         let chunks = pages::chunks_needed(&state.objects, &snapshot)?;
-        nest.ensure(&mut state, chunks)?;
+        state.fetch(&nest, chunks)?;
         let page = pages::Site::offline(
             &state.objects,
             &snapshot,
             nest.config().name.as_str(),
             &shared.agent_link,
-            nest.now(),
+            Time::now(),
         );
         disk::write(&file("html")?, page.whole_page()?.as_bytes())?;
         shared.human_link = file_url(&file("html")?);

@@ -2,7 +2,8 @@
 
 use std::panic::resume_unwind;
 
-use nests_engine::repo::{Config, Fingerprint, Settings};
+use nests_engine::config::{Config, Settings};
+use nests_engine::git::Fingerprint;
 use nests_engine::store::{Heads, Key, NestId, Place, Slug, Store};
 use nests_engine::sync::{Relation, compare};
 use nests_engine::{Error, ErrorKind, Nest, Result};
@@ -19,7 +20,6 @@ const UNSAVED: &str =
 /// How a checkout stands to its remote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum SyncState {
     /// The remote has something that is not here.
     Differs,
@@ -39,7 +39,6 @@ pub enum SyncState {
 
 /// What [`Client::status`] found.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Status {
     /// How the checkout stands to its remote.
     pub state: SyncState,
@@ -50,6 +49,9 @@ pub struct Status {
     pub(crate) remote: Option<String>,
     /// Why the state is unknown.
     pub(crate) cause: Option<String>,
+    /// The same as an error, whose next step the front end words.
+    #[serde(skip)]
+    pub failure: Option<Error>,
     /// The checkout has work that no snapshot holds yet.
     pub(crate) unsaved: bool,
     /// What else the user should know, a sentence each.
@@ -86,7 +88,7 @@ impl Status {
     fn unknown(&mut self, error: &Error) {
         self.state = SyncState::Unknown;
         self.cause = Some(error.to_string());
-        self.notes.push(error.hint().into());
+        self.failure = Some(error.clone());
     }
 
     fn discovered(&mut self, discovery: Discovery) {
@@ -150,6 +152,7 @@ impl Client {
                 .as_ref()
                 .and_then(|config| Some(config.remotes.first()?.location.clone())),
             cause: None,
+            failure: None,
             unsaved: false,
             notes: Vec::new(),
         };
@@ -175,7 +178,9 @@ impl Client {
         }
         let mut state = None;
         if let Some(nest) = &nest {
-            status.unsaved = nest.has_unsaved_work(state.insert(nest.state()?))?;
+            status.unsaved = nest
+                .history()
+                .has_unsaved_work(state.insert(nest.state()?))?;
         }
         if let Some(asking) = asking {
             match asking.join().unwrap_or_else(|panic| resume_unwind(panic)) {

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use nests_engine::nest::{Purge, Purged};
-use nests_engine::repo::RemoteEntry;
+use nests_engine::Time;
+use nests_engine::config::RemoteEntry;
 use nests_engine::store::{Collected, Health, Store};
 use nests_engine::text::shell_word;
+use nests_engine::upkeep::{Purge, Purged};
 use nests_engine::{Nest, Result};
 use serde::Serialize;
 
@@ -14,7 +15,6 @@ use crate::Location;
 
 /// What garbage collection did.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Upkeep {
     /// On this machine.
     pub local: Collected,
@@ -24,7 +24,6 @@ pub struct Upkeep {
 
 /// What a check of the stores found.
 #[derive(Serialize)]
-#[non_exhaustive]
 pub struct Checked {
     /// Whether no problem is left.
     pub ok: bool,
@@ -51,7 +50,7 @@ impl Client {
 
     /// Drops what nothing has referred to for `grace`, here and, unless `here_only`, on the remote.
     pub fn gc(&self, nest: &Nest, grace: Duration, here_only: bool) -> Result<Upkeep> {
-        let local = nest.gc(grace)?;
+        let local = nest.upkeep().gc(grace)?;
         let entry = nest
             .config()
             .remotes
@@ -64,7 +63,7 @@ impl Client {
         Ok(Upkeep {
             local,
             remote: store
-                .map(|store| store.collect_garbage(&[], grace, nest.now()))
+                .map(|store| store.collect_garbage(&[], grace, Time::now()))
                 .transpose()?,
         })
     }
@@ -86,7 +85,7 @@ impl Client {
                 self.remote_store(nest, entry, |place| Store::salvage(place.without_cache()))?;
             let health = store.check(false)?;
             if mend && !health.problems.is_empty() {
-                store.drop_damage(&health, nest.now())?;
+                store.drop_damage(&health, Time::now())?;
             }
             Ok::<_, nests_engine::Error>(
                 health
@@ -96,7 +95,7 @@ impl Client {
                     .collect(),
             )
         };
-        let mut local = nest.fsck(repair)?;
+        let mut local = nest.upkeep().fsck(repair)?;
         let there = check_remote(nest, repair)?;
         let needs_pull = !local.problems.is_empty();
         local.problems.extend(there.iter().cloned());
@@ -123,7 +122,7 @@ impl Client {
                 .filter_map(Result::err)
                 .for_each(|error| (self.notify)(&error.to_string()));
         }
-        let mut after = nest.fsck(false)?;
+        let mut after = nest.upkeep().fsck(false)?;
         after.problems.extend(if there.is_empty() {
             there
         } else {
@@ -153,10 +152,10 @@ impl Client {
         }
         let mut state = nest.state()?;
         let promised = self.promised(state.store());
-        nest.ensure(&mut state, promised)?;
+        state.fetch(&nest, promised)?;
         drop(state);
 
-        let purged = nest.purge(target)?;
+        let purged = nest.upkeep().purge(target)?;
         let mut beyond = vec![
             "bundles and pages that were already sent".to_owned(),
             "other replicas, until they pull and run `nests gc`, and whatever they have not pushed yet"
@@ -180,7 +179,7 @@ impl Client {
                 .map_err(unsent)?;
             // Replaced checkpoints that only the remote still has may hold it too.
             self.remote_store(&nest, entry, Store::open)
-                .and_then(|store| store.collect_garbage(&[], Duration::ZERO, nest.now()))
+                .and_then(|store| store.collect_garbage(&[], Duration::ZERO, Time::now()))
                 .map_err(unsent)?;
             match self.stored(&entry.location)? {
                 Location::Server(url) if self.empty_trash(&url, &nest.config().nest).is_err() => {

@@ -3,7 +3,8 @@
 use base64::Engine as _;
 use maud::{Markup, html};
 use nests_engine::Result;
-use nests_engine::context::{ArtifactItem, Details, artifact_in};
+use nests_engine::artifacts::ArtifactItem;
+use nests_engine::history::{Details, artifact_in};
 use nests_engine::text::{one_line, plain, shell_word, size};
 
 use super::markdown::markdown;

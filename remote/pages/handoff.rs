@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 use nests_engine::Result;
-use nests_engine::context::{Context, EventItem};
+use nests_engine::context::Context;
 use nests_engine::evidence::{Evidence, Judged, Verdict};
+use nests_engine::history::EventItem;
 use nests_engine::text::{one_line, plain};
 
 use super::Site;

@@ -12,7 +12,8 @@ mod timeline;
 
 use base64::Engine as _;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use nests_engine::context::{Context, artifact_in};
+use nests_engine::context::Context;
+use nests_engine::history::artifact_in;
 use nests_engine::object::{ChunkId, Node, Snapshot};
 use nests_engine::store::Objects;
 use nests_engine::text::{one_line, shell_word};

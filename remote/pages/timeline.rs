@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use nests_engine::Result;
-use nests_engine::context::{Moment, timeline};
+use nests_engine::history::{Moment, timeline};
 use nests_engine::text::{one_line, some_of};
 
 use super::Site;
@@ -97,7 +97,6 @@ impl Site<'_> {
                     what,
                 )
             }
-            _ => return html! {},
         };
         html! { li class=(kind) { span.kind { (kind) } div { p { (what) } p.muted { (actor) ", " (moment.time()) } } } }
     }

@@ -3,7 +3,7 @@
 
 use axum::http::{Method, StatusCode, header};
 use nests_engine::Time;
-use nests_engine::context::{find_snapshot, log};
+use nests_engine::history::{find_snapshot, log};
 use nests_engine::object::{Node, Snapshot};
 use nests_engine::store::{Heads, NestId, Objects};
 

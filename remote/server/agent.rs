@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{BufReader, Write};
 
-use nests_engine::context::{Context, Details, Reader};
+use nests_engine::context::{Context, Reader};
+use nests_engine::history::Details;
 use nests_engine::sync::write_bundle;
 use nests_engine::{AtPath as _, Result, Time};
 use serde_json::json;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use nests_engine::context::find_snapshot;
+use nests_engine::history::find_snapshot;
 use nests_engine::object::random_hex;
 use nests_engine::{Result, Time};
 

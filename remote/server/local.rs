@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use nests_engine::Result;
-use nests_engine::context::find_snapshot;
+use nests_engine::history::find_snapshot;
 use nests_engine::object::{Node, Snapshot, random_hex};
 use nests_engine::sync::chunks_in;
 
@@ -56,7 +56,7 @@ impl LocalViewer {
             Part::Artifact => chunks_in(state.store(), snapshot.id)?,
             Part::Page(_) | Part::Patch => chunks_needed(&state.objects, &snapshot)?,
         };
-        nest.ensure(&mut state, chunks)?;
+        state.fetch(&nest, chunks)?;
         let served = ServedSnapshot {
             nest_name: nest.config().name.to_string(),
             base: self.path_of(&snapshot),

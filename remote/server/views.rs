@@ -2,7 +2,7 @@
 //! viewer all serve these, and differ only in how they find the snapshot.
 
 use axum::routing::get;
-use nests_engine::context::{artifact_in, find_snapshot};
+use nests_engine::history::{artifact_in, find_snapshot};
 use nests_engine::object::{Node, Snapshot};
 use nests_engine::store::{Descriptor, Objects};
 use nests_engine::work::diff_of;

@@ -6,8 +6,6 @@ use std::path::PathBuf;
 
 pub(super) use run::{memory, remember};
 
-use crate::scopes::Which;
-
 use crate::input::Text;
 
 #[derive(clap::Args)]
@@ -17,7 +15,20 @@ pub(crate) struct RememberArgs {
     #[command(flatten)]
     labels: Labels,
     #[command(flatten)]
-    which: Which,
+    which: WhichArgs,
+}
+
+#[derive(clap::Args)]
+struct WhichArgs {
+    /// The personal Nest, which every repository loads
+    #[arg(long, global = true)]
+    global: bool,
+    /// Memory that never leaves this machine
+    #[arg(long, global = true, conflicts_with = "global")]
+    private: bool,
+    /// Write under this name
+    #[arg(long, global = true, value_name = "NAME")]
+    actor: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -35,7 +46,7 @@ pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    which: Which,
+    which: WhichArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

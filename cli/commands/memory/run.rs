@@ -1,59 +1,49 @@
-//! `remember` and `memory`: calling the engine and printing.
+//! `remember` and `memory`: calling the library and printing.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
 
-use nests_engine::memory::{self, Change, Edit, Filter, NewEntry};
+use nests_engine::config::Home;
+use nests_engine::memory::{self, Change, Edit, Filter, NewEntry, Scopes, Which};
 use nests_engine::text::{count, one_line};
 use nests_engine::{ErrorKind, Result, disk};
-use serde::Serialize;
 use serde_json::json;
 
-use super::{Args, Collection, Command, Labels, RememberArgs};
+use super::{Args, Collection, Command, Labels, RememberArgs, WhichArgs};
+use crate::here;
 use crate::input::{read_bytes, text_or_file};
-use crate::scopes::{Scopes, Which};
-use crate::session::{caller, client};
 use crate::ui::Ui;
 use crate::views;
 
 fn with_scopes(
     ui: &Ui,
-    which: &Which,
+    args: &WhichArgs,
     operation: impl FnOnce(&Scopes) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
-    let scopes = Scopes::open(which, &caller(), || client(ui, false)?.open())?;
-    let result = operation(&scopes);
-    scopes
-        .take_warnings()
-        .iter()
-        .for_each(|warning| ui.warn(warning));
-    result
+    let which = match (args.global, args.private) {
+        (true, _) => Which::Global,
+        (_, true) => Which::Private,
+        _ => Which::Any,
+    };
+    let mut caller = ui.caller();
+    caller.actor = args.actor.clone().or(caller.actor);
+    let project = || {
+        let mut client = here::client(ui, false)?;
+        client.caller = caller.clone();
+        client.open()
+    };
+    nests::memory::with_scopes(which, &Home::find()?, &caller, project, operation)
 }
 
 impl Labels {
     fn entry(self, scopes: &Scopes, text: String, kind: String) -> Result<NewEntry> {
-        let outside = || {
-            ErrorKind::Invalid
-                .error("--about names files of the Nest's own repository")
-                .with_hint("It cannot be used with --global.")
-        };
-        let inside = |path: &std::path::PathBuf| {
-            scopes
-                .nest
-                .checkout
-                .relative(path)
-                .filter(|_| !scopes.nest.is_personal())
-                .ok_or_else(outside)
-        };
-        let mut new = NewEntry::default();
-        (new.text, new.kind, new.about, new.tags) = (
+        Ok(NewEntry {
             text,
             kind,
-            self.about.iter().map(inside).collect::<Result<_>>()?,
-            self.tags,
-        );
-        Ok(new)
+            about: nests::memory::about(scopes, &self.about)?,
+            tags: self.tags,
+            ..NewEntry::default()
+        })
     }
 }
 
@@ -64,12 +54,6 @@ pub(crate) fn remember(ui: &Ui, args: RememberArgs) -> Result<ExitCode> {
         let saved = scopes.write(|memory| memory.remember(&new))?;
         ui.show(&saved, || views::saved(&saved))
     })
-}
-
-#[derive(Serialize)]
-struct Tag {
-    tag: String,
-    count: usize,
 }
 
 fn change(change: &Change) -> String {
@@ -114,12 +98,15 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             collection,
             limit,
         } => {
-            let mut filter = Filter::default();
-            (filter.tags, filter.kind) = (tags, kind);
-            filter.collection = match collection {
+            let collection = match collection {
                 Collection::Curated => memory::Collection::Curated,
                 Collection::Journal => memory::Collection::Journal,
                 Collection::All => memory::Collection::All,
+            };
+            let filter = Filter {
+                tags,
+                kind,
+                collection,
             };
             ui.list(
                 &scopes.search(&words.read_any()?, &filter, limit)?,
@@ -132,7 +119,7 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             limit,
             max_chars,
         } => {
-            let entries = scopes.within(tags, limit, max_chars)?;
+            let entries = scopes.newest(tags, limit, max_chars)?;
             if entries.is_empty() && !ui.json {
                 ui.note("No entry matches, or the newest does not fit.");
             }
@@ -144,26 +131,14 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             })
         }
         Command::Recent { limit } => ui.list(
-            &scopes.within(Vec::new(), limit, usize::MAX)?,
+            &scopes.newest(Vec::new(), limit, usize::MAX)?,
             "Memory is empty.",
             views::entry,
         ),
         Command::Show { id } => show(scopes.with_entry(&id, |_, entry| Ok(entry))?),
-        Command::Tags => {
-            let mut tags = BTreeMap::<String, usize>::new();
-            scopes
-                .entries(Vec::new())?
-                .into_iter()
-                .flat_map(|entry| entry.tags)
-                .for_each(|tag| *tags.entry(tag).or_default() += 1);
-            let items: Vec<_> = tags
-                .into_iter()
-                .map(|(tag, count)| Tag { tag, count })
-                .collect();
-            ui.list(&items, "No tag yet.", |item| {
-                format!("{}  {}", one_line(&item.tag, 40), item.count)
-            })
-        }
+        Command::Tags => ui.list(&scopes.tags()?, "No tag yet.", |item| {
+            format!("{}  {}", one_line(&item.tag, 40), item.count)
+        }),
         Command::Log { text } => {
             let text = text.read()?;
             show(scopes.write(|memory| memory.log(&text))?)
@@ -182,9 +157,7 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
                 .with_hint("Name the note: nests memory promote ID --type TYPE"))
         }
         Command::Promote { .. } => {
-            let mut notes = scopes.gather(|memory| memory.unpromoted())?;
-            notes.sort_by_key(|note| std::cmp::Reverse(note.time));
-            ui.list(&notes, "No note is waiting.", views::entry)
+            ui.list(&scopes.unpromoted()?, "No note is waiting.", views::entry)
         }
         Command::Update {
             id,
@@ -196,10 +169,14 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             verified,
             topic,
         } => {
-            let mut edit = Edit::default();
-            (edit.text, edit.kind, edit.add_tags, edit.remove_tags) =
-                (text_or_file(text, file)?, kind, add_tag, remove_tag);
-            (edit.verified, edit.topic) = (verified, topic);
+            let edit = Edit {
+                text: text_or_file(text, file)?,
+                kind,
+                add_tags: add_tag,
+                remove_tags: remove_tag,
+                verified,
+                topic,
+            };
             show(scopes.with_entry(&id, |memory, entry| memory.update(&entry, &edit))?)
         }
         Command::Forget { force: false, .. } => Err(ErrorKind::Refused
@@ -216,7 +193,7 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             change,
         ),
         Command::Revert { change: id } => {
-            let reverted = scopes.first(&id, |memory| memory.revert(&id))?;
+            let reverted = scopes.revert(&id)?;
             ui.show(&reverted, || format!("Took back {}", change(&reverted)))
         }
         Command::Review => ui.list(

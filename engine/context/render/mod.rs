@@ -6,16 +6,17 @@
 mod quote;
 
 use self::quote::{code, inline, paragraphs, quote_line, quoted};
-use super::compile::{Context, Fit, Handoff};
+use super::model::{Context, Fit, Tried};
+use crate::artifacts::ArtifactItem;
 use crate::evidence::{Evidence, Judged, Verdict};
-use crate::text::{count, one_line, plain, shell_word, size};
+use crate::history::Handoff;
+use crate::text::{
+    CONTEXT_CLOSE as CLOSE, CONTEXT_OPEN as OPEN, count, one_line, plain, shell_word, size,
+};
 
-const OPEN: &str = "<nests-context>";
-const CLOSE: &str = "</nests-context>";
 const DEFAULT_BUDGET: usize = 9000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reader {
     #[default]
     Agent,
@@ -41,19 +42,6 @@ impl Reader {
             line.encode_utf16().count()
         }
     }
-}
-
-/// Text without any context that was echoed into it, so that the context never feeds itself.
-pub(crate) fn without_context(text: &str) -> String {
-    let (mut kept, mut rest) = (String::new(), text);
-    while let Some((before, inside)) = rest.split_once(OPEN) {
-        kept += before;
-        let Some((_, after)) = inside.split_once(CLOSE) else {
-            return kept + inside;
-        };
-        rest = after;
-    }
-    kept + rest
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -421,7 +409,7 @@ impl Context {
             .enumerate()
             .filter(|(at, prompt)| at + 1 < self.task.len() || prompt.len() > 240)
             .flat_map(|(_, prompt)| paragraphs(prompt));
-        let tried = |tried: &super::Tried| {
+        let tried = |tried: &Tried| {
             format!(
                 "- {}{}: {}",
                 code(&tried.command),
@@ -433,7 +421,7 @@ impl Context {
                 quoted(&tried.outcome, 160)
             )
         };
-        let artifact = |artifact: &super::ArtifactItem| {
+        let artifact = |artifact: &ArtifactItem| {
             format!(
                 "- {} ({})",
                 code(&shell_word(&artifact.name)),

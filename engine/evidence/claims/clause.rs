@@ -6,7 +6,7 @@ use super::tail::Tail;
 use super::tokens::{Cursor, Token};
 use super::words;
 use super::{Names, Subject};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// No claim takes more tokens than this, which bounds the work on each clause.
 const MAX_TOKENS: usize = 40;

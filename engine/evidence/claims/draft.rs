@@ -5,7 +5,7 @@ use super::link::Draft;
 use super::outcome::Force;
 use super::sentence::Clause;
 use super::{Claim, Counts, Meaning, Subject, gist, words};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// What holds for every claim of a sentence.
 pub(super) struct Setting<'a> {

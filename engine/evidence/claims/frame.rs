@@ -4,7 +4,7 @@ use super::markdown::{Line, Role};
 use super::subject::kind_named;
 use super::tokens::{Joint, Kind, Token};
 use super::words::{self, Words};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// Up to this many words are a title, in which every word counts. More are a sentence.
 pub(super) const MAX_TITLE_WORDS: usize = 5;

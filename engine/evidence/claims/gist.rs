@@ -4,7 +4,7 @@ use super::subject::{Noun, kind_named, name_length};
 use super::tokens::{Cursor, Token};
 use super::words::{self, Words};
 use super::{Claim, Meaning, Names, Subject};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// Whether the words say that something fails now.
 pub(super) fn speaks_of_failure(tokens: &[Token]) -> bool {

@@ -9,7 +9,7 @@ use super::outcome::{Force, Outcome};
 use super::sentence::Clause;
 use super::tokens::{Joint, span_of};
 use super::{Counts, Meaning, Names, Part, Subject, gist, words};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// A claim draws on no more clauses than this, so that a long sentence costs no more per word than a short one.
 const MAX_CLAUSES: usize = 16;

@@ -24,7 +24,7 @@ mod words;
 
 use std::ops::Range;
 
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 use frame::Outline;
 use markdown::Role;
 

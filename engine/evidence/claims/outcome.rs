@@ -4,7 +4,7 @@ use super::subject::{Noun, kind_named, name_length};
 use super::tokens::Cursor;
 use super::words::{self, number};
 use super::{Counts, Names, Subject};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// How firmly words say that a check was run with some result. Later ones say more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]

@@ -3,7 +3,7 @@
 use super::tokens::{Cursor, Kind, Token};
 use super::words::{self, number};
 use super::{Names, Subject};
-use crate::repo::CheckKind;
+use crate::config::CheckKind;
 
 /// A longer run of unknown words is a sentence of its own, not a name.
 const MAX_NAME_WORDS: usize = 6;

@@ -1,0 +1,152 @@
+//! The user-level folder: remotes for discovery, tokens, keys and the personal Nest.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy as _;
+use serde::{Deserialize, Serialize};
+
+use super::json::{pretty, read_json};
+use crate::disk::{self, Lock};
+use crate::error::{ErrorKind, Remedy, Result};
+use crate::git::{Checkout, Git};
+use crate::object::{MachineKey, random};
+use crate::store::Key;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserConfig {
+    /// Where discovery looks, by name.
+    pub remotes: BTreeMap<String, String>,
+    /// Lets hooks pull a Nest that they discover, in any repository.
+    pub auto_pull: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    folder: PathBuf,
+}
+
+impl Home {
+    pub fn find() -> Result<Self> {
+        let set = std::env::var_os("NESTS_HOME")
+            .filter(|folder| !folder.is_empty())
+            .and_then(|f| std::path::absolute(f).ok());
+        let usual = || {
+            Some(
+                etcetera::choose_base_strategy()
+                    .ok()?
+                    .config_dir()
+                    .join("nests"),
+            )
+        };
+        let missing = || {
+            ErrorKind::Io
+                .error("there is no home folder")
+                .with_hint("Set HOME or NESTS_HOME.")
+        };
+        set.or_else(usual).map(Self::at).ok_or_else(missing)
+    }
+
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// The personal Nest is an ordinary one, in an empty repository in this folder.
+    pub fn personal_checkout(&self) -> Result<Checkout> {
+        let folder = self.path("personal");
+        if !folder.join(".git/HEAD").exists() {
+            disk::create_folder(&folder)?;
+            Git::new(&folder).run(&["init", "--quiet", "--template="])?;
+        }
+        Checkout::find(&folder)
+    }
+
+    pub fn config(&self) -> Result<UserConfig> {
+        Ok(read_json(&self.path("config.json"))?.unwrap_or_default())
+    }
+
+    pub fn update_config(&self, change: impl FnOnce(&mut UserConfig)) -> Result<()> {
+        let _lock = Lock::exclusive(&self.path("lock"))?;
+        let mut config = self.config()?;
+        change(&mut config);
+        disk::write(&self.path("config.json"), &pretty(&config))
+    }
+
+    /// Tokens, by the URL of the server that issued them.
+    pub fn tokens(&self) -> Result<BTreeMap<String, String>> {
+        Ok(read_json(&self.path("tokens.json"))?.unwrap_or_default())
+    }
+
+    pub fn set_token(&self, server: &str, token: Option<String>) -> Result<()> {
+        let _lock = Lock::exclusive(&self.path("lock"))?;
+        let mut tokens = self.tokens()?;
+        match token {
+            Some(token) => tokens.insert(server.into(), token),
+            None => tokens.remove(server),
+        };
+        disk::write_private(&self.path("tokens.json"), &pretty(&tokens))
+    }
+
+    /// This machine's signing key, made on first use. `None` where it cannot be made, as in a sandbox.
+    pub(crate) fn machine_key(&self) -> Option<MachineKey> {
+        let path = self.path("machine.key");
+        let read = || {
+            Some(MachineKey::from_seed(
+                &disk::read(&path).ok()??.try_into().ok()?,
+            ))
+        };
+        read().or_else(|| {
+            let _lock = Lock::exclusive(&self.path("lock")).ok()?;
+            read().or_else(|| {
+                disk::write_private(&path, &random::<32>())
+                    .ok()
+                    .and_then(|()| read())
+            })
+        })
+    }
+
+    /// The encryption key with this check, from `NESTS_KEY` or from an earlier import.
+    pub fn key(&self, check: &str) -> Result<Key> {
+        let supplied = Self::supplied_key()?;
+        let is_name = check.bytes().all(|byte| byte.is_ascii_hexdigit()) && !check.is_empty();
+        let stored = if is_name {
+            disk::read(&self.path("keys").join(check))?
+        } else {
+            None
+        };
+        let stored = stored
+            .map(|bytes| Key::parse(&disk::decode(&bytes)))
+            .transpose()?;
+        let problem = match (supplied, stored) {
+            (Some(key), _) | (None, Some(key)) if key.check() == check => return Ok(key),
+            (Some(_), _) => "the key in NESTS_KEY is the wrong key for this Nest",
+            _ if disk::names_in(&self.path("keys"))?.is_empty() => {
+                "this Nest is encrypted, and its key is missing"
+            }
+            _ => {
+                "this Nest is encrypted, and its key is missing: every key on this machine is the wrong key"
+            }
+        };
+        Err(ErrorKind::Key.error(problem).with_remedy(Remedy::ImportKey))
+    }
+
+    pub fn supplied_key() -> Result<Option<Key>> {
+        let text = std::env::var("NESTS_KEY")
+            .ok()
+            .filter(|text| !text.is_empty());
+        text.map(|text| Key::parse(&text).map_err(|error| error.about("NESTS_KEY")))
+            .transpose()
+    }
+
+    pub fn add_key(&self, key: &Key) -> Result<()> {
+        disk::write_private(
+            &self.path("keys").join(key.check()),
+            key.export().as_bytes(),
+        )
+    }
+}

@@ -1,0 +1,85 @@
+//! What this clone knows of its Nest. Only Nests writes it, so it can hold the user's approvals.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::json::{read_json, write_json};
+use super::settings::Settings;
+use crate::error::Result;
+use crate::object::random_hex;
+use crate::store::{FORMAT, NestId, Slug};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemoteEntry {
+    pub name: String,
+    pub location: String,
+    /// The user named it. A remote that only a cloned file names is sent nothing.
+    #[serde(default)]
+    pub approved: bool,
+    /// Plain pushes are allowed although anyone can read it.
+    #[serde(default)]
+    pub public: bool,
+    /// It has held this Nest, so if it looks empty, something is wrong.
+    #[serde(default)]
+    pub synced: bool,
+}
+
+impl RemoteEntry {
+    pub fn new(name: &str, location: String, approved: bool) -> Self {
+        Self {
+            name: name.into(),
+            location,
+            approved,
+            public: false,
+            synced: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Config {
+    format: u32,
+    pub nest: NestId,
+    pub name: Slug,
+    /// Pins encryption, so that no remote can turn it off.
+    pub key_check: Option<String>,
+    /// The first is the Nest's remote.
+    pub remotes: Vec<RemoteEntry>,
+    /// Links to the stores that promised content, in the order to ask them.
+    pub sources: Vec<String>,
+    /// Made with `--new`: it does not join another Nest of the same repository.
+    pub standalone: bool,
+    pub auto_push: bool,
+    pub share_prompts: bool,
+    /// Known only to this clone. It names the spool, so that a repository cannot plant one.
+    pub(crate) salt: String,
+    /// The settings last seen, for worktrees that have no `.nests/config.json`.
+    pub(crate) settings: Settings,
+}
+
+impl Config {
+    pub fn new(nest: NestId, name: Slug) -> Self {
+        Self {
+            format: FORMAT,
+            nest,
+            name,
+            key_check: None,
+            remotes: Vec::new(),
+            sources: Vec::new(),
+            standalone: false,
+            auto_push: false,
+            share_prompts: false,
+            salt: random_hex::<8>(),
+            settings: Settings::default(),
+        }
+    }
+
+    pub(crate) fn read(state_dir: &Path) -> Result<Option<Self>> {
+        read_json(&state_dir.join("config.json"))
+    }
+
+    pub(crate) fn write(&self, state_dir: &Path) -> Result<()> {
+        write_json(&state_dir.join("config.json"), self)
+    }
+}

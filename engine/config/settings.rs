@@ -1,0 +1,115 @@
+//! `.nests/config.json`, which people edit and may commit.
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::json::{read_json, write_json};
+use crate::error::Result;
+use crate::git::Checkout;
+use crate::store::{FORMAT, NestId, Slug};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    format: Option<u32>,
+    pub nest: Option<NestId>,
+    pub name: Option<Slug>,
+    pub remote: Option<String>,
+    /// Says that the Nest is encrypted, and with which key, without giving the key away.
+    pub key_check: Option<String>,
+    pub(crate) limits: Limits,
+    pub(crate) checks: Vec<CustomCheck>,
+    /// Files and folders that are carried even if they look like they hold a secret.
+    pub(crate) allow_secrets: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    #[serde(deserialize_with = "whole")]
+    pub file_bytes: u64,
+    #[serde(deserialize_with = "whole")]
+    pub work_bytes: u64,
+    #[serde(deserialize_with = "whole")]
+    pub work_files: usize,
+    #[serde(deserialize_with = "whole")]
+    pub artifact_bytes: u64,
+}
+
+/// A whole number however it is spelled: `1000`, `1000.0`, `1e3` or `"1000"`.
+fn whole<'de, D: Deserializer<'de>, T: TryFrom<u64>>(from: D) -> Result<T, D::Error> {
+    let value = Value::deserialize(from)?;
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok());
+    number
+        .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+        .and_then(|number| T::try_from(number as u64).ok())
+        .ok_or_else(|| {
+            D::Error::custom(format!("expected a whole number with no unit, not {value}"))
+        })
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            file_bytes: 100 << 20,
+            work_bytes: 1 << 30,
+            work_files: 50_000,
+            artifact_bytes: 10 << 30,
+        }
+    }
+}
+
+/// A command of the repository's own that checks all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CustomCheck {
+    pub command: String,
+    pub kind: CheckKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", rename_all = "snake_case")]
+pub(crate) enum CheckKind {
+    Test,
+    Build,
+    /// Less than a build: the code is accepted, and nothing is linked.
+    Compile,
+    Lint,
+    Format,
+    Types,
+}
+
+impl TryFrom<String> for CheckKind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "test" => Ok(Self::Test),
+            "build" => Ok(Self::Build),
+            "compile" => Ok(Self::Compile),
+            "lint" => Ok(Self::Lint),
+            "format" => Ok(Self::Format),
+            "types" => Ok(Self::Types),
+            _ => Err(format!(
+                "unknown kind of check {name:?}, expected test, build, lint, format or types"
+            )),
+        }
+    }
+}
+
+impl Settings {
+    pub fn read(checkout: &Checkout) -> Result<Option<Self>> {
+        read_json(&checkout.root.join(".nests/config.json"))
+    }
+
+    pub(crate) fn write(&self, checkout: &Checkout) -> Result<()> {
+        let settings = Self {
+            format: Some(FORMAT),
+            ..self.clone()
+        };
+        write_json(&checkout.visible_dir()?.join("config.json"), &settings)
+    }
+}

@@ -1,0 +1,11 @@
+//! The user's checkout, and calling the git program in it.
+
+mod checkout;
+mod command;
+mod fingerprint;
+
+pub use checkout::{Checkout, GitRemote};
+pub(crate) use checkout::{DETACHED, visible_dir_in};
+pub use command::git_command;
+pub(crate) use command::{Git, Pipe, Running, nul_separated, nul_terminated};
+pub use fingerprint::Fingerprint;

@@ -1,0 +1,135 @@
+//! Listing what was observed.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use crate::clock::Time;
+use crate::error::Result;
+use crate::evidence::{Finding, Outcome};
+use crate::object::{Batch, Event, Id, Machine, Node, Ref, RepoPath, Snapshot};
+use crate::store::Objects;
+
+/// The newest `limit` events of `snapshots` and `pending`.
+pub(super) fn events(
+    objects: &Objects,
+    snapshots: impl Iterator<Item = Result<Node<Snapshot>>>,
+    pending: Vec<Ref<Event>>,
+    limit: usize,
+) -> Result<Vec<Node<Event>>> {
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
+    let mut add = |found: &mut Vec<Node<Event>>, list: &[Ref<Event>]| {
+        list.iter()
+            .rev()
+            .filter(|event| seen.insert(event.id()))
+            .take(limit)
+            .try_for_each(|event| objects.get(*event).map(|event| found.push(event)))
+    };
+    add(&mut found, &pending)?;
+    for snapshot in snapshots {
+        let snapshot = snapshot?;
+        if found.len() >= limit {
+            found.sort_by_key(|event| std::cmp::Reverse(event.author.time));
+            found.truncate(limit);
+            if found
+                .last()
+                .is_none_or(|oldest| oldest.author.time > snapshot.author.time)
+            {
+                break;
+            }
+        }
+        for batch in batches(objects, &snapshot) {
+            add(&mut found, &batch?.events)?;
+        }
+        if snapshot.parents.iter().any(|parent| !objects.has(*parent)) {
+            // From a bundle: its view holds older events, which its verdicts cite.
+            let view = objects.get(snapshot.view)?;
+            add(&mut found, &[&view.runs[..], &view.recent].concat())?;
+        }
+    }
+    found.sort_by_key(|event| std::cmp::Reverse(event.author.time));
+    found.truncate(limit);
+    Ok(found)
+}
+
+/// A snapshot's own batches of events and claims, newest first.
+pub(super) fn batches<'a>(
+    objects: &'a Objects,
+    snapshot: &Snapshot,
+) -> impl Iterator<Item = Result<Node<Batch>>> + use<'a> {
+    let earlier = |batch: &Result<Node<Batch>>| {
+        Some(objects.get(Ref::new(*batch.as_ref().ok()?.parents.first()?)))
+    };
+    std::iter::successors(snapshot.events.map(|batch| objects.get(batch)), earlier)
+}
+
+#[derive(Serialize)]
+pub struct EventItem {
+    pub id: Id,
+    pub kind: String,
+    pub actor: String,
+    pub(crate) observer: String,
+    /// "here", or the machine that signed it. Only events that can be evidence are signed.
+    pub observed: String,
+    pub time: Time,
+    pub(crate) session: Option<String>,
+    pub command: Option<String>,
+    pub exit_code: Option<i32>,
+    pub interrupted: bool,
+    pub output: Option<String>,
+    pub paths: Vec<RepoPath>,
+    /// Each conclusive check in it, and whether it passed.
+    #[serde(skip)]
+    pub checks: Vec<(String, bool)>,
+}
+
+impl EventItem {
+    pub(crate) fn of(
+        objects: &Objects,
+        event: &Node<Event>,
+        here: Option<Machine>,
+        with_output: bool,
+    ) -> Result<Self> {
+        let command = event.command.as_ref();
+        let findings = command
+            .and_then(|command| command.findings)
+            .map(|findings| objects.text(findings))
+            .transpose()?;
+        let findings: Vec<Finding> = findings
+            .and_then(|json| serde_json::from_str(&json).ok())
+            .unwrap_or_default();
+        let conclusive = findings
+            .into_iter()
+            .filter(|finding| finding.outcome != Outcome::Inconclusive);
+        Ok(Self {
+            id: event.id,
+            kind: event.kind.clone(),
+            actor: event.author.actor.clone(),
+            observer: event.observer.clone(),
+            observed: objects.whereabouts(event.id, here)?,
+            time: event.author.time,
+            session: event.author.session.clone(),
+            command: command
+                .map(|command| objects.text(command.line))
+                .transpose()?,
+            exit_code: command.and_then(|command| command.exit_code),
+            interrupted: command.is_some_and(|command| command.interrupted),
+            output: command
+                .and_then(|command| command.output)
+                .filter(|_| with_output)
+                .map(|output| objects.lazy_text(output))
+                .transpose()?
+                .flatten(),
+            paths: event.paths.clone(),
+            checks: conclusive
+                .map(|finding| (finding.command, finding.outcome == Outcome::Passed))
+                .collect(),
+        })
+    }
+
+    /// With its output, if that is at hand.
+    pub fn load(objects: &Objects, id: Id) -> Result<Self> {
+        Self::of(objects, &objects.get(Ref::new(id))?, None, true)
+    }
+}

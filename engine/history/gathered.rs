@@ -1,0 +1,130 @@
+//! The first half of a snapshot: the work as it is now, and where it stands on its line.
+
+use super::lineage::Lineage;
+use crate::error::Result;
+use crate::git::Checkout;
+use crate::journal::{Standing, State};
+use crate::object::{Oid, RepoPath, Work};
+use crate::secrets::Allowed;
+use crate::store::{Objects, Writer};
+use crate::work::{Rules, Scan, StoredCommits, Unpushed, capture};
+use crate::workspace::Workspace;
+
+/// What a snapshot carries beyond the usual.
+#[derive(Default)]
+pub struct SnapshotOptions {
+    /// Files and folders to carry although they look like they hold a secret.
+    pub allow_secrets: Vec<RepoPath>,
+    /// Carry commits even in a repository that has no git remote.
+    pub with_commits: bool,
+}
+
+pub(super) struct Gathered {
+    pub lineage: Lineage,
+    pub work: Work,
+    /// The work differs from that of the previous snapshot.
+    pub has_worked: bool,
+}
+
+impl Gathered {
+    /// Scans the checkout, and hands the content that is carried to `writer`.
+    pub(super) fn now(
+        workspace: &Workspace,
+        state: &mut State,
+        writer: &mut Writer,
+        options: &SnapshotOptions,
+    ) -> Result<Self> {
+        let checkout = &workspace.checkout;
+        let settings = workspace.settings();
+        let max_commits = settings.limits.work_files;
+        let (scan, unpushed) = std::thread::scope(|scope| {
+            let unpushed =
+                scope.spawn(|| Unpushed::find(checkout, options.with_commits, max_commits));
+            (Scan::new(checkout), crate::joined(unpushed))
+        });
+        let mut scan = scan?;
+        let mut unpushed = unpushed?;
+        let standing = Standing::current(workspace, state)?;
+        let objects = &mut state.objects;
+        let lineage = Lineage::find(objects, standing, &mut scan)?;
+        let previous = lineage
+            .previous()
+            .map(|previous| objects.get(previous.work))
+            .transpose()?;
+        let previous = previous.as_deref();
+
+        // Once asked for, commits keep travelling: the next reader has no other way to get them.
+        if unpushed.is_none() && previous.is_some_and(|work| work.commits.is_some()) {
+            unpushed = Unpushed::find(checkout, true, max_commits)?;
+        }
+        if let Some(unpushed) = &mut unpushed {
+            unpushed.stored = stored_commits(objects, previous)?;
+        }
+        let rules = Rules {
+            limits: settings.limits,
+            secrets: workspace.secrets().clone(),
+            allowed: Allowed::new(&settings.allow_secrets, &options.allow_secrets),
+        };
+        let not_restored = &lineage.standing.mark.unknown;
+        let mut work = capture(
+            &mut scan,
+            writer,
+            &mut objects.draft,
+            &rules,
+            unpushed.as_ref(),
+            not_restored,
+        )?;
+        work.on_default = work.files.is_empty() && is_on_default(checkout, &work)?;
+        Ok(Self {
+            has_worked: differs(previous, &work),
+            lineage,
+            work,
+        })
+    }
+}
+
+/// The commits that `previous` carries, if they can be used again.
+fn stored_commits(objects: &Objects, previous: Option<&Work>) -> Result<Option<StoredCommits>> {
+    let Some((head, commits)) = previous.and_then(|work| work.head.zip(work.commits)) else {
+        return Ok(None);
+    };
+    let stored = objects.get(commits)?.body;
+    let is_whole = !stored
+        .objects
+        .iter()
+        .any(|object| objects.is_purged(&object.content));
+    Ok(is_whole.then_some(StoredCommits {
+        head,
+        bases: stored.bases,
+        commits,
+    }))
+}
+
+fn is_on_default(checkout: &Checkout, work: &Work) -> Result<bool> {
+    if matches!(work.branch.as_deref(), Some("main" | "master")) {
+        return Ok(true);
+    }
+    let (_, tips) = checkout.default_branch()?.unwrap_or_default();
+    for tip in tips {
+        if checkout.git().is_ancestor(work.head, Some(tip))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn differs(previous: Option<&Work>, work: &Work) -> bool {
+    let Some(previous) = previous else {
+        return !work.files.is_empty() || work.commits.is_some();
+    };
+    !previous.tree.same_as(&work.tree)
+        || previous.head != work.head
+        || staged(previous) != staged(work)
+}
+
+fn staged(work: &Work) -> Vec<(&RepoPath, Option<Oid>)> {
+    work.files
+        .iter()
+        .map(|file| (&file.path, file.staged.as_ref().map(|version| version.oid)))
+        .collect()
+}

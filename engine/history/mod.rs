@@ -1,0 +1,183 @@
+//! Lines of work over time: taking snapshots, their views, which handoffs are open, and the log.
+//!
+//! The functions that take only [`Objects`] need no checkout, so a server shows the same as the
+//! command line.
+
+mod events;
+mod gathered;
+mod lineage;
+mod log;
+mod open_handoffs;
+mod reports;
+mod snapshots;
+mod summary;
+mod timeline;
+mod view;
+
+pub use self::events::EventItem;
+pub use self::gathered::SnapshotOptions;
+pub use self::log::{find_snapshot, log};
+pub(crate) use self::open_handoffs::OpenHandoffs;
+pub use self::reports::Reports;
+pub use self::snapshots::{Closed, Snapshots, Taken};
+pub use self::summary::{ChangedFile, Details, Handoff, LogItem, WorkItem, artifact_in};
+pub use self::timeline::{Moment, timeline};
+use self::view::current_view;
+pub(crate) use self::view::{ViewRuns, line_view, prompts};
+use crate::artifacts::ArtifactItem;
+use crate::error::{ErrorKind, Remedy, Result};
+use crate::journal::{Journal, Record, RecordKind, Standing, State, in_force};
+use crate::object::{Artifact, Id, Node, Snapshot, View, Work};
+use crate::store::Draft;
+#[cfg(doc)]
+use crate::store::Objects;
+use crate::work::{FileDiff, Scan, diff_stored};
+use crate::workspace::Workspace;
+
+/// How many snapshots of other lines are searched for an artifact that this line lacks.
+const SEARCHED_FOR_ARTIFACT: usize = 200;
+
+/// Looks back from a checkout. A snapshot is named by a prefix of its id, and `None` names the one
+/// that the context shows first.
+pub struct History<'a> {
+    workspace: &'a Workspace,
+}
+
+impl<'a> History<'a> {
+    pub(crate) fn new(workspace: &'a Workspace) -> Self {
+        Self { workspace }
+    }
+
+    /// The snapshot with this name.
+    pub fn find(&self, name: Option<&str>) -> Result<Node<Snapshot>> {
+        self.find_in(&State::load(self.workspace)?, name)
+    }
+
+    /// Like [`Self::find`], in a state that is loaded already.
+    pub fn find_in(&self, state: &State, name: Option<&str>) -> Result<Node<Snapshot>> {
+        if let Some(prefix) = name {
+            return find_snapshot(&state.objects, prefix);
+        }
+        let standing = Standing::current(self.workspace, state)?;
+        let open = OpenHandoffs::find(self.workspace, state, &standing)?;
+        if let Some(first) = open.here.into_iter().next() {
+            return Ok(first);
+        }
+        if state.store().root().lines.is_empty() && open.elsewhere.is_empty() {
+            let error = ErrorKind::NotFound.error("there is no snapshot yet");
+            return Err(error.with_remedy(Remedy::TakeSnapshot));
+        }
+        let error = ErrorKind::NotFound.error("this branch has no open handoff");
+        Err(error.with_remedy(Remedy::NameSnapshot))
+    }
+
+    /// Makes a snapshot the one that the context shows first, until another is taken or restored.
+    pub fn select(&self, snapshot: Id) -> Result<()> {
+        Journal::of(self.workspace).record(RecordKind::Selected(snapshot), &Draft::default())
+    }
+
+    /// The newest snapshots of every line.
+    pub fn log(&self, limit: usize) -> Result<Vec<LogItem>> {
+        let state = State::load(self.workspace)?;
+        log(&state.objects)
+            .take(limit)
+            .map(|snapshot| LogItem::of(&state.objects, &snapshot?))
+            .collect()
+    }
+
+    /// What one snapshot holds.
+    pub fn show(&self, name: Option<&str>) -> Result<Details> {
+        let state = State::load(self.workspace)?;
+        Details::of(&state.objects, &self.find_in(&state, name)?)
+    }
+
+    /// Newest first, from every line and worktree. Output that only a remote has is fetched if
+    /// `with_output`, and left out if that fails.
+    pub fn events(&self, limit: usize, with_output: bool) -> Result<Vec<EventItem>> {
+        let mut state = State::load(self.workspace)?;
+        let mut records = state.records.clone();
+        for journal in Journal::of_all_worktrees(self.workspace)? {
+            records.extend(in_force(journal.read()?.0, state.store()));
+        }
+        for record in &records {
+            record.add_to(&mut state.objects.draft);
+        }
+        let pending = records.iter().filter_map(Record::event).collect();
+        let found = events::events(&state.objects, log(&state.objects), pending, limit)?;
+        if with_output {
+            let outputs = found
+                .iter()
+                .filter_map(|event| event.command.as_ref()?.output);
+            if let Err(error) = state.fetch(self.workspace, outputs) {
+                self.workspace
+                    .warn(format!("some output is left out: {error}"));
+            }
+        }
+        let here = self.workspace.machine();
+        found
+            .iter()
+            .map(|event| EventItem::of(&state.objects, event, here, with_output))
+            .collect()
+    }
+
+    /// A snapshot's uncommitted changes, or with `to`, the changes from one snapshot to the other.
+    pub fn diff(&self, from: Option<&str>, to: Option<&str>) -> Result<Vec<FileDiff>> {
+        let mut state = State::load(self.workspace)?;
+        let first = self.work(&state, from)?;
+        let second = to.map(|to| self.work(&state, Some(to))).transpose()?;
+        diff_stored(self.workspace, &mut state, &first, second.as_ref())
+    }
+
+    fn work(&self, state: &State, name: Option<&str>) -> Result<Work> {
+        Ok(state.objects.get(self.find_in(state, name)?.work)?.body)
+    }
+
+    fn view(&self, state: &State, at: Option<&str>) -> Result<View> {
+        match at {
+            Some(at) => Ok(state
+                .objects
+                .get(find_snapshot(&state.objects, at)?.view)?
+                .body),
+            None => current_view(self.workspace, state),
+        }
+    }
+
+    /// The artifacts of the current line, or of the snapshot `at`. Newest first.
+    pub fn artifacts(&self, at: Option<&str>) -> Result<Vec<ArtifactItem>> {
+        let state = State::load(self.workspace)?;
+        ArtifactItem::all(&state.objects, &self.view(&state, at)?)
+    }
+
+    /// The artifact `name` of the snapshot `at`; by default the current line's, or else any line's.
+    pub fn artifact(&self, name: &str, at: Option<&str>) -> Result<Artifact> {
+        let state = State::load(self.workspace)?;
+        let objects = &state.objects;
+        if let Some(found) = self.view(&state, at)?.artifacts.get(name) {
+            return Ok(objects.get(*found)?.body);
+        }
+        if at.is_none() {
+            for snapshot in log(objects).take(SEARCHED_FOR_ARTIFACT) {
+                if let Some(found) = artifact_in(objects, &snapshot?.body, name)? {
+                    return Ok(found);
+                }
+            }
+        }
+        let error = ErrorKind::NotFound.error(format!("there is no artifact named {name:?}"));
+        Err(error.with_remedy(Remedy::ListArtifacts))
+    }
+
+    /// Whether the checkout has changes, events or claims that no snapshot holds.
+    pub fn has_unsaved_work(&self, state: &State) -> Result<bool> {
+        let standing = Standing::current(self.workspace, state)?;
+        if standing.has_news() {
+            return Ok(true);
+        }
+        let tree = Scan::new(&self.workspace.checkout)?.state()?;
+        for snapshot in standing.checkpoint.iter().chain(&standing.basis) {
+            if state.objects.get(snapshot.work)?.tree.same_as(&tree) {
+                return Ok(false);
+            }
+        }
+        Ok(!tree.changes.is_empty())
+    }
+}

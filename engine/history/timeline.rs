@@ -1,0 +1,66 @@
+//! Snapshots, events and claims in one order of time.
+
+use super::events::{EventItem, batches, events};
+use super::log::log;
+use super::summary::LogItem;
+use super::view::said;
+use crate::clock::Time;
+use crate::error::Result;
+use crate::object::{Node, Snapshot};
+use crate::store::Objects;
+
+pub enum Moment {
+    Snapshot(LogItem),
+    Event(EventItem),
+    Claim {
+        text: String,
+        actor: String,
+        time: Time,
+    },
+}
+
+impl Moment {
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Snapshot(LogItem { time, .. })
+            | Self::Event(EventItem { time, .. })
+            | Self::Claim { time, .. } => *time,
+        }
+    }
+}
+
+/// The newest `limit` moments of one snapshot and its view, or with `None`, of the whole Nest.
+pub fn timeline(
+    objects: &Objects,
+    only: Option<&Node<Snapshot>>,
+    limit: usize,
+) -> Result<Vec<Moment>> {
+    let snapshots: Vec<_> = only.map_or_else(
+        || log(objects).take(limit).collect::<Result<_>>(),
+        |only| Ok(vec![only.clone()]),
+    )?;
+    let view = only.map(|only| objects.get(only.view)).transpose()?;
+    let older = view
+        .map(|view| [&view.runs[..], &view.recent].concat())
+        .unwrap_or_default();
+    let mut moments = Vec::new();
+    for event in events(objects, snapshots.iter().cloned().map(Ok), older, limit)? {
+        moments.push(Moment::Event(EventItem::of(objects, &event, None, false)?));
+    }
+    for snapshot in &snapshots {
+        moments.push(Moment::Snapshot(LogItem::of(objects, snapshot)?));
+        for batch in batches(objects, snapshot).take(limit) {
+            for claim in &batch?.claims {
+                let said = said(objects, *claim)?;
+                moments.push(Moment::Claim {
+                    text: said.text,
+                    actor: said.author.actor,
+                    time: said.author.time,
+                });
+            }
+        }
+    }
+    moments.sort_by_key(|moment| std::cmp::Reverse(moment.time()));
+    moments.truncate(limit);
+    Ok(moments)
+}

@@ -1,0 +1,172 @@
+//! Views: what a line has claimed, run and attached so far. Each is built from earlier ones, and kept
+//! bounded so that reading it never gets slower.
+
+mod current;
+mod next;
+mod runs;
+
+use std::collections::HashSet;
+
+pub(super) use self::current::current_view;
+pub(crate) use self::current::line_view;
+pub(super) use self::next::NextView;
+pub(crate) use self::runs::ViewRuns;
+pub(super) use self::runs::said;
+use crate::error::Result;
+use crate::evidence::{Outcome, Run};
+use crate::journal::{Record, RecordKind};
+use crate::object::{
+    Artifact, Claim, ClaimSource, Event, Node, Ref, Snapshot, TextId, TreeState, View,
+};
+use crate::store::Objects;
+
+const PROMPTS: usize = 4;
+const RECENT: usize = 30;
+const TREES: usize = 8;
+const RUNS: usize = 48;
+const CLAIMS: usize = 48;
+const LAST_MESSAGES: usize = 3;
+const LINGERING: usize = 12;
+
+fn extend_unique<T>(list: &mut Vec<Ref<T>>, more: Vec<Ref<T>>) {
+    let known: HashSet<_> = list.iter().map(Ref::id).collect();
+    list.extend(more.into_iter().filter(|item| !known.contains(&item.id())));
+}
+
+impl View {
+    /// Takes over what a later view observed and attached. Claims are the caller's business.
+    fn absorb(&mut self, later: Self) {
+        extend_unique(&mut self.runs, later.runs);
+        extend_unique(&mut self.recent, later.recent);
+        self.artifacts.extend(later.artifacts);
+        if !later.task.is_empty() {
+            self.task = later.task;
+        }
+        if !later.memory.is_empty() {
+            self.memory = later.memory;
+        }
+    }
+
+    fn add_claims(&mut self, claims: Vec<Ref<Claim>>) {
+        extend_unique(&mut self.claims, claims);
+    }
+
+    fn add_records(&mut self, objects: &Objects, records: &[Record]) -> Result<()> {
+        for record in records {
+            match record.kind {
+                RecordKind::Claim(id) => self.claims.push(Ref::new(id)),
+                RecordKind::Artifact(id) => {
+                    self.artifacts.insert(
+                        objects.get(Ref::<Artifact>::new(id))?.body.name,
+                        Ref::new(id),
+                    );
+                }
+                RecordKind::Event(id) => {
+                    let event = Ref::<Event>::new(id);
+                    let command = objects.get(event)?.body.command;
+                    if command.is_some_and(|command| command.findings.is_some()) {
+                        self.runs.push(event);
+                    }
+                    self.recent.push(event);
+                }
+                _ => {}
+            }
+        }
+        self.recent
+            .drain(..self.recent.len().saturating_sub(RECENT));
+        Ok(())
+    }
+
+    /// Returns the claims that made way.
+    fn drop_surplus_claims(&mut self, objects: &Objects) -> Result<Vec<Ref<Claim>>> {
+        let mut kept = Vec::new();
+        let mut dropped = Vec::new();
+        let mut messages = 0;
+        for claim in self.claims.drain(..).rev() {
+            let is_message = objects.get(claim)?.source == ClaimSource::LastMessage;
+            messages += usize::from(is_message);
+            if kept.len() < CLAIMS && (!is_message || messages <= LAST_MESSAGES) {
+                kept.push(claim)
+            } else {
+                dropped.push(claim)
+            }
+        }
+        self.claims = kept.into_iter().rev().collect();
+        Ok(dropped.into_iter().rev().collect())
+    }
+
+    fn add_lingering(&mut self, claim: Ref<Claim>) {
+        self.lingering.push(claim);
+        self.lingering
+            .drain(..self.lingering.len().saturating_sub(LINGERING));
+    }
+
+    /// Keeps the newest runs of each check on the most recent trees. A failure goes only with its
+    /// whole tree or when it was overturned, so that dropping a run never makes a claim true.
+    fn keep_runs(&mut self, loaded: &mut ViewRuns, current: &TreeState) {
+        let runs = std::mem::take(&mut loaded.runs);
+        let mut trees: Vec<&TreeState> = vec![current];
+        let mut kept: Vec<usize> = Vec::new();
+        for (index, run) in runs.iter().enumerate().rev() {
+            if let Some(tree) = run.trees.last().filter(|tree| {
+                trees.len() < TREES && !trees.iter().any(|known| known.same_as(tree))
+            }) {
+                trees.push(tree);
+            }
+            let is_recent = run.trees.is_empty() || trees.iter().any(|tree| run.ran_on(tree));
+            let has_room =
+                kept.len() < RUNS || (run.failed && !run.trees.is_empty() && kept.len() < 4 * RUNS);
+            if is_recent && has_room && !kept.iter().any(|later| repeats(&runs[*later], run)) {
+                kept.push(index);
+            }
+        }
+        loaded.runs = runs
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| kept.contains(index))
+            .map(|(_, run)| run)
+            .collect();
+        self.runs = loaded.runs.iter().map(|run| Ref::new(run.event)).collect();
+    }
+}
+
+/// Whether `later` ran the same checks on the same trees, and shows no less.
+fn repeats(later: &Run, earlier: &Run) -> bool {
+    let (Some(new), Some(old)) = (&later.findings, &earlier.findings) else {
+        return false;
+    };
+    earlier.trees.iter().all(|tree| later.ran_on(tree))
+        && old.iter().all(|old| {
+            new.iter().any(|new| {
+                let says_as_much = new.outcome != Outcome::Inconclusive && !new.unseen
+                    || old.outcome == Outcome::Inconclusive && !old.alarming;
+                new.command == old.command && new.folder == old.folder && says_as_much
+            })
+        })
+}
+
+/// The claims of a checkpoint that its parents did not already have.
+fn claims_since_parents(objects: &Objects, checkpoint: &Node<Snapshot>) -> Result<Vec<Ref<Claim>>> {
+    let mut claims = objects.get(checkpoint.view)?.body.claims;
+    for parent in &checkpoint.parents {
+        if let Some(parent) = objects.find::<Snapshot>(*parent)? {
+            let older = objects.get(parent.view)?.body.claims;
+            claims.retain(|claim| !older.contains(claim));
+        }
+    }
+    Ok(claims)
+}
+
+/// The first prompt, which usually sets the task, and the latest ones.
+pub(crate) fn prompts(records: &[Record]) -> Vec<TextId> {
+    let mut all = Vec::new();
+    for record in records {
+        if let RecordKind::Prompt(id) = record.kind {
+            all.push(TextId(id));
+        }
+    }
+    if all.len() > PROMPTS {
+        all.drain(1..=all.len() - PROMPTS);
+    }
+    all
+}

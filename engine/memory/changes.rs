@@ -1,0 +1,200 @@
+//! Who wrote what and when, and taking a change back.
+
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashSet};
+
+use serde::Serialize;
+
+use super::markdown::blocks;
+use super::merge::{merge_files, merged};
+use super::{Files, Memory, text_of};
+use crate::clock::Time;
+use crate::error::{ErrorKind, Result};
+use crate::object::{Id, MemoryChange, Node, Ref};
+
+#[derive(Serialize)]
+pub struct Change {
+    pub id: Id,
+    pub actor: String,
+    pub time: Time,
+    pub action: String,
+    pub files: Vec<String>,
+    pub entries: Vec<EntryChange>,
+}
+
+#[derive(Serialize)]
+pub struct EntryChange {
+    pub id: String,
+    /// `added`, `changed` or `removed`.
+    pub change: &'static str,
+    pub text: String,
+}
+
+impl Memory<'_> {
+    /// Newest first. With `entry`, only the changes to the entry whose id begins so.
+    pub fn history(&mut self, entry: Option<&str>, limit: usize) -> Result<Vec<Change>> {
+        let prefix = entry.map(|prefix| prefix.trim().to_lowercase());
+        let is_wanted = |change: &Change| {
+            prefix.as_ref().is_none_or(|prefix| {
+                change
+                    .entries
+                    .iter()
+                    .any(|entry| entry.id.starts_with(prefix))
+            })
+        };
+        self.changes(|_| true, is_wanted, limit)
+    }
+
+    /// The ids of the entries that `action` ever added, unless that was reverted. Repeating the action
+    /// must not bring back those that were corrected, moved or forgotten since.
+    pub(super) fn ever_added_by(&mut self, action: &str) -> Result<HashSet<String>> {
+        let mut ids = HashSet::new();
+        for change in self
+            .changes(
+                |done| done == action || done == "revert",
+                |_| true,
+                usize::MAX,
+            )?
+            .into_iter()
+            .rev()
+        {
+            for entry in change.entries {
+                match (change.action == action, entry.change) {
+                    (true, "added") => ids.insert(entry.id),
+                    (false, "removed") => ids.remove(&entry.id),
+                    _ => false,
+                };
+            }
+        }
+        Ok(ids)
+    }
+
+    fn changes(
+        &mut self,
+        of_action: impl Fn(&str) -> bool,
+        is_wanted: impl Fn(&Change) -> bool,
+        limit: usize,
+    ) -> Result<Vec<Change>> {
+        let mut next: BinaryHeap<_> = self
+            .objects
+            .store
+            .root()
+            .memory
+            .iter()
+            .map(|(id, tip)| (tip.order, *id))
+            .collect();
+        let (mut seen, mut found) = (HashSet::new(), Vec::new());
+        while let Some((_, id)) = next.pop().filter(|_| found.len() < limit) {
+            let node = self.objects.get(Ref::<MemoryChange>::new(id))?;
+            for parent in node.parents.iter().filter(|parent| seen.insert(**parent)) {
+                next.extend(
+                    self.objects
+                        .store
+                        .lineage(*parent)
+                        .map(|lineage| (lineage.order, *parent)),
+                );
+            }
+            // A merge says nothing that its parents did not.
+            if node.action != "merge" && of_action(&node.action) {
+                let before = merged(&mut self.objects, &node.parents, 0)?;
+                let change = self.describe(&node, &before)?;
+                found.extend((is_wanted(&change) && !change.files.is_empty()).then_some(change));
+            }
+        }
+        Ok(found)
+    }
+
+    fn describe(&self, node: &Node<MemoryChange>, before: &Files) -> Result<Change> {
+        let paths = before
+            .keys()
+            .chain(node.files.keys())
+            .collect::<BTreeSet<_>>();
+        let (mut files, mut sides) = (Vec::new(), [BTreeMap::new(), BTreeMap::new()]);
+        for path in paths
+            .into_iter()
+            .filter(|path| before.get(*path) != node.files.get(*path))
+        {
+            let texts = [
+                text_of(&self.objects, before.get(path).copied())?,
+                text_of(&self.objects, node.files.get(path).copied())?,
+            ];
+            files.extend((texts[0] != texts[1] || texts[0].is_empty()).then(|| path.clone()));
+            for (side, text) in sides.iter_mut().zip(&texts) {
+                side.extend(
+                    blocks(text)
+                        .iter()
+                        .filter(|block| block.is_entry())
+                        .map(|block| {
+                            (
+                                block.id(),
+                                (
+                                    block.text().into_owned(),
+                                    (path, block.raw.trim_end().to_owned()),
+                                ),
+                            )
+                        }),
+                );
+            }
+        }
+        let [old, new] = &sides;
+        let describe = |id: &String| {
+            let (change, (text, _)) = match (old.get(id), new.get(id)) {
+                (None, Some(new)) => ("added", new),
+                (Some(old), None) => ("removed", old),
+                (old, new) => ("changed", new.filter(|_| old != new)?),
+            };
+            Some(EntryChange {
+                id: id.clone(),
+                change,
+                text: text.clone(),
+            })
+        };
+        let entries = old
+            .keys()
+            .chain(new.keys())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(describe)
+            .collect();
+        Ok(Change {
+            id: node.id,
+            actor: node.author.actor.clone(),
+            time: node.author.time,
+            action: node.action.clone(),
+            files,
+            entries,
+        })
+    }
+
+    /// Takes one change back and keeps all later ones. `None` if no change's id begins with `prefix`.
+    pub fn revert(&mut self, prefix: &str) -> Result<Option<Change>> {
+        let ids = if prefix.trim().is_empty() {
+            BTreeSet::new()
+        } else {
+            self.objects.store.ids_with_prefix(prefix.trim())
+        };
+        let mut found = ids
+            .into_iter()
+            .filter_map(|id| self.objects.get(Ref::<MemoryChange>::new(id)).ok());
+        let Some(node) = found.next() else {
+            return Ok(None);
+        };
+        if found.next().is_some() {
+            return Err(ErrorKind::Ambiguous
+                .error(format!("{prefix} begins the id of several changes"))
+                .with_hint("Give more of the id."));
+        }
+        let before = merged(&mut self.objects, &node.parents, 0)?;
+        if before.iter().any(|(path, text)| {
+            self.objects.store.is_purged(text.0) && node.files.get(path) != Some(text)
+        }) {
+            return Err(ErrorKind::Refused
+                .error("the version before that change was purged")
+                .with_hint("Edit the entry instead."));
+        }
+        let files = merge_files(&mut self.objects, &node.files, &self.files, &before)?;
+        if files != self.files {
+            self.commit("revert", files)?;
+        }
+        self.describe(&node, &before).map(Some)
+    }
+}

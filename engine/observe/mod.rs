@@ -1,0 +1,265 @@
+//! Recording what was observed. An ordinary command costs one append: no store, and no git process.
+
+mod parked;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use self::parked::Parked;
+use crate::disk;
+use crate::error::Result;
+use crate::evidence::{Observation, Outcome, findings, shape_of};
+use crate::git::Checkout;
+use crate::journal::{Journal, RecordKind};
+use crate::object::{Command, Event, Id, RepoPath, TreeState, from_cbor, random, to_cbor};
+use crate::secrets::{OutputBuffer, Recorded};
+use crate::store::Draft;
+use crate::text::{plain, without_context};
+use crate::work::{Scan, differences};
+use crate::workspace::Workspace;
+
+const MAX_LINE: usize = 16 << 10;
+const MAX_PROMPT: usize = 8 << 10;
+const MAX_EDITED_PATHS: usize = 200;
+
+/// The tree, and the folder, that a command started in.
+#[derive(Serialize, Deserialize)]
+pub struct Before {
+    tree: TreeState,
+    folder: RepoPath,
+}
+
+/// A command that has ended, as its observer saw it.
+#[derive(Default)]
+pub struct CommandSeen {
+    /// The shell line.
+    pub line: String,
+    /// `None` if it was not observed. It is never guessed.
+    pub exit_code: Option<i32>,
+    /// A signal or the harness stopped it.
+    pub interrupted: bool,
+    /// Its stdout and stderr together.
+    pub output: OutputBuffer,
+    /// The harness dropped the end of the output.
+    pub lost_end: bool,
+    /// It went on in the background, so the tree after it is not known.
+    pub detached: bool,
+    /// Without it, the run cannot be evidence.
+    pub before: Option<Before>,
+}
+
+/// Records commands, edits and prompts in the journal. Where a method takes an `observer`, that is
+/// `run` or the name of a harness.
+pub struct Observer<'a> {
+    workspace: &'a Workspace,
+}
+
+impl<'a> Observer<'a> {
+    pub(crate) fn new(workspace: &'a Workspace) -> Self {
+        Self { workspace }
+    }
+
+    fn parked(&self) -> Parked {
+        Parked::in_worktree(&self.workspace.checkout)
+    }
+
+    /// Scans the tree that a command is about to run on.
+    pub fn before_command(&self) -> Result<Before> {
+        let checkout = &self.workspace.checkout;
+        Ok(Before {
+            tree: Scan::new(checkout)?.state()?,
+            folder: RepoPath::new(checkout.folder()),
+        })
+    }
+
+    /// For a harness's before-hook: if `line` holds a check, notes the tree until `call` finishes.
+    pub fn park_before(&self, call: &str, line: &str) -> Result<()> {
+        if !shape_of(line, &self.workspace.settings().checks).has_check {
+            return Ok(());
+        }
+        // A scan that fails must not leave an older one in its place.
+        disk::remove(&self.parked().file(call))?;
+        self.parked().put(call, &to_cbor(&self.before_command()?))
+    }
+
+    /// What [`Self::park_before`] noted for `call`, once.
+    pub fn take_before(&self, call: &str) -> Option<Before> {
+        from_cbor(&self.parked().take(call).ok()??).ok()
+    }
+
+    /// Keeps the line of a command that went into the background, since its end names only `call`.
+    pub fn park_background(&self, call: &str, line: &str) -> Result<()> {
+        let secrets = self.workspace.secrets().clone().learn_from(line);
+        let line = secrets.redact_start(&plain(line), MAX_LINE);
+        disk::write(
+            &self.parked().file(&format!("background {call}")),
+            line.as_bytes(),
+        )
+    }
+
+    /// Records the end of the command that [`Self::park_background`] kept, if there is one.
+    pub fn record_background_end(
+        &self,
+        observer: &str,
+        call: &str,
+        exit_code: Option<i32>,
+    ) -> Result<()> {
+        let Some(line) = self.parked().take(&format!("background {call}"))? else {
+            return Ok(());
+        };
+        let seen = CommandSeen {
+            line: disk::decode(&line),
+            exit_code,
+            detached: true,
+            ..CommandSeen::default()
+        };
+        self.record_command(observer, seen).map(drop)
+    }
+
+    /// Forgets the scans of commands that never finished.
+    pub(crate) fn sweep_parked(&self) {
+        self.parked().sweep();
+    }
+
+    /// Returns the event, or `None` for a hook's sight of Nests itself.
+    pub fn record_command(&self, observer: &str, seen: CommandSeen) -> Result<Option<Id>> {
+        let by_hook = observer != "run";
+        let custom = &self.workspace.settings().checks;
+        let shape = shape_of(&seen.line, custom);
+        if by_hook && shape.only_nests && seen.exit_code != Some(127) {
+            return Ok(None);
+        }
+        let mut checkout = self.workspace.checkout.clone();
+        if let Some(before) = &seen.before {
+            checkout.cwd = before.folder.under(&checkout.root);
+        }
+        let secrets = self.workspace.secrets().clone().learn_from(&seen.line);
+        let line = secrets.redact_start(&plain(&seen.line), MAX_LINE);
+        let failed = seen.exit_code.is_some_and(|code| code != 0);
+        // Agents print private files all day, so other output is not even looked at.
+        let keeps_output = !by_hook || shape.has_check || failed;
+        let output = if keeps_output {
+            seen.output.record(&secrets)
+        } else {
+            Recorded {
+                text: String::new(),
+                cut: false,
+            }
+        };
+
+        let mut trees = None;
+        if let Some(before) = seen.before
+            && !seen.detached
+            && let Ok(after) = self.before_command()
+        {
+            trees = Some([before.tree, after.tree]);
+        }
+        let changed = match &trees {
+            Some([before, after]) => changed_while_running(&checkout, before, after),
+            None if seen.detached => Err("it ran in the background"),
+            None => Err("the tree was not scanned before it ran"),
+        };
+        let mut found = Vec::new();
+        if shape.has_check || trees.is_some() {
+            found = findings(&Observation {
+                checkout: &checkout,
+                line: &line,
+                exit_code: seen.exit_code,
+                interrupted: seen.interrupted,
+                output: &output,
+                lost_end: seen.lost_end,
+                changed,
+                custom,
+            });
+        }
+
+        let mut draft = Draft::default();
+        let stores_output = keeps_output && !(by_hook && shape.calls_nests);
+        let command = Command {
+            line: draft.text(&line),
+            folder: checkout.folder(),
+            exit_code: seen.exit_code,
+            interrupted: seen.interrupted,
+            output: stores_output.then(|| draft.lazy_text(&without_context(&output.text))),
+            findings: serde_json::to_string(&found)
+                .ok()
+                .filter(|_| !found.is_empty())
+                .map(|json| draft.text(&json)),
+            failed: found
+                .iter()
+                .any(|finding| finding.outcome == Outcome::Failed || finding.alarming),
+            before: trees.as_ref().map(|[before, _]| draft.node(&[], before)),
+            after: trees.as_ref().map(|[_, after]| draft.node(&[], after)),
+        };
+        self.record_event(draft, "command", observer, Some(command), Vec::new())
+            .map(Some)
+    }
+
+    /// Records that files were edited. Paths outside the checkout are left out.
+    pub fn record_edit(&self, observer: &str, paths: &[PathBuf]) -> Result<()> {
+        let paths: Vec<_> = paths
+            .iter()
+            .filter(|path| !path.as_os_str().is_empty())
+            .filter_map(|path| self.workspace.checkout.relative(path))
+            .filter(RepoPath::is_safe)
+            .take(MAX_EDITED_PATHS)
+            .collect();
+        if !paths.is_empty() {
+            self.record_event(Draft::default(), "edit", observer, None, paths)?;
+        }
+        Ok(())
+    }
+
+    fn record_event(
+        &self,
+        mut draft: Draft,
+        kind: &str,
+        observer: &str,
+        command: Option<Command>,
+        paths: Vec<RepoPath>,
+    ) -> Result<Id> {
+        let event = Event {
+            author: self.workspace.author(),
+            kind: kind.into(),
+            observer: observer.into(),
+            nonce: random(),
+            command,
+            paths,
+        };
+        let id = draft.node(&[], &event).id();
+        Journal::of(self.workspace).record(RecordKind::Event(id), &draft)?;
+        Ok(id)
+    }
+
+    /// Records the start of what the user typed.
+    pub fn record_prompt(&self, prompt: &str) -> Result<()> {
+        let text = self.recordable_start(prompt, MAX_PROMPT);
+        if text.is_empty() {
+            return Ok(());
+        }
+        let mut draft = Draft::default();
+        Journal::of(self.workspace).record(RecordKind::Prompt(draft.text(&text).0), &draft)
+    }
+
+    /// About `max` bytes of what a harness passed on, redacted. Far more is not even read.
+    pub(crate) fn recordable_start(&self, text: &str, max: usize) -> String {
+        let start = &text[..text.floor_char_boundary(16 * max)];
+        let secrets = self.workspace.secrets();
+        secrets.redact_start(without_context(&plain(start)).trim(), max)
+    }
+}
+
+/// The paths that changed, or an error if they cannot all be named.
+fn changed_while_running(
+    checkout: &Checkout,
+    before: &TreeState,
+    after: &TreeState,
+) -> Result<Vec<RepoPath>, &'static str> {
+    let paths = differences(Some(&checkout.git()), before, after);
+    let may_name_too_few = before.changes.len().max(after.changes.len()) >= Scan::NAMED_CHANGES;
+    if paths.is_empty() != before.same_as(after) || (may_name_too_few && !paths.is_empty()) {
+        return Err("the tree changed while it ran");
+    }
+    Ok(paths)
+}

@@ -1,0 +1,230 @@
+//! Which files differ in a snapshot, or between two, with both versions of each.
+
+mod hunks;
+mod patch;
+mod states;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bstr::ByteSlice as _;
+
+pub use self::hunks::{DiffLine, Hunk};
+use self::hunks::{hunks, is_binary};
+pub(crate) use self::patch::write_hunks;
+use self::patch::write_patch;
+pub(crate) use self::states::differences;
+use super::import::{Quarantine, import_commits};
+use super::scan::Scan;
+use crate::error::{ErrorKind, Remedy, Result};
+use crate::git::Git;
+use crate::journal::State;
+use crate::object::{ChunkId, FileChange, GitKind, Mode, RepoPath, Version, Work};
+use crate::store::Objects;
+use crate::work::hashing::Algorithm;
+use crate::work::trees::{TreeEntry, Trees};
+use crate::workspace::Workspace;
+
+pub struct FileDiff {
+    pub path: RepoPath,
+    old: Option<Side>,
+    new: Option<Side>,
+}
+
+struct Side {
+    entry: TreeEntry,
+    /// `None` if it was purged, or too large to carry or to load.
+    bytes: Option<Vec<u8>>,
+}
+
+/// The chunks that diffing or restoring `work` reads.
+pub fn chunks_for_diff(work: &Work) -> Vec<ChunkId> {
+    let versions = work
+        .files
+        .iter()
+        .flat_map(|file| [&file.base, &file.disk])
+        .flatten();
+    versions
+        .filter_map(|version| version.content.as_ref())
+        .flat_map(|content| content.chunks.clone())
+        .collect()
+}
+
+/// The uncommitted changes of `first`, or with `second`, the changes from one to the other. It fetches
+/// what only a remote has.
+pub(crate) fn diff_stored(
+    workspace: &Workspace,
+    state: &mut State,
+    first: &Work,
+    second: Option<&Work>,
+) -> Result<Vec<FileDiff>> {
+    state.fetch(workspace, chunks_for_diff(first))?;
+    let Some(second) = second else {
+        return diff_of(&state.objects, first, u64::MAX).collect();
+    };
+    state.fetch(workspace, chunks_for_diff(second))?;
+    let quarantine = Quarantine::new(&workspace.checkout)?;
+    if first.head != second.head {
+        let scan = Scan::new(&workspace.checkout)?;
+        for work in [first, second] {
+            import_commits(workspace, state, &scan, &quarantine.git, work, false)?;
+        }
+    }
+    between(&quarantine.git, &state.objects, first, second)
+}
+
+fn side(objects: &Objects, version: &Version, max_bytes: u64) -> Result<Side> {
+    let content = version
+        .content
+        .as_ref()
+        .filter(|content| content.size <= max_bytes && !objects.is_purged(content));
+    let mut bytes = content
+        .map(|content| objects.content(content))
+        .transpose()?;
+    let mut entry = version.entry();
+    let id_of = |bytes: &[u8]| Algorithm::of(version.oid).hash(GitKind::Blob, bytes);
+    if version.mode == Mode::Submodule {
+        bytes = Some(format!("Subproject commit {}\n", version.oid).into_bytes());
+    } else if let Some(raw) = bytes
+        .as_mut()
+        .filter(|raw| version.raw && id_of(raw) != version.oid)
+    {
+        // A patch is written in the line ends that git stores.
+        match raw.replace("\r\n", "\n") {
+            stored if id_of(&stored) == version.oid => *raw = stored,
+            _ => entry.oid = id_of(raw),
+        }
+    }
+    Ok(Side { entry, bytes })
+}
+
+/// A snapshot's uncommitted changes, one file at a time. It needs no git repository.
+pub fn diff_of<'a>(
+    objects: &'a Objects,
+    work: &'a Work,
+    max_bytes: u64,
+) -> impl Iterator<Item = Result<FileDiff>> + 'a {
+    let changed = work.files.iter().filter(|file| {
+        file.base.as_ref().map(Version::entry) != file.disk.as_ref().map(Version::entry)
+    });
+    changed.map(move |file| {
+        let load = |version: &Option<Version>| {
+            version
+                .as_ref()
+                .map(|version| side(objects, version, max_bytes))
+                .transpose()
+        };
+        Ok(FileDiff {
+            path: file.path.clone(),
+            old: load(&file.base)?,
+            new: load(&file.disk)?,
+        })
+    })
+}
+
+/// The changes from one snapshot's files to another's. `git` must see the commits of both.
+fn between(git: &Git, objects: &Objects, from: &Work, to: &Work) -> Result<Vec<FileDiff>> {
+    let [old, new] = [from, to].map(|work| {
+        work.files
+            .iter()
+            .map(|file| (&file.path, file))
+            .collect::<BTreeMap<_, _>>()
+    });
+    let moved = git.changed_between(from.head, to.head)?;
+    let mut trees = Trees::new(git)?;
+    let mut diffs = Vec::new();
+    for path in moved
+        .iter()
+        .chain(old.keys().copied())
+        .chain(new.keys().copied())
+        .collect::<BTreeSet<_>>()
+    {
+        let unknown =
+            |work: &Work, files: &BTreeMap<_, _>| !files.contains_key(path) && work.skips(path);
+        if unknown(from, &old) || unknown(to, &new) {
+            continue;
+        }
+        let mut load = |work: &Work, own: Option<&&FileChange>, other: Option<&&FileChange>| {
+            let carried = own.map(|file| &file.disk).or(other
+                .filter(|_| from.head == to.head)
+                .map(|file| &file.base));
+            match carried {
+                Some(version) => version
+                    .as_ref()
+                    .map(|version| side(objects, version, u64::MAX))
+                    .transpose(),
+                None => match trees.file(work.head, path)? {
+                    Some(entry) if entry.mode != Mode::Submodule => Ok(Some(Side {
+                        entry,
+                        bytes: Some(trees.blob(entry.oid)?),
+                    })),
+                    entry => entry
+                        .map(|entry| side(objects, &entry.in_git(), 0))
+                        .transpose(),
+                },
+            }
+        };
+        let diff = FileDiff {
+            path: path.clone(),
+            old: load(from, old.get(path), new.get(path))?,
+            new: load(to, new.get(path), old.get(path))?,
+        };
+        if diff.old.as_ref().map(|side| side.entry) != diff.new.as_ref().map(|side| side.entry) {
+            diffs.push(diff);
+        }
+    }
+    Ok(diffs)
+}
+
+impl FileDiff {
+    pub fn status(&self) -> &'static str {
+        match (&self.old, &self.new) {
+            (None, _) => "added",
+            (_, None) => "deleted",
+            _ => "modified",
+        }
+    }
+
+    fn contents(&self) -> Option<[&[u8]; 2]> {
+        let [old, new] = [&self.old, &self.new].map(|side| {
+            side.as_ref()
+                .map_or(Some(&[][..]), |side| side.bytes.as_deref())
+        });
+        Some([old?, new?])
+    }
+
+    pub fn is_available(&self) -> bool {
+        self.contents().is_some()
+    }
+
+    /// `None` for a binary file, or one whose content is not available.
+    pub fn hunks(&self) -> Option<Vec<Hunk<'_>>> {
+        self.contents()
+            .filter(|sides| !sides.iter().any(|bytes| is_binary(bytes)))
+            .map(|[old, new]| hunks(old, new))
+    }
+
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        let unavailable = || {
+            let error = ErrorKind::NotFound.error(format!(
+                "the content of {} was purged, or was too large to carry",
+                self.path
+            ));
+            error.with_remedy(Remedy::ShowSnapshot)
+        };
+        let [old, new] = self.contents().ok_or_else(unavailable)?;
+        let [old, new] = [(&self.old, old), (&self.new, new)]
+            .map(|(side, bytes)| side.as_ref().map(|side| (side.entry, bytes)));
+        let mut patch = Vec::new();
+        match (old, new) {
+            // Git writes a change of type as a deletion and a creation.
+            (Some((a, _)), Some((b, _)))
+                if a.mode != b.mode && !(a.mode.is_regular() && b.mode.is_regular()) =>
+            {
+                write_patch(&mut patch, &self.path, old, None);
+                write_patch(&mut patch, &self.path, None, new);
+            }
+            _ => write_patch(&mut patch, &self.path, old, new),
+        }
+        Ok(patch)
+    }
+}

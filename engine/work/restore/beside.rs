@@ -1,0 +1,111 @@
+//! Restoring into a new worktree, beside a checkout that is left as it is.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use super::Restored;
+use crate::disk;
+use crate::error::{ErrorKind, Result};
+use crate::git::{Checkout, Git};
+use crate::journal::{Journal, Mark, RecordKind, State};
+use crate::object::{Id, Node, Snapshot, Work};
+use crate::store::Draft;
+use crate::work::import::import_commits;
+use crate::work::scan::Scan;
+use crate::workspace::Workspace;
+
+/// Makes the worktree, and removes it again if `fill` fails. `fill` is told whether it must detach
+/// HEAD, because the snapshot's branch is taken.
+pub(super) fn restore(
+    workspace: &Workspace,
+    snapshot: &Node<Snapshot>,
+    folder: &Path,
+    dry_run: bool,
+    fill: impl FnOnce(&Workspace, bool) -> Result<Restored>,
+) -> Result<Restored> {
+    if folder.is_file() || !disk::names_in(folder)?.is_empty() {
+        let error = ErrorKind::Refused.error(format!("{} already exists", folder.display()));
+        return Err(error.with_hint("Name a new folder."));
+    }
+    let mut state = State::load(workspace)?;
+    let work = state.objects.get(snapshot.work)?.body;
+    let Some(head) = work.head else {
+        let error =
+            ErrorKind::Refused.error("a worktree needs a commit, and the snapshot has none");
+        return Err(error.with_hint("Restore it in a new clone."));
+    };
+    if dry_run {
+        return Ok(preview(snapshot.id, work, folder));
+    }
+    let git = workspace.checkout.git().sheltered();
+    let scan = Scan::new(&workspace.checkout)?;
+    import_commits(workspace, &mut state, &scan, &git, &work, true)?;
+    // It starts from a pushed commit, so that carried commits pass the same checks as elsewhere.
+    let carried = work
+        .commits
+        .map(|commits| state.objects.get(commits))
+        .transpose()?;
+    let start = carried.and_then(|commits| commits.bases.first().copied());
+    let is_all_carried = work.commits.is_some() && start.is_none();
+    let detach = work.branch.as_ref().is_some_and(|branch| {
+        git.resolve(&format!("refs/heads/{branch}"))
+            .is_ok_and(|tip| tip.is_some())
+    });
+    drop(state);
+
+    let start = start.unwrap_or(head).to_string();
+    let mut add = ["worktree", "add", "--quiet", "--detach"]
+        .map(OsStr::new)
+        .to_vec();
+    if is_all_carried {
+        add.push("--no-checkout".as_ref());
+    }
+    add.extend(["--".as_ref(), folder.as_os_str(), start.as_ref()]);
+    git.run(&add)?;
+    let restored = open(workspace, snapshot.id, folder, is_all_carried)
+        .and_then(|beside| fill(&beside, detach));
+    if restored.is_err() {
+        git.output(&[
+            "worktree".as_ref(),
+            "remove".as_ref(),
+            "--force".as_ref(),
+            folder.as_os_str(),
+        ])?;
+    }
+    restored
+}
+
+/// The new worktree, with no basis. With `unborn`, it has no commit either.
+fn open(workspace: &Workspace, snapshot: Id, folder: &Path, unborn: bool) -> Result<Workspace> {
+    if unborn {
+        let branch = format!("refs/heads/nests-{}", snapshot.short());
+        Git::new(folder).run(&["symbolic-ref", "HEAD", &branch])?;
+    }
+    let beside = workspace.in_worktree(Checkout::find(folder)?);
+    // An earlier worktree of this name may have left a basis in the journal.
+    let no_basis = Mark {
+        basis: true,
+        ..Mark::default()
+    };
+    Journal::of(&beside).record(RecordKind::Mark(no_basis), &Draft::default())?;
+    Ok(beside)
+}
+
+fn preview(snapshot: Id, work: Work, folder: &Path) -> Restored {
+    let (written, deleted): (Vec<_>, Vec<_>) =
+        work.files.into_iter().partition(|file| file.disk.is_some());
+    Restored {
+        snapshot,
+        dry_run: true,
+        worktree: folder.into(),
+        branch: work.branch,
+        head: work.head,
+        moved_head: true,
+        written: written.into_iter().map(|file| file.path).collect(),
+        deleted: deleted.into_iter().map(|file| file.path).collect(),
+        merged: Vec::new(),
+        staged: Vec::new(),
+        held_back: Vec::new(),
+        skipped: work.skipped,
+    }
+}

@@ -1,0 +1,349 @@
+//! One look at a checkout: what differs from HEAD, and which tree that makes. It writes nothing of
+//! git's and takes no lock.
+
+mod status;
+
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+
+use rayon::prelude::*;
+
+use self::status::{OnDisk, PendingStatus, Reported};
+use crate::cache::Stamp;
+use crate::disk::{self, is_executable};
+use crate::error::{AtPath as _, Result};
+use crate::git::{Checkout, Git};
+use crate::object::{GitKind, Id, Mode, Oid, RepoPath, TreeState, Work, to_cbor};
+use crate::work::convert::{Conversion, ids_as_added};
+use crate::work::hashing::{Algorithm, HashCache};
+use crate::work::trees::{TreeEntry, Trees};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Change {
+    pub base: Option<TreeEntry>,
+    pub staged: Option<TreeEntry>,
+    pub disk: Option<TreeEntry>,
+    /// The mode that `git add --intent-to-add` noted.
+    pub intended: Option<Mode>,
+    pub unmerged: bool,
+    pub size: u64,
+    pub(in crate::work) conversion: Conversion,
+}
+
+impl Change {
+    pub(crate) fn status(&self) -> &'static str {
+        crate::object::status_of(
+            self.base.is_some(),
+            self.staged.is_some() || self.intended.is_some(),
+            self.disk.is_some(),
+        )
+    }
+}
+
+pub(crate) struct Scan {
+    pub checkout: Checkout,
+    pub head: Option<Oid>,
+    pub branch: Option<String>,
+    pub changes: BTreeMap<RepoPath, Change>,
+    /// Differences that the digest cannot show, each with why it is not carried and a hash of it.
+    pub hidden: BTreeMap<RepoPath, (&'static str, String)>,
+    pub trees: Trees,
+    pub algorithm: Algorithm,
+}
+
+impl Scan {
+    /// A tree state names at most this many changed paths. Its digest covers them all.
+    pub(crate) const NAMED_CHANGES: usize = 1000;
+
+    pub(crate) fn new(checkout: &Checkout) -> Result<Self> {
+        let git = checkout.git();
+        let status = PendingStatus::start(checkout)?;
+        let mut trees = Trees::new(&git)?;
+        let status = status.finish(&mut trees)?;
+
+        let algorithm = match status.head {
+            Some(head) => Algorithm::of(head),
+            None if git.ask(&["rev-parse", "--show-object-format"])?.as_deref()
+                == Some("sha256") =>
+            {
+                Algorithm::Sha256
+            }
+            None => Algorithm::Sha1,
+        };
+        let (overlooked, conversions) = (status.overlooked, status.conversions);
+        let (mut changes, mut looks) = (BTreeMap::new(), Vec::new());
+        for (
+            path,
+            Reported {
+                staged,
+                intended,
+                unmerged,
+                disk,
+            },
+        ) in status.paths
+        {
+            let base = trees.file(status.head, &path)?;
+            let staged = if unmerged { base } else { staged };
+            let conversion = conversions.get(&path).copied().unwrap_or_default();
+            looks.push((path.clone(), disk));
+            changes.insert(
+                path,
+                Change {
+                    base,
+                    staged,
+                    intended,
+                    unmerged,
+                    conversion,
+                    ..Change::default()
+                },
+            );
+        }
+        let mut scan = Self {
+            checkout: checkout.clone(),
+            head: status.head,
+            branch: status.branch,
+            changes,
+            hidden: BTreeMap::new(),
+            trees,
+            algorithm,
+        };
+        let mut files = scan.look_at_disk(&git, looks)?;
+        for (path, staged) in &overlooked {
+            let path_on_disk = path.under(&checkout.root);
+            files.push((
+                path.clone(),
+                Some(*staged),
+                path_on_disk.metadata().at(path_on_disk)?,
+            ));
+        }
+        let ids = scan.hash_files(&git, &files, &conversions)?;
+        for ((path, staged, _), oid) in files.iter().zip(ids) {
+            let is_overlooked = overlooked.contains_key(path);
+            match (
+                oid,
+                scan.changes
+                    .get_mut(path)
+                    .and_then(|change| change.disk.as_mut()),
+            ) {
+                (Some(oid), _) if is_overlooked && Some(oid) != staged.map(|entry| entry.oid) => {
+                    scan.hide(
+                        path,
+                        "git is told to overlook its edits (assume-unchanged or skip-worktree)",
+                        oid,
+                    );
+                }
+                (Some(oid), Some(entry)) if !is_overlooked => entry.oid = oid,
+                (Some(_), _) => {}
+                (None, _) => scan.leave_unread(path),
+            }
+        }
+        Ok(scan)
+    }
+
+    /// Fills in what is on disk, and returns the regular files, which still need their ids.
+    fn look_at_disk(
+        &mut self,
+        git: &Git,
+        looks: Vec<(RepoPath, OnDisk)>,
+    ) -> Result<Vec<(RepoPath, Option<TreeEntry>, Metadata)>> {
+        let (mut files, mut trusts_modes) = (Vec::new(), None);
+        let unknown = self.algorithm.hash(GitKind::Blob, &[]);
+        for (path, look) in looks {
+            let place = path.under(&self.checkout.root);
+            let meta = match look {
+                OnDisk::Gone => None,
+                _ => disk::optional(fs::symlink_metadata(&place)).at(&place)?,
+            };
+            let staged = self.changes.get(&path).and_then(|change| change.staged);
+            let disk = match (look, &meta) {
+                (OnDisk::AsStaged, _) => staged,
+                (OnDisk::Look(_), Some(meta)) if meta.is_dir() => {
+                    self.look_into_repository(&path)?
+                }
+                (OnDisk::Look(_), Some(meta)) if meta.is_symlink() => {
+                    let target = fs::read_link(&place).at(&place)?;
+                    Some(TreeEntry {
+                        mode: Mode::Symlink,
+                        oid: self
+                            .algorithm
+                            .hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()),
+                    })
+                }
+                (OnDisk::Look(mode), Some(meta)) if meta.is_file() => {
+                    if mode.is_none() && is_executable(meta) && trusts_modes.is_none() {
+                        trusts_modes =
+                            Some(git.config("bool", "core.fileMode")?.as_deref() != Some("false"));
+                    }
+                    let own_mode = if is_executable(meta) && trusts_modes == Some(true) {
+                        Mode::Executable
+                    } else {
+                        Mode::File
+                    };
+                    files.push((path.clone(), staged, meta.clone()));
+                    Some(TreeEntry {
+                        mode: mode.unwrap_or(own_mode),
+                        oid: unknown,
+                    })
+                }
+                _ => None,
+            };
+            let change = self.changes.entry(path).or_default();
+            (change.disk, change.size) = (
+                disk,
+                meta.filter(Metadata::is_file).map_or(0, |meta| meta.len()),
+            );
+        }
+        Ok(files)
+    }
+
+    /// Git's tree holds only the HEAD of a submodule or nested repository; edits in it are hidden.
+    fn look_into_repository(&mut self, path: &RepoPath) -> Result<Option<TreeEntry>> {
+        let inner = Checkout::find(&path.under(&self.checkout.root))?;
+        if inner.root == self.checkout.root {
+            return Ok(None);
+        }
+        let state = Self::new(&inner)?.state()?;
+        if state.head.is_none() || !state.changes.is_empty() || !state.hidden.is_empty() {
+            let key = Id::of(&to_cbor(&(state.digest, &state.hidden)));
+            self.hide(
+                path,
+                "a submodule or nested repository has changes of its own",
+                key,
+            );
+        }
+        Ok(state.head.map(|oid| TreeEntry {
+            mode: Mode::Submodule,
+            oid,
+        }))
+    }
+
+    /// The id of each file, or `None` if it cannot be read.
+    fn hash_files(
+        &self,
+        git: &Git,
+        files: &[(RepoPath, Option<TreeEntry>, Metadata)],
+        conversions: &BTreeMap<RepoPath, Conversion>,
+    ) -> Result<Vec<Option<Oid>>> {
+        let cache = HashCache::open(self.checkout.worktree_state_dir().join("hashes"));
+        let (algorithm, root) = (self.algorithm, &self.checkout.root);
+        let hash = |(path, _, meta): &(RepoPath, _, Metadata)| {
+            let stamp = Stamp::settled(meta);
+            (
+                stamp,
+                cache
+                    .get(path, stamp)
+                    .or_else(|| algorithm.hash_file(&path.under(root), meta.len()).ok()),
+            )
+        };
+        let many =
+            files.len() > 64 || files.iter().map(|(.., meta)| meta.len()).sum::<u64>() > 4 << 20;
+        let hashed: Vec<_> = if many {
+            files.par_iter().map(hash).collect()
+        } else {
+            files.iter().map(hash).collect()
+        };
+        let both = || files.iter().zip(&hashed);
+        cache.save(
+            both()
+                .filter_map(|((path, ..), (stamp, hashed))| {
+                    Some((path.clone(), stamp.zip(*hashed)?))
+                })
+                .collect(),
+        );
+
+        let converted = both().filter(|((path, ..), (_, hashed))| {
+            hashed.is_some_and(|h| h.has_cr || conversions.contains_key(path))
+        });
+        let by_git = ids_as_added(
+            git,
+            &converted
+                .map(|((path, staged, _), _)| (path, *staged))
+                .collect::<Vec<_>>(),
+        )?;
+        Ok(both()
+            .map(|((path, ..), (_, hashed))| {
+                by_git
+                    .get(path)
+                    .copied()
+                    .or(hashed.map(|hashed| hashed.oid))
+            })
+            .collect())
+    }
+
+    fn hide(&mut self, path: &RepoPath, reason: &'static str, key: impl ToString) {
+        self.hidden.insert(path.clone(), (reason, key.to_string()));
+    }
+
+    pub(super) fn leave_unread(&mut self, path: &RepoPath) {
+        let stamp = path
+            .under(&self.checkout.root)
+            .metadata()
+            .ok()
+            .and_then(|meta| Stamp::of(&meta));
+        self.hide(path, "it cannot be read", Id::of(&to_cbor(&stamp)));
+        if let Some(change) = self.changes.get_mut(path) {
+            change.disk = change.staged;
+        }
+    }
+
+    /// What git would store for `path` now.
+    pub(crate) fn on_disk(&mut self, path: &RepoPath) -> Result<Option<TreeEntry>> {
+        match self.changes.get(path) {
+            Some(change) => Ok(change.disk),
+            None => self.trees.file(self.head, path),
+        }
+    }
+
+    pub(super) fn in_index(&mut self, path: &RepoPath) -> Result<Option<TreeEntry>> {
+        match self.changes.get(path) {
+            Some(change) => Ok(change.staged),
+            None => self.trees.file(self.head, path),
+        }
+    }
+
+    pub(crate) fn state(&mut self) -> Result<TreeState> {
+        let edited = || {
+            self.changes
+                .iter()
+                .filter(|(_, change)| change.disk != change.base)
+        };
+        let digest = self.trees.digest(
+            self.algorithm,
+            self.head,
+            edited()
+                .map(|(path, change)| (path.as_bytes(), change.disk))
+                .collect(),
+        )?;
+        let label = |entry: Option<TreeEntry>| entry.map(|entry| entry.label()).unwrap_or_default();
+        Ok(TreeState {
+            head: self.head,
+            digest,
+            changes: edited()
+                .take(Self::NAMED_CHANGES)
+                .map(|(path, change)| (path.clone(), label(change.disk)))
+                .collect(),
+            hidden: self
+                .hidden
+                .iter()
+                .map(|(path, (_, key))| (path.clone(), key.clone()))
+                .collect(),
+        })
+    }
+
+    /// Whether the checkout has all of `work`'s commits and files, whatever else it has.
+    pub(crate) fn contains(&mut self, work: &Work) -> Result<bool> {
+        for file in &work.files {
+            if self.on_disk(&file.path)? != file.disk.as_ref().map(|version| version.entry()) {
+                return Ok(false);
+            }
+        }
+        self.checkout.git().is_ancestor(work.head, self.head)
+    }
+}
+
+impl TreeEntry {
+    /// Enough to tell two versions of a path apart.
+    pub(crate) fn label(self) -> String {
+        format!("{} {}", self.mode.octal(), self.oid.short())
+    }
+}

@@ -1,0 +1,118 @@
+//! Codex. Its payloads cannot tell success from failure, so the exit code comes from its transcript.
+
+use std::io::{Read as _, Seek as _, SeekFrom};
+
+use nests_engine::context::Reader;
+use serde_json::Value;
+
+use super::adapter::{Adapter, Happening, command, stop, text};
+
+pub(super) static ADAPTER: Adapter = Adapter {
+    name: "codex",
+    reader: Reader::Codex,
+    sign_variable: "CODEX_THREAD_ID",
+    session_variable: "CODEX_SESSION_ID",
+    instructions_file: "AGENTS.md",
+    hooks_file: ".codex/hooks.json",
+    mcp_file: ".codex/config.toml",
+    hooks: &[
+        ("SessionStart", "", 30),
+        ("UserPromptSubmit", "", 10),
+        ("PreToolUse", "Bash", 30),
+        ("PostToolUse", "Bash|apply_patch", 30),
+        ("PreCompact", "", 60),
+        ("Stop", "", 60),
+        ("SessionEnd", "", 3),
+    ],
+    how_to_trust: "Start Codex here, trust the project, and approve the hooks in /hooks.",
+    read,
+};
+
+fn read(payload: &Value) -> Happening {
+    let call = text(payload, "/tool_use_id").to_owned();
+    let response = text(payload, "/tool_response");
+    match (
+        text(payload, "/hook_event_name"),
+        text(payload, "/tool_name"),
+    ) {
+        ("SessionStart", _) => Happening::SessionStart,
+        ("UserPromptSubmit", _) => Happening::Prompt(text(payload, "/prompt").into()),
+        ("PreToolUse", "Bash") => Happening::BeforeCommand {
+            call,
+            line: text(payload, "/tool_input/command").into(),
+        },
+        ("PostToolUse", "Bash") => {
+            // With no line in the transcript the status is unknown, never 0.
+            let item = completed(text(payload, "/transcript_path"), &call).unwrap_or_default();
+            let whole = item["aggregated_output"]
+                .as_str()
+                .filter(|whole| whole.len() < 60 << 10);
+            let output = whole.unwrap_or(response);
+            let mut seen = command(
+                payload,
+                item["exit_code"]
+                    .as_i64()
+                    .and_then(|code| code.try_into().ok()),
+                output,
+            );
+            seen.output.has_gap = whole.is_none();
+            Happening::AfterCommand { call, seen }
+        }
+        ("PostToolUse", "apply_patch") => {
+            let changed = response.lines().filter_map(|line| {
+                ["A ", "M ", "D "]
+                    .iter()
+                    .find_map(|mark| line.strip_prefix(mark))
+            });
+            Happening::Edited(changed.map(Into::into).collect())
+        }
+        ("Stop", _) => stop(payload, "last_assistant_message"),
+        ("SessionEnd" | "PreCompact", _) => Happening::Stop { last_message: None },
+        _ => Happening::Nothing,
+    }
+}
+
+/// The transcript's record of a command. Codex does not wait for it to be written, so this does, briefly.
+fn completed(transcript: &str, call: &str) -> Option<Value> {
+    if call.is_empty() || !std::path::Path::new(transcript).is_file() {
+        return None;
+    }
+    [0, 30, 200].into_iter().find_map(|pause| {
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        search(transcript, call)
+    })
+}
+
+/// The record is almost always the last line, so that is read first.
+fn search(transcript: &str, call: &str) -> Option<Value> {
+    let size = std::fs::metadata(transcript).ok()?.len();
+    let mut file = std::fs::File::open(transcript).ok()?;
+    [16 << 10, 512 << 10, 8 << 20]
+        .into_iter()
+        .find_map(|reach| {
+            let mut end = Vec::new();
+            file.seek(SeekFrom::Start(size.saturating_sub(reach)))
+                .and_then(|_| file.by_ref().take(2 * reach).read_to_end(&mut end))
+                .ok()?;
+            let is_it = |record: &Value| {
+                record["type"] == "item_completed"
+                    && record["item"]["type"] == "CommandExecution"
+                    && record["item"]["id"] == call
+            };
+            let parse = |line: &str| {
+                Some(
+                    serde_json::from_str::<Value>(line)
+                        .ok()?
+                        .get_mut("payload")?
+                        .take(),
+                )
+            };
+            String::from_utf8_lossy(&end)
+                .lines()
+                .rev()
+                .filter(|line| line.contains(call))
+                .filter_map(parse)
+                .find(is_it)
+                .map(|record| record["item"].clone())
+        })
+}

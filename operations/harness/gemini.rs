@@ -1,0 +1,106 @@
+//! Gemini CLI. The exit code is a line of text after the output, which the output can imitate.
+
+use nests_engine::context::Reader;
+use serde_json::Value;
+
+use super::adapter::{Adapter, Happening, command, stop, text};
+
+pub(super) static ADAPTER: Adapter = Adapter {
+    name: "gemini",
+    reader: Reader::Gemini,
+    sign_variable: "GEMINI_CLI",
+    session_variable: "GEMINI_SESSION_ID",
+    instructions_file: "GEMINI.md",
+    hooks_file: ".gemini/settings.json",
+    mcp_file: ".gemini/settings.json",
+    hooks: &[
+        ("SessionStart", "", 30_000),
+        ("BeforeAgent", "", 10_000),
+        ("BeforeTool", "^run_shell_command$", 30_000),
+        (
+            "AfterTool",
+            "^(run_shell_command|write_file|replace)$",
+            30_000,
+        ),
+        ("PreCompress", "", 60_000),
+        ("AfterAgent", "", 60_000),
+        ("SessionEnd", "", 30_000),
+    ],
+    how_to_trust: "Start it in the root of the checkout, and trust the folder.",
+    read,
+};
+
+fn read(payload: &Value) -> Happening {
+    let line = text(payload, "/tool_input/command");
+    // Its calls have no id.
+    let call = format!(
+        "{} {} {line}",
+        text(payload, "/session_id"),
+        text(payload, "/tool_input/dir_path")
+    );
+    match (
+        text(payload, "/hook_event_name"),
+        text(payload, "/tool_name"),
+    ) {
+        ("SessionStart", _) => Happening::SessionStart,
+        ("BeforeAgent", _) => Happening::Prompt(typed(text(payload, "/prompt")).into()),
+        ("BeforeTool", "run_shell_command") => Happening::BeforeCommand {
+            call,
+            line: line.into(),
+        },
+        ("AfterTool", "run_shell_command") => {
+            let (exit_code, output) = outcome(
+                text(payload, "/tool_response/llmContent"),
+                text(payload, "/tool_response/returnDisplay"),
+            );
+            let mut seen = command(payload, exit_code, output);
+            seen.detached = payload["tool_input"]["is_background"] == true;
+            Happening::AfterCommand { call, seen }
+        }
+        ("AfterTool", "write_file" | "replace") if payload["tool_response"]["error"].is_null() => {
+            Happening::Edited(vec![text(payload, "/tool_input/file_path").into()])
+        }
+        ("AfterAgent", _) => stop(payload, "prompt_response"),
+        // `PreCompress` with the trigger "auto" comes before every request, compacting or not.
+        ("PreCompress", _) if payload["trigger"] == "auto" => Happening::Nothing,
+        ("SessionEnd" | "PreCompress", _) => Happening::Stop { last_message: None },
+        _ => Happening::Nothing,
+    }
+}
+
+/// What the user typed, without the injected context that a headless session puts in front of it.
+fn typed(prompt: &str) -> &str {
+    let rest = prompt
+        .strip_prefix("<hook_context>")
+        .and_then(|rest| rest.split_once("</hook_context>"));
+    rest.map_or(prompt, |(_, typed)| typed)
+}
+
+/// `display` is the output alone, so a status line that it ends with too is the command's own.
+fn outcome<'a>(content: &'a str, display: &str) -> (Option<i32>, &'a str) {
+    let Some((body, _)) = content
+        .split_once("Output: ")
+        .and_then(|(_, rest)| rest.rsplit_once("\nProcess Group PGID: "))
+    else {
+        return (None, content);
+    };
+    let body = body
+        .rsplit_once("\nBackground PIDs: ")
+        .filter(|(_, pids)| !pids.contains('\n'))
+        .map_or(body, |(body, _)| body);
+    let (output, last) = body.rsplit_once('\n').unwrap_or(("", body));
+    let is_output =
+        display.trim_end().ends_with(last) && !output.trim_end().ends_with(display.trim_end());
+    let number = |label: &str| {
+        last.strip_prefix(label)
+            .filter(|_| !is_output)
+            .map(|number| number.parse::<u8>().ok().map(i32::from))
+    };
+    let (exit_code, output) = match (number("Exit Code: "), number("Signal: "), number("Error: ")) {
+        (Some(code), ..) => (code, output),
+        (_, Some(signal), _) => (signal.map(|signal| 128 + signal), output),
+        (.., Some(_)) => (None, body),
+        _ => (Some(0), body),
+    };
+    (exit_code, if output == "(empty)" { "" } else { output })
+}

@@ -1,0 +1,202 @@
+//! Which files each harness needs edited, and writing them.
+
+use std::path::{Path, PathBuf};
+
+use nests_engine::git::Checkout;
+use nests_engine::{ErrorKind, Result, disk};
+
+use super::Harness;
+use super::edits::{Edit, hook_command};
+
+/// A file, what it holds, and what it should.
+pub(crate) struct Rewrite {
+    name: &'static str,
+    old: Option<String>,
+    new: String,
+}
+
+fn edits(harness: Harness, mcp: bool, imports_agents: bool) -> Vec<(&'static str, Edit)> {
+    let guidance = Edit::Guidance {
+        imports_agents: imports_agents && harness == Harness::Claude,
+    };
+    let Some(adapter) = harness.adapter() else {
+        return vec![("AGENTS.md", guidance)];
+    };
+    let server = if harness == Harness::Codex {
+        Edit::McpToml
+    } else {
+        Edit::McpJson(harness)
+    };
+    let mut edits = vec![
+        (adapter.instructions_file, guidance),
+        (adapter.hooks_file, Edit::Hooks(harness)),
+    ];
+    if mcp {
+        edits.push((adapter.mcp_file, server));
+    }
+    edits
+}
+
+fn left_alone(name: &str, why: &str) -> nests_engine::Error {
+    ErrorKind::Invalid
+        .error(format!("{name} cannot be parsed: {why}"))
+        .with_hint("Nothing was changed. Correct that file, then try again.")
+}
+
+fn read(root: &Path, name: &str) -> Result<Option<String>> {
+    disk::read(&root.join(name))?
+        .map(|bytes| String::from_utf8(bytes).map_err(|_| left_alone(name, "it is not UTF-8")))
+        .transpose()
+}
+
+fn rewrites(
+    root: &Path,
+    edits: Vec<(&'static str, Edit)>,
+    change: fn(Edit, &str) -> Result<String, String>,
+) -> Result<Vec<Rewrite>> {
+    let mut files: Vec<Rewrite> = Vec::new();
+    for (name, edit) in edits {
+        let mut file = match files.iter().position(|file| file.name == name) {
+            Some(at) => files.remove(at),
+            None => {
+                let old = read(root, name)?;
+                Rewrite {
+                    name,
+                    new: old.clone().unwrap_or_default(),
+                    old,
+                }
+            }
+        };
+        file.new = change(edit, &file.new).map_err(|why| left_alone(name, &why))?;
+        files.push(file);
+    }
+    files.retain(|file| file.old.as_ref() != Some(&file.new));
+    Ok(files)
+}
+
+pub(crate) fn plan(checkout: &Checkout, harnesses: &[Harness], mcp: bool) -> Result<Vec<Rewrite>> {
+    let root = &checkout.root;
+    let imports_agents = !root.join("CLAUDE.md").exists() && agents_file_has_users_words(root);
+    rewrites(
+        root,
+        harnesses
+            .iter()
+            .flat_map(|harness| edits(*harness, mcp, imports_agents))
+            .collect(),
+        Edit::add,
+    )
+}
+
+fn agents_file_has_users_words(root: &Path) -> bool {
+    let Ok(Some(text)) = read(root, "AGENTS.md") else {
+        return false;
+    };
+    let guidance = Edit::Guidance {
+        imports_agents: false,
+    };
+    guidance
+        .remove(&text)
+        .is_ok_and(|rest| !rest.trim().is_empty())
+}
+
+/// The file as it was before, since adding to JSON may change its layout.
+fn original(checkout: &Checkout, name: &str) -> PathBuf {
+    checkout
+        .state_dir()
+        .join("cache/before-install")
+        .join(name.replace('/', "-"))
+}
+
+/// Through a symlink, so that it stays one.
+fn real_path(checkout: &Checkout, name: &str) -> PathBuf {
+    let path = checkout.root.join(name);
+    path.canonicalize()
+        .or_else(|_| {
+            path.read_link()
+                .map(|target| disk::parent(&path).join(target))
+        })
+        .unwrap_or(path)
+}
+
+pub(crate) fn apply(checkout: &Checkout, files: Vec<Rewrite>) -> Result<Vec<&'static str>> {
+    for Rewrite { name, old, new } in &files {
+        if let Some(old) = old
+            .as_ref()
+            .filter(|old| !old.contains("nests hook") && !old.contains("nests:begin"))
+        {
+            disk::write(&original(checkout, name), old.as_bytes())?;
+        }
+        disk::write(&real_path(checkout, name), new.as_bytes())?;
+    }
+    Ok(files.into_iter().map(|file| file.name).collect())
+}
+
+pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Vec<&'static str>> {
+    let mut files = rewrites(
+        &checkout.root,
+        harnesses
+            .iter()
+            .flat_map(|harness| edits(*harness, true, false))
+            .collect(),
+        Edit::remove,
+    )?;
+    files.retain(|file| file.old.as_ref().is_some_and(|old| old.contains("nests")));
+    for Rewrite { name, old, new } in &files {
+        let before = disk::read(&original(checkout, name))?.filter(|before| {
+            is_own(
+                name,
+                Some(before),
+                old.as_deref().unwrap_or_default().as_bytes(),
+            )
+        });
+        let path = real_path(checkout, name);
+        match before {
+            Some(before) => disk::write(&path, &before)?,
+            None if new.chars().all(|c| c.is_whitespace() || "{}".contains(c))
+                && !checkout.root.join(name).is_symlink() =>
+            {
+                disk::remove(&path)?;
+                // Its folder goes too if that leaves it empty.
+                if name.contains('/') {
+                    let _ = std::fs::remove_dir(disk::parent(&path));
+                }
+            }
+            None => disk::write(&path, new.as_bytes())?,
+        }
+        disk::remove(&original(checkout, name))?;
+    }
+    Ok(files.into_iter().map(|file| file.name).collect())
+}
+
+/// Whether `new` is just what `init` would make of the file that now holds `old`.
+pub(crate) fn is_own(path: &str, old: Option<&[u8]>, new: &[u8]) -> bool {
+    let Ok(old) = std::str::from_utf8(old.unwrap_or_default()) else {
+        return false;
+    };
+    let made = |harness, mcp, imports| {
+        edits(harness, mcp, imports)
+            .into_iter()
+            .filter(|(name, _)| *name == path)
+            .try_fold(old.to_owned(), |text, (_, edit)| edit.add(&text))
+    };
+    let variants = [(false, false), (true, false), (false, true)];
+    Harness::HOOKED.into_iter().any(|harness| {
+        variants.iter().any(|(mcp, imports)| {
+            made(harness, *mcp, *imports).is_ok_and(|made| made.as_bytes() == new)
+        })
+    })
+}
+
+pub(crate) fn has_hooks(root: &Path, harness: Harness) -> bool {
+    harness
+        .adapter()
+        .and_then(|adapter| read(root, adapter.hooks_file).ok()?)
+        .is_some_and(|text| text.contains(&hook_command(harness)))
+}
+
+pub(crate) fn hooks_are_current(root: &Path, harness: Harness) -> Result<bool> {
+    let hooks = edits(harness, false, false)
+        .into_iter()
+        .filter(|(_, edit)| matches!(edit, Edit::Hooks(_)));
+    Ok(rewrites(root, hooks.collect(), Edit::add)?.is_empty())
+}

@@ -1,0 +1,64 @@
+//! The harnesses. Each has an adapter, which says what to install and turns the harness's payloads
+//! into happenings; [`hook`](crate::hook) does the rest for all of them.
+
+mod adapter;
+mod claude;
+mod codex;
+mod cursor;
+mod edits;
+mod gemini;
+pub(crate) mod install;
+mod json;
+mod payload;
+
+use nests_engine::context::Reader;
+
+use self::adapter::Adapter;
+pub(crate) use self::adapter::Happening;
+pub(crate) use self::payload::Payload;
+
+/// A program that runs a coding agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Harness {
+    /// Claude Code
+    Claude,
+    /// Codex
+    Codex,
+    /// Gemini CLI
+    Gemini,
+    /// Any other agent
+    Agent,
+}
+
+impl Harness {
+    /// Those that Nests has hooks for.
+    pub const HOOKED: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+    pub(crate) const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Agent];
+
+    pub(crate) fn adapter(self) -> Option<&'static Adapter> {
+        match self {
+            Self::Claude => Some(&claude::ADAPTER),
+            Self::Codex => Some(&codex::ADAPTER),
+            Self::Gemini => Some(&gemini::ADAPTER),
+            Self::Agent => None,
+        }
+    }
+
+    /// The harness with this name, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|harness| harness.name().eq_ignore_ascii_case(name))
+    }
+
+    /// As commands and actors' names spell it.
+    pub fn name(self) -> &'static str {
+        self.adapter().map_or("agent", |adapter| adapter.name)
+    }
+
+    /// Says how much of a context it takes.
+    pub fn reader(self) -> Reader {
+        self.adapter()
+            .map_or(Reader::Agent, |adapter| adapter.reader)
+    }
+}

@@ -1,0 +1,126 @@
+//! What a hook does. It never fails and blocks nothing: its problems go to a log that `doctor` shows.
+
+mod start;
+mod trace;
+
+use std::io::Read;
+use std::path::Path;
+
+use nests_engine::config::Home;
+use nests_engine::git::Checkout;
+use nests_engine::text::size;
+use nests_engine::{AtPath as _, Caller, ErrorKind, Nest, Result, disk};
+use nests_remote::Client;
+use serde_json::{Value, json};
+
+pub(crate) use self::trace::{last_fired, logged_problems, silent_hooks};
+use crate::auto_push;
+use crate::harness::{Happening, Harness, Payload};
+
+const MAX_PAYLOAD: u64 = 64 << 20;
+
+/// Handles one payload of the harness named `harness`. Returns the JSON to answer with, if any.
+///
+/// `folder` stands in for the payload's own if that is gone.
+pub fn handle(
+    harness: &str,
+    payload: impl Read,
+    folder: &Path,
+    home: &Home,
+    caller: Caller,
+) -> Option<Value> {
+    let warnings = caller.warnings.clone();
+    let mut checkout = None;
+    let work = std::panic::AssertUnwindSafe(|| {
+        let payload = read(harness, payload)?;
+        let found = match Checkout::find(if payload.folder.is_dir() {
+            &payload.folder
+        } else {
+            folder
+        }) {
+            Err(error) if error.kind() == ErrorKind::NotARepository => return Ok(None),
+            found => checkout.insert(found?).clone(),
+        };
+        let caller = Caller {
+            harness: Some(payload.observer.into()),
+            session: payload.session.clone(),
+            ..caller
+        };
+        respond(&Client::new(found, home.clone(), caller), payload)
+    });
+    let result = std::panic::catch_unwind(work)
+        .unwrap_or_else(|_| Err(ErrorKind::Io.error("it crashed; please report this")));
+    let mut problems = warnings.take();
+    if let Err(error) = &result {
+        problems.push(format!("{harness} hook: {error}"));
+        checkout = checkout.or_else(|| Checkout::find(folder).ok());
+    }
+    for problem in problems {
+        trace::log(checkout.as_ref(), home, &problem);
+    }
+    result.ok().flatten()
+}
+
+fn read(harness: &str, source: impl Read) -> Result<Payload> {
+    let mut bytes = Vec::new();
+    source
+        .take(MAX_PAYLOAD + 1)
+        .read_to_end(&mut bytes)
+        .at("the payload was dropped")?;
+    if bytes.len() as u64 > MAX_PAYLOAD {
+        return Err(ErrorKind::TooLarge.error(format!(
+            "the payload was dropped: the input is over the limit of {}",
+            size(MAX_PAYLOAD)
+        )));
+    }
+    let json = disk::decode(&bytes);
+    // Freed before parsing, since a payload may be large.
+    drop(bytes);
+    Payload::parse(Harness::named(harness).unwrap_or(Harness::Agent), json)
+}
+
+fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
+    if let Happening::SessionStart = payload.happening {
+        let context = start::text_to_inject(client, &payload)?;
+        return Ok(context.map(|context| {
+            json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}})
+        }));
+    }
+    let Some(mut nest) = client.find()? else {
+        return Ok(None);
+    };
+    if payload.is_repeat(&nest.checkout)? {
+        return Ok(None);
+    }
+    // A mistake in the settings is logged, and the last good ones still let the hook record.
+    let settings = nest.read_settings();
+    record(&nest, payload)?;
+    settings.map(|()| None)
+}
+
+fn record(nest: &Nest, payload: Payload) -> Result<()> {
+    let observer = nest.observer();
+    match payload.happening {
+        Happening::Prompt(prompt) => observer.record_prompt(&prompt),
+        Happening::BeforeCommand { call, line } => observer.park_before(&call, &line),
+        Happening::AfterCommand { seen, .. } if seen.line.trim().is_empty() => Ok(()),
+        Happening::AfterCommand { call, mut seen } => {
+            seen.before = observer.take_before(&call);
+            if seen.detached {
+                observer.park_background(&call, &seen.line)?;
+            }
+            observer.record_command(payload.observer, *seen).map(drop)
+        }
+        Happening::BackgroundEnded { call, exit_code } => {
+            observer.record_background_end(payload.observer, &call, exit_code)
+        }
+        Happening::Edited(paths) => observer.record_edit(payload.observer, &paths),
+        Happening::Stop { last_message } => {
+            trace::note_firing(&nest.checkout, payload.observer);
+            nest.snapshots().checkpoint(last_message.as_deref())?;
+            auto_push::start(nest);
+            Ok(())
+        }
+        Happening::SessionStart | Happening::Nothing => Ok(()),
+    }
+}

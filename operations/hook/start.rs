@@ -1,0 +1,57 @@
+//! The start of a session: pull, and give the agent the context. It never restores files.
+
+use std::time::Duration;
+
+use nests_engine::Result;
+use nests_remote::Client;
+use nests_remote::client::SyncState;
+
+use super::trace;
+use crate::harness::Payload;
+use crate::status;
+
+/// The longest that a remote may delay the start of a session.
+const DEADLINE: Duration = Duration::from_millis(2500);
+const NOTICES: usize = 3;
+
+pub(super) fn text_to_inject(client: &Client, payload: &Payload) -> Result<Option<String>> {
+    let mut notices = Vec::new();
+    match client.find()? {
+        Some(nest) => {
+            if !nest.config().remotes.is_empty()
+                && let Err(error) = pull(client)
+            {
+                notices.push(format!("The context may be behind: {error}"));
+            }
+        }
+        // Nobody opted this repository in, so unless the user asked, its Nest is only mentioned.
+        None => {
+            let Ok(status) = client.within(DEADLINE, |client| status::of_sync(&client, false))
+            else {
+                return Ok(None);
+            };
+            let may_pull = status.state == SyncState::Discovered && client.home.config()?.auto_pull;
+            if !may_pull || pull(client).is_err() {
+                return Ok((status.state != SyncState::None).then(|| status.text()));
+            }
+        }
+    }
+    let Some(mut nest) = client.find()? else {
+        return Ok(None);
+    };
+    trace::note_firing(&nest.checkout, payload.observer);
+    for step in [nest.read_settings(), nest.snapshots().rescue()] {
+        if let Err(error) = step {
+            trace::log(Some(&nest.checkout), &client.home, &error.to_string());
+            notices.push(error.to_string());
+        }
+    }
+    let mut context = nest.context(None)?;
+    notices.extend(nest.caller.warnings.take());
+    context.notices.extend(notices.into_iter().take(NOTICES));
+    Ok(Some(context.render(payload.harness.reader(), None)))
+}
+
+fn pull(client: &Client) -> Result<()> {
+    client.within(DEADLINE, |client| client.pull(None, false).map(drop))
+}

@@ -1,0 +1,86 @@
+//! Carrying on: restore, and resume, which is pull, restore and context in one.
+
+use std::path::PathBuf;
+
+use nests_engine::git::Checkout;
+use nests_engine::work::{RestoreOptions, Restored};
+use nests_engine::{ErrorKind, Nest, Result};
+use nests_remote::Client;
+use nests_remote::client::Pulled;
+use serde::Serialize;
+
+use crate::context::{self, ContextOptions, Rendered};
+use crate::harness::{Harness, install};
+
+/// Restores a snapshot, by default the one that the context shows first. Of the files that a tool
+/// would run or obey, it lets through those that hold just what `init` would write here.
+pub fn restore(nest: &Nest, snapshot: Option<&str>, options: RestoreOptions) -> Result<Restored> {
+    let options = RestoreOptions {
+        own_config: Some(install::is_own),
+        ..options
+    };
+    nest.restorer()
+        .restore(&nest.history().find(snapshot)?, &options)
+}
+
+/// Where to resume from, and how.
+#[derive(Default)]
+pub struct ResumeOptions {
+    /// A link, a remote or a bundle. By default the Nest's remote, or else discovery.
+    pub source: Option<String>,
+    /// The harness that will read the context.
+    pub reader: Option<Harness>,
+    /// Restore into a new worktree there, and leave this checkout alone.
+    pub worktree: Option<PathBuf>,
+    /// Also restore the files that a tool would run or obey.
+    pub allow_config: bool,
+}
+
+/// What a resume did.
+#[derive(Serialize)]
+pub struct Resumed {
+    /// `None` if the Nest has no remote.
+    pub pull: Option<Pulled>,
+    /// `None` if no handoff is open.
+    pub restore: Option<Restored>,
+    /// Of the checkout that has the work.
+    pub context: Rendered,
+}
+
+/// Pulls, restores the first handoff if there is one, and renders the context.
+pub fn resume(client: &Client, options: ResumeOptions) -> Result<Resumed> {
+    let is_local = client
+        .find()?
+        .is_some_and(|nest| nest.config().remotes.is_empty());
+    let (nest, pull) = if is_local && options.source.is_none() {
+        (client.open()?, None)
+    } else {
+        let (nest, pulled) = client.pull(options.source.as_deref(), false)?;
+        (nest, Some(pulled))
+    };
+    let has_nothing = nest
+        .history()
+        .find(None)
+        .is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    let mut client = client.clone();
+    let mut restored = None;
+    if !has_nothing {
+        let how = RestoreOptions {
+            worktree: options.worktree,
+            allow_config: options.allow_config,
+            ..RestoreOptions::default()
+        };
+        let done = restore(&nest, None, how)?;
+        client.checkout = Checkout::find(&done.worktree)?;
+        restored = Some(done);
+    }
+    let for_reader = ContextOptions {
+        reader: options.reader,
+        ..ContextOptions::default()
+    };
+    Ok(Resumed {
+        pull,
+        restore: restored,
+        context: context::render(&mut client.open()?, &for_reader)?,
+    })
+}
