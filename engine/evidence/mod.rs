@@ -13,6 +13,8 @@ mod examine;
 mod filters;
 mod findings;
 mod line;
+#[allow(dead_code)]
+mod project;
 mod prose;
 mod recognise;
 mod results;
