@@ -31,7 +31,7 @@ use source::Source;
 #[allow(unused_imports)]
 pub(crate) use tasks::{Body, Expansion, Step, UNKNOWN};
 
-use crate::repo::Checkout;
+use crate::git::Checkout;
 
 /// A simple command, as the shell would start it.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read as _;
 use std::path::Path;
 
-use crate::repo::{Checkout, nul_separated};
+use crate::git::{Checkout, nul_separated};
 
 /// No definition is larger, so a file that is counts as unreadable.
 const MAX_FILE: u64 = 1 << 20;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{Project, expanded};
-use crate::repo::{Checkout, git_command};
+use crate::git::{Checkout, git_command};
 
 pub(super) fn write(root: &Path, path: &str, text: &str) {
     let path = root.join(path);

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use super::on_disk::{git, write};
 use super::{Body, Expansion, Project, Step, TASKS, Typed, cases};
 use crate::evidence::project::UNKNOWN;
-use crate::repo::Checkout;
+use crate::git::Checkout;
 
 /// Stands for every check. It logs its folder and arguments, and fails on `say bad`.
 const SAY: &str = "#!/bin/sh\necho \"$(pwd -P) $*\" >> \"${0%/*}/log\"\n[ \"$1\" != bad ]\n";
