@@ -15,11 +15,10 @@ pub mod git;
 pub mod history;
 mod journal;
 pub mod memory;
+mod migration;
 mod nest;
 pub mod object;
 pub mod observe;
-#[cfg(test)]
-mod released;
 pub mod secrets;
 pub mod store;
 pub mod sync;

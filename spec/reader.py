@@ -20,6 +20,7 @@ from blake3 import blake3
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt as decrypt
 from nacl.signing import VerifyKey
 
+FORMAT = 2
 SALT = 16
 
 
@@ -41,7 +42,7 @@ def files_of(bundle: bytes) -> Iterator[tuple[str, bytes]]:
 class Store:
     def __init__(self, files: dict[str, bytes]) -> None:
         descriptor = json.loads(files.pop("descriptor"))
-        require(descriptor["format"] == 1, "unknown format")
+        require(descriptor["format"] <= FORMAT, "unknown format")
         self.key: bytes | None = None
         if "key_check" in descriptor:
             key = bytes.fromhex(os.environ["NESTS_KEY"].removeprefix("nests-key-1-"))
@@ -62,10 +63,13 @@ class Store:
         return decrypt(stored[24:], purpose, stored[:24], self.key)
 
     def read_head(self, stored: bytes, files: dict[str, bytes]) -> None:
+        require(struct.unpack_from(">I", stored, 8)[0] <= FORMAT, "unknown format")
         head = cbor2.loads(self.unseal(b"head", stored[13:]))
         root = head["root"]
         self.tips += [tip for tips in root["lines"].values() for tip in tips]
-        self.tips += [slot["target"] for slot in root["slots"].values() if "target" in slot]
+        for name, slot in root["slots"].items():
+            if name.startswith("checkpoint/") and "target" in slot:
+                self.tips.append(slot["target"])
         for name, pack in head["inventory"]["packs"].items():
             if not pack["lazy"]:
                 self.read_index(files[f"packs/{name.hex()}"], files)

@@ -174,7 +174,7 @@ fn bad_input_gets_a_cause_and_a_next_step_and_changes_nothing() {
 
     let version = bundle
         .windows(10)
-        .position(|bytes| bytes == b"\"format\":1")
+        .position(|bytes| bytes == b"\"format\":2")
         .unwrap()
         + 9;
     let changed = |at: usize, byte: u8| [&bundle[..at], &[byte], &bundle[at + 1..]].concat();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Machine, World};
+use crate::support::{Machine, World, files_in};
 
 const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
 
@@ -153,4 +153,48 @@ fn a_version_1_checkout_opens_whole() {
     assert!(machine.ok(&["context"]).contains("A prompt"));
     assert_holds_the_work(&machine);
     assert_holds_the_history(&machine);
+}
+
+/// The versions that a head asks of its readers. They stand outside any encryption.
+fn head_versions(store: &std::path::Path) -> Vec<u8> {
+    let heads = files_in(store)
+        .into_iter()
+        .filter(|(path, _)| path.parent().unwrap().ends_with("heads"));
+    heads.map(|(_, bytes)| bytes[11]).collect()
+}
+
+#[test]
+fn a_version_1_checkout_stays_so_until_it_is_written_to() {
+    let world = World::new();
+    let machine = empty_repository(&world);
+    machine.sh("cp -R ../v1/state .git/nests");
+    let version = || {
+        serde_json::from_str::<Value>(&machine.read(".git/nests/config.json")).unwrap()["format"]
+            .clone()
+    };
+    let store = machine.root.join(".git/nests/store");
+
+    machine.sh("nests log; nests events; nests claims");
+    assert_eq!((version(), head_versions(&store)), (1.into(), vec![1]));
+    machine.ok(&["run", "--", "true"]);
+    assert_eq!((version(), head_versions(&store)), (2.into(), vec![1]));
+    machine.ok(&["snapshot", "-m", "Later"]);
+    assert_eq!(head_versions(&store), [2]);
+}
+
+#[test]
+fn a_version_1_remote_stays_so_until_it_is_pushed_to() {
+    let world = World::new();
+    let machine = empty_repository(&world);
+    let remote = machine.root.join("../v1/encrypted-remote");
+    let location = remote.to_str().unwrap();
+    machine.ok(&[
+        "pull",
+        "--all",
+        &format!("nests://fixture?remote={location}"),
+    ]);
+    assert_eq!(head_versions(&remote), [1]);
+    machine.ok(&["init", "--remote", location]);
+    machine.sh("nests snapshot -m Later; nests push");
+    assert_eq!(head_versions(&remote), [2]);
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::json::{read_json, write_json};
 use super::settings::Settings;
@@ -23,6 +24,9 @@ pub struct RemoteEntry {
     /// It has held this Nest, so if it looks empty, something is wrong.
     #[serde(default)]
     pub synced: bool,
+    /// What a later version added, to be written back.
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 impl RemoteEntry {
@@ -33,13 +37,14 @@ impl RemoteEntry {
             approved,
             public: false,
             synced: false,
+            unknown: Map::new(),
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
-    format: u32,
+    pub(crate) format: u32,
     pub nest: NestId,
     pub name: Slug,
     /// Pins encryption, so that no remote can turn it off.
@@ -52,10 +57,16 @@ pub struct Config {
     pub standalone: bool,
     pub auto_push: bool,
     pub share_prompts: bool,
+    /// An agent that stops with a claim which does not hold is sent back once.
+    #[serde(default)]
+    pub gate: bool,
     /// Known only to this clone. It names the spool, so that a repository cannot plant one.
     pub(crate) salt: String,
     /// The settings last seen, for worktrees that have no `.nests/config.json`.
     pub(crate) settings: Settings,
+    /// What a later version added, to be written back.
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 impl Config {
@@ -70,8 +81,10 @@ impl Config {
             standalone: false,
             auto_push: false,
             share_prompts: false,
+            gate: false,
             salt: random_hex::<8>(),
             settings: Settings::default(),
+            unknown: Map::new(),
         }
     }
 
@@ -80,6 +93,10 @@ impl Config {
     }
 
     pub(crate) fn write(&self, state_dir: &Path) -> Result<()> {
-        write_json(&state_dir.join("config.json"), self)
+        let current = Self {
+            format: FORMAT,
+            ..self.clone()
+        };
+        write_json(&state_dir.join("config.json"), &current)
     }
 }

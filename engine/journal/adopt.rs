@@ -9,6 +9,7 @@ use super::stores::LocalStore;
 use crate::clock::Time;
 use crate::disk::{self, Lock};
 use crate::error::Result;
+use crate::migration::upgrade_clone;
 use crate::store::{Place, Store};
 use crate::sync::{Scope, Transfer};
 use crate::workspace::Workspace;
@@ -29,6 +30,7 @@ pub(crate) fn adopt_spools(workspace: &Workspace) {
 }
 
 fn adopt(workspace: &Workspace, spool: &Path) -> Result<()> {
+    upgrade_clone(workspace)?;
     let _no_writer = Lock::exclusive(&spool.join("write.lock"))?;
     let _no_gc = Lock::shared(&workspace.store_lock())?;
     JournalFile::in_folder(spool).rewrite(|records| {

@@ -21,6 +21,7 @@ pub(crate) use stores::LocalStore;
 
 use crate::disk;
 use crate::error::Result;
+use crate::migration::upgrade_clone;
 use crate::store::Draft;
 use crate::workspace::Workspace;
 
@@ -47,6 +48,7 @@ impl<'a> Journal<'a> {
     }
 
     fn append(&self, record: Record) -> Result<()> {
+        upgrade_clone(self.workspace)?;
         JournalFile::in_folder(&writable_folder(self.workspace)?).append(&[record])
     }
 

@@ -125,6 +125,11 @@ pub(crate) fn from_cbor<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         .map_err(|e| damaged(format!("bad CBOR ({e})")))
 }
 
+/// The value as it would be after encoding and decoding.
+pub(super) fn normalised(value: Value) -> Value {
+    canonical(value, &mut BTreeSet::new())
+}
+
 fn value_of(value: &impl Serialize) -> Value {
     Value::serialized(value).expect("stored types hold nothing that CBOR cannot")
 }

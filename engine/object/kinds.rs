@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::unknown::{Unknown, carry_unknown};
 use super::{ChunkId, Id, Kind, Mode, Oid, Ref, RepoPath, TextId};
 use crate::clock::Time;
 
@@ -79,7 +80,7 @@ pub(crate) fn line_of_slot(slot: &str) -> Option<&str> {
 }
 
 /// All that the context of a snapshot needs. Lists are bounded, and oldest first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct View {
     pub handoff: Option<Ref<Claim>>,
     /// The user's prompts, if that user opted in to sharing them.
@@ -93,7 +94,20 @@ pub(crate) struct View {
     pub runs: Vec<Ref<Event>>,
     /// The resident memory files.
     pub memory: BTreeMap<String, TextId>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
+
+carry_unknown!(View {
+    handoff,
+    task,
+    claims,
+    lingering,
+    artifacts,
+    recent,
+    runs,
+    memory
+});
 
 /// Events and claims in the order recorded. Its parent is the batch before.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ mod id;
 mod kinds;
 mod root;
 mod signature;
+mod unknown;
 
 pub(crate) use encoding::{Envelope, Link, decode, encode_node, from_cbor, pairs, to_cbor};
 pub use encoding::{Kind, Node};

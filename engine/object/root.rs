@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Id;
+use super::unknown::{Unknown, carry_unknown};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Root {
     /// The tip snapshots of each line.
     pub lines: BTreeMap<String, Tips>,
@@ -15,7 +16,16 @@ pub(crate) struct Root {
     pub memory: Tips,
     /// Leaves that no store may hold.
     pub purged: BTreeSet<Id>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
+
+carry_unknown!(Root {
+    lines,
+    slots,
+    memory,
+    purged
+});
 
 pub(crate) type Tips = BTreeMap<Id, Tip>;
 
@@ -54,6 +64,7 @@ impl Root {
                 .or_insert(*theirs);
         }
         self.purged.extend(&other.purged);
+        self.unknown.join(&other.unknown);
         self
     }
 
@@ -125,6 +136,7 @@ fn join_tips(ours: &mut Tips, theirs: &Tips, history: &dyn Fn(Id) -> Option<Line
 
 #[cfg(test)]
 mod tests {
+    use ciborium::Value;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -146,6 +158,31 @@ mod tests {
                 earlier,
             })
         }
+    }
+
+    fn any_unknown() -> impl Strategy<Value = Unknown> {
+        let leaf = prop_oneof![
+            (0..3u8).prop_map(Value::from),
+            "[pq]".prop_map(Value::from),
+            Just(Value::Null),
+            Just(Value::Float(f64::NAN)),
+        ];
+        let value = leaf.prop_recursive(2, 6, 3, |inner| {
+            prop::collection::btree_map("[kl]", inner, 0..3).prop_map(|map| {
+                Value::Map(
+                    map.into_iter()
+                        .map(|(key, value)| (key.into(), value))
+                        .collect(),
+                )
+            })
+        });
+        prop::collection::btree_map("[uv]", value, 0..3).prop_map(|fields| {
+            let mut unknown = Unknown::default();
+            for (name, value) in fields {
+                unknown.insert(name, value);
+            }
+            unknown
+        })
     }
 
     fn any_root() -> impl Strategy<Value = Root> {
@@ -178,12 +215,14 @@ mod tests {
             prop::collection::btree_map("[xy]", slot, 0..3),
             tips(),
             purged,
+            any_unknown(),
         )
-            .prop_map(|(lines, slots, memory, purged)| Root {
+            .prop_map(|(lines, slots, memory, purged, unknown)| Root {
                 lines,
                 slots,
                 memory,
                 purged,
+                unknown,
             })
     }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Remedy, Result, damaged};
 use crate::object::{Id, Root, from_cbor, random, to_cbor};
 
 /// The format version that this program reads and writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 const MAGIC: &[u8; 8] = b"NESTHEAD";
 const LISTINGS: usize = 12;

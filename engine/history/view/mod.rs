@@ -39,6 +39,7 @@ impl View {
         extend_unique(&mut self.runs, later.runs);
         extend_unique(&mut self.recent, later.recent);
         self.artifacts.extend(later.artifacts);
+        self.unknown.replace_with(later.unknown);
         if !later.task.is_empty() {
             self.task = later.task;
         }
