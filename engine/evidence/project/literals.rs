@@ -13,6 +13,11 @@ pub(super) enum Token<'a> {
     Mark(char),
 }
 
+/// A string with a computed part.
+const COMPUTED: Token = Token::Mark('`');
+/// A string that is still open where the source ends.
+const UNCLOSED: Token = Token::Mark('"');
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Syntax {
     JavaScript,
@@ -41,8 +46,13 @@ pub(super) fn tokens(source: &str, syntax: Syntax) -> Vec<Token<'_>> {
             rest = after;
         } else if is_word(first) {
             let (word, after) = rest.split_at(rest.find(|c| !is_word(c)).unwrap_or(rest.len()));
-            tokens.push(Token::Word(word));
             rest = after;
+            if word == "f" && after.starts_with(['"', '\'']) {
+                rest = quoted(after, syntax).1;
+                tokens.push(COMPUTED);
+            } else {
+                tokens.push(Token::Word(word));
+            }
         } else {
             if !first.is_whitespace() {
                 tokens.push(Token::Mark(first));
@@ -53,11 +63,13 @@ pub(super) fn tokens(source: &str, syntax: Syntax) -> Vec<Token<'_>> {
     tokens
 }
 
-/// The string at the start of `source`, and what follows it. One that is computed, or that is
-/// never closed (a quote in a regular expression), becomes a mark.
+/// The string at the start of `source`, and what follows it.
 fn quoted(source: &str, syntax: Syntax) -> (Token<'_>, &str) {
-    let is_triple = source.starts_with("\"\"\"") || source.starts_with("'''");
+    let is_triple = ["\"\"\"", "'''", "```"]
+        .iter()
+        .any(|it| source.starts_with(it));
     let (quote, body) = source.split_at(if is_triple { 3 } else { 1 });
+    let may_span_lines = is_triple || quote == "`" || syntax == Syntax::Just;
     let mut text = String::new();
     let mut chars = body.char_indices();
     while let Some((at, c)) = chars.next() {
@@ -65,22 +77,32 @@ fn quoted(source: &str, syntax: Syntax) -> (Token<'_>, &str) {
             let is_computed = match syntax {
                 Syntax::JavaScript => quote == "`" && text.contains("${"),
                 Syntax::Python => text.contains("#{"),
-                Syntax::Just => quote == "`",
+                Syntax::Just => quote.starts_with('`'),
             };
             if is_computed {
-                return (Token::Mark('`'), after);
+                return (COMPUTED, after);
             }
             return (Token::Text(text), after);
         }
         match c {
-            '\n' if !is_triple && quote != "`" => return (Token::Mark('`'), &body[at..]),
+            // It was no string, but a quote in a regular expression.
+            '\n' if !may_span_lines => return (COMPUTED, &body[at..]),
             '\\' if syntax != Syntax::Just || quote.starts_with('"') => {
                 text.extend(chars.next().map(|(_, escaped)| escaped));
             }
             _ => text.push(c),
         }
     }
-    (Token::Mark('`'), "")
+    (UNCLOSED, "")
+}
+
+/// Whether the tokens end within a string or a bracket.
+pub(super) fn is_open(tokens: &[Token]) -> bool {
+    let count = |marks: &str| {
+        let is_one = |token: &&Token| matches!(token, Token::Mark(mark) if marks.contains(*mark));
+        tokens.iter().filter(is_one).count()
+    };
+    tokens.last() == Some(&UNCLOSED) || count("([{") > count(")]}")
 }
 
 /// The comma-separated parts inside the bracket that `tokens` starts with, and what follows it.
@@ -181,4 +203,12 @@ pub(super) fn objects_in(source: &str) -> Value {
         rest = after;
     }
     Value::Object(merged)
+}
+
+/// The first list in a JavaScript module or in JSON.
+pub(super) fn first_list_in(source: &str) -> Value {
+    let tokens = tokens(source, Syntax::JavaScript);
+    let start = tokens.iter().position(|token| *token == Token::Mark('['));
+    let parts = bracketed(&tokens[start.unwrap_or(tokens.len())..]).0;
+    parts.into_iter().map(value).collect()
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Pattern, Reach};
 use crate::evidence::project::args::Args;
 use crate::evidence::project::formats::{is_on, items, strings};
-use crate::evidence::project::literals::computed;
+use crate::evidence::project::literals::{computed, first_list_in};
 use crate::evidence::project::paths::{ancestors, child, glob, glob_in, join, parent};
 use crate::evidence::project::{Call, Language, Project};
 
@@ -99,20 +99,12 @@ fn or_default(setting: &Value, default: &str) -> Value {
     }
 }
 
-/// Joins the reach of a runner's projects. A file that one of them excludes counts for none.
-fn union(parts: impl IntoIterator<Item = Option<Reach>>) -> Reach {
-    let mut all = Reach {
-        language: Some(Language::JavaScript),
+/// The reach of a runner with several projects.
+fn union(projects: impl Iterator<Item = Option<Reach>>) -> Reach {
+    Reach {
+        projects: Some(projects.flatten().collect()),
         ..Reach::default()
-    };
-    let mut include = Vec::new();
-    for part in parts.into_iter().flatten() {
-        all.roots.extend(part.roots);
-        all.exclude.extend(part.exclude);
-        include.extend(part.include.into_iter().flatten());
     }
-    all.include = Some(include);
-    all
 }
 
 pub(super) fn jest(project: &Project, call: &Call) -> Reach {
@@ -190,15 +182,16 @@ pub(super) fn vitest(project: &Project, call: &Call) -> Reach {
     let stems = ["vitest.config", "vite.config"];
     let config = Config::find(project, call, &stems);
     let test = &config.settings["test"];
-    let mut reach = match test.get("projects").or(test.get("workspace")) {
-        None => vitest_project(call.folder, &config.settings).unwrap_or_default(),
+    let in_file = config_near(project, call.folder, &["vitest.workspace"])
+        .and_then(|path| project.read(&path))
+        .map(|source| first_list_in(&source));
+    let listed = test.get("projects").or(test.get("workspace"));
+    let mut reach = match listed.or(in_file.as_ref()) {
+        None => vitest_project(call.folder, &config.settings, &Value::Null).unwrap_or_default(),
         Some(list) => {
             let projects = listed_projects(project, &config.folder, list, &stems);
-            union(
-                projects
-                    .iter()
-                    .map(|it| vitest_project(&it.folder, &it.settings)),
-            )
+            let each = projects.iter();
+            union(each.map(|own| vitest_project(&own.folder, &own.settings, test)))
         }
     };
     if let Some(pattern) = test.get("testNamePattern") {
@@ -207,7 +200,8 @@ pub(super) fn vitest(project: &Project, call: &Call) -> Reach {
     reach
 }
 
-fn vitest_project(folder: &str, settings: &Value) -> Option<Reach> {
+/// `shared` holds the settings that a project may extend.
+fn vitest_project(folder: &str, settings: &Value, shared: &Value) -> Option<Reach> {
     let test = &settings["test"];
     if computed(test).is_some() {
         return None;
@@ -219,11 +213,16 @@ fn vitest_project(folder: &str, settings: &Value) -> Option<Reach> {
     };
     let root = folder_of(&root, &test["dir"])?;
     let mut reach = Reach::below(&root, Language::JavaScript);
-    reach.include = Some(globs(
-        &root,
-        &or_default(&test["include"], TESTS_AND_SPECS),
-    )?);
+    let extends = settings["extends"] == true;
+    let include = match &test["include"] {
+        Value::Null if extends => &shared["include"],
+        own => own,
+    };
+    reach.include = Some(globs(&root, &or_default(include, TESTS_AND_SPECS))?);
     reach.exclude = globs(&root, &test["exclude"])?;
+    if extends {
+        reach.exclude.extend(globs(&root, &shared["exclude"])?);
+    }
     Some(reach)
 }
 

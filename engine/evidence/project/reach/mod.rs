@@ -56,6 +56,8 @@ pub(crate) struct Reach {
     /// A file must fit one of these.
     include: Option<Vec<Pattern>>,
     exclude: Vec<Pattern>,
+    /// A runner's projects, of which one must reach a file, if it has any.
+    projects: Option<Vec<Reach>>,
     skips_doc_tests: bool,
     only_doc_tests: bool,
 }
@@ -91,6 +93,9 @@ impl Reach {
 
     /// Whether the call would run the tests of this file.
     pub(crate) fn includes(&self, test: &TestFile) -> bool {
+        if let Some(projects) = &self.projects {
+            return projects.iter().any(|project| project.includes(test));
+        }
         let matches = |patterns: &[Pattern]| patterns.iter().any(|it| it.matches(&test.path));
         let is_skipped = if test.doc_tests {
             self.skips_doc_tests

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{MAX_DEPTH, Resolved, UNKNOWN, unknown};
 use crate::evidence::project::Project;
 use crate::evidence::project::args::listed;
-use crate::evidence::project::literals::{Syntax, Token, bracketed, tokens};
+use crate::evidence::project::literals::{Syntax, Token, bracketed, is_open, tokens};
 use crate::evidence::project::paths::parent;
 
 /// Its expressions stay source text until they are needed.
@@ -166,14 +166,7 @@ fn attribute(tokens: &[Token]) -> Option<(String, Option<String>)> {
 /// Whether an item goes on in the next line.
 fn is_unfinished(item: &str) -> bool {
     let tokens = tokens(item, Syntax::Just);
-    let count = |marks: &str| {
-        let is_one = |token: &&Token| matches!(token, Token::Mark(mark) if marks.contains(*mark));
-        tokens.iter().filter(is_one).count()
-    };
-    let is_in_string = ["'''", "\"\"\"", "```"]
-        .iter()
-        .any(|quote| item.matches(quote).count() % 2 == 1);
-    !tokens.is_empty() && (item.ends_with('\\') || is_in_string || count("([{") > count(")]}"))
+    !tokens.is_empty() && (item.ends_with('\\') || is_open(&tokens))
 }
 
 fn dedented(body: &[&str]) -> Vec<String> {

@@ -126,6 +126,14 @@ impl Plan<'_> {
         })
     }
 
+    /// A pattern rule applies only if its prerequisites can be had, and not by a bare `%`.
+    fn can_make(&self, target: &str) -> bool {
+        let fits = |pattern: &String| pattern != "%" && stem_of(pattern, target).is_some();
+        self.makefile.rules.contains_key(target)
+            || self.exists(target)
+            || self.makefile.patterns.iter().any(fits)
+    }
+
     /// The target's own rule, completed by the pattern rule with the shortest stem.
     fn rule_for(&self, target: &str) -> Option<Rule> {
         let rules = &self.makefile.rules;
@@ -137,7 +145,10 @@ impl Plan<'_> {
         let patterns = self.makefile.patterns.iter();
         let fitting =
             patterns.filter_map(|pattern| Some((stem_of(pattern, target)?, &rules[pattern])));
-        let usable = fitting.filter(|(_, rule)| !rule.recipe.is_empty());
+        let usable = fitting.filter(|(stem, rule)| {
+            let mut needed = rule.prerequisites.iter();
+            !rule.recipe.is_empty() && needed.all(|it| self.can_make(&it.replacen('%', stem, 1)))
+        });
         let Some((stem, general)) = usable.min_by_key(|(stem, _)| stem.len()) else {
             return own;
         };
@@ -159,7 +170,8 @@ impl Plan<'_> {
             return Ok(*is_sure);
         }
         self.made.insert(target.into(), false);
-        self.project.spend(self.makefile.patterns.len() + 64)?;
+        self.project
+            .spend(self.makefile.patterns.len().pow(2) / 16 + 64)?;
         let Some(rule) = self.rule_for(target) else {
             if target.contains(UNKNOWN) || (self.makefile.is_incomplete && !self.exists(target)) {
                 let mut step = Step::unknown(target, self.folder, "a prerequisite is computed");

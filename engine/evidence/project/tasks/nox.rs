@@ -3,7 +3,7 @@
 use super::{Resolved, Step, UNKNOWN, Unresolved, allow_only, missing, quoted, unknown, variables};
 use crate::evidence::project::args::Args;
 use crate::evidence::project::formats::strings;
-use crate::evidence::project::literals::{Syntax, Token, bracketed, tokens, value};
+use crate::evidence::project::literals::{Syntax, Token, bracketed, is_open, tokens, value};
 use crate::evidence::project::paths::parent;
 use crate::evidence::project::{Call, Project};
 
@@ -85,14 +85,9 @@ fn statements(project: &Project, source: &str) -> Resolved<Vec<Statement>> {
         loop {
             project.spend(source.len())?;
             let tokens = tokens(&source, Syntax::Python);
-            let count = |marks: &str| {
-                tokens
-                    .iter()
-                    .filter(|it| matches!(it, Mark(mark) if marks.contains(*mark)))
-                    .count()
-            };
-            let is_open = count("([{") > count(")]}") || source.matches("\"\"\"").count() % 2 == 1;
-            if is_open && let Some(next) = lines.next() {
+            if is_open(&tokens)
+                && let Some(next) = lines.next()
+            {
                 source = format!("{source}\n{next}");
                 continue;
             }
@@ -232,8 +227,9 @@ fn steps_of(
             }
             ("run", _) => {
                 let mut step = Step::shell(name, &folder, quoted(&command(&arguments, posargs)));
-                step.env =
-                    keyword(&arguments, "env").map_or(Vec::new(), |it| variables(&value(it)));
+                if let Some(table @ [Mark('{'), ..]) = keyword(&arguments, "env") {
+                    step.env = variables(&value(table));
+                }
                 step.may_skip = may_have_left || is_nested;
                 step.ignored =
                     keyword(&arguments, "success_codes").is_some() || (is_nested && has_handler);

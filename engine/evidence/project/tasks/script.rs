@@ -69,7 +69,7 @@ pub(super) fn task_script(task: &str, folder: &str, text: &str) -> Step {
 pub(super) fn run_by(step: &mut Step, command: &str) -> bool {
     let words = command.split_whitespace().map(str::to_owned);
     let words: Vec<String> = words
-        .skip_while(|word| name_of(word) == "env" || word == "-S")
+        .skip_while(|word| name_of(word) == "env" || word == "-S" || word.contains('='))
         .collect();
     let Some((program, options)) = words.split_first() else {
         return false;
