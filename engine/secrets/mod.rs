@@ -1,93 +1,108 @@
 //! Finding secrets. Recorded text is redacted; a file that must be restored exactly is only ever
 //! carried whole or left out.
+//!
+//! `rules` finds keywords and hands each to a reader: `tokens`, `protocols`, `commands` or
+//! `settings`. These judge by what `names` and `values` say of the text that they read.
 
-mod assignments;
+mod commands;
+mod encoded;
+mod input;
 mod keywords;
+mod known;
+mod names;
 mod output;
+mod paths;
+mod protocols;
+mod rules;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod values;
+mod words;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::LazyLock;
+
+use bstr::ByteSlice as _;
 
 pub use output::OutputBuffer;
 pub(crate) use output::Recorded;
+pub(crate) use paths::{Allowed, is_secret_file};
 
-use self::assignments::RULES;
-use self::keywords::Keywords;
-use self::tokens::TOKENS;
+use self::known::Known;
 use crate::object::RepoPath;
 
 /// No rule looks further than this around its keyword.
 pub(crate) const REACH: usize = 16 << 10;
 
-/// A false alarm in text costs a few characters; in a file it costs the user their work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Caution {
+/// What is being searched. A false alarm in text costs a few characters; in a file it costs the
+/// user their work, so files need more evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Medium {
+    /// Commands, output and prose that are about to be recorded.
     Text,
-    File,
+    /// Source code, where a word without quotes is a name.
+    Code,
+    /// Tests and translations, which are full of made-up passwords and words for "password".
+    Sample,
+    /// Any other file.
+    Settings,
 }
 
 struct Hit {
     range: Range<usize>,
+    /// The kind of secret, as users are told it.
     name: &'static str,
 }
 
+impl Hit {
+    fn new(range: Range<usize>, name: &'static str) -> Self {
+        Self { range, name }
+    }
+
+    fn moved_by(self, offset: usize) -> Self {
+        Self::new(
+            self.range.start + offset..self.range.end + offset,
+            self.name,
+        )
+    }
+}
+
+/// The rules, and the values that are known to be secret. The default knows no values.
 #[derive(Clone, Default)]
 pub struct Secrets {
-    /// Values known to be secret, whatever they look like.
-    known: Vec<String>,
+    known: Vec<Known>,
 }
 
 impl Secrets {
     /// Knows the values of this process's secret-named variables.
     pub fn from_environment() -> Self {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let secret = variables.filter(|(name, value)| assignments::is_secret_variable(name, value));
-        Self {
-            known: secret.map(|(_, value)| value.trim().to_owned()).collect(),
+        let mut known = Vec::new();
+        for (name, value) in std::env::vars_os() {
+            if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {
+                known.extend(Known::of_variable(name, value));
+            }
         }
+        Self { known }
     }
 
     /// Also knows the secrets in a command line, which its output may repeat bare.
     pub(crate) fn learn_from(mut self, line: &str) -> Self {
-        let found = self.find(line.as_bytes(), Caution::Text);
-        self.known.extend(
-            found
-                .into_iter()
-                .filter_map(|hit| line.get(hit.range))
-                .filter(|s| s.len() >= 6)
-                .take(32)
-                .map(Into::into),
-        );
+        let hits = self.find(line.as_bytes(), Medium::Text);
+        let values = hits.into_iter().filter_map(|hit| line.get(hit.range));
+        let lines = values.flat_map(str::lines).map(str::trim);
+        let known = lines.filter(|value| value.len() >= 6).map(Known::in_text);
+        self.known.extend(known.take(64));
         self
     }
 
     /// Sorted, and without overlaps.
-    fn find(&self, bytes: &[u8], caution: Caution) -> Vec<Hit> {
-        let mut hits = Vec::new();
-        let mut covered = 0;
-        KEYWORDS.search(bytes, |rule, keyword| {
-            if keyword.start >= covered
-                && let Some(hit) = read_around(bytes, rule, keyword, caution)
-            {
-                covered = hit.range.end;
-                hits.push(hit);
-            }
-        });
-        for value in self
-            .known
-            .iter()
-            .filter(|value| caution == Caution::Text || assignments::looks_random(value.as_bytes()))
-        {
-            let places = memchr::memmem::find_iter(bytes, value);
-            hits.extend(places.map(|at| Hit {
-                range: at..at + value.len(),
-                name: "secret value",
-            }));
+    fn find(&self, bytes: &[u8], medium: Medium) -> Vec<Hit> {
+        let mut hits = rules::search(bytes, medium);
+        for known in &self.known {
+            known.search(bytes, medium, &mut hits);
         }
         hits.sort_by_key(|hit| hit.range.start);
         hits.dedup_by(|next, kept| {
@@ -100,27 +115,27 @@ impl Secrets {
         hits
     }
 
+    /// `text` with each secret replaced by `[redacted KIND]`.
     pub fn redact(&self, text: &str) -> String {
         self.redact_part(text, 0..text.len())
     }
 
     /// About the first `max` bytes, redacted before they are cut.
     pub(crate) fn redact_start(&self, text: &str, max: usize) -> String {
-        let start = self.redact_part(
-            &text[..text.floor_char_boundary(max + REACH)],
-            0..text.floor_char_boundary(max),
-        );
+        let seen = &text[..text.floor_char_boundary(max + REACH)];
+        let mut start = self.redact_part(seen, 0..text.floor_char_boundary(max));
         if text.len() > max {
-            start + " […]"
-        } else {
-            start
+            start.push_str(" […]");
         }
+        start
     }
 
     /// Redacts `part`, using the text around it to see secrets that straddle its ends.
     fn redact_part(&self, text: &str, part: Range<usize>) -> String {
-        let (bytes, mut kept, mut at) = (text.as_bytes(), Vec::new(), part.start);
-        for hit in self.find(bytes, Caution::Text) {
+        let bytes = text.as_bytes();
+        let mut kept = Vec::new();
+        let mut at = part.start;
+        for hit in self.find(bytes, Medium::Text) {
             if hit.range.end > part.start && hit.range.start < part.end {
                 kept.extend(&bytes[at..hit.range.start.max(at)]);
                 kept.extend(format!("[redacted {}]", hit.name).bytes());
@@ -131,116 +146,35 @@ impl Secrets {
         String::from_utf8_lossy(&kept).into_owned()
     }
 
-    /// The kind of the first secret in a file.
-    pub fn first_in(&self, content: &[u8]) -> Option<&'static str> {
-        self.added_by(content, &[])
+    /// The kind of the first secret in the content of the file at `path`.
+    pub fn first_in(&self, path: &RepoPath, content: &[u8]) -> Option<&'static str> {
+        self.added_by(path, content, &[])
     }
 
     /// The kind of the first secret in `new` that `old` did not have.
-    pub(crate) fn added_by(&self, new: &[u8], old: &[u8]) -> Option<&'static str> {
-        let (new, old) = (searchable(new), searchable(old));
-        let hits = self.find(&new, Caution::File);
-        let without_line_ends = |secret: &[u8]| {
-            secret
-                .iter()
-                .copied()
-                .filter(|byte| *byte != b'\r')
-                .collect::<Vec<_>>()
-        };
-        let old_hits = if hits.is_empty() {
-            Vec::new()
-        } else {
-            self.find(&old, Caution::File)
-        };
-        let had: BTreeSet<_> = old_hits
-            .into_iter()
-            .map(|hit| without_line_ends(&old[hit.range]))
+    pub(crate) fn added_by(&self, path: &RepoPath, new: &[u8], old: &[u8]) -> Option<&'static str> {
+        let medium = paths::medium_of(path);
+        let new = searchable(new);
+        let hits = self.find(&new, medium);
+        if hits.is_empty() {
+            return None;
+        }
+        let old = searchable(old);
+        let secret = |text: &[u8], hit: &Hit| text[hit.range.clone()].replace("\r", "");
+        let had: BTreeSet<_> = self
+            .find(&old, medium)
+            .iter()
+            .map(|hit| secret(&old, hit))
             .collect();
-        hits.into_iter()
-            .find(|hit| !had.contains(&without_line_ends(&new[hit.range.clone()])))
-            .map(|hit| hit.name)
+        let added = hits.iter().find(|hit| !had.contains(&secret(&new, hit)))?;
+        Some(added.name)
     }
 }
 
 /// A UTF-16 file, as PowerShell writes them, hides its text from a search of bytes.
-fn searchable(content: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+fn searchable(content: &[u8]) -> Cow<'_, [u8]> {
     match encoding_rs::Encoding::for_bom(content) {
         Some(_) => crate::disk::decode(content).into_bytes().into(),
         None => content.into(),
-    }
-}
-
-/// The tokens' prefixes, then the other rules' keywords.
-static KEYWORDS: LazyLock<Keywords> = LazyLock::new(|| {
-    Keywords::new(
-        TOKENS
-            .iter()
-            .map(|token| token.prefix)
-            .chain(RULES.iter().map(|rule| rule.0)),
-    )
-});
-
-fn read_around(bytes: &[u8], rule: usize, keyword: Range<usize>, caution: Caution) -> Option<Hit> {
-    let start = keyword.start.saturating_sub(64);
-    let window = |reach: usize| &bytes[start..bytes.len().min(keyword.start + reach)];
-    let inside = keyword.start - start..keyword.end - start;
-    let hit = match rule.checked_sub(TOKENS.len()).map(|rule| &RULES[rule]) {
-        None => TOKENS[rule].read(window(REACH), inside.start, caution),
-        Some((_, read, glance)) => read(window(*glance), inside.clone(), caution)
-            .and_then(|_| read(window(REACH), inside, caution)),
-    }?;
-    Some(Hit {
-        range: start + hit.range.start..start + hit.range.end,
-        ..hit
-    })
-}
-
-/// Whether a file's name alone says that it holds credentials.
-pub(crate) fn is_secret_file(path: &RepoPath) -> bool {
-    const NAMES: [&str; 8] = [
-        "id_rsa",
-        "id_dsa",
-        "id_ecdsa",
-        "id_ed25519",
-        ".netrc",
-        ".pgpass",
-        ".git-credentials",
-        ".pypirc",
-    ];
-    const ENDINGS: [&str; 7] = [".env", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk"];
-    const TEMPLATES: [&str; 6] = [
-        "example", "sample", "template", "dist", "defaults", "schema",
-    ];
-    let name = String::from_utf8_lossy(path.file_name()).to_lowercase();
-    !name.split('.').any(|part| TEMPLATES.contains(&part))
-        && (name.starts_with(".env.")
-            || NAMES.contains(&name.as_str())
-            || ENDINGS.iter().any(|end| name.ends_with(end)))
-}
-
-/// The paths that the user has cleared, each a file or a folder.
-pub(crate) struct Allowed(Vec<RepoPath>);
-
-impl Allowed {
-    pub(crate) fn new(configured: &[String], given: &[RepoPath]) -> Self {
-        let tidy = |path: &String| {
-            RepoPath::new(
-                path.trim()
-                    .replace('\\', "/")
-                    .trim_start_matches("./")
-                    .trim_matches('/'),
-            )
-        };
-        Self(
-            configured
-                .iter()
-                .map(tidy)
-                .chain(given.iter().cloned())
-                .collect(),
-        )
-    }
-
-    pub(crate) fn covers(&self, path: &RepoPath) -> bool {
-        self.0.iter().any(|allowed| path.is_within(allowed))
     }
 }
