@@ -130,7 +130,12 @@ fn redaction(criterion: &mut Criterion) {
         .throughput(Throughput::Bytes(SIZE as u64))
         .sample_size(20);
     group.bench_function("searching a binary file", |bench| {
-        bench.iter(|| secrets.first_in(black_box(&bytes)))
+        bench.iter(|| {
+            secrets.first_in(
+                &nests_engine::object::RepoPath::new("data"),
+                black_box(&bytes),
+            )
+        })
     });
 }
 

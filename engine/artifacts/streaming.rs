@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use sha2::{Digest as _, Sha256};
 
 use crate::error::{AtPath as _, Error, ErrorKind, Remedy, Result};
-use crate::object::Content;
+use crate::object::{Content, RepoPath};
 use crate::secrets::{REACH, Secrets};
 use crate::store::{Writer, chunks_of};
 
@@ -75,6 +75,7 @@ fn read_blocks(
     mut take: impl FnMut(Block) -> Result<()>,
 ) -> Result<String> {
     let mut file = File::open(path).at(path)?.take(size);
+    let name = RepoPath::new(path.file_name().unwrap_or_default().as_encoded_bytes());
     let mut sha256 = Sha256::new();
     // A block begins with the end of the last one: bytes that were handed over and are kept for a secret
     // that straddles the cut, then bytes that were not.
@@ -93,8 +94,10 @@ fn read_blocks(
         let search = |secrets: &Secrets| {
             let starts = (fresh..bytes.len()).into_par_iter().step_by(WINDOW);
             starts.find_map_any(|start| {
-                secrets
-                    .first_in(&bytes[start.saturating_sub(REACH)..bytes.len().min(start + WINDOW)])
+                secrets.first_in(
+                    &name,
+                    &bytes[start.saturating_sub(REACH)..bytes.len().min(start + WINDOW)],
+                )
             })
         };
         let (mut chunks, ((), secret)) = rayon::join(

@@ -134,11 +134,15 @@ impl<'a> Observer<'a> {
         if let Some(before) = &seen.before {
             checkout.cwd = before.folder.under(&checkout.root);
         }
-        let secrets = self.workspace.secrets().clone().learn_from(&seen.line);
-        let line = secrets.redact_start(&plain(&seen.line), MAX_LINE);
         let failed = seen.exit_code.is_some_and(|code| code != 0);
         // Agents print private files all day, so other output is not even looked at.
         let keeps_output = !by_hook || shape.has_check || failed;
+        let kept = keeps_output.then_some(&seen.output);
+        let secrets = self
+            .workspace
+            .secrets()
+            .for_command(&checkout, &seen.line, kept);
+        let line = secrets.redact_start(&plain(&seen.line), MAX_LINE);
         let output = if keeps_output {
             seen.output.record(&secrets)
         } else {

@@ -54,8 +54,16 @@ impl Known {
         }
     }
 
+    pub(super) fn value(&self) -> &str {
+        &self.value
+    }
+
+    pub(super) fn counts_in_files(&self) -> bool {
+        self.reach == Reach::Everywhere
+    }
+
     pub(super) fn search(&self, text: &[u8], medium: Medium, hits: &mut Vec<Hit>) {
-        if medium != Medium::Text && self.reach != Reach::Everywhere {
+        if medium != Medium::Text && !self.counts_in_files() {
             return;
         }
         for start in text.find_iter(&self.value) {

@@ -12,7 +12,9 @@ mod known;
 mod names;
 mod output;
 mod paths;
+mod private;
 mod protocols;
+mod purged;
 mod rules;
 mod settings;
 #[cfg(test)]
@@ -30,12 +32,17 @@ use bstr::ByteSlice as _;
 pub use output::OutputBuffer;
 pub(crate) use output::Recorded;
 pub(crate) use paths::{Allowed, is_secret_file};
+pub(crate) use purged::PurgedTexts;
 
 use self::known::Known;
-use crate::object::RepoPath;
+use crate::git::Checkout;
+use crate::object::{Id, RepoPath, to_cbor};
 
 /// No rule looks further than this around its keyword.
 pub(crate) const REACH: usize = 16 << 10;
+
+/// To be raised when the rules find more in files, so that no remembered answer is trusted.
+const RULES_VERSION: u32 = 2;
 
 /// What is being searched. A false alarm in text costs a few characters; in a file it costs the
 /// user their work, so files need more evidence.
@@ -74,6 +81,7 @@ impl Hit {
 #[derive(Clone, Default)]
 pub struct Secrets {
     known: Vec<Known>,
+    purged: PurgedTexts,
 }
 
 impl Secrets {
@@ -85,7 +93,38 @@ impl Secrets {
                 known.extend(Known::of_variable(name, value));
             }
         }
-        Self { known }
+        Self {
+            known,
+            ..Self::default()
+        }
+    }
+
+    /// Also knows the texts that were purged.
+    pub(crate) fn keeping_out(self, purged: PurgedTexts) -> Self {
+        Self { purged, ..self }
+    }
+
+    /// Changes whenever the answer for some file might.
+    pub(crate) fn version(&self) -> Id {
+        let known = self.known.iter().filter(|known| known.counts_in_files());
+        let values: BTreeSet<_> = known.map(Known::value).collect();
+        Id::of(&to_cbor(&(RULES_VERSION, values, &self.purged)))
+    }
+
+    /// Also knows what a command that has run must not give away: the secrets in its line, and what
+    /// the line and the `output`, if that is kept, quote of private files.
+    pub(crate) fn for_command(
+        &self,
+        checkout: &Checkout,
+        line: &str,
+        output: Option<&OutputBuffer>,
+    ) -> Self {
+        let mut secrets = self.clone().learn_from(line);
+        let output = output.map(OutputBuffer::held).unwrap_or_default();
+        secrets
+            .known
+            .extend(private::quoted(checkout, line, &output));
+        secrets
     }
 
     /// Also knows the secrets in a command line, which its output may repeat bare.
@@ -101,6 +140,7 @@ impl Secrets {
     /// Sorted, and without overlaps.
     fn find(&self, bytes: &[u8], medium: Medium) -> Vec<Hit> {
         let mut hits = rules::search(bytes, medium);
+        hits.extend(self.purged.search(bytes));
         for known in &self.known {
             known.search(bytes, medium, &mut hits);
         }
@@ -149,6 +189,11 @@ impl Secrets {
     /// The kind of the first secret in the content of the file at `path`.
     pub fn first_in(&self, path: &RepoPath, content: &[u8]) -> Option<&'static str> {
         self.added_by(path, content, &[])
+    }
+
+    /// Whether a text that was purged is in `content`.
+    pub(crate) fn has_purged(&self, content: &[u8]) -> bool {
+        !self.purged.search(content).is_empty()
     }
 
     /// The kind of the first secret in `new` that `old` did not have.

@@ -10,6 +10,7 @@ const KEPT: usize = LIMIT - 128;
 /// Each end is held with room to spare, so that a secret across the cut is seen whole.
 const HELD: usize = KEPT / 2 + 2 * REACH;
 
+/// A command's output as it arrives. Only its two ends are held.
 #[derive(Default)]
 pub struct OutputBuffer {
     head: Vec<u8>,
@@ -26,6 +27,7 @@ pub(crate) struct Recorded {
 }
 
 impl OutputBuffer {
+    /// Adds the next bytes.
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         let (front, rest) = bytes.split_at(bytes.len().min(HELD - self.head.len()));
@@ -39,16 +41,22 @@ impl OutputBuffer {
             .extend_from_slice(&rest[rest.len().saturating_sub(HELD)..]);
     }
 
+    /// Holds output that is already complete.
     pub fn of(text: &str) -> Self {
         let mut buffer = Self::default();
         buffer.push(text.as_bytes());
         buffer
     }
 
+    /// All that is held, with nothing taken out yet.
+    pub(super) fn held(&self) -> String {
+        String::from_utf8_lossy(&[self.head.as_slice(), &self.tail].concat()).into_owned()
+    }
+
     pub(crate) fn record(&self, secrets: &Secrets) -> Recorded {
         let readable = |bytes: &[u8]| plain(&String::from_utf8_lossy(bytes));
         let (head, tail) = if self.total == (self.head.len() + self.tail.len()) as u64 {
-            let whole = secrets.redact(&readable(&[self.head.as_slice(), &self.tail].concat()));
+            let whole = secrets.redact(&plain(&self.held()));
             if whole.len() <= LIMIT {
                 return Recorded {
                     text: whole,
@@ -57,7 +65,8 @@ impl OutputBuffer {
             }
             (whole.clone(), whole)
         } else {
-            let (head, tail) = (readable(&self.head), readable(&self.tail));
+            let head = readable(&self.head);
+            let tail = readable(&self.tail);
             // The margins are measured before escapes are taken out, which may leave very little.
             let head_end = head.floor_char_boundary(readable(&self.head[..HELD - REACH]).len());
             let tail_start =

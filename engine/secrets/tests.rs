@@ -533,6 +533,7 @@ fn a_variables_value_is_erased_from_prose_only_if_it_is_no_plain_word() {
         known: Known::of_variable("DB_PASSWORD", value)
             .into_iter()
             .collect(),
+        ..Secrets::default()
     };
     for word in ["postgres", "sunflower", "shop_dev"] {
         let text = format!("Start {word} before the tests");

@@ -14,7 +14,7 @@ use crate::disk::{self, Lock};
 use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
 use crate::git::Checkout;
 use crate::object::{Author, ChunkId, Id, Machine, MachineKey};
-use crate::secrets::Secrets;
+use crate::secrets::{PurgedTexts, Secrets};
 use crate::store::{Descriptor, Key, NestId, Slug};
 use crate::text::{MAX_TEXT, one_line, plain};
 
@@ -265,7 +265,13 @@ impl Workspace {
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
-        self.secrets.get_or_init(Secrets::from_environment)
+        self.secrets.get_or_init(|| {
+            let purged = PurgedTexts::read(&self.checkout.state_dir()).unwrap_or_else(|error| {
+                self.warn(format!("purged texts are no longer kept out: {error}"));
+                PurgedTexts::default()
+            });
+            Secrets::from_environment().keeping_out(purged)
+        })
     }
 
     /// Names this worktree of this clone. A copy of the clone has another path, and so another id.

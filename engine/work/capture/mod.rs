@@ -310,11 +310,11 @@ fn carry_file(
         .into_iter()
         .flatten()
         .filter(|_| !allowed)
-        .find_map(|new| rules.secrets.added_by(new, committed))
+        .find_map(|new| rules.secrets.added_by(path, new, committed))
     {
         return Ok(Err(format!("it adds a secret ({secret}); {advice}")));
     }
-    let committed_secret = rules.secrets.first_in(committed).is_some();
+    let committed_secret = rules.secrets.first_in(path, committed).is_some();
 
     let mut store =
         |bytes: Option<&[u8]>| match bytes.map(|bytes| writer.add_content(bytes)).transpose() {

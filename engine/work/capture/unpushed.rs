@@ -126,7 +126,7 @@ pub(super) fn carry(
         {
             return Ok(Err("they hold content that was purged".into()));
         }
-        let found = rules.secrets.first_in(&bytes);
+        let found = rules.secrets.first_in(path, &bytes);
         match kind {
             GitKind::Commit if found.is_some() => {
                 return Ok(Err(format!(
@@ -144,7 +144,7 @@ pub(super) fn carry(
                 if pushed.is_empty()
                     || rules
                         .secrets
-                        .added_by(&bytes, &pushed.join(&b'\n'))
+                        .added_by(path, &bytes, &pushed.join(&b'\n'))
                         .is_some()
                 {
                     return Ok(Err(format!("one adds a secret to {path}")));

@@ -1,0 +1,192 @@
+//! A file that no snapshot would carry must not leave as a part of a command, or of its output,
+//! either. Such files are found among the command's words, and what it quotes of them is dropped.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice as _;
+
+use super::known::Known;
+use super::paths::is_secret_name;
+use super::values::{Look, look_of};
+use crate::disk;
+use crate::git::{Checkout, nul_separated, nul_terminated};
+
+/// Bounds on the work that one command causes.
+const MAX_WORDS: usize = 256;
+const MAX_FILES: usize = 32;
+const MAX_BYTES: u64 = 1 << 20;
+/// A file of no more lines is also looked for in parts: a line within a line, or one value.
+const FEW_LINES: usize = 300;
+/// Shorter lines turn up by chance.
+const SHORTEST: usize = 6;
+
+/// What `line` and its `output` quote of files that are secret by name, ignored, or outside the
+/// checkout. Git is asked only if something is quoted.
+pub(super) fn quoted(checkout: &Checkout, line: &str, output: &str) -> Vec<Known> {
+    let mut known = Vec::new();
+    let mut unless_carried = BTreeMap::new();
+    for (file, is_written) in files_named(checkout, line, output) {
+        let is_secret = file
+            .file_name()
+            .is_some_and(|name| is_secret_name(name.as_encoded_bytes()));
+        if output.is_empty() && !is_written && !is_secret {
+            continue;
+        }
+        let Ok(bytes) = std::fs::read(&file) else {
+            continue;
+        };
+        let content = disk::decode(&bytes);
+        let mut found = Vec::new();
+        if is_written || is_secret {
+            found.extend(parts_in(line, &content));
+        }
+        // What the line writes to an ordinary file is its own output, such as a test's log.
+        if !is_written || is_secret {
+            let parts = parts_in(output, &content).into_iter();
+            found.extend(parts.filter(|part| !line.contains(part.value())));
+        }
+        match checkout.relative(&file) {
+            Some(path) if !is_secret && !found.is_empty() => {
+                drop(unless_carried.insert(path, found))
+            }
+            _ => known.extend(found),
+        }
+    }
+    if !unless_carried.is_empty() {
+        let paths = nul_terminated(unless_carried.keys());
+        // It fails if none is ignored.
+        let ignored = checkout
+            .git()
+            .feed(&["check-ignore", "-z", "--stdin"], &paths)
+            .unwrap_or_default();
+        for (path, found) in unless_carried {
+            if nul_separated(&ignored).any(|listed| listed == path.as_bytes()) {
+                known.extend(found);
+            }
+        }
+    }
+    known
+}
+
+/// The files that the command may have read or written, each with whether the line writes to it.
+fn files_named(checkout: &Checkout, line: &str, output: &str) -> BTreeMap<PathBuf, bool> {
+    let spaced = line.replace('>', " > ");
+    let mut words: Vec<_> = spaced
+        .split(|c: char| c.is_whitespace() || "\"'`;|&()<=,".contains(c))
+        .filter(|word| !word.is_empty() && !word.starts_with('-'))
+        .collect();
+    // A long here-document has its file at one end or the other.
+    if words.len() > MAX_WORDS {
+        words.drain(MAX_WORDS / 2..words.len() - MAX_WORDS / 2);
+    }
+    if words.iter().any(|word| ["grep", "rg", "ag"].contains(word)) {
+        let mut searched: Vec<_> = output
+            .lines()
+            .filter_map(|line| Some(line.split_once(':')?.0))
+            .collect();
+        searched.dedup();
+        words.extend(searched.into_iter().take(MAX_WORDS));
+    }
+    let mut folder = checkout.cwd.clone();
+    let mut candidates = Vec::new();
+    let mut previous = "";
+    for word in words {
+        let is_written = [">", "tee"].contains(&previous);
+        if previous == "cd" {
+            folder = place(&folder, word);
+        } else if !output.is_empty() || is_written || is_secret_name(last_part(word).as_bytes()) {
+            // A hook may learn the folder that the command ended in, and not where it began.
+            for start in [&folder, &checkout.cwd] {
+                let files = expanded(&place(start, word));
+                candidates.extend(files.into_iter().map(|file| (file, is_written)));
+            }
+        }
+        previous = word;
+    }
+    // Programs load these without being told to, and print them when they fail.
+    if !output.is_empty() {
+        for start in [&folder, &checkout.root] {
+            for name in [".env", ".env.local"] {
+                candidates.push((start.join(name), false));
+            }
+        }
+    }
+    let mut files = BTreeMap::new();
+    for (file, is_written) in candidates {
+        let is_small =
+            |meta: std::fs::Metadata| meta.is_file() && (1..=MAX_BYTES).contains(&meta.len());
+        if files.len() < MAX_FILES && file.metadata().is_ok_and(is_small) {
+            *files.entry(file).or_default() |= is_written;
+        }
+    }
+    files
+}
+
+fn last_part(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+fn place(folder: &Path, word: &str) -> PathBuf {
+    let in_home = ["~/", "$HOME/", "${HOME}/"]
+        .iter()
+        .find_map(|start| word.strip_prefix(start));
+    match in_home.zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => folder.join(word),
+    }
+}
+
+/// The files that a path stands for, if its last part has wildcards.
+fn expanded(path: &Path) -> Vec<PathBuf> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some((start, _)) = name.split_once(['*', '?']) else {
+        return vec![path.into()];
+    };
+    let end = name.rsplit(['*', '?']).next().unwrap_or_default();
+    let folder = disk::parent(path);
+    let names = disk::names_in(folder).unwrap_or_default().into_iter();
+    let matching = names.filter(|name| name.starts_with(start) && name.ends_with(end));
+    matching
+        .take(MAX_FILES)
+        .map(|name| folder.join(name))
+        .collect()
+}
+
+/// The lines and the secret values of `content` that `text` has.
+fn parts_in(text: &str, content: &str) -> Vec<Known> {
+    if text.is_empty() {
+        return Vec::new();
+    }
+    let lines: HashSet<_> = content
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= SHORTEST)
+        .collect();
+    let mut parts = Vec::new();
+    if lines.len() > FEW_LINES {
+        // A line number or a file's name may stand before a line.
+        let endings = text.lines().flat_map(|line| {
+            let prefixes = line.match_indices([':', '\t']).take(2);
+            prefixes.map(|(at, _)| &line[at + 1..]).chain([line])
+        });
+        let quoted: HashSet<_> = endings
+            .map(str::trim)
+            .filter(|line| lines.contains(line))
+            .collect();
+        parts.extend(quoted.into_iter().map(Known::in_text));
+        return parts;
+    }
+    for line in lines {
+        parts.push(Known::in_text(line));
+        if let Some((name, value)) = line.split_once(['=', ':']) {
+            let value = value.trim_matches([' ', '"', '\'', ',', ';']);
+            parts.extend(Known::of_variable(name, value));
+            if look_of(value.as_bytes()) == Look::Generated {
+                parts.push(Known::in_text(value));
+            }
+        }
+    }
+    parts.retain(|part| text.as_bytes().contains_str(part.value()));
+    parts
+}

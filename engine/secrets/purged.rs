@@ -1,0 +1,129 @@
+//! Texts that were purged, remembered so that they stay out. Only keyed hashes of them are kept, and
+//! only on this machine.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Hit;
+use crate::disk;
+use crate::error::Result;
+use crate::object::{Id, from_cbor, random, to_cbor};
+
+/// The name of the hits, which no permission to carry a secret covers.
+pub(crate) const PURGED: &str = "purged text";
+/// No shorter text can be purged.
+pub(crate) const SHORTEST_PURGED: usize = 4;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct PurgedTexts {
+    key: [u8; 32],
+    forms: BTreeSet<Form>,
+    /// The texts that a purge really found.
+    erased: BTreeSet<Id>,
+}
+
+/// One spelling of a text.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Form {
+    /// Of the four bytes in its middle. Only places that share it are hashed in full.
+    sketch: u16,
+    length: usize,
+    hash: Id,
+}
+
+/// The ways in which files and records spell `text`.
+pub(crate) fn spellings(text: &str) -> BTreeSet<Vec<u8>> {
+    let unix = text.replace("\r\n", "\n");
+    let windows = unix.replace('\n', "\r\n");
+    let mut spellings = BTreeSet::new();
+    for text in [crate::text::plain(text), text.to_owned(), unix, windows] {
+        let json = serde_json::to_string(&text).unwrap_or_default();
+        spellings.insert(json.as_bytes()[1..json.len() - 1].to_vec());
+        spellings.insert(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
+        spellings.insert(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
+        spellings.insert(encoding_rs::WINDOWS_1252.encode(&text).0.into_owned());
+        spellings.insert(text.into_bytes());
+    }
+    spellings.retain(|spelling| spelling.len() >= SHORTEST_PURGED);
+    spellings
+}
+
+fn file(state_dir: &Path) -> PathBuf {
+    state_dir.join("purged")
+}
+
+fn sketch(bytes: [u8; 4]) -> u16 {
+    (u32::from_le_bytes(bytes).wrapping_mul(0x9e37_79b1) >> 16) as u16
+}
+
+fn middle(length: usize) -> usize {
+    length.saturating_sub(SHORTEST_PURGED) / 2
+}
+
+impl PurgedTexts {
+    pub(crate) fn read(state_dir: &Path) -> Result<Self> {
+        match disk::read(&file(state_dir))? {
+            Some(bytes) => {
+                from_cbor(&bytes).map_err(|error| error.about(file(state_dir).display()))
+            }
+            None => Ok(Self::default()),
+        }
+    }
+
+    /// Remembers `text`, and whether it was `found`. Returns whether an earlier purge had found it.
+    pub(crate) fn remember(state_dir: &Path, text: &str, found: bool) -> Result<bool> {
+        let mut texts = Self::read(state_dir)?;
+        if texts.forms.is_empty() {
+            texts.key = random();
+        }
+        for spelling in spellings(text) {
+            if let Some(bytes) = spelling[middle(spelling.len())..].first_chunk() {
+                let hash = texts.hash(&spelling);
+                texts.forms.insert(Form {
+                    sketch: sketch(*bytes),
+                    length: spelling.len(),
+                    hash,
+                });
+            }
+        }
+        let hash = texts.hash(text.as_bytes());
+        let was_erased = texts.erased.contains(&hash);
+        if found {
+            texts.erased.insert(hash);
+        }
+        disk::write_private(&file(state_dir), &to_cbor(&texts))?;
+        Ok(was_erased)
+    }
+
+    fn hash(&self, bytes: &[u8]) -> Id {
+        Id(*blake3::keyed_hash(&self.key, bytes).as_bytes())
+    }
+
+    pub(super) fn search(&self, text: &[u8]) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        if self.forms.is_empty() {
+            return hits;
+        }
+        let mut is_sketched = [false; 1 << 12];
+        for form in &self.forms {
+            is_sketched[usize::from(form.sketch >> 4)] = true;
+        }
+        for (at, bytes) in text.array_windows().enumerate() {
+            let here = sketch(*bytes);
+            if !is_sketched[usize::from(here >> 4)] {
+                continue;
+            }
+            for form in self.forms.iter().filter(|form| form.sketch == here) {
+                if let Some(start) = at.checked_sub(middle(form.length))
+                    && let Some(candidate) = text[start..].get(..form.length)
+                    && self.hash(candidate) == form.hash
+                {
+                    hits.push(Hit::new(start..start + form.length, PURGED));
+                }
+            }
+        }
+        hits
+    }
+}
