@@ -28,7 +28,8 @@ fn random_bytes() -> Vec<u8> {
 
 /// Like a build's log: one line in fifty has a word that a rule looks at more closely.
 fn log_text(size: usize) -> String {
-    let (mut rng, mut text) = (fastrand::Rng::with_seed(1), String::new());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut text = String::new();
     while text.len() < size {
         let word = if rng.u8(..50) == 0 {
             "token = next(reader)"
@@ -56,10 +57,8 @@ fn new_nest() -> (tempfile::TempDir, Nest) {
             .success()
     );
     let config = Config::new(NestId::generate(), Slug::suggest("bench"));
-    let (checkout, home) = (
-        Checkout::find(&root).unwrap(),
-        Home::at(folder.path().join("home")),
-    );
+    let checkout = Checkout::find(&root).unwrap();
+    let home = Home::at(folder.path().join("home"));
     (
         folder,
         Nest::create(checkout, home, Caller::default(), config).unwrap(),
@@ -107,10 +106,8 @@ fn packing(criterion: &mut Criterion) {
         .throughput(Throughput::Bytes(SIZE as u64))
         .sample_size(20);
     for (name, key) in [("plain", None), ("encrypted", Some(Key::generate()))] {
-        let (source, target) = (
-            state.store(),
-            Store::open(Place::new(Arc::new(Sink), "").with_key(key)).unwrap(),
-        );
+        let source = state.store();
+        let target = Store::open(Place::new(Arc::new(Sink), "").with_key(key)).unwrap();
         let plan = || Transfer::plan(source, &target, false, &[]);
         assert!(plan().chunks().len() >= SIZE >> 20);
         group.bench_function(name, |bench| {
@@ -120,7 +117,9 @@ fn packing(criterion: &mut Criterion) {
 }
 
 fn redaction(criterion: &mut Criterion) {
-    let (secrets, text, bytes) = (Secrets::default(), log_text(64 << 10), random_bytes());
+    let secrets = Secrets::default();
+    let text = log_text(64 << 10);
+    let bytes = random_bytes();
     let mut group = criterion.benchmark_group("redaction");
     group.throughput(Throughput::Bytes(text.len() as u64));
     group.bench_function("a command's output", |bench| {
@@ -148,11 +147,15 @@ fn context(criterion: &mut Criterion) {
             log_text(1000),
         )
         .unwrap();
-        let mut seen = CommandSeen::default();
-        (seen.line, seen.exit_code) = ("cargo test".into(), Some(101));
-        seen.output =
-            OutputBuffer::of("test parses ... FAILED\ntest result: FAILED. 9 passed; 1 failed;");
-        seen.before = Some(nest.observer().before_command().unwrap());
+        let seen = CommandSeen {
+            line: "cargo test".into(),
+            exit_code: Some(101),
+            output: OutputBuffer::of(
+                "test parses ... FAILED\ntest result: FAILED. 9 passed; 1 failed;",
+            ),
+            before: Some(nest.observer().before_command().unwrap()),
+            ..CommandSeen::default()
+        };
         nest.observer().record_command("run", seen).unwrap();
         for claim in 0..6 {
             nest.reports()

@@ -27,6 +27,7 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     optional(fs::read(path)).at(path)
 }
@@ -36,6 +37,7 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// A file that is already gone is no error.
 pub fn remove(path: &Path) -> Result<()> {
     optional(fs::remove_file(path)).map(drop).at(path)
 }
@@ -118,6 +120,7 @@ fn filled_temp(path: &Path, bytes: &[u8], mode: u32) -> Result<tempfile::NamedTe
     Ok(temp)
 }
 
+/// The folder that holds `path`; `.` for a bare name.
 pub fn parent(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
@@ -210,6 +213,7 @@ pub struct Lock {
 }
 
 impl Lock {
+    /// Waits until no other process holds the lock. The file is made if need be.
     pub fn exclusive(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock().at(path)?;

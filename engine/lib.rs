@@ -3,6 +3,8 @@
 //!
 //! Start at [`Nest`], which hands out one type for each subject.
 
+#![warn(missing_docs)]
+
 pub mod artifacts;
 mod cache;
 mod clock;

@@ -93,6 +93,7 @@ pub fn some_of<T: ToString>(items: &[T], shown: usize) -> String {
     }
 }
 
+/// "1.5 MiB".
 pub fn size(bytes: u64) -> String {
     match bytes {
         ..1024 => format!("{bytes} B"),

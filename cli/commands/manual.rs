@@ -50,10 +50,8 @@ pub(super) fn manual(ui: &Ui, args: &Args) -> Result<ExitCode> {
 }
 
 fn describe(command: &mut clap::Command, text: &mut String) {
-    let (name, help) = (
-        command.get_bin_name().unwrap_or("nests").to_owned(),
-        command.render_help().to_string(),
-    );
+    let name = command.get_bin_name().unwrap_or("nests").to_owned();
+    let help = command.render_help().to_string();
     // The global options are given once, under `nests` itself.
     let parts = help
         .trim_end()

@@ -13,6 +13,7 @@ use crate::git::{Checkout, Git};
 use crate::object::{MachineKey, random};
 use crate::store::Key;
 
+/// The user's own `config.json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserConfig {
@@ -22,12 +23,14 @@ pub struct UserConfig {
     pub auto_pull: bool,
 }
 
+/// The user-level folder.
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
 }
 
 impl Home {
+    /// `NESTS_HOME`, or else `nests` in the user's config folder.
     pub fn find() -> Result<Self> {
         let set = std::env::var_os("NESTS_HOME")
             .filter(|folder| !folder.is_empty())
@@ -48,10 +51,12 @@ impl Home {
         set.or_else(usual).map(Self::at).ok_or_else(missing)
     }
 
+    /// Uses `folder`, which need not exist yet.
     pub fn at(folder: PathBuf) -> Self {
         Self { folder }
     }
 
+    /// A file or folder in it.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
@@ -66,10 +71,12 @@ impl Home {
         Checkout::find(&folder)
     }
 
+    /// The user's config; the default if there is no file.
     pub fn config(&self) -> Result<UserConfig> {
         Ok(read_json(&self.path("config.json"))?.unwrap_or_default())
     }
 
+    /// Changes the user's config under the folder's lock.
     pub fn update_config(&self, change: impl FnOnce(&mut UserConfig)) -> Result<()> {
         let _lock = Lock::exclusive(&self.path("lock"))?;
         let mut config = self.config()?;
@@ -82,6 +89,7 @@ impl Home {
         Ok(read_json(&self.path("tokens.json"))?.unwrap_or_default())
     }
 
+    /// Keeps a server's token, or with `None` forgets it.
     pub fn set_token(&self, server: &str, token: Option<String>) -> Result<()> {
         let _lock = Lock::exclusive(&self.path("lock"))?;
         let mut tokens = self.tokens()?;
@@ -135,6 +143,7 @@ impl Home {
         Err(ErrorKind::Key.error(problem).with_remedy(Remedy::ImportKey))
     }
 
+    /// The key in `NESTS_KEY`, if that is set.
     pub fn supplied_key() -> Result<Option<Key>> {
         let text = std::env::var("NESTS_KEY")
             .ok()
@@ -143,6 +152,7 @@ impl Home {
             .transpose()
     }
 
+    /// Keeps a key for whichever Nest it opens, readable by its owner alone.
     pub fn add_key(&self, key: &Key) -> Result<()> {
         disk::write_private(
             &self.path("keys").join(key.check()),

@@ -11,9 +11,12 @@ use crate::error::Result;
 use crate::object::random_hex;
 use crate::store::{FORMAT, NestId, Slug};
 
+/// One of the Nest's remotes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RemoteEntry {
+    /// What commands call it.
     pub name: String,
+    /// A folder, a git remote's name or a URL.
     pub location: String,
     /// The user named it. A remote that only a cloned file names is sent nothing.
     #[serde(default)]
@@ -30,6 +33,7 @@ pub struct RemoteEntry {
 }
 
 impl RemoteEntry {
+    /// A remote that has not been synced with yet.
     pub fn new(name: &str, location: String, approved: bool) -> Self {
         Self {
             name: name.into(),
@@ -42,10 +46,13 @@ impl RemoteEntry {
     }
 }
 
+/// `config.json` in Nests' folder of the git directory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     pub(crate) format: u32,
+    /// Identifies the Nest everywhere.
     pub nest: NestId,
+    /// Names it in links.
     pub name: Slug,
     /// Pins encryption, so that no remote can turn it off.
     pub key_check: Option<String>,
@@ -55,7 +62,9 @@ pub struct Config {
     pub sources: Vec<String>,
     /// Made with `--new`: it does not join another Nest of the same repository.
     pub standalone: bool,
+    /// Push in the background after each snapshot, checkpoint and memory write.
     pub auto_push: bool,
+    /// Checkpoints carry the user's prompts to other machines.
     pub share_prompts: bool,
     /// An agent that stops with a claim which does not hold is sent back once.
     #[serde(default)]
@@ -70,6 +79,7 @@ pub struct Config {
 }
 
 impl Config {
+    /// A plain Nest with no remote.
     pub fn new(nest: NestId, name: Slug) -> Self {
         Self {
             format: FORMAT,

@@ -9,12 +9,16 @@ use crate::error::Result;
 use crate::git::Checkout;
 use crate::store::{FORMAT, NestId, Slug};
 
+/// A repository's settings. They may come from a clone, so they approve nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     format: Option<u32>,
+    /// The Nest that a clone joins.
     pub nest: Option<NestId>,
+    /// That Nest's name.
     pub name: Option<Slug>,
+    /// Where a clone looks for it.
     pub remote: Option<String>,
     /// Says that the Nest is encrypted, and with which key, without giving the key away.
     pub key_check: Option<String>,
@@ -101,6 +105,7 @@ impl TryFrom<String> for CheckKind {
 }
 
 impl Settings {
+    /// `None` if the checkout has no such file.
     pub fn read(checkout: &Checkout) -> Result<Option<Self>> {
         read_json(&checkout.root.join(".nests/config.json"))
     }

@@ -13,6 +13,7 @@ use crate::memory::Resident;
 use crate::object::{Node, Skipped, Snapshot, TreeState, View};
 use crate::store::Objects;
 
+/// All that the next agent should know.
 #[derive(Serialize)]
 pub struct Context {
     /// The reader's name. A link has no reader to name.
@@ -26,13 +27,17 @@ pub struct Context {
     pub(crate) fit: Option<Fit>,
     pub(crate) commits_since: usize,
     pub(crate) judged_against_handoff: bool,
+    /// The open claims with their verdicts, newest first.
     pub claims: Vec<Judged>,
     /// Checks that fail on the tree that the claims were judged against.
     pub failing: Vec<Evidence>,
+    /// Checks that pass on that tree.
     pub passing: Vec<Evidence>,
     pub(crate) tried: Vec<Tried>,
     pub(crate) files: Vec<ChangedFile>,
+    /// Files that the first handoff does not carry.
     pub skipped: Vec<Skipped>,
+    /// The line's artifacts, newest first.
     pub artifacts: Vec<ArtifactItem>,
     pub(crate) other_lines: Vec<Handoff>,
     pub(crate) hidden_lines: usize,

@@ -12,8 +12,10 @@ use crate::object::{Oid, RepoPath};
 /// The line of work done on a detached HEAD. Git allows no branch of this name.
 pub(crate) const DETACHED: &str = "HEAD";
 
+/// One worktree of a git repository.
 #[derive(Clone, Debug)]
 pub struct Checkout {
+    /// The top folder, with symlinks resolved.
     pub root: PathBuf,
     /// The folder that the command was run in.
     pub cwd: PathBuf,
@@ -21,15 +23,19 @@ pub struct Checkout {
     pub(crate) common_dir: PathBuf,
 }
 
+/// A remote in git's own config.
 #[derive(Clone, Debug)]
 pub struct GitRemote {
+    /// As git knows it, such as `origin`.
     pub name: String,
     /// As configured: it may hold credentials, and `insteadOf` has not been applied.
     pub url: String,
+    /// The same for every spelling of the URL.
     pub fingerprint: Fingerprint,
 }
 
 impl Checkout {
+    /// The checkout that holds the folder `start`.
     pub fn find(start: &Path) -> Result<Self> {
         let cwd = start
             .canonicalize()

@@ -105,6 +105,7 @@ impl Git {
             ErrorKind::Git
                 .error(format!("cannot run git: {cause}"))
                 .with_hint("Install git 2.39 or later, on PATH.")
+                .caused_by(cause)
         })?;
         Ok(Running {
             child: Some(child),
@@ -242,7 +243,7 @@ impl Running {
             }
             child.wait_with_output()
         });
-        output.map_err(|cause| self.failure(cause))
+        output.map_err(|cause| self.failure(&cause).caused_by(cause))
     }
 
     pub(crate) fn finish(mut self, input: &[u8]) -> Result<Vec<u8>> {

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 use sha2::{Digest as _, Sha256};
 
+/// Identifies a repository by its URL, without giving the URL away.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Fingerprint(String);
 
@@ -62,10 +63,8 @@ fn parse(url: &str) -> Option<Address> {
         .strip_prefix("codecommit::")
         .and_then(|rest| rest.split_once("://"))
     {
-        let (host, name) = (
-            format!("git-codecommit.{region}.amazonaws.com"),
-            name.rsplit('@').next()?,
-        );
+        let host = format!("git-codecommit.{region}.amazonaws.com");
+        let name = name.rsplit('@').next()?;
         return Some(Address {
             ssh: false,
             host,
@@ -163,7 +162,8 @@ fn normalise(url: &str, root: &Path, resolve_alias: impl Fn(&str) -> Option<Stri
         .unwrap_or(&host);
     let mut ignores_case = true;
     if HOSTED.contains(&bare) {
-        (host, port) = (bare.into(), None);
+        host = bare.into();
+        port = None;
     } else if bare == "dev.azure.com" || host.ends_with(".visualstudio.com") {
         if ssh {
             drop_first(&mut parts, "v3");
@@ -176,7 +176,8 @@ fn normalise(url: &str, root: &Path, resolve_alias: impl Fn(&str) -> Option<Stri
             // A repository named like its project may leave the project out.
             parts.push(repository.clone());
         }
-        (host, port) = ("dev.azure.com".into(), None);
+        host = "dev.azure.com".into();
+        port = None;
     } else if ssh && port == Some(7999) {
         // Bitbucket Server's SSH port, and below, its HTTP prefix.
         port = None;

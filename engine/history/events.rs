@@ -64,20 +64,30 @@ pub(super) fn batches<'a>(
     std::iter::successors(snapshot.events.map(|batch| objects.get(batch)), earlier)
 }
 
+/// Something that was observed.
 #[derive(Serialize)]
 pub struct EventItem {
+    /// The event's id.
     pub id: Id,
+    /// `command` or `edit`.
     pub kind: String,
+    /// The agent that did it.
     pub actor: String,
     pub(crate) observer: String,
     /// "here", or the machine that signed it. Only events that can be evidence are signed.
     pub observed: String,
+    /// When it ended.
     pub time: Time,
     pub(crate) session: Option<String>,
+    /// The shell line, for a command.
     pub command: Option<String>,
+    /// `None` if it was not observed.
     pub exit_code: Option<i32>,
+    /// A signal or the harness stopped it.
     pub interrupted: bool,
+    /// `None` if it was not kept, not asked for, or is only on a remote.
     pub output: Option<String>,
+    /// The files, for an edit.
     pub paths: Vec<RepoPath>,
     /// Each conclusive check in it, and whether it passed.
     #[serde(skip)]

@@ -10,15 +10,18 @@ use crate::git::DETACHED;
 use crate::object::{Artifact, ClaimSource, Id, Node, Oid, RepoPath, Skipped, Snapshot};
 use crate::store::Objects;
 
+/// What a snapshot says to the next agent.
 #[derive(Serialize)]
 pub struct Handoff {
     pub(crate) snapshot: Id,
     pub(crate) branch: Option<String>,
     pub(crate) checkpoint: bool,
+    /// Who took the snapshot.
     pub actor: String,
     pub(crate) time: Time,
     /// The last handoff that someone wrote, with who and when.
     pub message: Option<String>,
+    /// The author and time of `message`.
     pub written_by: Option<(String, Time)>,
     /// What the agent said last, if it stopped after that.
     pub last_message: Option<String>,
@@ -55,9 +58,12 @@ impl Handoff {
     }
 }
 
+/// A file that differs from the commit under it.
 #[derive(Serialize)]
 pub struct ChangedFile {
+    /// From the root of the checkout.
     pub path: RepoPath,
+    /// `added`, `modified`, `deleted` or `untracked`.
     pub status: &'static str,
 }
 
@@ -70,15 +76,21 @@ impl ChangedFile {
     }
 }
 
+/// A snapshot as the log lists it.
 #[derive(Serialize)]
 pub struct LogItem {
+    /// The snapshot's id.
     pub id: Id,
     pub(crate) parents: Vec<Id>,
     /// For a checkpoint, the agent's last message if there was one.
     pub message: String,
+    /// Who took it.
     pub actor: String,
+    /// When it was taken.
     pub time: Time,
+    /// `None` for a detached HEAD.
     pub branch: Option<String>,
+    /// A hook took it.
     pub checkpoint: bool,
 }
 
@@ -102,29 +114,39 @@ impl LogItem {
     }
 }
 
+/// All that a snapshot holds, without the content.
 #[derive(Serialize)]
 pub struct Details {
+    /// Who took it, when and why.
     #[serde(flatten)]
     pub summary: LogItem,
+    /// Newest first.
     pub artifacts: Vec<ArtifactItem>,
+    /// Its commits and files.
     pub work: WorkItem,
 }
 
+/// A snapshot's work, without the content.
 #[derive(Serialize)]
 pub struct WorkItem {
+    /// The commit that `files` are changes to.
     pub head: Option<Oid>,
+    /// The id that git would give the whole tree.
     pub tree: Oid,
     /// How many unpushed commits it carries.
     pub commits: usize,
     /// Why unpushed commits are carried as file changes.
     pub flattened: Option<String>,
+    /// The uncommitted changes that it carries.
     pub files: Vec<ChangedFile>,
+    /// Those that it does not.
     pub skipped: Vec<Skipped>,
     /// Carried files that hold a secret which was already committed.
     pub committed_secrets: Vec<RepoPath>,
 }
 
 impl Details {
+    /// Reads the work and the view of `snapshot`.
     pub fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
         let work = objects.get(snapshot.work)?.body;
         let commits = work
@@ -163,6 +185,7 @@ impl Details {
     }
 }
 
+/// The artifact `name` in a snapshot's view.
 pub fn artifact_in(objects: &Objects, snapshot: &Snapshot, name: &str) -> Result<Option<Artifact>> {
     objects
         .get(snapshot.view)?

@@ -9,17 +9,25 @@ use crate::error::Result;
 use crate::object::{Node, Snapshot};
 use crate::store::Objects;
 
+/// One row of a timeline.
 pub enum Moment {
+    /// A snapshot was taken.
     Snapshot(LogItem),
+    /// Something was observed.
     Event(EventItem),
+    /// An agent said something.
     Claim {
+        /// As it was recorded.
         text: String,
+        /// Who said it.
         actor: String,
+        /// When they said it.
         time: Time,
     },
 }
 
 impl Moment {
+    /// When it happened.
     pub fn time(&self) -> Time {
         match self {
             Self::Snapshot(LogItem { time, .. })

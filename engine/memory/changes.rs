@@ -11,21 +11,31 @@ use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::object::{Id, MemoryChange, Node, Ref};
 
+/// One write to memory.
 #[derive(Serialize)]
 pub struct Change {
+    /// What a revert names it by.
     pub id: Id,
+    /// Who wrote it.
     pub actor: String,
+    /// When it was written.
     pub time: Time,
+    /// What made it, such as `save` or `edit`.
     pub action: String,
+    /// The files that differ.
     pub files: Vec<String>,
+    /// The entries that differ.
     pub entries: Vec<EntryChange>,
 }
 
+/// What a change did to one entry.
 #[derive(Serialize)]
 pub struct EntryChange {
+    /// The entry's id.
     pub id: String,
     /// `added`, `changed` or `removed`.
     pub change: &'static str,
+    /// Its new text, or for a removed entry, its last.
     pub text: String,
 }
 
@@ -82,7 +92,8 @@ impl Memory<'_> {
             .iter()
             .map(|(id, tip)| (tip.order, *id))
             .collect();
-        let (mut seen, mut found) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut found = Vec::new();
         while let Some((_, id)) = next.pop().filter(|_| found.len() < limit) {
             let node = self.objects.get(Ref::<MemoryChange>::new(id))?;
             for parent in node.parents.iter().filter(|parent| seen.insert(**parent)) {
@@ -97,7 +108,9 @@ impl Memory<'_> {
             if node.action != "merge" && of_action(&node.action) {
                 let before = merged(&mut self.objects, &node.parents, 0)?;
                 let change = self.describe(&node, &before)?;
-                found.extend((is_wanted(&change) && !change.files.is_empty()).then_some(change));
+                if is_wanted(&change) && !change.files.is_empty() {
+                    found.push(change);
+                }
             }
         }
         Ok(found)
@@ -108,7 +121,8 @@ impl Memory<'_> {
             .keys()
             .chain(node.files.keys())
             .collect::<BTreeSet<_>>();
-        let (mut files, mut sides) = (Vec::new(), [BTreeMap::new(), BTreeMap::new()]);
+        let mut files = Vec::new();
+        let mut sides = [BTreeMap::new(), BTreeMap::new()];
         for path in paths
             .into_iter()
             .filter(|path| before.get(*path) != node.files.get(*path))
@@ -117,22 +131,14 @@ impl Memory<'_> {
                 text_of(&self.objects, before.get(path).copied())?,
                 text_of(&self.objects, node.files.get(path).copied())?,
             ];
-            files.extend((texts[0] != texts[1] || texts[0].is_empty()).then(|| path.clone()));
+            if texts[0] != texts[1] || texts[0].is_empty() {
+                files.push(path.clone());
+            }
             for (side, text) in sides.iter_mut().zip(&texts) {
-                side.extend(
-                    blocks(text)
-                        .iter()
-                        .filter(|block| block.is_entry())
-                        .map(|block| {
-                            (
-                                block.id(),
-                                (
-                                    block.text().into_owned(),
-                                    (path, block.raw.trim_end().to_owned()),
-                                ),
-                            )
-                        }),
-                );
+                for block in blocks(text).iter().filter(|block| block.is_entry()) {
+                    let as_written = (path, block.raw.trim_end().to_owned());
+                    side.insert(block.id(), (block.text().into_owned(), as_written));
+                }
             }
         }
         let [old, new] = &sides;

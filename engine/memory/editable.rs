@@ -85,8 +85,10 @@ impl Memory<'_> {
                 .map(|(path, given)| (path.clone(), given.text))
                 .collect()
         };
-        let (base, edited) = (texts(&recorded), texts(&now));
-        (self.checked_out.files, self.checked_out.recorded) = (now, recorded);
+        let base = texts(&recorded);
+        let edited = texts(&now);
+        self.checked_out.files = now;
+        self.checked_out.recorded = recorded;
         if edited == base {
             return Ok(None);
         }
@@ -98,24 +100,27 @@ impl Memory<'_> {
             self.warn_of_old_copy(path, &old?, &new?);
         }
         let files = merge_files(&mut self.objects, &base, &edited, &self.files)?;
-        let read = |files: &Files, path: &String| text_of(&self.objects, files.get(path).copied());
-        let is_same = |path: &String| {
-            Ok::<_, crate::Error>(
-                files.get(path) == self.files.get(path)
-                    || read(&files, path)? == read(&self.files, path)?,
-            )
-        };
-        let unchanged = files.keys().eq(self.files.keys())
-            && files.keys().try_fold(true, |all, path| {
-                Ok::<_, crate::Error>(all && is_same(path)?)
-            })?;
-        Ok((!unchanged).then_some(files))
+        Ok((!self.has_same_texts(&files)?).then_some(files))
+    }
+
+    /// Ids differ even for equal texts, since each is salted.
+    fn has_same_texts(&self, files: &Files) -> Result<bool> {
+        if !files.keys().eq(self.files.keys()) {
+            return Ok(false);
+        }
+        for (path, id) in files {
+            if *id != self.files[path] && text_of(&self.objects, Some(*id))? != self.read(path)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// An editor that had the file open while an entry was added saves it without that entry. This
     /// cannot be told from deleting the entry during another edit, so it counts as that, but is said.
     fn warn_of_old_copy(&self, path: &str, old: &str, new: &str) {
-        let (old, new) = (blocks(old), blocks(new));
+        let old = blocks(old);
+        let new = blocks(new);
         let dated = old
             .iter()
             .filter(|block| !block.raw_field("date").is_empty());
@@ -123,10 +128,8 @@ impl Memory<'_> {
         else {
             return;
         };
-        let (id, known) = (
-            newest.id(),
-            old.iter().map(Block::text).collect::<BTreeSet<_>>(),
-        );
+        let id = newest.id();
+        let known = old.iter().map(Block::text).collect::<BTreeSet<_>>();
         let entries = || new.iter().filter(|block| block.is_entry());
         if entries().all(|block| block.id() != id)
             && entries().any(|block| !known.contains(&block.text()))
@@ -207,11 +210,9 @@ impl Memory<'_> {
             .into_iter()
             .filter(|path| !self.checked_out.unreadable.contains(path))
         {
-            let (place, old, new) = (
-                folder.join(&path),
-                given.get(&path),
-                self.files.get(&path).copied(),
-            );
+            let place = folder.join(&path);
+            let old = given.get(&path);
+            let new = self.files.get(&path).copied();
             let through_link = RepoPath::new(path.as_str())
                 .folders()
                 .any(|parent| parent.under(&folder).is_symlink());
@@ -246,7 +247,8 @@ impl Memory<'_> {
         if given != self.checked_out.recorded {
             cache::write(&folder.join(RECORD), &given);
         }
-        (self.checked_out.files, self.checked_out.recorded) = (given.clone(), given);
+        self.checked_out.files = given.clone();
+        self.checked_out.recorded = given;
         Ok(())
     }
 }

@@ -18,32 +18,47 @@ pub(super) const TOPIC_LINES: usize = 200;
 /// How many near-duplicates a save points out.
 const SIMILAR: usize = 3;
 
+/// An entry to save.
 #[derive(Default)]
 pub struct NewEntry {
+    /// Markdown, of at most 64 KiB.
     pub text: String,
+    /// Its type, such as `fact` or `decision`.
     pub kind: String,
+    /// Letters, digits and dashes, like the type.
     pub tags: Vec<String>,
+    /// The file in `knowledge/`; by default the one named after the type.
     pub topic: Option<String>,
+    /// Files and folders whose change makes it stale.
     pub about: Vec<RepoPath>,
 }
 
+/// A correction of an entry. What is not set stays as it is.
 #[derive(Default)]
 pub struct Edit {
+    /// Its new text.
     pub text: Option<String>,
+    /// Its new type.
     pub kind: Option<String>,
+    /// Tags to add.
     pub add_tags: Vec<String>,
+    /// Tags to remove.
     pub remove_tags: Vec<String>,
+    /// It was checked and is still true, so it is no longer stale.
     pub verified: bool,
     /// Moves it to this topic in `knowledge/`.
     pub topic: Option<String>,
 }
 
+/// What a save did.
 #[derive(Serialize)]
 pub struct Saved {
+    /// The new entry, or the one that already said the same.
     #[serde(flatten)]
     pub entry: Entry,
     /// False if an entry already said the same.
     pub created: bool,
+    /// Entries that say nearly the same.
     pub similar: Vec<Entry>,
 }
 
@@ -141,7 +156,8 @@ impl Memory<'_> {
         };
         let mut file = self.read(&numbered(last))?;
         if topic.is_none() && file.lines().count() >= TOPIC_LINES {
-            (last, file) = (last + 1, String::new());
+            last += 1;
+            file = String::new();
         }
         if file.is_empty() {
             let about = if topic.is_some() {
@@ -179,8 +195,10 @@ impl Memory<'_> {
         target: (String, String),
         new: &NewEntry,
     ) -> Result<Saved> {
-        let (text, fields) = (self.checked_text(&new.text)?, self.new_fields(new)?);
-        let (mut likeness, mut near) = (Likeness::of(&text), 0);
+        let text = self.checked_text(&new.text)?;
+        let fields = self.new_fields(new)?;
+        let mut likeness = Likeness::of(&text);
+        let mut near = 0;
         let is_same = |other: &str| {
             other
                 .split_ascii_whitespace()
@@ -221,6 +239,7 @@ impl Memory<'_> {
         )
     }
 
+    /// Adds a note to today's journal file. A note cannot be changed.
     pub fn log(&mut self, text: &str) -> Result<Entry> {
         let fields = self.new_fields(&NewEntry {
             kind: "note".into(),
@@ -286,6 +305,7 @@ impl Memory<'_> {
             .collect())
     }
 
+    /// Corrects an entry, which keeps its id.
     pub fn update(&mut self, entry: &Entry, edit: &Edit) -> Result<Entry> {
         let text = edit
             .text
@@ -300,7 +320,8 @@ impl Memory<'_> {
                 .map(|tag| label(tag))
                 .collect::<Result<BTreeSet<_>>>()
         };
-        let (added, removed) = (labels(&edit.add_tags)?, labels(&edit.remove_tags)?);
+        let added = labels(&edit.add_tags)?;
+        let removed = labels(&edit.remove_tags)?;
         let tags: BTreeSet<_> = entry
             .tags
             .iter()
@@ -338,7 +359,8 @@ impl Memory<'_> {
                 updated.clone()
             }
         })?;
-        let (line, mut writes) = (updated, vec![(entry.file.clone(), Some(file.clone()))]);
+        let line = updated;
+        let mut writes = vec![(entry.file.clone(), Some(file.clone()))];
         if edit.topic.is_some() {
             let (path, target) = self.topic_file(edit.topic.as_deref(), &kind)?;
             let mut target = if path == entry.file { file } else { target };
@@ -356,6 +378,7 @@ impl Memory<'_> {
         ))
     }
 
+    /// Removes an entry. It stays in the history.
     pub fn forget(&mut self, entry: &Entry) -> Result<()> {
         let file = self.replace(entry, |_| String::new())?;
         self.write("forget", vec![(entry.file.clone(), Some(file))])

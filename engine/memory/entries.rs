@@ -12,15 +12,21 @@ use crate::error::{ErrorKind, Result};
 use crate::object::RepoPath;
 use crate::text::some_of;
 
+/// One list item or paragraph of memory.
 #[derive(Clone, Debug, Serialize)]
 pub struct Entry {
+    /// Stays the same through corrections and moves.
     pub id: String,
+    /// Without its marker and its comment.
     pub text: String,
+    /// Its type, such as `fact` or `decision`.
     #[serde(rename = "type")]
     pub kind: String,
+    /// In lower case.
     pub tags: Vec<String>,
     /// Who said it. "hand-edit" for an item typed into the file.
     pub(crate) actor: String,
+    /// `None` for an item typed into the file.
     pub time: Option<Time>,
     pub(crate) verified: Option<Time>,
     pub(crate) about: Vec<String>,
@@ -30,7 +36,9 @@ pub struct Entry {
     pub(crate) conflict: Option<String>,
     #[serde(rename = "promotedFrom", skip_serializing_if = "Option::is_none")]
     pub(crate) promoted_from: Option<String>,
+    /// The memory file that holds it.
     pub file: String,
+    /// `project`, `private` or `global`.
     pub scope: &'static str,
 }
 

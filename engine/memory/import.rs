@@ -2,6 +2,7 @@
 //! budget goes to `knowledge/`.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::Serialize;
@@ -12,27 +13,38 @@ use super::resident::{budget, is_over_budget};
 use super::typed::typed;
 use super::{MAX_FILE, Memory, RECENT, RULES, USER, slug};
 use crate::clock::Time;
+use crate::disk;
 use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::object::RepoPath;
 
+/// What an import did.
 #[derive(Default, Serialize)]
 pub struct Imported {
     /// `nestwork` or `markdown`.
     pub(crate) layout: &'static str,
+    /// One for each source and the file that it went to.
     pub taken: Vec<TakenIn>,
+    /// The sources that added nothing.
     pub skipped: Vec<LeftOut>,
 }
 
+/// A source that added entries.
 #[derive(Serialize)]
 pub struct TakenIn {
+    /// From the imported folder.
     pub path: String,
+    /// The memory file that they went to.
     pub into: String,
+    /// How many there were.
     pub entries: usize,
 }
 
+/// A source that added nothing.
 #[derive(Serialize)]
 pub struct LeftOut {
+    /// From the imported folder.
     pub path: String,
+    /// Why not.
     pub reason: &'static str,
 }
 
@@ -83,10 +95,8 @@ fn nestwork_target(path: &str, text: &str, has_agents: bool) -> Result<String, &
 
 /// The text without what its tool generated.
 fn without_generated(text: &str) -> String {
-    let (begin, end) = (
-        "<!-- nestwork:topic-index:begin -->",
-        "<!-- nestwork:topic-index:end -->",
-    );
+    let begin = "<!-- nestwork:topic-index:begin -->";
+    let end = "<!-- nestwork:topic-index:end -->";
     let text = text
         .split_once(begin)
         .and_then(|(before, rest)| Some([before, rest.split_once(end)?.1].concat()))
@@ -125,146 +135,145 @@ fn provenance(text: &str) -> Fields {
     fields
 }
 
+impl Imported {
+    fn skip(&mut self, path: String, reason: &'static str) {
+        self.skipped.push(LeftOut { path, reason });
+    }
+}
+
+fn is_nestwork(source: &Path) -> Result<bool> {
+    let marker = disk::read(&source.join("AGENTS.md"))?.unwrap_or_default();
+    Ok(disk::decode(&marker).contains("<!-- protocol-version:"))
+}
+
+/// The path and text of each Markdown file that `source` stands for. A MEMORY.md brings the
+/// `knowledge/` beside it.
+fn read_sources(source: &Path, report: &mut Imported) -> Result<Vec<(String, String)>> {
+    let folder = if source.is_file() {
+        disk::parent(source)
+    } else {
+        source
+    };
+    let is_index = source.is_file()
+        && source
+            .file_name()
+            .is_some_and(|name| name.eq_ignore_ascii_case(RECENT));
+    let is_chosen = |path: &Path| {
+        source.is_dir()
+            || path == source
+            || (is_index && path.starts_with(folder.join("knowledge")))
+    };
+    let is_hidden =
+        |name: &OsStr| name == "node_modules" || name.as_encoded_bytes().starts_with(b".");
+    let walk = walkdir::WalkDir::new(folder)
+        .max_depth(8)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| {
+            entry.depth() == 0 || (is_chosen(entry.path()) && !is_hidden(entry.file_name()))
+        });
+    let mut sources = Vec::new();
+    for entry in walk {
+        let entry = entry.map_err(std::io::Error::from).at(folder)?;
+        let file = entry.path();
+        let path = RepoPath::from_relative(file.strip_prefix(folder).unwrap_or(file)).to_string();
+        if entry.file_type().is_dir() || !(path.to_lowercase().ends_with(".md") || file == source) {
+            continue;
+        }
+        let is_small = entry
+            .metadata()
+            .is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
+        if !entry.file_type().is_file() || !is_small {
+            report.skip(path, "a link, or over 8 MiB");
+            continue;
+        }
+        let bytes = std::fs::read(file).at(file)?;
+        if bytes.starts_with(b"\0GITCRYPT") {
+            report.skip(path, "locked by git-crypt; unlock it and import again");
+        } else if let Some(text) = typed(&bytes) {
+            sources.push((path, without_generated(&text)));
+        } else {
+            report.skip(path, "not UTF-8 text; save it as UTF-8 and import again");
+        }
+    }
+    if sources.is_empty() {
+        let first = report.skipped.first();
+        let why = first
+            .map(|file| format!(" ({}: {})", file.path, file.reason))
+            .unwrap_or_default();
+        let error = ErrorKind::NotFound.error(format!(
+            "{} holds no Markdown to import{why}",
+            source.display()
+        ));
+        return Err(error.with_hint(
+            "Name a nestwork repository, a Claude Code memory folder, or a MEMORY.md.",
+        ));
+    }
+    Ok(sources)
+}
+
+fn markdown_target(path: &str) -> String {
+    let resident = [RECENT, RULES, USER]
+        .into_iter()
+        .find(|name| path.eq_ignore_ascii_case(name));
+    resident.map_or_else(|| topic_for(path), Into::into)
+}
+
+/// False for a file of only headings and placeholders.
+fn says_something(text: &str, is_nestwork: bool) -> bool {
+    blocks(text).iter().any(|block| {
+        let is_placeholder =
+            block.raw.starts_with("_No ") || (is_nestwork && block.raw.starts_with('>'));
+        block.is_entry() && !is_placeholder
+    })
+}
+
 impl Memory<'_> {
+    /// Takes in a nestwork repository, a folder of Markdown files or one file, as one change.
     pub fn import(&mut self, source: &Path) -> Result<Imported> {
         let source = source
             .canonicalize()
             .at(source)
             .map_err(|error| error.into_kind(ErrorKind::NotFound))?;
-        let is_index = source.is_file()
-            && source
-                .file_name()
-                .is_some_and(|name| name.eq_ignore_ascii_case(RECENT));
-        let folder = if source.is_file() {
-            crate::disk::parent(&source)
-        } else {
-            &source
-        };
-        let marker =
-            crate::disk::read(&folder.join("AGENTS.md"))?.map(|bytes| crate::disk::decode(&bytes));
-        let is_nestwork =
-            source.is_dir() && marker.is_some_and(|text| text.contains("<!-- protocol-version:"));
+        let is_nestwork = is_nestwork(&source)?;
         let mut report = Imported {
             layout: if is_nestwork { "nestwork" } else { "markdown" },
             ..Imported::default()
         };
-
-        let is_wanted = |entry: &walkdir::DirEntry| {
-            let chosen = source.is_dir()
-                || entry.path() == source
-                || (is_index && entry.path().starts_with(folder.join("knowledge")));
-            entry.depth() == 0
-                || (chosen
-                    && entry.file_name() != "node_modules"
-                    && !entry.file_name().as_encoded_bytes().starts_with(b"."))
-        };
-        let mut sources = Vec::new();
-        for entry in walkdir::WalkDir::new(folder)
-            .max_depth(8)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_wanted)
-        {
-            let entry = entry.map_err(std::io::Error::from).at(folder)?;
-            let path =
-                RepoPath::from_relative(entry.path().strip_prefix(folder).unwrap_or(entry.path()))
-                    .to_string();
-            if entry.file_type().is_dir()
-                || !(path.to_lowercase().ends_with(".md") || entry.path() == source)
-            {
-                continue;
-            }
-            let is_readable = entry.file_type().is_file()
-                && entry
-                    .metadata()
-                    .is_ok_and(|meta| meta.len() <= MAX_FILE as u64);
-            let bytes = if is_readable {
-                std::fs::read(entry.path()).at(entry.path())?
-            } else {
-                Vec::new()
-            };
-            match typed(&bytes) {
-                _ if !is_readable => report.skipped.push(LeftOut {
-                    path,
-                    reason: "a link, or over 8 MiB",
-                }),
-                _ if bytes.starts_with(b"\0GITCRYPT") => report.skipped.push(LeftOut {
-                    path,
-                    reason: "locked by git-crypt; unlock it and import again",
-                }),
-                None => report.skipped.push(LeftOut {
-                    path,
-                    reason: "not UTF-8 text; save it as UTF-8 and import again",
-                }),
-                Some(text) => sources.push((path, without_generated(&text))),
-            }
-        }
-        if sources.is_empty() {
-            let why = report
-                .skipped
-                .first()
-                .map(|file| format!(" ({}: {})", file.path, file.reason))
-                .unwrap_or_default();
-            let error = ErrorKind::NotFound.error(format!(
-                "{} holds no Markdown to import{why}",
-                source.display()
-            ));
-            return Err(error.with_hint(
-                "Name a nestwork repository, a Claude Code memory folder, or a MEMORY.md.",
-            ));
-        }
-
+        let sources = read_sources(&source, &mut report)?;
         let has_agents = sources
             .iter()
             .any(|(path, text)| path.starts_with("agents/") && !text.contains("_No memory yet._"));
-        let (mut files, earlier) = (BTreeMap::new(), self.ever_added_by("import")?);
+        let earlier = self.ever_added_by("import")?;
+        let mut files = BTreeMap::new();
         for (path, text) in sources {
-            let resident = [RECENT, RULES, USER]
-                .into_iter()
-                .find(|name| path.eq_ignore_ascii_case(name));
             let target = if is_nestwork {
                 nestwork_target(&path, &text, has_agents)
             } else {
-                Ok(resident.map_or_else(|| topic_for(&path), Into::into))
+                Ok(markdown_target(&path))
             };
-            let says_something = |block: &Block| {
-                block.is_entry()
-                    && !block.raw.starts_with("_No ")
-                    && !(is_nestwork && block.raw.starts_with('>'))
+            let target = match target {
+                Ok(target) if says_something(&text, is_nestwork) => target,
+                unwanted => {
+                    report.skip(path, unwanted.err().unwrap_or("empty"));
+                    continue;
+                }
             };
-            match target.and_then(|target| {
-                if blocks(&text).iter().any(says_something) {
-                    Ok(target)
-                } else {
-                    Err("empty")
-                }
-            }) {
-                Ok(target) => {
-                    let text = self.redacted(&path, &text);
-                    match self.take(&mut files, &earlier, &path, &target, &text)? {
-                        taken if taken.is_empty() => report.skipped.push(LeftOut {
-                            path,
-                            reason: "already imported",
-                        }),
-                        taken => report
-                            .taken
-                            .extend(taken.into_iter().map(|(into, entries)| TakenIn {
-                                path: path.clone(),
-                                into,
-                                entries,
-                            })),
-                    }
-                }
-                Err(reason) => report.skipped.push(LeftOut { path, reason }),
+            let text = self.redacted(&path, &text);
+            let taken = self.take(&mut files, &earlier, &path, &target, &text)?;
+            if taken.is_empty() {
+                report.skip(path.clone(), "already imported");
+            }
+            for (into, entries) in taken {
+                report.taken.push(TakenIn {
+                    path: path.clone(),
+                    into,
+                    entries,
+                });
             }
         }
-        self.write(
-            "import",
-            files
-                .into_iter()
-                .map(|(path, text)| (path, Some(text)))
-                .collect(),
-        )?;
+        let writes = files.into_iter().map(|(path, text)| (path, Some(text)));
+        self.write("import", writes.collect())?;
         Ok(report)
     }
 
@@ -302,7 +311,9 @@ impl Memory<'_> {
             _ => is_first_time || !(known.contains(&same(block)) || block.raw.trim().is_empty()),
         };
         let new: Vec<_> = blocks(text).into_iter().filter(is_new).collect();
-        let (mut taken, mut place, fields) = (BTreeMap::new(), 0, provenance(text));
+        let mut taken = BTreeMap::new();
+        let mut place = 0;
+        let fields = provenance(text);
         if is_first_time && !new.iter().any(Block::is_entry) {
             return Ok(taken);
         }

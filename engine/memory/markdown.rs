@@ -67,7 +67,8 @@ pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {
             || line.starts_with("<!--")
     };
     let first = lines.iter().position(|line| !is_blank(line));
-    let (mut at, mut offset) = (0, 0);
+    let mut at = 0;
+    let mut offset = 0;
     while let Some(line) = lines.get(at) {
         let rest = &lines[at + 1..];
         let through = |ends: &dyn Fn(&str) -> bool| {
@@ -118,7 +119,8 @@ pub(super) fn blocks(file: &str) -> Vec<Block<'_>> {
             kind,
             raw: &text[offset..offset + length],
         });
-        (at, offset) = (at + 1 + more, offset + length);
+        at += 1 + more;
+        offset += length;
     }
     blocks
 }
@@ -266,7 +268,9 @@ impl Fields {
     pub(super) fn set(&mut self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) {
         let values: Vec<String> = values.into_iter().map(Into::into).collect();
         let at = self.0.iter().position(|(known, _)| known == name);
-        at.map(|at| self.0.remove(at));
+        if let Some(at) = at {
+            self.0.remove(at);
+        }
         if !values.is_empty() {
             self.0.insert(
                 at.unwrap_or(if name == "id" { 0 } else { self.0.len() }),

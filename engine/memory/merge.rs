@@ -34,8 +34,9 @@ fn merge_bases(objects: &Objects, ours: &[Id], theirs: Id) -> Result<Vec<Id>> {
     const OURS: u8 = 1;
     const THEIRS: u8 = 2;
     const BELOW_A_BASE: u8 = 4;
-    let (mut sides, mut next, mut bases) =
-        (HashMap::<Id, u8>::new(), BinaryHeap::new(), Vec::new());
+    let mut sides = HashMap::<Id, u8>::new();
+    let mut next = BinaryHeap::new();
+    let mut bases = Vec::new();
     let mut reach = ours
         .iter()
         .map(|id| (*id, OURS))
@@ -129,7 +130,9 @@ fn keyed(file: &str) -> Vec<(Key, Block<'_>)> {
 
 /// A block removed on either side is gone. One edited on both is kept twice, flagged.
 pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
-    let (base, ours, theirs) = (keyed(base), keyed(ours), keyed(theirs));
+    let base = keyed(base);
+    let ours = keyed(ours);
+    let theirs = keyed(theirs);
     let [in_base, in_ours, in_theirs] = [&base, &ours, &theirs].map(|blocks| {
         blocks
             .iter()
@@ -149,9 +152,11 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
     let same = |a: &Block, b: &Block| {
         a.raw.trim_end().replace('\r', "") == b.raw.trim_end().replace('\r', "")
     };
-    let (mut file, mut waiting) = (String::new(), added.remove(&None).unwrap_or_default());
+    let mut file = String::new();
+    let mut waiting = added.remove(&None).unwrap_or_default();
     for (key, mine) in &ours {
-        let (old, other) = (in_base.get(key), in_theirs.get(key));
+        let old = in_base.get(key);
+        let other = in_theirs.get(key);
         let front_first = waiting
             .first()
             .is_some_and(|block| block.kind == Kind::FrontMatter)
@@ -185,7 +190,9 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
 
 /// Both sides changed one entry. Only different texts are a conflict; tags are joined.
 fn reconcile(old: Option<&Block>, mine: &Block, other: &Block) -> String {
-    let (id, mut fields, mut their_fields) = (mine.id(), mine.fields(), other.fields());
+    let id = mine.id();
+    let mut fields = mine.fields();
+    let mut their_fields = other.fields();
     fields.set("id", [&id]);
     let unchanged = |block: &Block| old.is_some_and(|old| old.text() == block.text());
     if mine.text() == other.text() || unchanged(mine) || unchanged(other) {

@@ -20,7 +20,8 @@ pub(super) fn align(
     if base == ours || base == theirs {
         return Ok(aligned);
     }
-    let (our_moves, mut their_moves) = (moves(objects, base, ours)?, moves(objects, base, theirs)?);
+    let our_moves = moves(objects, base, ours)?;
+    let mut their_moves = moves(objects, base, theirs)?;
     let mut for_them = our_moves.clone();
     // If both moved it, it goes where we put it.
     for (id, (from, _)) in &mut for_them {
@@ -48,7 +49,8 @@ fn moves(objects: &Objects, before: &Files, after: &Files) -> Result<Moves> {
     if paths.len() < 2 {
         return Ok(Moves::new());
     }
-    let (mut left, mut came) = (BTreeMap::new(), BTreeMap::new());
+    let mut left = BTreeMap::new();
+    let mut came = BTreeMap::new();
     for path in paths {
         let ids = |files: &Files| -> Result<BTreeSet<String>> {
             let text = text_of(objects, files.get(path).copied())?;
@@ -58,7 +60,8 @@ fn moves(objects: &Objects, before: &Files, after: &Files) -> Result<Moves> {
                 .map(Block::id)
                 .collect())
         };
-        let (old, new) = (ids(before)?, ids(after)?);
+        let old = ids(before)?;
+        let new = ids(after)?;
         left.extend(old.difference(&new).map(|id| (id.clone(), path.clone())));
         came.extend(new.difference(&old).map(|id| (id.clone(), path.clone())));
     }
@@ -75,7 +78,8 @@ fn apply(objects: &mut Objects, files: &mut Files, moves: &Moves) -> Result<()> 
         .map(|(from, _)| from)
         .collect::<BTreeSet<_>>()
     {
-        let (text, mut kept) = (text_of(objects, files.get(source).copied())?, String::new());
+        let text = text_of(objects, files.get(source).copied())?;
+        let mut kept = String::new();
         for block in blocks(&text) {
             let way = block.is_entry().then(|| moves.get(&block.id())).flatten();
             match way.filter(|(from, to)| from == source && to != source) {

@@ -89,10 +89,9 @@ impl Entry {
             self.verified
                 .map(|time| format!("verified {}", time.ago(now))),
         );
-        notes.extend(
-            self.stale
-                .then(|| format!("stale: {} changed", self.about.join(", "))),
-        );
+        if self.stale {
+            notes.push(format!("stale: {} changed", self.about.join(", ")));
+        }
         notes.extend(
             self.conflict
                 .as_ref()
@@ -109,7 +108,8 @@ fn load(
     file: &str,
     annotate: &dyn Fn(&Block) -> Option<String>,
 ) -> Option<ResidentFile> {
-    let ((mut room, most_lines), mut lines) = (budget(path).unwrap_or_default(), Vec::new());
+    let (mut room, most_lines) = budget(path).unwrap_or_default();
+    let mut lines = Vec::new();
     let all = blocks(file);
     let mut shown = all.iter().filter(|block| {
         block.kind != Kind::FrontMatter
@@ -170,7 +170,8 @@ impl Memory<'_> {
     }
 
     pub(crate) fn resident(&self) -> Result<Resident> {
-        let (scope, now) = (self.owner.scope, self.owner.author.time);
+        let scope = self.owner.scope;
+        let now = self.owner.author.time;
         // `memory.md` will do, but gives way to the file that commands write, and is then a topic.
         let named = |wanted: &str| {
             self.files

@@ -13,131 +13,55 @@ use crate::clock::{DAY, Time};
 use crate::error::Result;
 use crate::text::one_line;
 
+/// Something in memory that needs attention.
 #[derive(Serialize)]
 pub struct Remark {
     /// `over_budget`, `old`, `unreviewed`, `long`, `stale`, `conflict` or `duplicate`.
     pub(crate) kind: &'static str,
     pub(crate) file: String,
     pub(crate) id: Option<String>,
+    /// What is wrong.
     pub message: String,
+    /// The command that mends it.
     pub command: String,
 }
 
+/// What uniting the agents' notes adds.
 #[derive(Serialize)]
 pub struct Distilled {
     pub(crate) applied: bool,
+    /// How many notes are new.
     pub entries: usize,
+    /// The change to `knowledge/distilled.md`, as a patch.
     pub diff: String,
 }
 
 impl Memory<'_> {
+    /// What is over budget, old, stale or doubled, each with the command that mends it.
     pub fn review(&self) -> Result<Vec<Remark>> {
         let now = self.owner.author.time;
         let entries = self.entries()?;
-        let flag = if self.owner.scope == "global" {
-            " --global"
-        } else {
-            ""
-        };
-        let last_seen = |entry: &Entry| entry.verified.max(entry.time);
-        let (mut remarks, mut by_file) = (Vec::new(), HashMap::<&String, Vec<&Entry>>::new());
-        entries
-            .iter()
-            .for_each(|entry| by_file.entry(&entry.file).or_default().push(entry));
+        let mut by_file = HashMap::<&String, Vec<&Entry>>::new();
+        for entry in &entries {
+            by_file.entry(&entry.file).or_default().push(entry);
+        }
+        let mut remarks = Vec::new();
         for path in self
             .files
             .keys()
             .filter(|path| !path.starts_with(super::JOURNAL))
         {
-            let file = self.read(path)?;
             let own = by_file.remove(path).unwrap_or_default();
-            let oldest = own.last().map_or("ID", |entry| &entry.id);
-            let mut remark = |kind, message, what: &str| {
-                remarks.push(Remark {
-                    kind,
-                    file: path.clone(),
-                    id: None,
-                    message,
-                    command: format!("nests memory update {oldest} {what}{flag}"),
-                });
-            };
-            let (bytes, lines) = usage(&file);
-            if is_over_budget(path, &file) {
-                remark(
-                    "over_budget",
-                    format!("{path} is over its budget, with {lines} lines and {bytes} bytes"),
-                    "--topic NAME",
-                );
-            } else if budget(path).is_none() && lines > TOPIC_LINES {
-                remark(
-                    "long",
-                    format!("{path} has {lines} lines, over {TOPIC_LINES}"),
-                    "--topic NAME",
-                );
-            }
-            let dated = ["reviewed", "updated"]
-                .iter()
-                .filter_map(|name| Time::from_date(&front_matter(&file, name)?));
-            let reviewed = own
-                .iter()
-                .filter_map(|entry| last_seen(entry))
-                .chain(dated)
-                .max();
-            if let Some(time) =
-                reviewed.filter(|time| budget(path).is_none() && now.since(*time) > 91 * DAY)
-            {
-                remark(
-                    "unreviewed",
-                    format!("{path} was last reviewed {}", time.ago(now)),
-                    "--verified",
-                );
-            }
+            remarks.extend(remarks_on_file(path, &self.read(path)?, &own, now));
         }
         let doubles = near_duplicates(&entries);
         for (index, entry) in entries.iter().enumerate() {
-            let (id, text) = (&entry.id, one_line(&entry.text, 60));
-            let mut remark = |kind, message: String, command: String| {
-                remarks.push(Remark {
-                    kind,
-                    file: entry.file.clone(),
-                    id: Some(id.clone()),
-                    message: format!("{text:?} {message}"),
-                    command: command + flag,
-                });
-            };
-            if entry.stale {
-                remark(
-                    "stale",
-                    format!("is stale: {} changed", entry.about.join(", ")),
-                    format!("nests memory update {id} --verified"),
-                );
-            }
-            if let Some(time) =
-                last_seen(entry).filter(|time| entry.file == RECENT && now.since(*time) > 14 * DAY)
-            {
-                remark(
-                    "old",
-                    format!("is from {}", time.ago(now)),
-                    format!("nests memory update {id} --topic {}", entry.kind),
-                );
-            }
-            if let Some(other) = &entry.conflict {
-                remark(
-                    "conflict",
-                    format!("is in conflict with {other}"),
-                    format!("nests memory forget {id} --force"),
-                );
-            } else if let Some(other) = doubles.get(&index).map(|other| &entries[*other]) {
-                // Forgetting an item that was typed twice would remove both.
-                let command = match (&other.id, &other.file) == (id, &entry.file) {
-                    true => format!("nests memory update {id} --verified"),
-                    false => format!("nests memory forget {id} --force"),
-                };
-                remark(
-                    "duplicate",
-                    format!("nearly duplicates {}", other.id),
-                    command,
-                );
+            let double = doubles.get(&index).map(|other| &entries[*other]);
+            remarks.extend(remarks_on_entry(entry, double, now));
+        }
+        if self.owner.scope == "global" {
+            for remark in &mut remarks {
+                remark.command += " --global";
             }
         }
         Ok(remarks)
@@ -145,10 +69,8 @@ impl Memory<'_> {
 
     /// Proposes one copy of each of the agents' notes for `knowledge/`. Their own files stay as they are.
     pub fn distill(&mut self, apply: bool) -> Result<Distilled> {
-        let (path, old) = (
-            String::from("knowledge/distilled.md"),
-            self.read("knowledge/distilled.md")?,
-        );
+        let path = String::from("knowledge/distilled.md");
+        let old = self.read("knowledge/distilled.md")?;
         let words = |text: &str| {
             text.split_whitespace()
                 .map(word_set)
@@ -163,7 +85,8 @@ impl Memory<'_> {
             .iter()
             .map(|entry| words(&entry.text))
             .collect();
-        let (mut notes, mut places) = (Vec::<(String, BTreeSet<&str>)>::new(), HashMap::new());
+        let mut notes = Vec::<(String, BTreeSet<&str>)>::new();
+        let mut places = HashMap::new();
         for source in self.files.keys().filter(|path| path.starts_with("agents/")) {
             let agent = source.trim_start_matches("agents/").trim_end_matches(".md");
             for text in blocks(&self.read(source)?)
@@ -188,7 +111,8 @@ impl Memory<'_> {
         } else {
             old.clone()
         };
-        let (count, end) = (notes.len(), line_end(&new));
+        let count = notes.len();
+        let end = line_end(&new);
         for (text, agents) in notes {
             let mut fields = Fields::default();
             fields.set("id", [id_of(&text)]);
@@ -210,6 +134,91 @@ impl Memory<'_> {
             diff: String::from_utf8_lossy(&diff).into_owned(),
         })
     }
+}
+
+fn last_seen(entry: &Entry) -> Option<Time> {
+    entry.verified.max(entry.time)
+}
+
+/// `entries` are the file's, newest first.
+fn remarks_on_file(path: &str, file: &str, entries: &[&Entry], now: Time) -> Vec<Remark> {
+    let oldest = entries.last().map_or("ID", |entry| &entry.id);
+    let remark = |kind, message, flags: &str| Remark {
+        kind,
+        file: path.into(),
+        id: None,
+        message,
+        command: format!("nests memory update {oldest} {flags}"),
+    };
+    let mut remarks = Vec::new();
+    let (bytes, lines) = usage(file);
+    let is_topic = budget(path).is_none();
+    if is_over_budget(path, file) {
+        let message = format!("{path} is over its budget, with {lines} lines and {bytes} bytes");
+        remarks.push(remark("over_budget", message, "--topic NAME"));
+    } else if is_topic && lines > TOPIC_LINES {
+        let message = format!("{path} has {lines} lines, over {TOPIC_LINES}");
+        remarks.push(remark("long", message, "--topic NAME"));
+    }
+    let dated = ["reviewed", "updated"]
+        .iter()
+        .filter_map(|name| Time::from_date(&front_matter(file, name)?));
+    let reviewed = entries
+        .iter()
+        .filter_map(|entry| last_seen(entry))
+        .chain(dated)
+        .max();
+    if let Some(time) = reviewed.filter(|time| is_topic && now.since(*time) > 91 * DAY) {
+        let message = format!("{path} was last reviewed {}", time.ago(now));
+        remarks.push(remark("unreviewed", message, "--verified"));
+    }
+    remarks
+}
+
+/// `double` is an older entry that says nearly the same.
+fn remarks_on_entry(entry: &Entry, double: Option<&Entry>, now: Time) -> Vec<Remark> {
+    let id = &entry.id;
+    let remark = |kind, message: String, command: &str| Remark {
+        kind,
+        file: entry.file.clone(),
+        id: Some(id.clone()),
+        message: format!("{:?} {message}", one_line(&entry.text, 60)),
+        command: command.into(),
+    };
+    let verify = format!("nests memory update {id} --verified");
+    let forget = format!("nests memory forget {id} --force");
+    let mut remarks = Vec::new();
+    if entry.stale {
+        let message = format!("is stale: {} changed", entry.about.join(", "));
+        remarks.push(remark("stale", message, &verify));
+    }
+    if let Some(time) =
+        last_seen(entry).filter(|time| entry.file == RECENT && now.since(*time) > 14 * DAY)
+    {
+        let command = format!("nests memory update {id} --topic {}", entry.kind);
+        remarks.push(remark(
+            "old",
+            format!("is from {}", time.ago(now)),
+            &command,
+        ));
+    }
+    if let Some(other) = &entry.conflict {
+        remarks.push(remark(
+            "conflict",
+            format!("is in conflict with {other}"),
+            &forget,
+        ));
+    } else if let Some(other) = double {
+        // Forgetting an item that was typed twice would remove both.
+        let is_typed_twice = other.id == *id && other.file == entry.file;
+        let command = if is_typed_twice { &verify } else { &forget };
+        remarks.push(remark(
+            "duplicate",
+            format!("nearly duplicates {}", other.id),
+            command,
+        ));
+    }
+    remarks
 }
 
 /// For each entry that nearly repeats an older one, that one. Only entries that share one of their

@@ -12,18 +12,26 @@ use super::markdown::{Block, blocks};
 use super::{Entry, JOURNAL, Memory};
 use crate::error::Result;
 
+/// Which part of memory a search covers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Collection {
+    /// Everything but the journal.
     #[default]
     Curated,
+    /// The journal's notes alone.
     Journal,
+    /// Both.
     All,
 }
 
+/// What a search is limited to.
 #[derive(Default)]
 pub struct Filter {
+    /// Entries, notes or both.
     pub collection: Collection,
+    /// Only this type.
     pub kind: Option<String>,
+    /// Only entries with all of these.
     pub tags: Vec<String>,
 }
 
@@ -199,7 +207,8 @@ pub(super) fn search(
 ) -> Result<Vec<Entry>> {
     const K1: f64 = 1.2;
     const B: f64 = 0.75;
-    let (query, labels) = (fold(query), filter.labels()?);
+    let query = fold(query);
+    let labels = filter.labels()?;
     let terms: Vec<_> = query
         .split_whitespace()
         .filter_map(Term::new)
@@ -219,15 +228,21 @@ pub(super) fn search(
         }
     }
 
-    let (mut documents, mut total_length, mut with_term) = (0.0, 0.0, vec![0.0; terms.len()]);
+    let mut documents = 0.0;
+    let mut total_length = 0.0;
+    let mut with_term = vec![0.0; terms.len()];
     // `counts` has one number for each hit and term.
-    let (mut hits, mut counts, mut folded) = (Vec::new(), Vec::new(), String::new());
+    let mut hits = Vec::new();
+    let mut counts = Vec::new();
+    let mut folded = String::new();
     for (file, (_, path, text)) in files.iter().enumerate() {
         for block in blocks(text).into_iter().filter(Block::is_entry) {
             fold_into(&mut folded, &block.text());
-            let (start, length) = (counts.len(), folded.len() as f64);
+            let start = counts.len();
+            let length = folded.len() as f64;
             counts.extend(terms.iter().map(|term| term.count(&folded) as f64));
-            (documents, total_length) = (documents + 1.0, total_length + length);
+            documents += 1.0;
+            total_length += length;
             with_term
                 .iter_mut()
                 .zip(&counts[start..])
@@ -252,10 +267,15 @@ pub(super) fn search(
     ranked.extend(hits.iter().zip(counts.chunks(terms.len())).enumerate().map(
         |(index, (hit, counts))| {
             let length = 1.0 - B + B * hit.length * documents / total_length;
-            let weigh =
+            let term_score =
                 |(count, rarity): (&f64, &f64)| rarity * count * (K1 + 1.0) / (count + K1 * length);
             // The bits of positive floats sort as the numbers do, and dates as their text does.
-            let score = counts.iter().zip(&rarity).map(weigh).sum::<f64>().to_bits();
+            let score = counts
+                .iter()
+                .zip(&rarity)
+                .map(term_score)
+                .sum::<f64>()
+                .to_bits();
             (
                 score,
                 hit.block.raw_field("date").trim_end_matches('Z'),
@@ -310,7 +330,8 @@ impl Likeness {
             return false;
         }
         fold_into(&mut self.folded, other);
-        let (folded, is_ascii) = (&self.folded, self.folded.is_ascii());
+        let folded = &self.folded;
+        let is_ascii = self.folded.is_ascii();
         let is_missing = |word: &&Word| {
             if is_ascii {
                 word.count_in_ascii(folded) == 0

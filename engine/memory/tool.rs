@@ -94,9 +94,9 @@ impl Memory<'_> {
     }
 
     fn run_call(&mut self, call: &str) -> Result<String> {
-        match serde_json::from_str(call)
-            .map_err(|cause| failure(format!("That is not a memory tool call: {cause}")))?
-        {
+        match serde_json::from_str(call).map_err(|cause| {
+            failure(format!("That is not a memory tool call: {cause}")).caused_by(cause)
+        })? {
             Call::View { path, view_range } => self.view(&path, view_range),
             Call::Create { path, file_text } => {
                 self.require_free(&path, format!("File {path} already exists"))?;
@@ -149,11 +149,9 @@ impl Memory<'_> {
                 Ok(format!("Successfully deleted {path}"))
             }
             Call::Rename { old_path, new_path } => {
-                let (files, from, to) = (
-                    self.existing(&old_path)?,
-                    inner(&old_path)?,
-                    inner(&new_path)?,
-                );
+                let files = self.existing(&old_path)?;
+                let from = inner(&old_path)?;
+                let to = inner(&new_path)?;
                 self.require_free(
                     &new_path,
                     format!("The destination {new_path} already exists"),
@@ -238,13 +236,15 @@ impl Memory<'_> {
         let inner = inner(path)?;
         if self.files.contains_key(inner) {
             let [first, last] = range.unwrap_or([1, -1]).map(usize::try_from);
-            let (first, last) = (first.unwrap_or(1), last.unwrap_or(usize::MAX));
+            let first = first.unwrap_or(1);
+            let last = last.unwrap_or(usize::MAX);
             return Ok(format!(
                 "Here's the content of {path} with line numbers:\n{}",
                 numbered(&self.read(inner)?, first, last)
             ));
         }
-        let (files, folder) = (self.below(inner), path.trim_end_matches('/'));
+        let files = self.below(inner);
+        let folder = path.trim_end_matches('/');
         if files.is_empty() && !inner.is_empty() {
             return Err(missing(path));
         }
@@ -286,7 +286,8 @@ impl Memory<'_> {
     fn str_replace(&mut self, path: &str, old: &str, new: &str) -> Result<String> {
         let file = self.file(path)?;
         let in_file_style = |text: &str| text.replace("\r\n", "\n").replace('\n', line_end(&file));
-        let (old_text, new) = (in_file_style(old), in_file_style(new));
+        let old_text = in_file_style(old);
+        let new = in_file_style(new);
         let places = file
             .match_indices(&old_text)
             .filter(|_| !old.is_empty())

@@ -41,7 +41,8 @@ fn with_own_ids(file: &str) -> String {
         {
             return Cow::Borrowed(block.raw);
         }
-        let (text, mut fields) = (block.text(), block.fields());
+        let text = block.text();
+        let mut fields = block.fields();
         fields.set("id", [Id::of(text.as_bytes()).short()]);
         block.rewritten(&text, &fields).into()
     };

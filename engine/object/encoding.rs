@@ -14,14 +14,17 @@ const MAX_DEPTH: usize = 32;
 
 /// The body of a structured object.
 pub trait Kind: Serialize + DeserializeOwned {
+    /// The `kind` in its envelope.
     const NAME: &'static str;
 }
 
 /// A structured object as read from a store.
 #[derive(Clone, Debug)]
 pub struct Node<T> {
+    /// The hash of its encoding.
     pub id: Id,
     pub(crate) parents: Vec<Id>,
+    /// What it holds; a node dereferences to this.
     pub body: T,
 }
 
@@ -122,7 +125,7 @@ pub(crate) fn to_cbor(value: &impl Serialize) -> Vec<u8> {
 
 pub(crate) fn from_cbor<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     ciborium::de::from_reader_with_recursion_limit(bytes, MAX_DEPTH)
-        .map_err(|e| damaged(format!("bad CBOR ({e})")))
+        .map_err(|cause| damaged(format!("bad CBOR ({cause})")).caused_by(cause))
 }
 
 /// The value as it would be after encoding and decoding.

@@ -34,6 +34,7 @@ impl Oid {
         &self.bytes[..self.len.into()]
     }
 
+    /// The first ten hex digits.
     pub fn short(&self) -> String {
         hex::encode(&self.bytes[..5])
     }
@@ -68,13 +69,19 @@ impl<'de> Deserialize<'de> for Oid {
     }
 }
 
+/// What a tree entry is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    /// A file that is not executable.
     File,
+    /// An executable file.
     Executable,
+    /// A symbolic link.
     Symlink,
+    /// A commit of another repository.
     Submodule,
+    /// A folder.
     Tree,
 }
 
@@ -109,6 +116,7 @@ impl Mode {
 pub struct RepoPath(Vec<u8>);
 
 impl RepoPath {
+    /// Takes the bytes as they are. Whatever writes to a path checks it first.
     pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
         Self(bytes.into())
     }
@@ -122,6 +130,7 @@ impl RepoPath {
         &self.0
     }
 
+    /// Where it lies in the checkout at `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
         root.join(self.0.to_path_lossy())
     }

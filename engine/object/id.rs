@@ -10,12 +10,14 @@ pub(super) const NODE_TAG: u64 = 28161;
 pub(super) const TEXT_TAG: u64 = 28162;
 pub(super) const CHUNK_TAG: u64 = 28163;
 
+/// `N` bytes from the system's source of randomness.
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes
 }
 
+/// `N` random bytes, as twice as many hex digits.
 pub fn random_hex<const N: usize>() -> String {
     hex::encode(random::<N>())
 }
@@ -25,10 +27,12 @@ pub fn random_hex<const N: usize>() -> String {
 pub struct Id(pub(crate) [u8; 32]);
 
 impl Id {
+    /// The hash of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
         Self(*blake3::hash(bytes).as_bytes())
     }
 
+    /// From 64 hex digits.
     pub fn parse(text: &str) -> Option<Self> {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text, &mut bytes)
@@ -36,10 +40,12 @@ impl Id {
             .map(|()| Self(bytes))
     }
 
+    /// The first twelve hex digits.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])
     }
 
+    /// Whether its hex digits begin with `prefix`, in either case.
     pub fn starts_with(&self, prefix: &str) -> bool {
         self.to_string().starts_with(&prefix.to_ascii_lowercase())
     }
@@ -94,6 +100,7 @@ pub(crate) struct TextId(#[serde(serialize_with = "tagged::<TEXT_TAG, _>")] pub(
 pub struct ChunkId(#[serde(serialize_with = "tagged::<CHUNK_TAG, _>")] pub(crate) Id);
 
 impl ChunkId {
+    /// The hash of the chunk.
     pub fn id(self) -> Id {
         self.0
     }

@@ -33,13 +33,17 @@ fn is_false(flag: &bool) -> bool {
 /// Who did something, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Author {
+    /// The agent's or user's name.
     pub actor: String,
     pub(crate) session: Option<String>,
+    /// By their machine's clock.
     pub time: Time,
 }
 
+/// A handoff or a checkpoint: the work, and the view of its line at that moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
+    /// Who took it, and when.
     pub author: Author,
     /// Greater than that of every ancestor; otherwise the time.
     pub(crate) order: u64,
@@ -47,11 +51,13 @@ pub struct Snapshot {
     pub(crate) worked: u64,
     /// The nearest ancestors, so that a bundle that skips some still finds the last one shared.
     pub(crate) ancestors: Vec<Id>,
+    /// The branch, or `HEAD` if that was detached.
     pub line: String,
     /// The machine and worktree that took it.
     pub(crate) place: String,
     /// Taken by a hook. A checkpoint is never a parent.
     pub checkpoint: bool,
+    /// Its commits and files.
     pub work: Ref<Work>,
     /// The newest batch of the events since its parents.
     pub(crate) events: Option<Ref<Batch>>,
@@ -189,7 +195,9 @@ impl TreeState {
 /// The bytes of a file: its chunks, joined.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Content {
+    /// In bytes.
     pub size: u64,
+    /// In order.
     pub chunks: Vec<ChunkId>,
 }
 
@@ -206,6 +214,7 @@ pub(crate) struct Version {
     pub raw: bool,
 }
 
+/// One path as the commit, the index and the disk each have it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileChange {
     pub(crate) path: RepoPath,
@@ -241,10 +250,13 @@ pub(crate) fn status_of(in_head: bool, in_index: bool, on_disk: bool) -> &'stati
 /// A path whose state is unknown to the snapshot. It was not deleted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Skipped {
+    /// A file, or a folder with all that it holds.
     pub path: RepoPath,
+    /// Why it is not carried.
     pub reason: String,
 }
 
+/// The unfinished work of a checkout: unpushed commits, the index and the files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Work {
     pub(crate) branch: Option<String>,
@@ -255,6 +267,7 @@ pub struct Work {
     pub(crate) flattened: Option<String>,
     /// The default branch had all its commits, so finding them there later does not mean "merged".
     pub(crate) on_default: bool,
+    /// Sorted by path.
     pub files: Vec<FileChange>,
     /// The LFS objects behind staged pointers.
     pub(crate) lfs: Vec<Content>,
@@ -311,6 +324,7 @@ impl GitKind {
     }
 }
 
+/// A file or folder that is attached to a handoff.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Artifact {
     pub(crate) author: Author,
@@ -318,15 +332,19 @@ pub struct Artifact {
     pub(crate) size: u64,
     /// Of the file; for a folder, of its listing in the format of `sha256sum`.
     pub(crate) sha256: String,
+    /// Whether it is a folder.
     pub folder: bool,
+    /// In the order of a sorted walk.
     pub files: Vec<ArtifactFile>,
 }
 
+/// One file or symlink of an artifact.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ArtifactFile {
     /// Empty when the artifact is a single file.
     pub path: RepoPath,
     pub(crate) mode: Mode,
+    /// Its bytes, or a symlink's target.
     pub content: Content,
 }
 

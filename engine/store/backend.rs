@@ -7,6 +7,7 @@ use crate::error::Result;
 /// No file of a store is larger.
 pub const MAX_FILE: u64 = 32 << 20;
 
+/// Files to write and then files to delete, in an order that a crash cannot make harmful.
 #[derive(Clone, Debug, Default)]
 pub struct Publish {
     /// Each stage is durable before the next begins. The files of one stage may go in parallel.
@@ -16,6 +17,7 @@ pub struct Publish {
 }
 
 impl Publish {
+    /// From its two parts.
     pub fn new(stages: Vec<Vec<(String, Bytes)>>, deletes: Vec<String>) -> Self {
         Self { stages, deletes }
     }
@@ -31,16 +33,20 @@ pub trait Backend: Send + Sync {
     /// The files in the order asked for, with `None` for each that does not exist.
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>>;
 
+    /// Writes and deletes in the batch's order.
     fn publish(&self, batch: &Publish) -> Result<()>;
 
+    /// `None` if it does not exist.
     fn fetch_one(&self, name: &str) -> Result<Option<Bytes>> {
         Ok(self.fetch(&[name.into()])?.pop().flatten())
     }
 
+    /// Writes one file.
     fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
         self.publish(&Publish::new(vec![vec![(name.into(), bytes)]], Vec::new()))
     }
 
+    /// Deletes files, without asking the backend if there are none.
     fn delete(&self, names: Vec<String>) -> Result<()> {
         if names.is_empty() {
             Ok(())

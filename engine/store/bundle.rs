@@ -71,6 +71,7 @@ impl Backend for BundleWriter {
     }
 }
 
+/// A `.nest` file, as a backend that can only be read.
 pub struct BundleReader {
     file: Mutex<File>,
     path: PathBuf,
@@ -79,6 +80,7 @@ pub struct BundleReader {
 }
 
 impl BundleReader {
+    /// Reads where each file lies, and none of their content.
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path).at(path)?;
         let entries = Self::scan(&mut file).map_err(|cause| {
@@ -87,7 +89,7 @@ impl BundleReader {
                 _ => cause.to_string(),
             };
             let error = ErrorKind::Damaged.error(problem).about(path.display());
-            error.with_remedy(Remedy::ShareAgain)
+            error.with_remedy(Remedy::ShareAgain).caused_by(cause)
         })?;
         Ok(Self {
             file: Mutex::new(file),

@@ -14,10 +14,12 @@ const KEY_PREFIX: &str = "nests-key-1-";
 pub struct Key([u8; 32]);
 
 impl Key {
+    /// A new random key.
     pub fn generate() -> Self {
         Self(random())
     }
 
+    /// Reads what [`Self::export`] wrote.
     pub fn parse(text: &str) -> Result<Self> {
         let mut key = [0; 32];
         let text = text.trim().to_ascii_lowercase();
@@ -34,6 +36,7 @@ impl Key {
         }
     }
 
+    /// The key as one line of text. Whoever has it can read the Nest.
     pub fn export(&self) -> String {
         format!("{KEY_PREFIX}{}", hex::encode(self.0))
     }

@@ -16,6 +16,7 @@ use crate::object::random_hex;
 pub struct NestId(String);
 
 impl NestId {
+    /// A new random id.
     pub fn generate() -> Self {
         Self(random_hex::<16>())
     }
@@ -69,6 +70,7 @@ impl Slug {
         Self::try_from(slug).unwrap_or_else(|_| Self("nest".into()))
     }
 
+    /// In lower case.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -102,10 +104,13 @@ impl fmt::Display for Slug {
     }
 }
 
+/// What a store says about its Nest. It is never encrypted and never changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Descriptor {
     format: u32,
+    /// Identifies the Nest.
     pub id: NestId,
+    /// Names it in links.
     pub name: Slug,
     /// Present if the store is encrypted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,6 +118,7 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    /// In this program's format.
     pub fn new(id: NestId, name: Slug, key_check: Option<String>) -> Self {
         Self {
             format: FORMAT,
@@ -122,6 +128,7 @@ impl Descriptor {
         }
     }
 
+    /// `None` if the place has no descriptor.
     pub fn read(place: &Place) -> Result<Option<Self>> {
         place
             .backend
@@ -130,18 +137,22 @@ impl Descriptor {
             .transpose()
     }
 
+    /// Refuses one of a later format.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
-        let bad = |cause| damaged(format!("the Nest's descriptor is damaged: {cause}"));
+        let bad = |cause: serde_json::Error| {
+            damaged(format!("the Nest's descriptor is damaged: {cause}")).caused_by(cause)
+        };
         match serde_json::from_slice(bytes).map_err(bad)? {
             Versioned { format } if format > FORMAT => Err(from_the_future("this Nest", format)),
             _ => serde_json::from_slice(bytes).map_err(bad),
         }
     }
 
+    /// As the file holds it.
     pub fn to_bytes(&self) -> Bytes {
         serde_json::to_vec(self)
             .expect("a descriptor is plain JSON")

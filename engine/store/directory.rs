@@ -10,11 +10,13 @@ use super::backend::{Backend, MAX_FILE, Publish};
 use crate::disk;
 use crate::error::{AtPath as _, Result};
 
+/// A backend whose files lie in a folder.
 pub struct Directory {
     root: PathBuf,
 }
 
 impl Directory {
+    /// The folder need not exist until something is written.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
@@ -29,13 +31,9 @@ impl Directory {
         {
             let entry = entry.at(&folder)?;
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            entries.extend(
-                entry
-                    .file_name()
-                    .into_string()
-                    .ok()
-                    .map(|name| (name, is_folder)),
-            );
+            if let Ok(name) = entry.file_name().into_string() {
+                entries.push((name, is_folder));
+            }
         }
         // Heads sort before packs, so the packs of every head that is seen are seen too.
         entries.sort_unstable();

@@ -29,7 +29,11 @@ impl Frame {
                 zstd.set_compression_level(LEVEL)
                     .and_then(|()| zstd.compress(object))
             })
-            .map_err(|cause| ErrorKind::Io.error(format!("cannot compress: {cause}")))?;
+            .map_err(|cause| {
+                ErrorKind::Io
+                    .error(format!("cannot compress: {cause}"))
+                    .caused_by(cause)
+            })?;
         if object.len() > MAX_OBJECT || compressed.len() > MAX_FRAME {
             let error = ErrorKind::TooLarge.error("the list of files is too large for one object");
             return Err(error.with_hint("Ignore or archive the largest folders, then try again."));

@@ -1,6 +1,6 @@
 //! Checking every pack, object and signature, and dropping what is damaged so it can be fetched again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -8,13 +8,16 @@ use super::pack::PackId;
 use super::{Store, Writer};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
-use crate::object::{Id, Link};
+use crate::object::{Id, Lineage, Link, MemoryChange, Root, Snapshot, Tip, decode};
 
+/// What checking a store found.
 #[derive(Debug, Default, Serialize)]
 pub struct Health {
+    /// How many objects the root reaches here.
     pub objects: usize,
     /// Chunks that only a remote holds.
     pub promised: usize,
+    /// Empty if the store is whole.
     pub problems: Vec<String>,
     #[serde(skip)]
     bad_packs: Vec<PackId>,
@@ -39,36 +42,13 @@ impl Store {
             health.problems.push(error.to_string());
             health.bad_packs.push(*pack);
         }
-        for id in self
-            .heads
-            .inventory
-            .packs
-            .keys()
-            .filter(|pack| self.is_usable(**pack))
-        {
-            let problem = match self.place.load(&[*id], false)?.pop().flatten() {
-                Some(Ok(pack)) if !pack.is_intact() => {
-                    Some(format!("pack {id} is damaged: it does not match its name"))
-                }
-                Some(Ok(pack)) => {
-                    pack.entries()
-                        .filter(|(_, at)| at.pack == *id)
-                        .find_map(|(object, at)| {
-                            let frame = pack.frame(at, self.place.key.as_ref());
-                            let checked = frame.and_then(|frame| {
-                                frame.open(object).and(frame.check_signature(object))
-                            });
-                            checked
-                                .err()
-                                .map(|error| format!("pack {id} is damaged: {error}"))
-                        })
-                }
-                Some(Err(error)) => Some(error.to_string()),
-                // Merged away by a writer since the listing.
-                None => None,
-            };
-            health.bad_packs.extend(problem.as_ref().map(|_| *id));
-            health.problems.extend(problem);
+        for id in self.heads.inventory.packs.keys() {
+            if self.is_usable(*id)
+                && let Some(problem) = self.problem_in(*id)?
+            {
+                health.problems.push(problem);
+                health.bad_packs.push(*id);
+            }
         }
         let mut lost = Vec::new();
         self.walk(self.root.targets(), |link| {
@@ -92,17 +72,39 @@ impl Store {
         Ok(health)
     }
 
+    fn problem_in(&self, id: PackId) -> Result<Option<String>> {
+        let pack = match self.place.load(&[id], false)?.pop().flatten() {
+            Some(Ok(pack)) => pack,
+            Some(Err(error)) => return Ok(Some(error.to_string())),
+            // Merged away by a writer since the listing.
+            None => return Ok(None),
+        };
+        if !pack.is_intact() {
+            return Ok(Some(format!(
+                "pack {id} is damaged: it does not match its name"
+            )));
+        }
+        for (object, at) in pack.entries().filter(|(_, at)| at.pack == id) {
+            let frame = pack.frame(at, self.place.key.as_ref());
+            let checked =
+                frame.and_then(|frame| frame.open(object).and(frame.check_signature(object)));
+            if let Err(error) = checked {
+                return Ok(Some(format!("pack {id} is damaged: {error}")));
+            }
+        }
+        Ok(None)
+    }
+
     /// Replaces damaged packs and heads by what can still be read from them. The damaged packs are
     /// only retired, so nothing is destroyed before the grace period.
     pub fn drop_damage(&self, health: &Health, now: Time) -> Result<()> {
         let mut writer = Writer::new(self, now)?;
         let mut saved = HashSet::<Id>::new();
-        for (id, at) in self
+        let entries = self
             .eager
             .iter()
-            .flat_map(|pack| pack.entries().map(|(id, at)| (id, (pack.id, at))))
-        {
-            let (index, at) = at;
+            .flat_map(|pack| pack.entries().map(|(id, at)| (pack.id, id, at)));
+        for (index, id, at) in entries {
             if !health.bad_packs.contains(&at.pack) {
                 if health.bad_packs.contains(&index) && self.is_usable(at.pack) {
                     writer.index_lazy([(id, at)])?;
@@ -143,8 +145,7 @@ impl Store {
 
     /// With a head lost, the packs that no other head names may hold the newest work. Takes them
     /// back in, and makes their snapshots and memory changes tips again.
-    fn recover_orphans(&self, writer: &mut Writer) -> Result<crate::object::Root> {
-        use crate::object::{Lineage, MemoryChange, Root, Snapshot, Tip, decode};
+    fn recover_orphans(&self, writer: &mut Writer) -> Result<Root> {
         if self.heads.damaged.is_empty() && !self.heads.names.is_empty() {
             return Ok(self.root.clone());
         }
@@ -152,7 +153,8 @@ impl Store {
             self.heads.inventory.packs.contains_key(pack)
                 || self.heads.inventory.retired.contains_key(pack)
         };
-        let (mut found, mut history) = (Root::default(), std::collections::HashMap::new());
+        let mut found = Root::default();
+        let mut history = HashMap::new();
         for orphan in self.heads.listed.iter().filter(|pack| !known(pack)) {
             let Some(Ok(pack)) = self.place.load(&[*orphan], false)?.pop().flatten() else {
                 continue;

@@ -13,10 +13,14 @@ use crate::clock::{HOUR, Time};
 use crate::error::Result;
 use crate::object::{Envelope, Id, Link, from_cbor};
 
+/// What a collection did.
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
+    /// The size of the packs in use before.
     pub bytes_before: u64,
+    /// Their size now.
     pub bytes_after: u64,
+    /// Packs whose files are gone.
     pub packs_deleted: usize,
     /// Retired packs whose grace period is not over.
     pub packs_waiting: usize,
@@ -77,7 +81,8 @@ impl Store {
 
         // Read again: a writer that ran meanwhile may need a pack that was just retired.
         let heads = Heads::read(&self.place)?;
-        let (mut doomed, mut waiting) = (Vec::new(), 0);
+        let mut doomed = Vec::new();
+        let mut waiting = 0;
         for (pack, retired) in heads
             .inventory
             .retired
@@ -130,11 +135,8 @@ impl Store {
         {
             if !writer.inventory.retired.contains_key(orphan) {
                 // It may be an upload whose head is still to come, so it gets an hour more.
-                writer.now =
-                    Time(
-                        now.0
-                            .saturating_add(if self.place.is_local() { 0 } else { HOUR }),
-                    );
+                let delay = if self.place.is_local() { 0 } else { HOUR };
+                writer.now = Time(now.0.saturating_add(delay));
                 writer.retire(*orphan, false);
             }
         }

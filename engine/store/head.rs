@@ -204,10 +204,12 @@ impl Heads {
             .filter(|pack| !self.listed.contains(pack))
     }
 
+    /// Whether the listing had a descriptor.
     pub fn has_descriptor(&self) -> bool {
         self.has_descriptor
     }
 
+    /// Whether nothing was ever written to the store.
     pub fn is_empty(&self) -> bool {
         self.names.is_empty()
     }

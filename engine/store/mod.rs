@@ -66,6 +66,7 @@ pub struct Store {
 }
 
 impl Store {
+    /// Reads the heads and the indexes. A place that holds nothing is an empty store.
     pub fn open(place: Place) -> Result<Self> {
         Self::open_with(place, Heads::read)
     }
@@ -127,10 +128,12 @@ impl Store {
         Ok(Some(store))
     }
 
+    /// The same store as it is now.
     pub fn reopen(&self) -> Result<Self> {
         Self::open(self.place.clone())
     }
 
+    /// The listing that it was opened from.
     pub fn heads(&self) -> &Heads {
         &self.heads
     }
@@ -193,6 +196,7 @@ impl Store {
             .filter(|at| self.is_usable(at.pack))
     }
 
+    /// Whether an index lists the object in a pack that can be used.
     pub fn contains(&self, id: Id) -> bool {
         self.locations(id).next().is_some()
     }
@@ -296,7 +300,8 @@ impl Store {
         ids: impl IntoIterator<Item = Id>,
         mut take: impl FnMut(Id, Checked, bool) -> Result<()>,
     ) -> Result<Vec<Id>> {
-        let (mut found, mut absent) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut absent = Vec::new();
         for id in ids {
             match self.locations(id).next() {
                 Some(at) => found.push((at, id)),
@@ -315,16 +320,19 @@ impl Store {
                 .map(|info| info.size)
         };
         let is_lazy = |pack: &PackId| lazy_size(pack).is_some();
-        let (mut left, mut rest, mut done) = (found.len(), by_pack.as_slice(), 0_u64);
+        let mut left = found.len();
+        let mut rest = by_pack.as_slice();
+        let mut done = 0_u64;
         while !rest.is_empty() {
             // Groups start small and grow, so a transfer that is cut loses little of what it did.
-            let (enough, mut count) = (done.saturating_add(WORTH_SAVING.max(done / 2)), 0);
+            let enough = done.saturating_add(WORTH_SAVING.max(done / 2));
+            let mut count = 0;
             while count < rest.len().min(place::PARALLEL) && (count == 0 || done < enough) {
                 done = done.saturating_add(lazy_size(&rest[count][0].0.pack).unwrap_or(0));
                 count += 1;
             }
-            let group;
-            (group, rest) = rest.split_at(count);
+            let (group, later) = rest.split_at(count);
+            rest = later;
             self.load_lazy(
                 &group
                     .iter()

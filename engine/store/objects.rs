@@ -60,6 +60,7 @@ impl Objects {
     /// Stands in for text that was purged.
     pub(crate) const PURGED: &'static str = "[purged]";
 
+    /// The store alone.
     pub fn store(&self) -> &Store {
         &self.store
     }
@@ -75,6 +76,7 @@ impl Objects {
             .map_or_else(|| Ok(self.store.require(id)?.bytes), Ok)
     }
 
+    /// Reads an object that has to be there.
     pub fn get<T: Kind>(&self, reference: Ref<T>) -> Result<Node<T>> {
         decode(reference.id(), &self.bytes(reference.id())?)
     }
@@ -111,6 +113,7 @@ impl Objects {
         !self.has(id) && !self.store.is_purged(id)
     }
 
+    /// Whether any part of `content` was purged.
     pub fn is_purged(&self, content: &Content) -> bool {
         content
             .chunks

@@ -17,6 +17,7 @@ use crate::object::Id;
 /// How many packs travel at once. It bounds the memory that a transfer takes.
 pub(super) const PARALLEL: usize = 4;
 
+/// Where a store lies, and the key that opens it.
 #[derive(Clone)]
 pub struct Place {
     pub(crate) backend: Arc<dyn Backend>,
@@ -38,6 +39,7 @@ pub(super) enum Nearby {
 }
 
 impl Place {
+    /// The files of `backend` below the folder `prefix`, which is empty or ends in `/`.
     pub fn new(backend: Arc<dyn Backend>, prefix: impl Into<String>) -> Self {
         Self {
             backend,
@@ -56,10 +58,12 @@ impl Place {
         }
     }
 
+    /// With a key, all that is read must be sealed with it, and all that is written is.
     pub fn with_key(self, key: Option<Key>) -> Self {
         Self { key, ..self }
     }
 
+    /// Keeps copies of the eager packs in `folder`.
     pub fn with_cache(self, folder: PathBuf) -> Self {
         Self {
             nearby: Nearby::Cache(folder),
@@ -67,6 +71,7 @@ impl Place {
         }
     }
 
+    /// Reads every pack from the backend.
     pub fn without_cache(self) -> Self {
         Self {
             nearby: Nearby::None,

@@ -90,11 +90,9 @@ fn open(backend: &Arc<Fallible>) -> Result<Store> {
 
 /// Adds a tip to `line`, or with no line, replaces a slot, which leaves garbage.
 fn add(store: &Store, line: Option<&str>, bytes: &[u8]) -> Result<Id> {
-    let (mut writer, mut draft, mut root) = (
-        Writer::new(store, Time(0))?,
-        Draft::default(),
-        store.root().clone(),
-    );
+    let mut writer = Writer::new(store, Time(0))?;
+    let mut draft = Draft::default();
+    let mut root = store.root().clone();
     let novelty = Novelty {
         order: 1,
         content: writer.add_content(bytes)?,
@@ -115,7 +113,8 @@ fn add(store: &Store, line: Option<&str>, bytes: &[u8]) -> Result<Id> {
 }
 
 fn send(from: &Arc<Fallible>, to: &Arc<Fallible>) -> Result<()> {
-    let (source, target) = (open(from)?, open(to)?);
+    let source = open(from)?;
+    let target = open(to)?;
     let plan = Transfer::plan(&source, &target, false, &[]);
     plan.shortfall().map_or(Ok(()), Err)?;
     plan.apply(&source, &target, Time(0)).map(drop)
@@ -172,11 +171,13 @@ fn a_failure_at_any_backend_operation_loses_nothing_not_even_of_an_unknown_kind(
         |failing, other| send(failing, other),
         |failing, _| collect(failing),
     ];
-    let ((ours, our_content), (theirs, their_content)) = (filled("ours"), filled("theirs"));
+    let (ours, our_content) = filled("ours");
+    let (theirs, their_content) = filled("theirs");
     let mut injected = 0;
     for operation in operations {
         for nth in 1.. {
-            let (failing, other) = (ours.copy(), theirs.copy());
+            let failing = ours.copy();
+            let other = theirs.copy();
             failing.fuse.store(nth, Ordering::SeqCst);
             let _ = operation(&failing, &other);
             if failing.fuse.swap(0, Ordering::SeqCst) > 0 {
@@ -206,8 +207,10 @@ fn a_failure_at_any_backend_operation_loses_nothing_not_even_of_an_unknown_kind(
 #[test]
 fn writers_that_started_from_any_earlier_state_lose_nothing() {
     for seed in 0..fuzz_rounds(6) {
-        let (mut rng, backend) = (Rng::with_seed(seed), Arc::<Fallible>::default());
-        let (mut views, mut written) = (vec![open(&backend).unwrap()], Vec::new());
+        let mut rng = Rng::with_seed(seed);
+        let backend = Arc::<Fallible>::default();
+        let mut views = vec![open(&backend).unwrap()];
+        let mut written = Vec::new();
         for step in 0..40 {
             let bytes = format!("{step}").into_bytes();
             match rng.u8(..8) {
@@ -271,7 +274,8 @@ fn a_store_that_needs_a_later_writer_is_read_but_not_written() {
 }
 
 fn mutate(rng: &mut Rng, bytes: &[u8]) -> Vec<u8> {
-    let (mut bytes, at) = (bytes.to_vec(), rng.usize(..bytes.len()));
+    let mut bytes = bytes.to_vec();
+    let at = rng.usize(..bytes.len());
     match rng.u8(..4) {
         0 => bytes.truncate(at),
         1 => bytes[at..].iter_mut().take(4).for_each(|byte| *byte = 0xff),
@@ -288,7 +292,8 @@ fn fuzzed_packs_and_heads_give_an_error_or_the_right_bytes() {
     collect(&whole).unwrap();
     let files: Vec<_> = whole.files.lock().unwrap().clone().into_iter().collect();
     for seed in 0..fuzz_rounds(600) {
-        let (mut rng, backend) = (Rng::with_seed(seed), whole.copy());
+        let mut rng = Rng::with_seed(seed);
+        let backend = whole.copy();
         let (name, bytes) = &files[rng.usize(..files.len())];
         let bytes = Bytes::from(mutate(&mut rng, bytes));
         if name.starts_with("heads/") {
@@ -317,7 +322,8 @@ fn fuzzed_packs_and_heads_give_an_error_or_the_right_bytes() {
 
 #[test]
 fn a_fuzzed_bundle_is_refused_or_whole() {
-    let (folder, (store, content)) = (tempfile::tempdir().unwrap(), filled("main"));
+    let folder = tempfile::tempdir().unwrap();
+    let (store, content) = filled("main");
     let path = folder.path().join("bundle");
     let writer = BundleWriter::create(&path).unwrap();
     writer

@@ -127,7 +127,9 @@ impl<'a> Writer<'a> {
             };
             for (id, frame) in prepared? {
                 ids.push(ChunkId(id));
-                frame.map_or(Ok(()), |frame| self.add(id, frame, true))?;
+                if let Some(frame) = frame {
+                    self.add(id, frame, true)?;
+                }
             }
         }
         Ok(ids)
@@ -238,7 +240,8 @@ impl<'a> Writer<'a> {
             return Vec::new();
         }
         small.sort_unstable();
-        let (mut chosen, mut total) = (Vec::new(), 0);
+        let mut chosen = Vec::new();
+        let mut total = 0;
         for (size, id) in small {
             if chosen.len() >= 2 && size > 2 * total {
                 break;
@@ -291,7 +294,8 @@ impl<'a> Writer<'a> {
     pub(super) fn publish(&mut self, root: Root) -> Result<()> {
         self.close_pack(true)?;
         self.close_pack(false)?;
-        let (store, now) = (self.store, self.now);
+        let store = self.store;
+        let now = self.now;
         let boundary = mem::take(&mut self.inventory.boundary);
         self.inventory.boundary = boundary.into_iter().filter(|id| !self.has(*id)).collect();
 

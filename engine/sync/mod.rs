@@ -15,8 +15,10 @@ use crate::store::{
     Backend as _, BundleWriter, Descriptor, Frame, Heads, Key, Place, Store, WORTH_SAVING, Writer,
 };
 
+/// How the local store stands to a remote one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
+    /// Neither has anything new.
     Equal,
     /// The local store has something new, and the remote does not.
     Ahead,

@@ -68,7 +68,8 @@ impl Algorithm {
     }
 
     pub(super) fn hash_file(self, path: &Path, size: u64) -> io::Result<Hashed> {
-        let (mut hasher, mut has_cr) = (self.start(GitKind::Blob, size), false);
+        let mut hasher = self.start(GitKind::Blob, size);
+        let mut has_cr = false;
         let mut file = File::open(path)?.take(size);
         let mut buffer = vec![0; size.min(256 << 10) as usize];
         while let read @ 1.. = file.read(&mut buffer)? {

@@ -50,8 +50,8 @@ fn parse_folder(mut bytes: &[u8], id_length: usize) -> Option<Folder> {
     while !bytes.is_empty() {
         let (mode, rest) = bytes.split_once_str(" ")?;
         let (name, rest) = rest.split_once_str("\0")?;
-        let oid;
-        (oid, bytes) = rest.split_at_checked(id_length)?;
+        let (oid, rest) = rest.split_at_checked(id_length)?;
+        bytes = rest;
         entries.push((
             name.to_vec(),
             TreeEntry {
@@ -93,7 +93,7 @@ impl Trees {
         self.git
             .input
             .write_all(lines.as_bytes())
-            .map_err(|_| unreadable(names.join(" ")))
+            .map_err(|cause| unreadable(names.join(" ")).caused_by(cause))
     }
 
     /// The kind and size in git's next answer, or `None` if it does not have the object.
@@ -102,7 +102,7 @@ impl Trees {
         self.git
             .output
             .read_line(&mut line)
-            .map_err(|_| unreadable(name))?;
+            .map_err(|cause| unreadable(name).caused_by(cause))?;
         let (kind, size) = match line.split_whitespace().collect::<Vec<_>>()[..] {
             [_, "missing"] => return Ok(None),
             [_, "tree", size] => (GitKind::Tree, size),
@@ -119,7 +119,7 @@ impl Trees {
         self.git
             .output
             .read_exact(&mut bytes)
-            .map_err(|_| unreadable(name))?;
+            .map_err(|cause| unreadable(name).caused_by(cause))?;
         bytes.pop();
         Ok((kind, bytes))
     }
@@ -281,7 +281,8 @@ impl Trees {
             .iter()
             .map(|(name, entry)| (name.as_slice(), *entry))
             .collect();
-        let (mut files, mut below) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut files = Vec::new();
+        let mut below = BTreeMap::<_, Vec<_>>::new();
         for (path, entry) in changes {
             match path.split_once_str("/") {
                 Some((folder, rest)) => below.entry(folder).or_default().push((rest, entry)),

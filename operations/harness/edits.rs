@@ -80,7 +80,8 @@ impl Edit {
 
     pub(super) fn remove(self, file: &str) -> Result<String, String> {
         let without = |text: &str, part: std::ops::Range<usize>| {
-            let (before, after) = (&text[..part.start], &text[part.end..]);
+            let before = &text[..part.start];
+            let after = &text[part.end..];
             [
                 before
                     .strip_suffix('\n')

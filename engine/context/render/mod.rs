@@ -16,12 +16,17 @@ use crate::text::{
 
 const DEFAULT_BUDGET: usize = 9000;
 
+/// Who reads the context, which sets how long it may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reader {
+    /// Any agent, with no limit of its own.
     #[default]
     Agent,
+    /// Claude Code.
     Claude,
+    /// Codex.
     Codex,
+    /// Gemini CLI.
     Gemini,
 }
 

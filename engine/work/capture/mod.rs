@@ -125,7 +125,8 @@ pub(crate) fn capture(
                 // A file that changed since the scan is carried as read, and the digest follows it.
                 let read = file.disk.as_ref().map(Version::entry);
                 if let Some(known) = scan.changes.get_mut(&path).filter(|_| read != change.disk) {
-                    (known.disk, moved) = (read, true);
+                    known.disk = read;
+                    moved = true;
                 }
                 work.files.push(file);
             }
@@ -188,10 +189,8 @@ fn keep_within_limits(
             ),
         );
     }
-    let (mut bytes, mut files) = (
-        changes.values().map(|change| change.size).sum::<u64>(),
-        changes.len(),
-    );
+    let mut bytes = changes.values().map(|change| change.size).sum::<u64>();
+    let mut files = changes.len();
     let fits = |bytes, files| bytes <= limits.work_bytes && files <= limits.work_files;
     if fits(bytes, files) {
         return Ok(());
@@ -222,7 +221,8 @@ fn keep_within_limits(
         if fits(bytes, files) {
             break;
         }
-        (bytes, files) = (bytes - group_bytes, files - members.len());
+        bytes -= group_bytes;
+        files -= members.len();
         let amount = format!(
             "{} in {}",
             size(group_bytes),

@@ -24,7 +24,9 @@ use crate::work::hashing::Algorithm;
 use crate::work::trees::{TreeEntry, Trees};
 use crate::workspace::Workspace;
 
+/// One file before and after.
 pub struct FileDiff {
+    /// From the root of the checkout.
     pub path: RepoPath,
     old: Option<Side>,
     new: Option<Side>,
@@ -176,6 +178,7 @@ fn between(git: &Git, objects: &Objects, from: &Work, to: &Work) -> Result<Vec<F
 }
 
 impl FileDiff {
+    /// `added`, `deleted` or `modified`.
     pub fn status(&self) -> &'static str {
         match (&self.old, &self.new) {
             (None, _) => "added",
@@ -192,6 +195,7 @@ impl FileDiff {
         Some([old?, new?])
     }
 
+    /// Whether the content of both sides is at hand.
     pub fn is_available(&self) -> bool {
         self.contents().is_some()
     }
@@ -203,6 +207,7 @@ impl FileDiff {
             .map(|[old, new]| hunks(old, new))
     }
 
+    /// The file's part of a patch that `git apply` takes.
     pub fn patch(&self) -> Result<Vec<u8>> {
         let unavailable = || {
             let error = ErrorKind::NotFound.error(format!(

@@ -31,7 +31,8 @@ pub(super) fn write_patch(
     old: Option<(TreeEntry, &[u8])>,
     new: Option<(TreeEntry, &[u8])>,
 ) {
-    let (a, b) = (quoted("a/", path), quoted("b/", path));
+    let a = quoted("a/", path);
+    let b = quoted("b/", path);
     let mut header = format!("diff --git {a} {b}\n");
     let (same_mode, any) = match (old.map(|side| side.0), new.map(|side| side.0)) {
         (Some(old), Some(new)) if old.mode == new.mode => (format!(" {}", new.mode.octal()), new),

@@ -51,6 +51,15 @@ pub(crate) struct Steps {
     pub lfs: Vec<Content>,
 }
 
+impl Staged {
+    pub(super) fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Version(version) => Some(version),
+            Self::Absent | Self::Intended(_) => None,
+        }
+    }
+}
+
 impl Steps {
     pub(super) fn new(head: Head) -> Self {
         Self {
@@ -78,13 +87,7 @@ pub(crate) fn apply(
     algorithm: Algorithm,
 ) -> Result<()> {
     let git = checkout.git().sheltered();
-    let staged = steps.index.values().filter_map(|staged| {
-        if let Staged::Version(version) = staged {
-            Some(version)
-        } else {
-            None
-        }
-    });
+    let staged = steps.index.values().filter_map(Staged::version);
     let for_git = staged.chain(
         steps
             .writes()
@@ -125,31 +128,21 @@ pub(crate) fn apply(
     let (attributes, files): (Vec<_>, Vec<_>) = writes
         .into_iter()
         .partition(|(path, _)| path.file_name() == b".gitattributes");
-    let mut deletions = Some(
-        steps
-            .disk
-            .iter()
-            .filter(|(_, new)| new.is_none())
-            .map(|(path, _)| path),
-    );
-    for round in Some(&attributes)
-        .filter(|round| !round.is_empty())
-        .into_iter()
-        .chain([&files])
-    {
+    let mut rounds = vec![files];
+    if !attributes.is_empty() {
+        rounds.insert(0, attributes);
+    }
+    for (number, round) in rounds.iter().enumerate() {
         let staging = empty_staging(checkout)?;
         let ready = stage(&git, objects, round, &staging)?;
-        deletions
-            .take()
-            .into_iter()
-            .flatten()
-            .try_for_each(|path| delete(checkout, path))?;
-        round
-            .iter()
-            .zip(ready)
-            .try_for_each(|((path, placed), ready)| {
-                install(&checkout.root, path, placed, &ready)
-            })?;
+        if number == 0 {
+            for (path, _) in steps.disk.iter().filter(|(_, new)| new.is_none()) {
+                delete(checkout, path)?;
+            }
+        }
+        for ((path, placed), ready) in round.iter().zip(ready) {
+            install(&checkout.root, path, placed, &ready)?;
+        }
         disk::remove_folder(&staging)?;
     }
 
@@ -179,7 +172,8 @@ fn stage(
     writes: &[(&RepoPath, &Placed)],
     staging: &Path,
 ) -> Result<Vec<PathBuf>> {
-    let (mut places, mut by_git) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut by_git = Vec::new();
     for (number, (path, placed)) in writes.iter().enumerate() {
         let version = &placed.version;
         let Some(content) = version.content.as_ref().filter(|_| version.raw) else {
@@ -273,17 +267,16 @@ fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Resul
     fs::create_dir_all(disk::parent(&place)).at(&place)?;
     let old = fs::symlink_metadata(&place).ok();
     if placed.version.mode == Mode::Submodule {
-        old.filter(|old| !old.is_dir())
-            .map_or(Ok(()), |_| disk::remove(&place))?;
+        if old.is_some_and(|old| !old.is_dir()) {
+            disk::remove(&place)?;
+        }
         return fs::create_dir_all(&place).at(&place);
     }
     if old.as_ref().is_some_and(Metadata::is_dir) {
-        let folders = walkdir::WalkDir::new(&place)
-            .contents_first(true)
-            .into_iter();
-        { folders }
-            .try_for_each(|folder| fs::remove_dir(folder.map_err(io::Error::from)?.path()))
-            .at(&place)?;
+        for folder in walkdir::WalkDir::new(&place).contents_first(true) {
+            let folder = folder.map_err(io::Error::from).at(&place)?;
+            fs::remove_dir(folder.path()).at(&place)?;
+        }
     }
     // A file that was private stays private.
     let inherited = old
@@ -323,16 +316,7 @@ fn update_index(git: &Git, steps: &Steps, algorithm: Algorithm) -> Result<()> {
     let mut entries: Vec<_> = steps
         .index
         .iter()
-        .map(|(path, staged)| {
-            (
-                path,
-                if let Staged::Version(version) = staged {
-                    Some(version.entry())
-                } else {
-                    None
-                },
-            )
-        })
+        .map(|(path, staged)| (path, staged.version().map(Version::entry)))
         .collect();
     // Removals first: a file may be making way for a folder.
     entries.sort_by_key(|(_, entry)| entry.is_some());

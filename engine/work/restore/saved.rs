@@ -88,10 +88,8 @@ impl Undo {
                 .insert(path.clone(), save_file(scan, path, writer)?);
         }
         for (path, new) in &steps.index {
-            let (old, change) = (
-                scan.in_index(path)?,
-                scan.changes.get(path).cloned().unwrap_or_default(),
-            );
+            let old = scan.in_index(path)?;
+            let change = scan.changes.get(path).cloned().unwrap_or_default();
             let saved = match old {
                 // Once unstaged, nothing stops git from pruning it.
                 Some(entry) if change.staged != change.base && entry.mode != Mode::Submodule => {
@@ -103,17 +101,8 @@ impl Undo {
                 Some(entry) => Staged::Version(entry.in_git()),
                 None => change.intended.map_or(Staged::Absent, Staged::Intended),
             };
-            undo.index.insert(
-                path.clone(),
-                [
-                    old,
-                    if let Staged::Version(version) = new {
-                        Some(version.entry())
-                    } else {
-                        None
-                    },
-                ],
-            );
+            undo.index
+                .insert(path.clone(), [old, new.version().map(Version::entry)]);
             undo.back.index.insert(path.clone(), saved);
         }
         Ok(undo)

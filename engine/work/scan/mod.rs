@@ -70,18 +70,17 @@ impl Scan {
             }
             None => Algorithm::Sha1,
         };
-        let (overlooked, conversions) = (status.overlooked, status.conversions);
-        let (mut changes, mut looks) = (BTreeMap::new(), Vec::new());
-        for (
-            path,
-            Reported {
+        let overlooked = status.overlooked;
+        let conversions = status.conversions;
+        let mut changes = BTreeMap::new();
+        let mut looks = Vec::new();
+        for (path, reported) in status.paths {
+            let Reported {
                 staged,
                 intended,
                 unmerged,
                 disk,
-            },
-        ) in status.paths
-        {
+            } = reported;
             let base = trees.file(status.head, &path)?;
             let staged = if unmerged { base } else { staged };
             let conversion = conversions.get(&path).copied().unwrap_or_default();
@@ -146,7 +145,8 @@ impl Scan {
         git: &Git,
         looks: Vec<(RepoPath, OnDisk)>,
     ) -> Result<Vec<(RepoPath, Option<TreeEntry>, Metadata)>> {
-        let (mut files, mut trusts_modes) = (Vec::new(), None);
+        let mut files = Vec::new();
+        let mut trusts_modes = None;
         let unknown = self.algorithm.hash(GitKind::Blob, &[]);
         for (path, look) in looks {
             let place = path.under(&self.checkout.root);
@@ -188,10 +188,8 @@ impl Scan {
                 _ => None,
             };
             let change = self.changes.entry(path).or_default();
-            (change.disk, change.size) = (
-                disk,
-                meta.filter(Metadata::is_file).map_or(0, |meta| meta.len()),
-            );
+            change.disk = disk;
+            change.size = meta.filter(Metadata::is_file).map_or(0, |meta| meta.len());
         }
         Ok(files)
     }
@@ -225,7 +223,8 @@ impl Scan {
         conversions: &BTreeMap<RepoPath, Conversion>,
     ) -> Result<Vec<Option<Oid>>> {
         let cache = HashCache::open(self.checkout.worktree_state_dir().join("hashes"));
-        let (algorithm, root) = (self.algorithm, &self.checkout.root);
+        let algorithm = self.algorithm;
+        let root = &self.checkout.root;
         let hash = |(path, _, meta): &(RepoPath, _, Metadata)| {
             let stamp = Stamp::settled(meta);
             (

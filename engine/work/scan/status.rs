@@ -69,7 +69,8 @@ enum Beside {
 
 impl<'a> PendingStatus<'a> {
     pub(super) fn start(checkout: &'a Checkout) -> Result<Self> {
-        let (git, index) = (checkout.git(), index_stamp(checkout));
+        let git = checkout.git();
+        let index = index_stamp(checkout);
         if index.is_some_and(|index| index.size() >= LARGE_INDEX) {
             let beside =
                 Beside::Walk(git.start(&["ls-files", "-z", "--others", "--exclude-standard"])?);
@@ -94,7 +95,8 @@ impl<'a> PendingStatus<'a> {
         let (mut status, unshown, attributes);
         match self.beside {
             Beside::Attributes(started) => {
-                (attributes, unshown) = (started, Unshown::in_index(checkout, self.index)?);
+                attributes = started;
+                unshown = Unshown::in_index(checkout, self.index)?;
                 status = Status::read(self.status, trees)?;
             }
             Beside::Walk(walk) => {
@@ -271,7 +273,9 @@ impl Unshown {
         {
             return Ok(kept);
         }
-        let (git, mut found, mut is_sparse) = (checkout.git(), Self::default(), None);
+        let git = checkout.git();
+        let mut found = Self::default();
+        let mut is_sparse = None;
         for line in nul_separated(&git.run(&["ls-files", "-z", "-v", "--stage", "--sparse"])?) {
             if line.starts_with(b"H 100644") {
                 continue;

@@ -58,7 +58,8 @@ impl Planner<'_> {
         let mut args = vec!["merge-file".into(), "-q".into(), "-p".into()];
         let mut sides = Vec::new();
         for (name, version) in [("ours", ours), ("base", base), ("theirs", theirs)] {
-            let (file, bytes) = (scratch.path().join(name), self.bytes(path, version)?);
+            let file = scratch.path().join(name);
+            let bytes = self.bytes(path, version)?;
             fs::write(&file, &bytes).at(&file)?;
             args.push(file);
             sides.push(bytes);
@@ -73,10 +74,8 @@ impl Planner<'_> {
                 _ => return Ok(Err(Conflict)),
             }
         };
-        let (oid, size) = (
-            self.scan.algorithm.hash(GitKind::Blob, &merged),
-            merged.len() as u64,
-        );
+        let oid = self.scan.algorithm.hash(GitKind::Blob, &merged);
+        let size = merged.len() as u64;
         let content = Content {
             size,
             chunks: vec![ChunkId(self.objects.draft.insert(merged.into()))],

@@ -71,7 +71,8 @@ fn refusal(message: String) -> Error {
 impl Planner<'_> {
     pub(crate) fn plan(mut self) -> Result<Plan> {
         let commits = self.choose_commits()?;
-        let (theirs, shared) = (by_path(Some(self.work)), by_path(self.shared));
+        let theirs = by_path(Some(self.work));
+        let shared = by_path(self.shared);
         let moved = self.git.changed_between(self.scan.head, commits.target)?;
         let paths: BTreeSet<&RepoPath> = moved
             .iter()
@@ -157,7 +158,9 @@ impl Planner<'_> {
         if let Some((path, _)) = self.scan.changes.iter().find(|(_, change)| change.unmerged) {
             return Err(refusal(format!("{path} has an unresolved conflict here")));
         }
-        let (here, sent, git) = (self.scan.head, self.work.head, self.git);
+        let here = self.scan.head;
+        let sent = self.work.head;
+        let git = self.git;
         let switching = self.scan.branch != self.work.branch;
         let tip = match &self.work.branch {
             Some(branch) if switching => {
@@ -229,12 +232,10 @@ impl Planner<'_> {
     ) -> Result<Result<(), Conflict>> {
         let mut committed =
             |commit| Ok::<_, Error>(self.trees.file(commit, path)?.map(TreeEntry::in_git));
-        let (in_head, in_fork, in_sent, in_target) = (
-            committed(self.scan.head)?,
-            committed(commits.fork)?,
-            committed(self.work.head)?,
-            committed(commits.target)?,
-        );
+        let in_head = committed(self.scan.head)?;
+        let in_fork = committed(commits.fork)?;
+        let in_sent = committed(self.work.head)?;
+        let in_target = committed(commits.target)?;
         let local = self.scan.changes.get(path).cloned();
         let ours_staged = local.as_ref().map_or_else(
             || in_head.clone(),
@@ -265,7 +266,8 @@ impl Planner<'_> {
             ) else {
                 return Ok(Err(Conflict));
             };
-            (theirs, theirs_staged) = (disk, staged);
+            theirs = disk;
+            theirs_staged = staged;
         }
 
         // A file that was held back never became shared, and its absence or old version is no edit.

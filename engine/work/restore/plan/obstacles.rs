@@ -1,7 +1,8 @@
 //! What stands on disk in the way of a restore.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
+use std::path::Path;
 
 use crate::disk;
 use crate::error::{AtPath as _, Result};
@@ -14,7 +15,7 @@ use crate::work::scan::Scan;
 pub(super) fn obstacles(scan: &mut Scan, steps: &Steps) -> Result<Vec<RepoPath>> {
     let root = scan.checkout.root.clone();
     let folds_case = root.join(".GIT").exists();
-    let mut written = HashMap::new();
+    let mut written = HashSet::new();
     let key = |path: &RepoPath| {
         if folds_case {
             path.to_string().to_lowercase().into_bytes()
@@ -30,7 +31,9 @@ pub(super) fn obstacles(scan: &mut Scan, steps: &Steps) -> Result<Vec<RepoPath>>
         .collect();
     let mut found = Vec::new();
     for (path, _) in steps.disk.iter().filter(|(_, new)| new.is_some()) {
-        found.extend(written.insert(key(path), path).map(|_| path.clone()));
+        if !written.insert(key(path)) {
+            found.push(path.clone());
+        }
     }
     for (path, new) in &steps.disk {
         let Some(new) = new else { continue };
@@ -41,25 +44,15 @@ pub(super) fn obstacles(scan: &mut Scan, steps: &Steps) -> Result<Vec<RepoPath>>
         for folder in path.folders() {
             let blocks = !cleared && look(&folder)?.is_some_and(|meta| !meta.is_dir());
             cleared |= blocks;
-            if written.contains_key(&key(&folder)) || (blocks && !deleted.contains(&key(&folder))) {
+            if written.contains(&key(&folder)) || (blocks && !deleted.contains(&key(&folder))) {
                 found.push(folder);
             }
         }
         let in_the_way = match look(path)?.filter(|_| !cleared) {
             None => false,
             Some(meta) if meta.is_dir() => {
-                let files = walkdir::WalkDir::new(path.under(&root)).into_iter();
-                let stays = |file: walkdir::Result<walkdir::DirEntry>| {
-                    let name = |file: &walkdir::DirEntry| {
-                        RepoPath::from_relative(
-                            file.path().strip_prefix(&root).unwrap_or(file.path()),
-                        )
-                    };
-                    !file.is_ok_and(|file| {
-                        file.file_type().is_dir() || deleted.contains(&key(&name(&file)))
-                    })
-                };
-                new.version.mode != Mode::Submodule && { files }.any(stays)
+                new.version.mode != Mode::Submodule
+                    && keeps_a_file(&root, path, |file| deleted.contains(&key(file)))
             }
             Some(meta) => {
                 let is_same = meta.is_file()
@@ -73,7 +66,21 @@ pub(super) fn obstacles(scan: &mut Scan, steps: &Steps) -> Result<Vec<RepoPath>>
                     && path.is_safe()
             }
         };
-        found.extend(in_the_way.then(|| path.clone()));
+        if in_the_way {
+            found.push(path.clone());
+        }
     }
     Ok(found)
+}
+
+/// Whether anything but folders would be left in `folder`.
+fn keeps_a_file(root: &Path, folder: &RepoPath, is_deleted: impl Fn(&RepoPath) -> bool) -> bool {
+    walkdir::WalkDir::new(folder.under(root))
+        .into_iter()
+        .any(|file| {
+            let Ok(file) = file else { return true };
+            let path =
+                RepoPath::from_relative(file.path().strip_prefix(root).unwrap_or(file.path()));
+            !file.file_type().is_dir() && !is_deleted(&path)
+        })
 }
