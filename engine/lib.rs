@@ -24,6 +24,8 @@ pub mod observe;
 pub mod secrets;
 pub mod store;
 pub mod sync;
+#[cfg(all(test, unix))]
+mod testing;
 pub mod text;
 pub mod upkeep;
 pub mod work;

@@ -82,7 +82,18 @@ fn assert_done(a: &Machine, operation: &[&str], fault: &str) {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+fn a_full_disk_or_a_kill_at_every_eighth_file_operation_loses_nothing() {
+    inject_faults(8);
+}
+
+#[test]
+#[ignore = "takes minutes, and needs Linux"]
 fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
+    inject_faults(1);
+}
+
+/// Fails every `stride`th file operation of each of the [`OPERATIONS`], one at a time.
+fn inject_faults(stride: usize) {
     let world = World::new();
     let (a, mut injected) = (scene(&world), 0);
     a.write("../inject.c", include_str!("inject.c"));
@@ -100,11 +111,12 @@ fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
         )
         .unwrap();
     }
-    for (operation, effect) in OPERATIONS
+    for (round, (operation, effect)) in OPERATIONS
         .iter()
         .flat_map(|operation| [(operation, "full"), (operation, "kill")])
+        .enumerate()
     {
-        for nth in 1.. {
+        for nth in (1 + round % stride..).step_by(stride) {
             reset(&a);
             let ran = a.feed(
                 world.path("inject"),
@@ -124,7 +136,7 @@ fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
         }
     }
     println!("{injected} faults injected");
-    assert!(injected > 200);
+    assert!(injected > 200 / stride);
 }
 
 #[test]

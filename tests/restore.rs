@@ -14,11 +14,6 @@ fn sent(world: &World, script: &str) -> (Machine, Machine) {
     (a, b)
 }
 
-/// A script that replaces one line of src/main.txt, which holds the numbers 1 to 20.
-fn edit(line: u32, text: &str) -> String {
-    format!("sed '{line}s/.*/{text}/' src/main.txt > ../edited; cat ../edited > src/main.txt")
-}
-
 #[track_caller]
 fn refuses(machine: &Machine, args: &[&str], expected: &str) {
     let before = state_of(machine);
@@ -46,75 +41,6 @@ fn a_dry_run_shows_the_plan_and_changes_nothing() {
 }
 
 #[test]
-fn a_missing_base_is_fetched_or_named() {
-    let world = World::new();
-    let (a, b) = sent(
-        &world,
-        "echo pushed >> README.md; git commit -qam pushed; git push -q; echo new > new",
-    );
-    b.sh("mv ../origin.git ../away.git");
-    refuses(&b, &["restore"], a.sh("git rev-parse HEAD").trim());
-    b.sh("mv ../away.git ../origin.git");
-    b.ok(&["restore"]);
-    assert_eq!(state_of(&b), state_of(&a));
-}
-
-#[test]
-fn local_commits_edits_and_staging_are_merged_and_undo_brings_them_back() {
-    let world = World::new();
-    let (_, b) = sent(&world, &edit(1, "sent"));
-    b.sh(&format!(
-        "{}; git commit -qam local; {}; chmod 600 src/main.txt
-        echo staged >> README.md; git add README.md; echo '*.log' > .gitignore; echo kept > run.log",
-        edit(10, "committed"),
-        edit(20, "edited")
-    ));
-    let (before, head) = (state_of(&b), b.sh("git rev-parse HEAD"));
-    assert_eq!(b.json(&["restore"])["merged"], json!(["src/main.txt"]));
-    assert_eq!(
-        b.sh("grep '[a-z]' src/main.txt; cat run.log"),
-        "sent\ncommitted\nedited\nkept\n"
-    );
-    assert_eq!(
-        b.sh("git status --porcelain"),
-        "M  README.md\n M src/main.txt\n?? .gitignore\n"
-    );
-    assert_eq!(b.sh("git rev-parse HEAD"), head);
-    assert!(b.sh("ls -l src/main.txt").starts_with("-rw-------"));
-    b.ok(&["undo"]);
-    assert_eq!(state_of(&b), before);
-}
-
-#[test]
-fn the_round_trip_needs_no_cleaning_up() {
-    for in_between in [":", "git add -A", "git add -A; git commit -qm both"] {
-        let world = World::new();
-        let (a, b) = sent(
-            &world,
-            &format!("{}; echo draft > draft; echo a > notes", edit(1, "first")),
-        );
-        b.ok(&["restore"]);
-        b.sh(&format!(
-            "{}; rm draft; echo b >> notes; {in_between}",
-            edit(1, "second")
-        ));
-        a.ok(&["resume", &b.bundle("Went on")]);
-        assert_eq!(state_of(&a), state_of(&b), "{in_between}");
-    }
-}
-
-#[test]
-fn the_round_trip_keeps_what_the_first_agent_did_meanwhile() {
-    let world = World::new();
-    let (a, b) = sent(&world, &edit(1, "first"));
-    b.ok(&["restore"]);
-    b.sh(&edit(1, "second"));
-    a.sh(&edit(20, "meanwhile"));
-    a.ok(&["resume", &b.bundle("Went on")]);
-    assert_eq!(a.sh("grep '[a-z]' src/main.txt"), "second\nmeanwhile\n");
-}
-
-#[test]
 fn a_conflict_touches_nothing_and_a_worktree_gets_around_it() {
     let world = World::new();
     let (a, b) = sent(
@@ -135,44 +61,6 @@ fn a_conflict_touches_nothing_and_a_worktree_gets_around_it() {
 }
 
 #[test]
-fn no_local_commit_is_ever_dropped() {
-    let world = World::new();
-    let (a, b) = sent(&world, "echo a > a; git add a; git commit -qm a");
-    b.sh("git switch -q --detach; echo b > b; git add b; git commit -qm b");
-    refuses(&b, &["restore"], "on no branch");
-    b.sh("git switch -qC main");
-    refuses(&b, &["restore"], "diverged");
-    b.ok(&["restore", "--worktree", "../beside"]);
-    assert_eq!(
-        b.sh("git -C ../beside rev-parse HEAD"),
-        a.sh("git rev-parse HEAD")
-    );
-    assert_eq!(b.sh("git log -1 --format=%s main"), "b\n");
-}
-
-#[test]
-fn an_ignored_file_in_the_way_is_a_conflict() {
-    let world = World::new();
-    let (_, b) = sent(&world, "echo sent > out; echo sent > cache");
-    b.sh("printf 'out\ncache\n' > .git/info/exclude; echo mine > out; mkdir cache; echo mine > cache/x");
-    refuses(&b, &["restore"], "cache, out");
-}
-
-#[test]
-fn a_held_lock_or_a_failing_filter_leaves_the_checkout_as_it_was() {
-    let world = World::new();
-    let (_, b) = sent(
-        &world,
-        "echo '*.x filter=broken' > .gitattributes; echo x > a.x; git rm -q README.md; git add -A; git commit -qm x",
-    );
-    b.sh("touch .git/index.lock");
-    refuses(&b, &["restore"], "index.lock");
-    b.sh("rm .git/index.lock; git config filter.broken.clean cat; git config filter.broken.smudge false
-        git config filter.broken.required true");
-    refuses(&b, &["restore"], "put back as it was");
-}
-
-#[test]
 fn content_that_is_damaged_is_found_before_any_file_moves() {
     let world = World::new();
     let (a, b) = (world.nest("a"), world.clone("b"));
@@ -187,15 +75,6 @@ fn content_that_is_damaged_is_found_before_any_file_moves() {
             .unwrap(),
     );
     refuses(&b, &["restore"], "z.bin");
-}
-
-#[test]
-fn names_that_differ_only_in_case_are_refused_where_the_disk_ignores_it() {
-    let world = World::new();
-    let (_, b) = sent(&world, "echo upper > A; echo lower > a");
-    // This is how Nests knows such a disk.
-    b.sh("ln -s .git .GIT; echo .GIT > .git/info/exclude");
-    refuses(&b, &["restore"], "in: a");
 }
 
 #[test]
@@ -276,26 +155,6 @@ fn a_path_that_leaves_the_tree_is_refused() {
     ]);
     refuses(&b, &["restore"], "unsafe path");
     assert!(!world.path("planted").exists());
-}
-
-#[test]
-fn paths_that_enter_git_or_nests_are_refused() {
-    for folder in [".git", ".GiT", ".nests", ".NESTS"] {
-        let world = World::new();
-        let (_, b) = sent(&world, &commit_into(folder));
-        refuses(&b, &["restore", "--allow-config"], "unsafe path");
-        refuses(&b, &["restore", "--worktree", "../beside"], "unsafe path");
-        assert!(!b.root.join(folder).join("planted").exists() && !world.path("beside").exists());
-    }
-}
-
-#[test]
-fn nothing_is_written_through_a_symlink() {
-    let world = World::new();
-    let (_, b) = sent(&world, "mkdir out; echo sent > out/file");
-    b.sh("mkdir ../elsewhere; ln -s ../elsewhere out");
-    refuses(&b, &["restore"], "in: out");
-    assert_eq!(b.sh("ls ../elsewhere"), "");
 }
 
 #[test]

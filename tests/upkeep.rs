@@ -116,17 +116,6 @@ fn gc_with_nothing_to_do_writes_nothing() {
 }
 
 #[test]
-fn gc_keeps_an_artifact_that_no_snapshot_holds_yet() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.write("../result.txt", "42\n");
-    a.ok(&["artifact", "add", "../result.txt", "--name", "result"]);
-    a.ok(&["gc", "--grace", "0s"]);
-    a.ok(&["artifact", "get", "result", "-o", "copy.txt"]);
-    assert_eq!(a.read("copy.txt"), "42\n");
-}
-
-#[test]
 fn gc_beside_snapshots_in_the_same_checkout_loses_nothing() {
     let world = World::new();
     let a = world.nest("a");

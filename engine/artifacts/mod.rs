@@ -2,6 +2,8 @@
 
 mod source;
 mod streaming;
+#[cfg(all(test, unix))]
+mod tests;
 
 use std::fs;
 use std::path::Path;

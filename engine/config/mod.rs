@@ -8,6 +8,8 @@ mod home;
 mod json;
 mod local;
 mod settings;
+#[cfg(all(test, unix))]
+mod tests;
 
 pub use home::{Home, UserConfig};
 pub use local::{Config, RemoteEntry};

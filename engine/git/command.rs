@@ -43,6 +43,8 @@ pub fn git_command(folder: &Path) -> Command {
         .env("LANGUAGE", "C");
     // A replaced object would be carried under an id that is not its own.
     command.env("GIT_NO_REPLACE_OBJECTS", "1");
+    #[cfg(all(test, unix))]
+    crate::testing::seal(&mut command);
     command
 }
 

@@ -13,6 +13,8 @@ mod resident;
 mod review;
 mod scopes;
 mod search;
+#[cfg(all(test, unix))]
+mod tests;
 mod tool;
 mod typed;
 

@@ -7,6 +7,8 @@ mod hashing;
 mod import;
 mod restore;
 mod scan;
+#[cfg(all(test, unix))]
+mod tests;
 mod trees;
 
 pub(crate) use capture::{Rules, StoredCommits, Unpushed, capture};

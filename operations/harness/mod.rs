@@ -10,6 +10,8 @@ mod gemini;
 pub(crate) mod install;
 mod json;
 mod payload;
+#[cfg(test)]
+mod tests;
 
 use nests_engine::context::Reader;
 

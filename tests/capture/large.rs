@@ -1,9 +1,6 @@
 //! Checkouts with a large index, where two git processes share the scan.
 
-use fastrand::Rng;
-
-use super::random::work;
-use super::{capture, paths, reproduces};
+use super::paths;
 use crate::support::World;
 
 /// Long names make the index large with few files.
@@ -15,29 +12,6 @@ fn large_world() -> World {
     seed.sh("git add -A; git commit -qm padding; git push -q ../origin.git main");
     assert!(seed.root.join(".git/index").metadata().unwrap().len() > 256 << 10);
     world
-}
-
-#[test]
-fn any_work_state_of_a_large_checkout_travels_exactly() {
-    let world = large_world();
-    for seed in 0..crate::support::fuzz_rounds(4) {
-        println!("seed {seed}");
-        let a = world.nest(&format!("a{seed}"));
-        work(&a, &mut Rng::with_seed(seed), 40);
-        reproduces(&a, &world.clone(&format!("b{seed}")));
-    }
-}
-
-#[test]
-fn ignored_files_nested_repositories_and_dirty_submodules_are_seen_as_in_a_small_checkout() {
-    let world = large_world();
-    let a = world.nest("a");
-    a.sh("git -c protocol.file.allow=always submodule add -q ../origin.git inner; git commit -qm inner
-        echo new > inner/untracked; git clone -q ../origin.git nested
-        echo '*.log' > .gitignore; echo ignored > run.log; git rm -q --cached README.md");
-    let work = capture(&a);
-    assert_eq!(paths(&work["files"]), [".gitignore", "README.md"]);
-    assert_eq!(paths(&work["skipped"]), ["inner", "nested"]);
 }
 
 #[test]

@@ -1,10 +1,8 @@
-//! What a snapshot carries, with git itself as the judge.
+//! What a snapshot carries, where the environment or the output matters. The engine tests the rest.
 
-mod kinds;
 mod large;
-mod random;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
@@ -96,20 +94,6 @@ fn send(from: &Machine, to: &Machine) {
     ]);
 }
 
-/// Captures `from`, then checks that a restore makes `to` equal to it and that undo reverses that.
-#[track_caller]
-fn reproduces(from: &Machine, to: &Machine) {
-    assert_eq!(capture(from)["skipped"], Value::Array(Vec::new()));
-    send(from, to);
-    let (sent, before) = (state_of(from), state_of(to));
-    to.ok(&["restore"]);
-    assert_eq!(state_of(to), sent);
-    if sent != before {
-        to.ok(&["undo"]);
-        assert_eq!(state_of(to), before);
-    }
-}
-
 /// The `path` of each item of a list.
 pub(crate) fn paths(items: &Value) -> Vec<&str> {
     items
@@ -118,35 +102,6 @@ pub(crate) fn paths(items: &Value) -> Vec<&str> {
         .iter()
         .map(|item| item["path"].as_str().unwrap())
         .collect()
-}
-
-#[test]
-fn every_kind_of_change_travels_at_once() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.sh(r#"git switch -qc feature; echo one > one; git add one; git commit -qm one
-        git mv README.md READ.md
-        echo staged >> src/main.txt; git add src; echo unstaged >> src/main.txt
-        rm sub/file.txt; mkdir sub/file.txt; echo inner > sub/file.txt/inner
-        chmod +x one; ln -s /nowhere link; : > empty; printf '\0\1\377' > binary
-        echo soon > intended; ln -s soon intended-link; git add -N intended intended-link; chmod +x intended
-        echo a > 'with space'; echo b > 日本.txt; echo c > 'new
-line'"#);
-    reproduces(&a, &world.clone("b"));
-}
-
-#[test]
-fn ignored_files_and_the_targets_of_symlinks_stay_out() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.sh("echo '*.log' > .gitignore; echo ignored-text > run.log; echo outside-text > ../private; ln -s ../private link");
-    assert_eq!(paths(&capture(&a)["files"]), [".gitignore", "link"]);
-    for text in ["ignored-text", "outside-text"] {
-        assert_eq!(
-            crate::support::holders_of(text, &a.root.join(".git")),
-            Vec::<PathBuf>::new()
-        );
-    }
 }
 
 #[test]
@@ -163,86 +118,6 @@ fn a_held_index_lock_and_inherited_git_settings_make_no_difference() {
         .at("src");
     assert_eq!(other.json(&["snapshot", "-m", "Again"])["work"], plain);
     assert!(!world.path("other-index").exists());
-}
-
-#[test]
-fn a_commit_that_git_replaces_here_travels_as_itself() {
-    let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
-    a.sh("git commit -q --allow-empty -m original
-        git replace HEAD $(git commit-tree -p HEAD~ -m replacement HEAD^{tree})");
-    reproduces(&a, &b);
-}
-
-#[test]
-fn more_unpushed_commits_than_a_short_walk_sees_all_travel() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.sh("for n in $(seq 70); do git commit -q --allow-empty -m $n; done");
-    assert_eq!(capture(&a)["commits"], 70);
-}
-
-#[test]
-fn an_edit_that_keeps_the_size_and_the_time_of_the_last_scan_is_seen() {
-    let world = World::new();
-    let a = world.nest("a");
-    // Enough bytes for their hashes to be cached.
-    a.write("large.txt", "line\n".repeat(1 << 20));
-    let mut trees = BTreeSet::new();
-    for round in 0..4 {
-        a.sh(&format!(
-            "for file in README.md large.txt; do
-                touch -r $file ../time; printf {round} | dd of=$file conv=notrunc 2>/dev/null; touch -r ../time $file
-            done; touch -r README.md .git/index"
-        ));
-        let work = a.json(&["snapshot", "-m", "Again"])["work"].take();
-        assert_eq!(
-            work["tree"],
-            a.sh("git add -A; git write-tree; git rm -q --cached large.txt")
-                .trim()
-        );
-        trees.insert(work["tree"].to_string());
-    }
-    assert_eq!(trees.len(), 4);
-}
-
-#[test]
-fn a_file_of_over_a_million_lines_is_diffed_as_a_binary_patch() {
-    let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
-    a.write("lines.txt", "\n".repeat(1_000_001));
-    assert!(
-        a.sh("nests snapshot -m Long; nests diff | tee ../patch")
-            .contains("GIT binary patch")
-    );
-    assert_eq!(
-        b.sh("git apply ../patch; wc -l < lines.txt").trim(),
-        "1000001"
-    );
-}
-
-#[test]
-fn what_is_over_a_limit_is_skipped_and_named() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.write(
-        ".nests/config.json",
-        r#"{"limits": {"file_bytes": 1000, "work_files": 3}}"#,
-    );
-    a.sh("seq 1000 > large; mkdir many; for n in 1 2 3 4; do echo $n > many/$n; done; echo kept > kept");
-    let work = capture(&a);
-    assert_eq!(
-        (paths(&work["files"]), paths(&work["skipped"])),
-        (vec!["kept"], vec!["large", "many"])
-    );
-}
-
-#[test]
-fn an_edit_that_git_is_told_to_overlook_is_named() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.sh("git update-index --assume-unchanged README.md; echo local >> README.md");
-    assert_eq!(paths(&capture(&a)["skipped"]), ["README.md"]);
 }
 
 #[test]
@@ -270,31 +145,6 @@ fn submodules_and_nested_repositories_are_named_everywhere() {
         b.sh("git rev-parse HEAD; git status --porcelain"),
         a.sh("git rev-parse HEAD; echo '?? own'")
     );
-}
-
-#[test]
-fn a_merge_or_rebase_in_progress_brings_its_conflict_markers() {
-    for operation in ["merge", "rebase"] {
-        let world = World::new();
-        let (a, b) = (world.nest("a"), world.clone("b"));
-        a.sh(&format!(
-            "git switch -qc other; echo theirs > README.md; git commit -qam theirs
-            git switch -q main; echo ours > README.md; git commit -qam ours; git {operation} other || true"
-        ));
-        let work = capture(&a);
-        assert!(paths(&work["skipped"]).contains(&"README.md"), "{work}");
-        assert!(
-            work["skipped"]
-                .to_string()
-                .contains(&format!("{operation} is in progress")),
-            "{work}"
-        );
-        assert!(a.ok(&["context"]).contains(operation));
-        send(&a, &b);
-        b.ok(&["restore"]);
-        assert!(b.read("README.md").contains("<<<<<<<"));
-        assert_eq!(b.read("README.md"), a.read("README.md"));
-    }
 }
 
 #[test]
@@ -340,33 +190,33 @@ fn an_artifact_comes_back_as_it_was_when_added() {
 }
 
 #[test]
-fn an_artifact_longer_than_one_read_is_exact() {
+#[ignore = "needs git-lfs"]
+fn lfs_files_travel_as_their_content() {
     let world = World::new();
-    let a = world.nest("a");
-    let mut bytes = vec![0; 9 << 20];
-    fastrand::Rng::with_seed(1).fill(&mut bytes);
-    a.write("../large", &bytes);
-    a.ok(&["artifact", "add", "../large"]);
-    a.ok(&["artifact", "get", "large", "-o", "../copy"]);
-    assert!(fs::read(world.path("copy")).unwrap() == bytes);
+    let [a, b] = ["a", "b"].map(|name| world.clone(name));
+    a.sh("git lfs install --skip-repo; nests init");
+    b.sh("git lfs install --skip-repo");
+    a.sh(
+        "git lfs track '*.bin'; seq 100 > committed.bin; git add -A; git commit -qm large
+        seq 200 > staged.bin; git add staged.bin; seq 300 > untracked.bin",
+    );
+    let work = a.json(&["snapshot", "-m", "Large files"])["work"].take();
+    assert_eq!(paths(&work["files"]), ["staged.bin", "untracked.bin"]);
+    send(&a, &b);
+    b.ok(&["restore"]);
+    assert_eq!(state_of(&b), state_of(&a));
+    assert_eq!(work["tree"], a.sh("git add -A; git write-tree").trim());
 }
 
 #[test]
-fn an_artifact_that_is_missing_special_or_too_large_is_refused() {
+fn several_artifacts_are_added_together_or_not_at_all() {
     let world = World::new();
     let a = world.nest("a");
-    a.write(
-        ".nests/config.json",
-        r#"{"limits": {"artifact_bytes": 10}}"#,
-    );
-    a.sh("mkfifo pipe");
     a.fails(
         &["artifact", "add", "README.md", "missing"],
         1,
         "missing does not exist",
     );
-    a.fails(&["artifact", "add", "pipe"], 1, "not a regular file");
-    a.fails(&["artifact", "add", "src"], 1, "over the limit");
     a.fails(
         &["artifact", "add", "README.md", "sub", "--name", "both"],
         2,

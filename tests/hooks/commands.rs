@@ -10,37 +10,6 @@ fn newest(machine: &Machine) -> Value {
 }
 
 #[test]
-fn claude_codes_outcomes_are_read_from_the_event_and_never_guessed() {
-    let world = World::new();
-    let machine = world.nest("a");
-    for (ending, code) in [
-        (json!({"tool_response": {"stdout": "fine"}}), json!(0)),
-        (json!({"error": "Exit code 7\nbroken"}), json!(7)),
-        (
-            json!({"tool_response": {"stdout": "", "returnCodeInterpretation": "No matches found"}}),
-            json!(1),
-        ),
-        (
-            json!({"tool_response": {"stdout": "", "backgroundTaskId": "b1"}}),
-            Value::Null,
-        ),
-        (
-            json!({"tool_response": {"stdout": "", "interrupted": true}}),
-            Value::Null,
-        ),
-        (
-            json!({"tool_response": "a shape from the future"}),
-            Value::Null,
-        ),
-        (json!({"error": "The shell could not start"}), Value::Null),
-    ] {
-        bash(&machine, "./job", ending.clone());
-        assert_eq!(newest(&machine)["exit_code"], code, "{ending}");
-    }
-    assert_eq!(machine.items(&["events"]).len(), 7);
-}
-
-#[test]
 fn the_end_of_a_background_command_is_an_event_and_not_a_prompt() {
     let world = World::new();
     let machine = world.nest("a");
@@ -80,56 +49,6 @@ fn the_whole_of_a_long_output_is_read_from_claude_codes_file() {
         machine.json(&["report", "All tests pass"])["verdict"],
         "contradicted"
     );
-}
-
-#[test]
-fn codexs_exit_code_comes_from_its_transcript_or_is_unknown() {
-    let world = World::new();
-    let machine = world.nest("a");
-    let line = |id: &str, code: i32, output: &str| {
-        let item = json!({"type": "CommandExecution", "id": id, "exit_code": code, "aggregated_output": output});
-        format!(
-            "{}\n",
-            json!({"payload": {"type": "item_completed", "item": item}})
-        )
-    };
-    let transcript = world.path("transcript.jsonl");
-    machine.write(
-        &transcript,
-        line("early", 5, "whole") + &line("late", 0, &"early ".repeat(20_000)) + "{\"torn",
-    );
-    for (id, path, code) in [
-        ("early", json!(transcript), json!(5)),
-        ("late", json!(transcript), json!(0)),
-        ("absent", json!(transcript), Value::Null),
-        ("early", Value::Null, Value::Null),
-    ] {
-        let payload = json!({
-            "tool_name": "Bash", "tool_use_id": id, "transcript_path": path,
-            "tool_input": {"command": "./job"}, "tool_response": "Exit code: 0",
-        });
-        fire(&machine, "codex", "PostToolUse", payload);
-        assert_eq!(newest(&machine)["exit_code"], code, "{id}");
-    }
-}
-
-#[test]
-fn geminis_status_line_is_told_from_output_that_imitates_it() {
-    let world = World::new();
-    let machine = world.nest("a");
-    for (body, display, code) in [
-        ("fine", "fine", 0),
-        ("broken\nExit Code: 2", "broken", 2),
-        ("(empty)\nExit Code: 1", "Command exited with code: 1", 1),
-        ("half\nSignal: 15", "half", 143),
-        ("note\nExit Code: 9", "note\nExit Code: 9", 0),
-        ("Exit Code: 9\nExit Code: 9", "Exit Code: 9", 9),
-    ] {
-        let response = json!({"llmContent": format!("Output: {body}\nProcess Group PGID: 42"), "returnDisplay": display});
-        let payload = json!({"tool_name": "run_shell_command", "tool_input": {"command": "./job"}, "tool_response": response});
-        fire(&machine, "gemini", "AfterTool", payload);
-        assert_eq!(newest(&machine)["exit_code"], code, "{body}");
-    }
 }
 
 #[test]

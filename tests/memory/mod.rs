@@ -1,7 +1,6 @@
 //! Durable memory: saving, finding and correcting entries, and the budgets.
 
 mod files;
-mod import;
 mod machines;
 mod tool;
 
@@ -106,109 +105,18 @@ fn an_entry_is_saved_once_corrected_and_forgotten() {
 }
 
 #[test]
-fn a_prefix_has_to_be_unique_across_the_scopes() {
-    let world = World::new();
-    let a = world.nest("a");
-    let private = save(&a, "kept here", &["--private"]);
-    let prefix = &private[..6];
-    a.write(
-        ".nests/memory/MEMORY.md",
-        format!("- shared <!-- id={prefix}zz -->\n"),
-    );
-    a.fails(&["memory", "forget", prefix, "--force"], 1, "could be");
-    a.fails(&["memory", "history", prefix], 1, "could be");
-    a.fails(&["memory", "history", "zz"], 1, "nothing in memory");
-    a.ok(&["memory", "forget", prefix, "--force", "--private"]);
-    assert_eq!(texts(&a.items(&["memory", "recent"])), ["shared"]);
-}
-
-#[test]
-fn bad_entries_are_refused_with_the_cause() {
+fn a_path_outside_the_repository_or_a_file_over_the_limit_is_refused() {
     let world = World::new();
     let a = world.nest("a");
     a.write("big.txt", "word ".repeat(14_000));
-    for (args, cause) in [
-        (&[" ", "--type", "fact"][..], "empty"),
-        (&["x", "--type", "two words"], "cannot be a type or tag"),
-        (
-            &["x", "--type", "fact", "--tag", "é"],
-            "cannot be a type or tag",
-        ),
-        (&["x", "--type", "fact", "--topic", "../"], "no letters"),
-        (
-            &["x", "--type", "fact", "--about", "absent.rs"],
-            "absent.rs",
-        ),
-        (&["x", "--type", "fact", "--about", "."], "whole repository"),
-        (
-            &["x", "--type", "fact", "--about", "../origin.git"],
-            "own repository",
-        ),
-        (&["--file", "big.txt", "--type", "fact"], "64"),
-    ] {
-        a.fails(&[&["memory", "save"], args].concat(), 1, cause);
-    }
-    assert!(a.items(&["memory", "history"]).is_empty());
-}
-
-#[test]
-fn text_that_looks_like_markup_comes_back_as_it_was_given() {
-    let world = World::new();
-    let a = world.nest("a");
-    let samples = [
-        "---",
-        "a <!-- id=fake --> b",
-        "one\n\n- two\n# three\n```\nfour",
-        "Rotate the token:",
-        "password =",
-        "🦀",
-    ];
-    for text in samples {
-        let id = save(&a, text, &["--tag", "password", "--tag", "api-key"]);
-        assert_eq!(a.json(&["memory", "show", &id])["text"], text);
-    }
-    assert_eq!(a.items(&["memory", "recent"]).len(), samples.len());
-}
-
-#[test]
-fn search_takes_whole_words_in_any_script_and_no_operators() {
-    let world = World::new();
-    let a = world.nest("a");
-    let [cafe, chinese, japanese, cpp, c, near] = [
-        "The Café serves crème brûlée",
-        "我们使用数据库保存会话",
-        "テストはデータベースを使います",
-        "The parser is C++ with -O2",
-        "The lexer is plain C",
-        "Keep retry_count NEAR the \"top\"",
-    ];
-    a.write(
-        ".nests/memory/knowledge/words.md",
-        [cafe, chinese, japanese, cpp, c, near]
-            .map(|text| format!("- {text}\n"))
-            .concat(),
+    let save = ["memory", "save", "--type", "fact"];
+    a.fails(
+        &[&save[..], &["x", "--about", "../origin.git"]].concat(),
+        1,
+        "own repository",
     );
-    for (query, expected) in [
-        ("BRULEE cafe", &[cafe][..]),
-        ("cafe\u{301}", &[cafe]),
-        ("caf", &[]),
-        ("caf*", &[]),
-        ("cafe parser", &[]),
-        ("cafe OR parser", &[]),
-        ("数据库", &[chinese]),
-        ("库数据", &[]),
-        ("データベース テスト", &[japanese]),
-        ("C++", &[cpp]),
-        ("(c++),", &[cpp]),
-        ("-O2", &[cpp]),
-        ("-lexer", &[c]),
-        ("NEAR \"top", &[near]),
-        ("retry_count", &[near]),
-        ("retry", &[]),
-        ("*", &[]),
-    ] {
-        assert_eq!(found(&a, query), expected, "{query}");
-    }
+    a.fails(&[&save[..], &["--file", "big.txt"]].concat(), 1, "64");
+    assert!(a.items(&["memory", "history"]).is_empty());
 }
 
 #[test]
@@ -373,35 +281,6 @@ fn context_loads_the_warm_files_and_only_an_index_of_the_rest() {
         assert!(!context.contains(text), "{text}: {context}");
     }
     assert_eq!(with(1000).len(), context.len());
-}
-
-#[test]
-fn a_write_past_the_budget_is_refused_and_a_hand_edit_is_kept() {
-    let world = World::new();
-    let a = world.nest("a");
-    let lines = |count: usize| {
-        (0..count)
-            .map(|n| format!("- item{n}\n"))
-            .collect::<String>()
-    };
-    a.write(".nests/memory/MEMORY.md", lines(80));
-    a.fails(&["remember", "one more"], 1, "item0");
-    let oldest = id_of(&a.items(&["memory", "search", "item0"])[0]);
-    a.ok(&["memory", "update", &oldest, "--topic", "Old Things"]);
-    assert_eq!(
-        a.json(&["memory", "show", &oldest])["file"],
-        "knowledge/old-things.md"
-    );
-    a.ok(&["remember", "one more"]);
-
-    a.write(".nests/memory/MEMORY.md", lines(100));
-    assert_eq!(found(&a, "item99"), ["item99"]);
-    assert!(remarks(&a).contains(&"over_budget".into()));
-    let context = a.ok(&["context"]);
-    assert!(
-        !context.contains("item99") && context.contains("20 items over the budget"),
-        "{context}"
-    );
 }
 
 #[test]

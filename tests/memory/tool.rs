@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::found;
-use crate::support::{Machine, NESTS, World, files_in, tool};
+use crate::support::{Machine, NESTS, World, tool};
 
 #[track_caller]
 fn call(machine: &Machine, call: &Value, code: i32) -> String {
@@ -17,94 +17,19 @@ fn create(path: &str, text: &str) -> Value {
 }
 
 #[test]
-fn every_command_works_on_the_memory_folder_and_is_a_change() {
+fn a_result_and_a_failure_both_go_where_the_model_reads_them() {
     let world = World::new();
     let a = world.nest("a");
-    let path = "/memories/notes/a.md";
-    call(&a, &create(path, "- one\n- three\n"), 0);
-    assert!(call(&a, &create(path, "other"), 1).contains("already exists"));
-    call(
-        &a,
-        &json!({"command": "insert", "path": path, "insert_line": 1, "insert_text": "- too\n"}),
-        0,
-    );
-    call(
-        &a,
-        &json!({"command": "str_replace", "path": path, "old_str": "too", "new_str": "two"}),
-        0,
-    );
-    assert!(
-        call(
-            &a,
-            &json!({"command": "view", "path": path, "view_range": [2, -1]}),
-            0
-        )
-        .ends_with(":\n     2\t- two\n     3\t- three\n")
-    );
-    call(
-        &a,
-        &json!({"command": "rename", "old_path": "/memories/notes", "new_path": "/memories/notes/in"}),
-        1,
-    );
-    call(
-        &a,
-        &json!({"command": "rename", "old_path": "/memories/notes", "new_path": "/memories/knowledge"}),
-        0,
-    );
-    assert!(
-        call(&a, &json!({"command": "view", "path": "/memories"}), 0)
-            .ends_with("\t/memories/knowledge/a.md\n")
+    let path = "/memories/knowledge/a.md";
+    assert_eq!(
+        call(&a, &create(path, "- one\n"), 0),
+        format!("File created successfully at: {path}\n")
     );
     assert_eq!(
-        a.read(".nests/memory/knowledge/a.md"),
-        "- one\n- two\n- three\n"
+        call(&a, &create(path, "other"), 1),
+        format!("Error: File {path} already exists\n")
     );
-    assert_eq!(found(&a, "two"), ["two"]);
-    call(
-        &a,
-        &json!({"command": "delete", "path": "/memories/knowledge"}),
-        0,
-    );
-    assert!(found(&a, "two").is_empty());
-    assert_eq!(a.items(&["memory", "history"]).len(), 5);
-    let refusal = call(&a, &create("/memories/MEMORY.md", &"- x\n".repeat(81)), 1);
-    assert!(
-        refusal.contains("budget") && refusal.contains("knowledge/"),
-        "{refusal}"
-    );
-}
-
-#[test]
-fn no_path_leads_out_of_the_memory_folder() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.ok(&["remember", "kept"]);
-    a.sh("ln -s ../../sub .nests/memory/link");
-    for path in [
-        "/memories/../config.json",
-        "/memories/%2e%2e/x",
-        "/memories/..\\x",
-        "/memoriesx/y",
-        "README.md",
-        "/memories/.checkout",
-        "/memories/journal/x.md",
-        "/memories/a/b/c/d/e/f/g.md",
-    ] {
-        assert!(call(&a, &create(path, "x"), 1).contains("not allowed"));
-        call(&a, &json!({"command": "view", "path": path}), 1);
-    }
-    call(
-        &a,
-        &json!({"command": "view", "path": "/memories/link/file.txt"}),
-        1,
-    );
-    call(&a, &create("/memories/link/new.txt", "x"), 1);
-    call(&a, &json!({"command": "delete", "path": "/memories"}), 1);
-    call(&a, &json!({"command": "format"}), 1);
-    assert_eq!(
-        (files_in(&a.root.join("sub")).len(), found(&a, "kept").len()),
-        (1, 1)
-    );
+    assert_eq!(found(&a, "one"), ["one"]);
 }
 
 #[test]

@@ -7,8 +7,10 @@ use std::os::unix::fs::PermissionsExt as _;
 
 use fastrand::Rng;
 
-use super::{reproduces, state_of};
-use crate::support::{Machine, World};
+use super::{hand_over, patch, reproduces};
+use crate::error::Remedy;
+use crate::testing::{Machine, World};
+use crate::work::RestoreOptions;
 
 /// Few enough that they collide, also as a file and a folder of one name.
 const NAMES: [&[u8]; 12] = [
@@ -37,7 +39,7 @@ fn change_something(machine: &Machine, rng: &mut Rng) {
     // Git refuses some of these, such as adding a file that is not there, and that is fine.
     let git = |args: &[&str], paths: &[&OsStr]| {
         machine
-            .command("git")
+            .git()
             .arg("--literal-pathspecs")
             .args(args)
             .args(paths)
@@ -98,14 +100,14 @@ pub(super) fn work(machine: &Machine, rng: &mut Rng, most: usize) {
     }
 }
 
-/// Runs `check` on a Nest and a fresh clone, once for each seed.
+/// Runs `check` on two fresh clones, once for each seed.
 fn for_seeds(count: u64, check: impl Fn(&World, Machine, Machine, &mut Rng)) {
-    for seed in 0..crate::support::fuzz_rounds(count) {
+    for seed in 0..crate::fuzz_rounds(count) {
         println!("seed {seed}");
         let world = World::new();
         check(
             &world,
-            world.nest("a"),
+            world.clone("a"),
             world.clone("b"),
             &mut Rng::with_seed(seed),
         );
@@ -116,7 +118,7 @@ fn for_seeds(count: u64, check: impl Fn(&World, Machine, Machine, &mut Rng)) {
 fn any_round_trip_ends_with_the_second_agents_state() {
     for_seeds(8, |_, a, b, rng| {
         work(&a, rng, 20);
-        b.ok(&["resume", &a.bundle("First")]);
+        hand_over(&a, &b);
         work(&b, rng, 20);
         reproduces(&b, &a);
     });
@@ -127,16 +129,15 @@ fn a_restore_over_other_work_is_refused_whole_or_can_be_undone() {
     for_seeds(8, |_, a, b, rng| {
         work(&a, rng, 8);
         work(&b, rng, 8);
-        b.ok(&["pull", &a.bundle("First")]);
-        let (before, ran) = (state_of(&b), b.nests(&["restore"]));
-        assert!(
-            ran.code == 0 || ran.stderr.contains("--worktree"),
-            "{ran:?}"
-        );
-        if ran.code == 0 && state_of(&b) != before {
-            b.ok(&["undo"]);
+        a.snapshot("First");
+        a.send_to(&b);
+        let before = b.seen();
+        match b.restore_with(&RestoreOptions::default()) {
+            Err(error) => assert_eq!(error.remedy(), Some(&Remedy::RestoreBeside), "{error}"),
+            Ok(_) if b.seen() != before => b.undo(),
+            Ok(_) => {}
         }
-        assert_eq!(state_of(&b), before);
+        assert_eq!(b.seen(), before);
     });
 }
 
@@ -146,11 +147,12 @@ fn any_work_state_is_captured_restored_undone_and_diffed_exactly() {
         work(&a, rng, 40);
         reproduces(&a, &b);
 
+        a.write("../patch", patch(&a));
         let patched = world.machine("patched");
         patched.sh(
             "git clone -q ../a .; git checkout -q --detach $(git -C ../a rev-parse HEAD)
-            nests -C ../a diff | git apply --allow-empty",
+            git apply --allow-empty ../patch",
         );
-        assert_eq!(state_of(&patched).files, state_of(&a).files);
+        assert_eq!(patched.seen().files, a.seen().files);
     });
 }

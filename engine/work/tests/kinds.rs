@@ -1,23 +1,24 @@
 //! One handoff in each kind of repository.
 
-use super::{capture, paths, reproduces, send};
-use crate::support::{Machine, World, holders_of};
+use super::{capture, hand_over, reproduces};
+use crate::history::SnapshotOptions;
+use crate::testing::{Machine, World, assert_fails, is_stored};
+use crate::work::RestoreOptions;
 
 /// A commit on a new branch, staged and unstaged edits of one file, a deletion and a new file.
 const WORK: &str = "git switch -qc feature; echo one > src/one; git add src; git commit -qm one
     echo staged >> src/main.txt; git add src; echo unstaged >> src/main.txt; rm README.md; echo new > src/new";
 
-/// Two machines that `setup` prepared, the first with a Nest.
+/// Two machines that `setup` prepared.
 fn pair(world: &World, setup: &str) -> [Machine; 2] {
     let machines = ["a", "b"].map(|name| world.machine(name));
     for machine in &machines {
         machine.sh(setup);
     }
-    machines[0].ok(&["init"]);
     machines
 }
 
-fn hand_over(world: &World, setup: &str) {
+fn work_travels(world: &World, setup: &str) {
     let [a, b] = pair(world, setup);
     a.sh(WORK);
     reproduces(&a, &b);
@@ -49,9 +50,19 @@ fn no_remote_carries_commits_only_when_asked() {
 
     a.sh("git commit -qam edit");
     capture(&a);
-    send(&a, &b);
-    b.fails(&["restore"], 1, a.sh("git rev-parse HEAD").trim());
-    a.ok(&["snapshot", "-m", "With commits", "--with-commits"]);
+    a.send_to(&b);
+    assert_fails(
+        b.restore_with(&RestoreOptions::default()),
+        a.sh("git rev-parse HEAD").trim(),
+    );
+    let options = SnapshotOptions {
+        with_commits: true,
+        ..SnapshotOptions::default()
+    };
+    a.nest()
+        .snapshots()
+        .hand_off("With commits", &options)
+        .unwrap();
     a.sh("git commit -q --allow-empty -m later");
     reproduces(&a, &b);
 }
@@ -60,7 +71,7 @@ fn no_remote_carries_commits_only_when_asked() {
 fn shallow() {
     let world = World::new();
     push(&world, "echo more >> README.md");
-    hand_over(
+    work_travels(
         &world,
         "git clone -q --depth 1 file://$PWD/../origin.git .; test -f .git/shallow",
     );
@@ -73,7 +84,7 @@ fn partial() {
         &world,
         "git -C ../origin.git config uploadpack.allowFilter true; echo more >> README.md",
     );
-    hand_over(
+    work_travels(
         &world,
         "git clone -q --filter=blob:none file://$PWD/../origin.git .",
     );
@@ -81,7 +92,7 @@ fn partial() {
 
 #[test]
 fn sparse() {
-    hand_over(
+    work_travels(
         &World::new(),
         "git clone -q ../origin.git .; git sparse-checkout set --sparse-index src",
     );
@@ -90,10 +101,10 @@ fn sparse() {
 #[test]
 fn a_sparse_checkout_stays_sparse_when_commits_reach_outside_it() {
     let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let (a, b) = (world.clone("a"), world.clone("b"));
     a.sh("echo more >> sub/file.txt; git commit -qam more; echo edit >> src/main.txt");
     b.sh("git sparse-checkout set src");
-    b.ok(&["resume", &a.bundle("Outside the cone")]);
+    hand_over(&a, &b);
     assert_eq!(
         b.sh("git status --porcelain; ls"),
         " M src/main.txt\nREADME.md\nsrc\n"
@@ -102,7 +113,7 @@ fn a_sparse_checkout_stays_sparse_when_commits_reach_outside_it() {
 
 #[test]
 fn linked_worktree() {
-    hand_over(
+    work_travels(
         &World::new(),
         "git clone -q ../origin.git $PWD-main; git -C $PWD-main worktree add -q --detach $PWD",
     );
@@ -111,7 +122,7 @@ fn linked_worktree() {
 #[test]
 #[ignore = "needs git 2.45"]
 fn reftable() {
-    hand_over(
+    work_travels(
         &World::new(),
         "git clone -q --ref-format=reftable ../origin.git .",
     );
@@ -123,12 +134,12 @@ fn sha256() {
     world
         .machine("seed")
         .sh("rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm first");
-    hand_over(&world, "git clone -q ../seed .");
+    work_travels(&world, "git clone -q ../seed .");
 }
 
 #[test]
 fn split_index() {
-    hand_over(
+    work_travels(
         &World::new(),
         "git clone -q -c core.splitIndex=true ../origin.git .",
     );
@@ -161,25 +172,5 @@ fn a_clean_filter_keeps_the_plain_text_out_of_the_store() {
     );
     a.sh("echo plainwords >> old.enc; git add old.enc; echo again >> old.enc; echo plainwords > new.enc");
     reproduces(&a, &b);
-    assert!(holders_of("plainwords", &a.root.join(".git/nests")).is_empty());
-}
-
-#[test]
-#[ignore = "needs git-lfs"]
-fn lfs_files_travel_as_their_content() {
-    let world = World::new();
-    let [a, b] = pair(
-        &world,
-        "git lfs install --skip-repo; git clone -q ../origin.git .",
-    );
-    a.sh(
-        "git lfs track '*.bin'; seq 100 > committed.bin; git add -A; git commit -qm large
-        seq 200 > staged.bin; git add staged.bin; seq 300 > untracked.bin",
-    );
-    let work = a.json(&["snapshot", "-m", "Large files"])["work"].take();
-    assert_eq!(paths(&work["files"]), ["staged.bin", "untracked.bin"]);
-    send(&a, &b);
-    b.ok(&["restore"]);
-    assert_eq!(super::state_of(&b), super::state_of(&a));
-    assert_eq!(work["tree"], a.sh("git add -A; git write-tree").trim());
+    assert!(!is_stored("plainwords", &a.root.join(".git/nests")));
 }

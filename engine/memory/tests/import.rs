@@ -1,30 +1,23 @@
 //! Taking in memory from other tools.
 
-use serde_json::Value;
+use crate::memory::Imported;
+use crate::testing::{Machine, World, assert_fails};
 
-use super::{found, id_of};
-use crate::support::{Machine, World};
-
-fn import(machine: &Machine, files: &[(&str, &str)], source: &str) -> Value {
-    files
-        .iter()
-        .for_each(|(path, text)| machine.write(format!("../source/{path}"), text));
-    machine.json(&["memory", "import", &format!("../source/{source}")])
+fn import(machine: &Machine, files: &[(&str, &str)], source: &str) -> Imported {
+    for (path, text) in files {
+        machine.write(format!("../source/{path}"), text);
+    }
+    machine.memory(|memory| memory.import(&machine.root.join("../source").join(source)))
 }
 
-fn paths<'a>(report: &'a Value, list: &str) -> Vec<&'a str> {
-    report[list]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|file| file["path"].as_str().unwrap())
-        .collect()
+fn taken(report: &Imported) -> Vec<&str> {
+    report.taken.iter().map(|file| file.path.as_str()).collect()
 }
 
 #[test]
 fn a_nestwork_repository_gives_its_memory_and_not_its_template() {
     let world = World::new();
-    let a = world.nest("a");
+    let a = world.clone("a");
     let index = "Kept outside.\n\n<!-- nestwork:topic-index:begin -->\n- [`db.md`](db.md) generated\n<!-- nestwork:topic-index:end -->\n";
     let files = [
         (
@@ -52,7 +45,7 @@ fn a_nestwork_repository_gives_its_memory_and_not_its_template() {
     ];
     let report = import(&a, &files, "");
     assert_eq!(
-        paths(&report, "taken"),
+        taken(&report),
         [
             "agents/box/claude/db.md",
             "agents/box/claude/memory.md",
@@ -60,8 +53,8 @@ fn a_nestwork_repository_gives_its_memory_and_not_its_template() {
             "shared/resident.md"
         ]
     );
-    assert_eq!(paths(&report, "skipped").len(), 6);
-    let context = a.ok(&["context"]);
+    assert_eq!(report.skipped.len(), 6);
+    let context = a.context_text();
     for text in [
         "Ask before deleting",
         "closes at six",
@@ -69,26 +62,24 @@ fn a_nestwork_repository_gives_its_memory_and_not_its_template() {
     ] {
         assert!(context.contains(text), "{text}: {context}");
     }
-    let entry = &a.items(&["memory", "search", "vacuum"])[0];
-    assert!(
-        entry["actor"] == "import" && entry["time"].as_str().unwrap().starts_with("2026-03-01"),
-        "{entry}"
-    );
+    let entry = &a.search("vacuum")[0];
+    assert_eq!(entry.actor, "import");
+    assert_eq!(entry.time.unwrap().date(), "2026-03-01");
     assert_eq!(
         [
-            found(&a, "outside").len(),
-            found(&a, "generated").len(),
-            found(&a, "boilerplate").len()
+            a.found("outside").len(),
+            a.found("generated").len(),
+            a.found("boilerplate").len()
         ],
         [1, 0, 0]
     );
-    assert!(paths(&import(&a, &[], ""), "taken").is_empty());
+    assert!(import(&a, &[], "").taken.is_empty());
 }
 
 #[test]
 fn importing_a_claude_code_folder_again_adds_only_what_is_new() {
     let world = World::new();
-    let a = world.nest("a");
+    let a = world.clone("a");
     let topic = "---\nname: Testing\ndescription: How to test\ntype: feedback\n---\n\nUse a real database.\n\n**Why:** mocks hid a bug.\n";
     import(
         &a,
@@ -98,14 +89,13 @@ fn importing_a_claude_code_folder_again_adds_only_what_is_new() {
         ],
         "",
     );
-    let entry = a
-        .items(&["memory", "search", "database", "--type", "feedback"])
-        .remove(0);
+    let entry = a.search("database").remove(0);
+    assert_eq!(entry.kind, "feedback");
     assert!(
         a.read(".nests/memory/knowledge/feedback_testing.md")
             .starts_with("---\nname: Testing\n")
     );
-    a.ok(&["memory", "forget", &id_of(&entry), "--force"]);
+    a.forget(&entry.id);
 
     let report = import(
         &a,
@@ -115,18 +105,16 @@ fn importing_a_claude_code_folder_again_adds_only_what_is_new() {
         )],
         "",
     );
-    assert_eq!(
-        (paths(&report, "taken"), &report["taken"][0]["entries"]),
-        (vec!["feedback_testing.md"], &1.into())
-    );
-    assert_eq!(found(&a, "seed"), ["Seed every run."]);
-    assert!(found(&a, "database").is_empty());
+    assert_eq!(taken(&report), ["feedback_testing.md"]);
+    assert_eq!(report.taken[0].entries, 1);
+    assert_eq!(a.found("seed"), ["Seed every run."]);
+    assert!(a.found("database").is_empty());
 }
 
 #[test]
 fn what_does_not_fit_goes_to_knowledge_and_an_import_can_be_reverted() {
     let world = World::new();
-    let a = world.nest("a");
+    let a = world.clone("a");
     let long: String = (0..120).map(|n| format!("- line n{n}\r\n")).collect();
     let wall = "word ".repeat(1000);
     let files = [
@@ -136,31 +124,21 @@ fn what_does_not_fit_goes_to_knowledge_and_an_import_can_be_reverted() {
         ("CONSTITUTION.md", &wall),
     ];
     import(&a, &files, "MEMORY.md");
-    assert_eq!(
-        a.items(&["memory", "search", "line", "--limit", "500"])
-            .len(),
-        120
-    );
-    assert_eq!(
-        a.items(&["memory", "search", "n119"])[0]["file"],
-        "knowledge/imported-memory.md"
-    );
-    assert_eq!(
-        [found(&a, "ninja").len(), found(&a, "unrelated").len()],
-        [1, 0]
-    );
-    assert!(a.items(&["memory", "review"]).is_empty());
+    assert_eq!(a.search("line").len(), 120);
+    assert_eq!(a.search("n119")[0].file, "knowledge/imported-memory.md");
+    assert_eq!([a.found("ninja").len(), a.found("unrelated").len()], [1, 0]);
+    assert!(a.remarks().is_empty());
 
-    a.ok(&[
-        "memory",
-        "revert",
-        &id_of(&a.items(&["memory", "history"])[0]),
-    ]);
-    assert!(a.items(&["memory", "recent"]).is_empty());
+    a.revert_newest(None);
+    assert!(a.entries().is_empty());
     for _ in 0..2 {
         import(&a, &[], "");
-        assert_eq!([found(&a, "ninja").len(), found(&a, "word").len()], [1, 1]);
+        assert_eq!([a.found("ninja").len(), a.found("word").len()], [1, 1]);
     }
-    a.fails(&["memory", "import", "src"], 1, "no Markdown");
-    a.fails(&["memory", "import", "absent"], 1, "absent");
+    for (source, cause) in [("src", "no Markdown"), ("absent", "absent")] {
+        assert_fails(
+            a.try_memory(|memory| memory.import(&a.root.join(source))),
+            cause,
+        );
+    }
 }
