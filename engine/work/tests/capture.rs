@@ -79,6 +79,7 @@ fn an_edit_that_keeps_the_size_and_the_time_of_the_last_scan_is_seen() {
 fn what_is_over_a_limit_is_skipped_and_named() {
     let world = World::new();
     let a = world.clone("a");
+    a.nest();
     a.write(
         ".nests/config.json",
         r#"{"limits": {"file_bytes": 1000, "work_files": 3}}"#,
