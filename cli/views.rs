@@ -3,7 +3,7 @@
 use nests_engine::Time;
 use nests_engine::artifacts::ArtifactItem;
 use nests_engine::evidence::{Judged, Verdict};
-use nests_engine::history::{Details, Taken};
+use nests_engine::history::{Details, EventItem, Taken};
 use nests_engine::memory::{Entry, Saved};
 use nests_engine::object::Skipped;
 use nests_engine::text::{count, one_line, plain, size, some_of};
@@ -47,6 +47,40 @@ pub(crate) fn claim(claim: &Judged) -> String {
             nests_engine::text::shell_word(&one_line(check, 400))
         )
     }));
+    lines.join("\n")
+}
+
+pub(crate) fn event_line(event: &EventItem) -> String {
+    let outcome = match event.exit_code {
+        _ if event.interrupted => "interrupted".into(),
+        Some(code) => format!("exit {code}"),
+        None if event.command.is_some() => "exit unknown".into(),
+        None => one_line(&event.kind, 20),
+    };
+    let what = match &event.command {
+        Some(command) => one_line(command, 120),
+        None => some_of(&event.paths, 5),
+    };
+    let actor = one_line(&event.actor, 64);
+    format!(
+        "{}  {}  {actor}  {outcome}  {what}",
+        event.id.short(),
+        event.time
+    )
+}
+
+pub(crate) fn event(event: &EventItem) -> String {
+    let mut lines = vec![event_line(event), format!("Observed {}.", event.observed)];
+    let Some(command) = &event.command else {
+        lines.extend(event.paths.iter().map(|path| quoted(&path.to_string())));
+        return lines.join("\n");
+    };
+    lines.push(format!("Command:\n{}", quoted(command)));
+    lines.push(match event.output.as_deref() {
+        None => "Its output is not stored here.".into(),
+        Some("") => "It printed nothing.".into(),
+        Some(output) => format!("Output:\n{}", quoted(output)),
+    });
     lines.join("\n")
 }
 

@@ -111,6 +111,8 @@ pub enum Remedy {
     TakeSnapshot,
     /// Look the snapshot up in the log, or pull it.
     ListSnapshots,
+    /// Look the event up in the list of events.
+    ListEvents,
     /// Name a snapshot from the log, since none is the default.
     NameSnapshot,
     /// Look up which branches have a handoff.

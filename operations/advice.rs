@@ -30,6 +30,7 @@ fn worded(remedy: &Remedy) -> String {
             "Take one with: nests snapshot -m MESSAGE, or fetch one with: nests pull"
         }
         Remedy::ListSnapshots => "See the ids with: nests log, or fetch more with: nests pull",
+        Remedy::ListEvents => "See the ids with: nests events, or fetch more with: nests pull",
         Remedy::NameSnapshot => "Name a snapshot from: nests log",
         Remedy::ListLines => "See the branches that do with: nests log",
         Remedy::ShowSnapshot => "See the other files with: nests show",

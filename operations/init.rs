@@ -16,6 +16,8 @@ pub struct SetUp {
     pub harnesses: Vec<Harness>,
     /// Also register the MCP server with `harnesses`, or with none, with those that have hooks.
     pub mcp: bool,
+    /// Turns the gate on or off, for this clone. `None` leaves it as it is.
+    pub gate: Option<bool>,
 }
 
 /// What `init` did.
@@ -42,10 +44,22 @@ pub fn init(client: &Client, set_up: &SetUp) -> Result<Initialised> {
             return Err(error.with_hint("Add --claude, --codex or --gemini."));
         }
     }
+    let was_gated = client.find()?.is_some_and(|nest| nest.config().gate);
+    let extras = install::Extras {
+        mcp: set_up.mcp,
+        gate: set_up.gate.unwrap_or(was_gated),
+    };
     // Every file is read first, so that one which cannot be parsed stops it all.
-    let edits = install::plan(checkout, &harnesses, set_up.mcp)?;
-    let (nest, created) = client.init(&set_up.nest)?;
+    let edits = install::plan(checkout, &harnesses, extras)?;
+    let (mut nest, created) = client.init(&set_up.nest)?;
+    if let Some(gate) = set_up.gate {
+        nest.update_config(|config| config.gate = gate)?;
+    }
     let changed = install::apply(checkout, edits)?;
+    let has_hooks = |harness| install::has_hooks(&checkout.root, harness);
+    if set_up.gate == Some(true) && !Harness::HOOKED.into_iter().any(has_hooks) {
+        nest.warn("the gate works through hooks, and none are installed here; add --claude, --codex or --gemini");
+    }
     Ok(Initialised {
         nest,
         created,

@@ -40,7 +40,7 @@ fn the_first_ten_lines_say_what_is_true_and_next_within_any_budget() {
         "{context}"
     );
     assert_eq!(
-        context.matches("\n- `sh check.sh`").count(),
+        context.matches("\n- failed: `sh check.sh`").count(),
         1,
         "repeated runs collapse"
     );

@@ -70,7 +70,7 @@ fn work_goes_to_another_clone_through_a_folder_and_comes_back() {
     for expected in [
         "> Main is mended",
         "- supported: ",
-        "## Passing checks (observed)",
+        "- passed: `",
         "nests restore",
         "observed on ",
     ] {

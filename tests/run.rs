@@ -133,3 +133,25 @@ fn a_torn_journal_costs_only_the_torn_record() {
     a.ok(&["snapshot", "-m", "On we go"]);
     assert!(a.items(&["events"]).len() == 2 && a.nests(&["events"]).stderr.is_empty());
 }
+
+#[test]
+fn one_event_is_shown_with_its_output_before_and_after_a_snapshot() {
+    let world = World::new();
+    let a = world.nest("a");
+    a.nests(&["run", "--shell", "seq 300; exit 3"]);
+    let id = a.items(&["events"])[0]["id"].as_str().unwrap().to_owned();
+    for _ in 0..2 {
+        let event = a.json(&["events", &id[..8]]);
+        assert!(
+            event["id"] == id.as_str() && event["exit_code"] == 3,
+            "{event}"
+        );
+        assert_eq!(event["output"].as_str().unwrap().lines().count(), 300);
+        assert!(a.ok(&["events", &id]).contains("  | 150\n"));
+        a.ok(&["snapshot", "-m", "Counted"]);
+    }
+    let snapshot = a.json(&["show"])["id"].as_str().unwrap().to_owned();
+    for wrong in [&snapshot, "", "not-an-id"] {
+        a.fails(&["events", wrong], 1, "there is no event");
+    }
+}

@@ -4,7 +4,7 @@ use std::io::IsTerminal as _;
 use std::process::ExitCode;
 
 use nests_engine::Result;
-use nests_engine::text::{one_line, some_of};
+use nests_engine::text::one_line;
 use serde_json::json;
 
 use crate::here;
@@ -44,31 +44,25 @@ pub(super) fn log(ui: &Ui, args: &Limit) -> Result<ExitCode> {
     )
 }
 
-pub(super) fn events(ui: &Ui, args: &Limit) -> Result<ExitCode> {
-    ui.list(
-        &here::nest(ui)?
-            .history()
-            .events(args.limit.unwrap_or(usize::MAX), ui.json)?,
-        "Nothing was observed yet.",
-        |event| {
-            let outcome = match event.exit_code {
-                _ if event.interrupted => "interrupted".into(),
-                Some(code) => format!("exit {code}"),
-                None if event.command.is_some() => "exit unknown".into(),
-                None => one_line(&event.kind, 20),
-            };
-            let what = event.command.as_ref().map_or_else(
-                || some_of(&event.paths, 5),
-                |command| one_line(command, 120),
-            );
-            format!(
-                "{}  {}  {}  {outcome}  {what}",
-                event.id.short(),
-                event.time,
-                one_line(&event.actor, 64)
-            )
-        },
-    )
+#[derive(clap::Args)]
+pub(crate) struct EventsArgs {
+    /// Show this event, with all of its output that was kept
+    #[arg(conflicts_with = "limit")]
+    id: Option<String>,
+    #[command(flatten)]
+    newest: Limit,
+}
+
+pub(super) fn events(ui: &Ui, args: &EventsArgs) -> Result<ExitCode> {
+    let nest = here::nest(ui)?;
+    if let Some(id) = &args.id {
+        let event = nest.history().event(id)?;
+        return ui.show(&event, || views::event(&event));
+    }
+    let events = nest
+        .history()
+        .events(args.newest.limit.unwrap_or(usize::MAX), ui.json)?;
+    ui.list(&events, "Nothing was observed yet.", views::event_line)
 }
 
 #[derive(clap::Args)]

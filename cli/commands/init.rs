@@ -34,13 +34,19 @@ pub(crate) struct Args {
     /// Let checkpoints carry your prompts to other machines
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     share_prompts: Option<bool>,
+    /// Send an agent back once if it stops with a claim that is contradicted, stale or backed by no run
+    #[arg(long)]
+    gate: bool,
+    /// End that
+    #[arg(long, conflicts_with = "gate")]
+    no_gate: bool,
     #[command(flatten)]
     harnesses: Harnesses,
     /// Also register the MCP server with those harnesses
     #[arg(long)]
     mcp: bool,
     /// Set up the personal Nest instead
-    #[arg(long, conflicts_with_all = ["codex", "claude", "gemini", "agent", "mcp"])]
+    #[arg(long, conflicts_with_all = ["codex", "claude", "gemini", "agent", "mcp", "gate", "no_gate"])]
     global: bool,
 }
 
@@ -87,6 +93,7 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
         },
         harnesses: args.harnesses.chosen(),
         mcp: args.mcp,
+        gate: (args.gate || args.no_gate).then_some(args.gate),
     };
     let Initialised {
         nest,
@@ -97,7 +104,7 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
 
     let config = nest.config();
     let remote = config.remotes.first().map(|remote| &remote.location);
-    if harnesses.contains(&Harness::Codex) {
+    if harnesses.contains(&Harness::Codex) || changed.contains(&".codex/hooks.json") {
         ui.note("Codex will ask you to review and trust these hooks (/hooks). Until you do, it skips them silently.");
     }
     if args.encrypt {
@@ -116,6 +123,7 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
         "remote": remote,
         "created": created,
         "encrypted": config.key_check.is_some(),
+        "gate": config.gate,
         "changed": changed,
     });
     ui.show(&result, || {
@@ -131,6 +139,11 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
             },
             config.name
         );
+        let first = match set_up.gate {
+            Some(true) => format!("{first}\nThe gate is on in this clone."),
+            Some(false) => format!("{first}\nThe gate is off."),
+            None => first,
+        };
         changed
             .iter()
             .fold(first, |text, file| format!("{text}\nChanged {file}"))

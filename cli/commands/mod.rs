@@ -67,9 +67,9 @@ pub(crate) enum Command {
     /// List the claims with their verdicts
     #[command(after_help = "Example:\n  nests claims --json")]
     Claims(evidence::ClaimsArgs),
-    /// List what was observed
+    /// List what was observed, or show one event with its output
     #[command(after_help = "Example:\n  nests events --limit 10")]
-    Events(history::Limit),
+    Events(history::EventsArgs),
     /// Show the checks behind the claims and, once confirmed, run them here
     #[command(after_help = "Example:\n  nests verify --yes")]
     Verify(evidence::VerifyArgs),

@@ -4,17 +4,19 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::log::only_match;
 use crate::clock::Time;
-use crate::error::Result;
+use crate::error::{Remedy, Result};
 use crate::evidence::{Finding, Outcome};
 use crate::object::{Batch, Event, Id, Machine, Node, Ref, RepoPath, Snapshot};
 use crate::store::Objects;
 
-/// The newest `limit` events of `snapshots` and `pending`.
+/// The newest `limit` events of `pending`, `snapshots` and `slots`. Each list is oldest first.
 pub(super) fn events(
     objects: &Objects,
     snapshots: impl Iterator<Item = Result<Node<Snapshot>>>,
-    pending: Vec<Ref<Event>>,
+    pending: &[Ref<Event>],
+    slots: &[Vec<Ref<Event>>],
     limit: usize,
 ) -> Result<Vec<Node<Event>>> {
     let mut found = Vec::new();
@@ -26,7 +28,7 @@ pub(super) fn events(
             .take(limit)
             .try_for_each(|event| objects.get(*event).map(|event| found.push(event)))
     };
-    add(&mut found, &pending)?;
+    add(&mut found, pending)?;
     for snapshot in snapshots {
         let snapshot = snapshot?;
         if found.len() >= limit {
@@ -48,9 +50,25 @@ pub(super) fn events(
             add(&mut found, &[&view.runs[..], &view.recent].concat())?;
         }
     }
+    for slot in slots {
+        add(&mut found, slot)?;
+    }
     found.sort_by_key(|event| std::cmp::Reverse(event.author.time));
     found.truncate(limit);
     Ok(found)
+}
+
+/// The one event, stored or `pending`, whose id begins with `prefix`.
+pub(super) fn find(objects: &Objects, pending: &[Ref<Event>], prefix: &str) -> Result<Node<Event>> {
+    let prefix = prefix.trim();
+    let mut ids = objects.store.ids_with_prefix(prefix);
+    ids.extend(
+        pending
+            .iter()
+            .map(Ref::id)
+            .filter(|id| id.starts_with(prefix)),
+    );
+    only_match(objects, ids, prefix, Remedy::ListEvents)
 }
 
 /// A snapshot's own batches of events and claims, newest first.

@@ -1,9 +1,9 @@
 //! Walking the snapshots of a store, and finding one by its id.
 
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BTreeSet, BinaryHeap, HashSet};
 
 use crate::error::{ErrorKind, Remedy, Result};
-use crate::object::{Id, Node, Ref, Snapshot};
+use crate::object::{Id, Kind, Node, Ref, Snapshot};
 use crate::store::Objects;
 use crate::text::some_of;
 
@@ -50,34 +50,39 @@ fn predecessors(objects: &Objects, snapshot: &Node<Snapshot>) -> Vec<Id> {
 /// The one snapshot whose id begins with `prefix`.
 pub fn find_snapshot(objects: &Objects, prefix: &str) -> Result<Node<Snapshot>> {
     let prefix = prefix.trim();
-    let ids = if prefix.is_empty() {
-        Default::default()
-    } else {
-        objects.store.ids_with_prefix(prefix)
-    };
-    let mut found: Vec<_> = ids
-        .into_iter()
-        .filter_map(|id| objects.get(Ref::<Snapshot>::new(id)).ok())
-        .take(6)
-        .collect();
-    if found.len() > 1 {
-        let choices = some_of(
-            &found
-                .iter()
-                .map(|snapshot| snapshot.id.short())
-                .collect::<Vec<_>>(),
-            5,
-        );
-        return Err(ErrorKind::Ambiguous
-            .error(format!("{prefix} could be {choices}"))
-            .with_hint("Give more of the id."));
+    only_match(
+        objects,
+        objects.store.ids_with_prefix(prefix),
+        prefix,
+        Remedy::ListSnapshots,
+    )
+}
+
+/// The one object of its kind among `ids`, which all begin with `prefix`.
+pub(super) fn only_match<T: Kind>(
+    objects: &Objects,
+    mut ids: BTreeSet<Id>,
+    prefix: &str,
+    remedy: Remedy,
+) -> Result<Node<T>> {
+    if prefix.is_empty() {
+        ids.clear();
     }
-    let missing = || {
-        ErrorKind::NotFound
-            .error(format!("there is no snapshot {prefix:?}"))
-            .with_remedy(Remedy::ListSnapshots)
-    };
-    found
-        .pop()
-        .ok_or_else(|| objects.store.damage().cloned().unwrap_or_else(missing))
+    let of_kind = ids
+        .into_iter()
+        .filter_map(|id| objects.get(Ref::<T>::new(id)).ok());
+    let mut found: Vec<_> = of_kind.take(6).collect();
+    if found.len() > 1 {
+        let choices: Vec<_> = found.iter().map(|one| one.id.short()).collect();
+        let error =
+            ErrorKind::Ambiguous.error(format!("{prefix} could be {}", some_of(&choices, 5)));
+        return Err(error.with_hint("Give more of the id."));
+    }
+    match (found.pop(), objects.store.damage()) {
+        (Some(only), _) => Ok(only),
+        (None, Some(damage)) => Err(damage.clone()),
+        (None, None) => Err(ErrorKind::NotFound
+            .error(format!("there is no {} {prefix:?}", T::NAME))
+            .with_remedy(remedy)),
+    }
 }

@@ -27,7 +27,7 @@ pub(crate) use self::view::{ViewRuns, line_view, prompts};
 use crate::artifacts::ArtifactItem;
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::journal::{Journal, Record, RecordKind, Standing, State, in_force};
-use crate::object::{Artifact, Id, Node, Snapshot, View, Work};
+use crate::object::{Artifact, Event, Id, Node, Ref, Snapshot, View, Work};
 use crate::store::Draft;
 #[cfg(doc)]
 use crate::store::Objects;
@@ -95,6 +95,22 @@ impl<'a> History<'a> {
     /// `with_output`, and left out if that fails.
     pub fn events(&self, limit: usize, with_output: bool) -> Result<Vec<EventItem>> {
         let mut state = State::load(self.workspace)?;
+        let pending = self.events_in_journals(&mut state)?;
+        let slots = [];
+        let found = events::events(&state.objects, log(&state.objects), &pending, &slots, limit)?;
+        self.event_items(&mut state, &found, with_output)
+    }
+
+    /// The event whose id begins with `prefix`, with its output.
+    pub fn event(&self, prefix: &str) -> Result<EventItem> {
+        let mut state = State::load(self.workspace)?;
+        let pending = self.events_in_journals(&mut state)?;
+        let found = events::find(&state.objects, &pending, prefix)?;
+        Ok(self.event_items(&mut state, &[found], true)?.swap_remove(0))
+    }
+
+    /// Those of every worktree that no snapshot holds yet, oldest first. `state` gains their objects.
+    fn events_in_journals(&self, state: &mut State) -> Result<Vec<Ref<Event>>> {
         let mut records = state.records.clone();
         for journal in Journal::of_all_worktrees(self.workspace)? {
             records.extend(in_force(journal.read()?.0, state.store()));
@@ -102,10 +118,17 @@ impl<'a> History<'a> {
         for record in &records {
             record.add_to(&mut state.objects.draft);
         }
-        let pending = records.iter().filter_map(Record::event).collect();
-        let found = events::events(&state.objects, log(&state.objects), pending, limit)?;
+        Ok(records.iter().filter_map(Record::event).collect())
+    }
+
+    fn event_items(
+        &self,
+        state: &mut State,
+        events: &[Node<Event>],
+        with_output: bool,
+    ) -> Result<Vec<EventItem>> {
         if with_output {
-            let outputs = found
+            let outputs = events
                 .iter()
                 .filter_map(|event| event.command.as_ref()?.output);
             if let Err(error) = state.fetch(self.workspace, outputs) {
@@ -114,7 +137,7 @@ impl<'a> History<'a> {
             }
         }
         let here = self.workspace.machine();
-        found
+        events
             .iter()
             .map(|event| EventItem::of(&state.objects, event, here, with_output))
             .collect()

@@ -8,8 +8,10 @@ use super::view::{ViewRuns, current_view};
 use crate::error::Result;
 use crate::evidence::{Judged, Said, is_checkable};
 use crate::journal::{Journal, RecordKind, State};
-use crate::object::{Claim, ClaimSource, Ref, TreeState};
+use crate::object::{Claim, ClaimSource, Id, Ref, TreeState};
+use crate::observe::Observer;
 use crate::store::Draft;
+use crate::text::MAX_TEXT;
 use crate::work::Scan;
 use crate::workspace::Workspace;
 
@@ -78,6 +80,27 @@ impl<'a> Reports<'a> {
         let tree = Rc::new(tree);
         ViewRuns::in_workspace(self.workspace, objects, &view)?
             .judge_view(objects, &view, &|| Some(tree.clone()))
+    }
+
+    /// The claims in a message, judged against this working tree. Nothing is recorded.
+    pub fn judge_message(&self, message: &str) -> Result<Vec<Judged>> {
+        let workspace = self.workspace;
+        let said = Said {
+            id: Id::of(message.as_bytes()),
+            author: workspace.author(),
+            source: ClaimSource::LastMessage,
+            text: Observer::new(workspace).recordable_start(message, MAX_TEXT),
+            check: None,
+            folder: workspace.checkout.folder(),
+        };
+        if !is_checkable(&said.text) {
+            return Ok(Vec::new());
+        }
+        let state = State::load(workspace)?;
+        let view = current_view(workspace, &state)?;
+        let runs = ViewRuns::in_workspace(workspace, &state.objects, &view)?;
+        let tree = Rc::new(self.scan()?);
+        Ok(runs.judge(&said, &|| Some(tree.clone())))
     }
 
     fn scan(&self) -> Result<TreeState> {

@@ -52,7 +52,13 @@ pub fn timeline(
         .map(|view| [&view.runs[..], &view.recent].concat())
         .unwrap_or_default();
     let mut moments = Vec::new();
-    for event in events(objects, snapshots.iter().cloned().map(Ok), older, limit)? {
+    for event in events(
+        objects,
+        snapshots.iter().cloned().map(Ok),
+        &older,
+        &[],
+        limit,
+    )? {
         moments.push(Moment::Event(EventItem::of(objects, &event, None, false)?));
     }
     for snapshot in &snapshots {

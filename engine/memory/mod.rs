@@ -28,7 +28,7 @@ pub use entries::Entry;
 pub use import::{Imported, LeftOut, TakenIn};
 pub use open::Scope;
 pub(crate) use open::{LoadedMemory, files_for_view};
-pub(crate) use resident::{Resident, ResidentFile, Topic};
+pub(crate) use resident::{Resident, ResidentFile};
 pub use review::{Distilled, Remark};
 pub use scopes::{Scopes, Tag, Which};
 pub use search::{Collection, Filter};

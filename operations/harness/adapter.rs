@@ -6,6 +6,9 @@ use nests_engine::context::Reader;
 use nests_engine::observe::CommandSeen;
 use serde_json::Value;
 
+/// An event, its matcher, and its timeout in the harness's own unit.
+pub(crate) type Hook = (&'static str, &'static str, u32);
+
 pub(crate) struct Adapter {
     pub name: &'static str,
     /// Says how much of a context the harness takes from a hook.
@@ -16,8 +19,9 @@ pub(crate) struct Adapter {
     pub instructions_file: &'static str,
     pub hooks_file: &'static str,
     pub mcp_file: &'static str,
-    /// Each event, its matcher, and its timeout in the harness's own unit.
-    pub hooks: &'static [(&'static str, &'static str, u32)],
+    pub hooks: &'static [Hook],
+    /// Those that only the gate needs.
+    pub gate_hooks: &'static [Hook],
     /// What the user must do before it runs the hooks.
     pub how_to_trust: &'static str,
     pub read: fn(&Value) -> Happening,
@@ -41,11 +45,18 @@ pub(crate) enum Happening {
         exit_code: Option<i32>,
     },
     Edited(Vec<PathBuf>),
-    /// A turn or a session ends, or is about to be compacted.
-    Stop {
-        last_message: Option<String>,
-    },
+    /// An agent has said its last words of a turn, and could be sent back.
+    TurnEnd(TurnEnd),
+    /// A session ends, is cut off, or is about to be compacted.
+    Stop,
     Nothing,
+}
+
+pub(crate) struct TurnEnd {
+    pub last_message: Option<String>,
+    /// A stop hook has sent it back already in this turn.
+    pub was_sent_back: bool,
+    pub is_subagent: bool,
 }
 
 /// The string at a JSON pointer, or an empty one.
@@ -56,10 +67,16 @@ pub(super) fn text<'a>(payload: &'a Value, pointer: &str) -> &'a str {
         .unwrap_or_default()
 }
 
-pub(super) fn stop(payload: &Value, field: &str) -> Happening {
-    Happening::Stop {
+/// `field` holds the last message.
+pub(super) fn turn_end(payload: &Value, field: &str) -> Happening {
+    Happening::TurnEnd(TurnEnd {
         last_message: payload[field].as_str().map(Into::into),
-    }
+        was_sent_back: !matches!(
+            payload["stop_hook_active"],
+            Value::Bool(false) | Value::Null
+        ),
+        is_subagent: payload["hook_event_name"] == "SubagentStop",
+    })
 }
 
 pub(super) fn command(payload: &Value, exit_code: Option<i32>, output: &str) -> Box<CommandSeen> {

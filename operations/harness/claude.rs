@@ -5,7 +5,7 @@ use std::io::Read as _;
 use nests_engine::context::Reader;
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, stop, text};
+use super::adapter::{Adapter, Happening, command, text, turn_end};
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -26,6 +26,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("StopFailure", "", 60),
         ("SessionEnd", "", 30),
     ],
+    gate_hooks: &[("SubagentStop", "", 60)],
     how_to_trust: "Start it in the root of the checkout, and trust the folder.",
     read,
 };
@@ -64,9 +65,9 @@ fn read(payload: &Value) -> Happening {
         ("PostToolUse", "NotebookEdit") => {
             Happening::Edited(vec![text(payload, "/tool_input/notebook_path").into()])
         }
-        ("Stop", _) => stop(payload, "last_assistant_message"),
+        ("Stop" | "SubagentStop", _) => turn_end(payload, "last_assistant_message"),
         // After an API error, the last message is the error's text and not the agent's words.
-        ("StopFailure" | "SessionEnd" | "PreCompact", _) => Happening::Stop { last_message: None },
+        ("StopFailure" | "SessionEnd" | "PreCompact", _) => Happening::Stop,
         _ => Happening::Nothing,
     }
 }

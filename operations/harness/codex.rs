@@ -5,7 +5,7 @@ use std::io::{Read as _, Seek as _, SeekFrom};
 use nests_engine::context::Reader;
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, stop, text};
+use super::adapter::{Adapter, Happening, command, text, turn_end};
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -24,6 +24,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("Stop", "", 60),
         ("SessionEnd", "", 3),
     ],
+    gate_hooks: &[("SubagentStop", "", 60)],
     how_to_trust: "Start Codex here, trust the project, and approve the hooks in /hooks.",
     read,
 };
@@ -66,8 +67,8 @@ fn read(payload: &Value) -> Happening {
             });
             Happening::Edited(changed.map(Into::into).collect())
         }
-        ("Stop", _) => stop(payload, "last_assistant_message"),
-        ("SessionEnd" | "PreCompact", _) => Happening::Stop { last_message: None },
+        ("Stop" | "SubagentStop", _) => turn_end(payload, "last_assistant_message"),
+        ("SessionEnd" | "PreCompact", _) => Happening::Stop,
         _ => Happening::Nothing,
     }
 }

@@ -67,7 +67,7 @@ pub(super) fn read(payload: &Value) -> Happening {
         ("postToolUse", "Write") => {
             Happening::Edited(vec![text(payload, "/tool_input/file_path").into()])
         }
-        ("stop" | "sessionEnd" | "preCompact", _) => Happening::Stop { last_message: None },
+        ("stop" | "sessionEnd" | "preCompact", _) => Happening::Stop,
         _ => Happening::Nothing,
     }
 }

@@ -4,6 +4,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 
 use super::Harness;
+use super::adapter::Hook;
 
 const BEGIN: &str = "<!-- nests:begin -->";
 const END: &str = "<!-- nests:end -->";
@@ -18,6 +19,8 @@ pub(super) enum Edit {
         imports_agents: bool,
     },
     Hooks(Harness),
+    /// The hooks that only the gate needs.
+    GateHooks(Harness),
     McpJson(Harness),
     McpToml,
 }
@@ -31,6 +34,14 @@ pub(super) fn hook_command(harness: Harness) -> String {
 }
 
 impl Edit {
+    fn hooks(self) -> &'static [Hook] {
+        match self {
+            Self::Hooks(harness) => harness.adapter().map_or(&[], |adapter| adapter.hooks),
+            Self::GateHooks(harness) => harness.adapter().map_or(&[], |adapter| adapter.gate_hooks),
+            _ => &[],
+        }
+    }
+
     /// The error says why the file cannot be edited.
     pub(super) fn add(self, file: &str) -> Result<String, String> {
         in_its_style(file, |text| match self {
@@ -56,7 +67,9 @@ impl Edit {
             Self::McpToml => Some(appended(text, TOML_TABLE))
                 .filter(|new| toml(new).is_ok())
                 .ok_or("mcp_servers is an inline table".into()),
-            Self::Hooks(harness) => json(text, |root| add_hooks(root, harness)),
+            Self::Hooks(harness) | Self::GateHooks(harness) => {
+                json(text, |root| add_hooks(root, harness, self.hooks()))
+            }
             Self::McpJson(harness) => json(text, |root| {
                 let servers = root
                     .object_value_or_create("mcpServers")
@@ -96,8 +109,8 @@ impl Edit {
             Self::McpToml => Ok(text.find(TOML_TABLE).map_or(text.into(), |at| {
                 without(text, at..at + TOML_TABLE.len() - 1)
             })),
-            Self::Hooks(harness) => json(text, |root| {
-                remove_hooks(root, harness);
+            Self::Hooks(harness) | Self::GateHooks(harness) => json(text, |root| {
+                remove_hooks(root, harness, self.hooks());
                 Ok(())
             }),
             Self::McpJson(_) => json(text, |root| {
@@ -188,11 +201,11 @@ fn is_ours(handler: &CstNode, harness: Harness) -> bool {
         .is_some_and(|handler| handler["command"] == hook_command(harness))
 }
 
-fn add_hooks(root: &CstObject, harness: Harness) -> Result<(), &'static str> {
+fn add_hooks(root: &CstObject, harness: Harness, hooks: &[Hook]) -> Result<(), &'static str> {
     let events = root
         .object_value_or_create("hooks")
         .ok_or("hooks is not an object")?;
-    for (event, matcher, timeout) in harness.adapter().iter().flat_map(|adapter| adapter.hooks) {
+    for (event, matcher, timeout) in hooks {
         let groups = events
             .array_value_or_create(event)
             .ok_or("an event's hooks are not a list")?;
@@ -222,11 +235,11 @@ fn add_hooks(root: &CstObject, harness: Harness) -> Result<(), &'static str> {
     Ok(())
 }
 
-fn remove_hooks(root: &CstObject, harness: Harness) {
+fn remove_hooks(root: &CstObject, harness: Harness, hooks: &[Hook]) {
     let Some(events) = root.object_value("hooks") else {
         return;
     };
-    for (event, ..) in harness.adapter().iter().flat_map(|adapter| adapter.hooks) {
+    for (event, ..) in hooks {
         for group in events
             .array_value(event)
             .map(|groups| groups.elements())

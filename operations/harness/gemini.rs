@@ -3,7 +3,7 @@
 use nests_engine::context::Reader;
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, stop, text};
+use super::adapter::{Adapter, Happening, command, text, turn_end};
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "gemini",
@@ -26,6 +26,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("AfterAgent", "", 60_000),
         ("SessionEnd", "", 30_000),
     ],
+    gate_hooks: &[],
     how_to_trust: "Start it in the root of the checkout, and trust the folder.",
     read,
 };
@@ -60,10 +61,10 @@ fn read(payload: &Value) -> Happening {
         ("AfterTool", "write_file" | "replace") if payload["tool_response"]["error"].is_null() => {
             Happening::Edited(vec![text(payload, "/tool_input/file_path").into()])
         }
-        ("AfterAgent", _) => stop(payload, "prompt_response"),
+        ("AfterAgent", _) => turn_end(payload, "prompt_response"),
         // `PreCompress` with the trigger "auto" comes before every request, compacting or not.
         ("PreCompress", _) if payload["trigger"] == "auto" => Happening::Nothing,
-        ("SessionEnd" | "PreCompress", _) => Happening::Stop { last_message: None },
+        ("SessionEnd" | "PreCompress", _) => Happening::Stop,
         _ => Happening::Nothing,
     }
 }

@@ -15,7 +15,14 @@ pub(crate) struct Rewrite {
     new: String,
 }
 
-fn edits(harness: Harness, mcp: bool, imports_agents: bool) -> Vec<(&'static str, Edit)> {
+/// What a harness gets beside its hooks and guidance.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extras {
+    pub mcp: bool,
+    pub gate: bool,
+}
+
+fn edits(harness: Harness, extras: Extras, imports_agents: bool) -> Vec<(&'static str, Edit)> {
     let guidance = Edit::Guidance {
         imports_agents: imports_agents && harness == Harness::Claude,
     };
@@ -31,7 +38,10 @@ fn edits(harness: Harness, mcp: bool, imports_agents: bool) -> Vec<(&'static str
         (adapter.instructions_file, guidance),
         (adapter.hooks_file, Edit::Hooks(harness)),
     ];
-    if mcp {
+    if extras.gate {
+        edits.push((adapter.hooks_file, Edit::GateHooks(harness)));
+    }
+    if extras.mcp {
         edits.push((adapter.mcp_file, server));
     }
     edits
@@ -74,17 +84,27 @@ fn rewrites(
     Ok(files)
 }
 
-pub(crate) fn plan(checkout: &Checkout, harnesses: &[Harness], mcp: bool) -> Result<Vec<Rewrite>> {
+pub(crate) fn plan(
+    checkout: &Checkout,
+    harnesses: &[Harness],
+    extras: Extras,
+) -> Result<Vec<Rewrite>> {
     let root = &checkout.root;
     let imports_agents = !root.join("CLAUDE.md").exists() && agents_file_has_users_words(root);
-    rewrites(
-        root,
-        harnesses
-            .iter()
-            .flat_map(|harness| edits(*harness, mcp, imports_agents))
-            .collect(),
-        Edit::add,
-    )
+    let mut all = Vec::new();
+    for harness in harnesses {
+        all.extend(edits(*harness, extras, imports_agents));
+    }
+    // The gate holds for every harness that has hooks here, named or not.
+    for harness in Harness::HOOKED {
+        if let Some(adapter) = harness.adapter()
+            && extras.gate
+            && has_hooks(root, harness)
+        {
+            all.push((adapter.hooks_file, Edit::GateHooks(harness)));
+        }
+    }
+    rewrites(root, all, Edit::add)
 }
 
 fn agents_file_has_users_words(root: &Path) -> bool {
@@ -136,7 +156,16 @@ pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Ve
         &checkout.root,
         harnesses
             .iter()
-            .flat_map(|harness| edits(*harness, true, false))
+            .flat_map(|harness| {
+                edits(
+                    *harness,
+                    Extras {
+                        mcp: true,
+                        gate: true,
+                    },
+                    false,
+                )
+            })
             .collect(),
         Edit::remove,
     )?;
@@ -173,16 +202,19 @@ pub(crate) fn is_own(path: &str, old: Option<&[u8]>, new: &[u8]) -> bool {
     let Ok(old) = std::str::from_utf8(old.unwrap_or_default()) else {
         return false;
     };
-    let made = |harness, mcp, imports| {
-        edits(harness, mcp, imports)
+    let made = |harness, extras, imports| {
+        edits(harness, extras, imports)
             .into_iter()
             .filter(|(name, _)| *name == path)
             .try_fold(old.to_owned(), |text, (_, edit)| edit.add(&text))
     };
-    let variants = [(false, false), (true, false), (false, true)];
+    let mut variants = vec![(Extras::default(), true)];
+    for (mcp, gate) in [(false, false), (true, false), (false, true), (true, true)] {
+        variants.push((Extras { mcp, gate }, false));
+    }
     Harness::HOOKED.into_iter().any(|harness| {
-        variants.iter().any(|(mcp, imports)| {
-            made(harness, *mcp, *imports).is_ok_and(|made| made.as_bytes() == new)
+        variants.iter().any(|(extras, imports)| {
+            made(harness, *extras, *imports).is_ok_and(|made| made.as_bytes() == new)
         })
     })
 }
@@ -195,7 +227,7 @@ pub(crate) fn has_hooks(root: &Path, harness: Harness) -> bool {
 }
 
 pub(crate) fn hooks_are_current(root: &Path, harness: Harness) -> Result<bool> {
-    let hooks = edits(harness, false, false)
+    let hooks = edits(harness, Extras::default(), false)
         .into_iter()
         .filter(|(_, edit)| matches!(edit, Edit::Hooks(_)));
     Ok(rewrites(root, hooks.collect(), Edit::add)?.is_empty())

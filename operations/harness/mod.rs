@@ -16,7 +16,7 @@ mod tests;
 use nests_engine::context::Reader;
 
 use self::adapter::Adapter;
-pub(crate) use self::adapter::Happening;
+pub(crate) use self::adapter::{Happening, TurnEnd};
 pub(crate) use self::payload::Payload;
 
 /// A program that runs a coding agent.

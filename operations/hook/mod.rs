@@ -1,5 +1,7 @@
-//! What a hook does. It never fails and blocks nothing: its problems go to a log that `doctor` shows.
+//! What a hook does. It never fails: its problems go to a log that `doctor` shows. Only the gate blocks
+//! anything.
 
+mod gate;
 mod start;
 mod trace;
 
@@ -94,8 +96,17 @@ fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
     }
     // A mistake in the settings is logged, and the last good ones still let the hook record.
     let settings = nest.read_settings();
-    record(&nest, payload)?;
-    settings.map(|()| None)
+    let answer = match &payload.happening {
+        Happening::TurnEnd(end) => {
+            // A subagent's words go to its caller, and the work goes on.
+            if !end.is_subagent {
+                checkpoint(&nest, payload.observer, end.last_message.as_deref())?;
+            }
+            gate::answer(&nest, end)
+        }
+        _ => record(&nest, payload).map(|()| None),
+    };
+    settings.and(answer)
 }
 
 fn record(nest: &Nest, payload: Payload) -> Result<()> {
@@ -115,12 +126,14 @@ fn record(nest: &Nest, payload: Payload) -> Result<()> {
             observer.record_background_end(payload.observer, &call, exit_code)
         }
         Happening::Edited(paths) => observer.record_edit(payload.observer, &paths),
-        Happening::Stop { last_message } => {
-            trace::note_firing(&nest.checkout, payload.observer);
-            nest.snapshots().checkpoint(last_message.as_deref())?;
-            auto_push::start(nest);
-            Ok(())
-        }
-        Happening::SessionStart | Happening::Nothing => Ok(()),
+        Happening::Stop => checkpoint(nest, payload.observer, None),
+        Happening::SessionStart | Happening::TurnEnd(_) | Happening::Nothing => Ok(()),
     }
+}
+
+fn checkpoint(nest: &Nest, observer: &str, last_message: Option<&str>) -> Result<()> {
+    trace::note_firing(&nest.checkout, observer);
+    nest.snapshots().checkpoint(last_message)?;
+    auto_push::start(nest);
+    Ok(())
 }

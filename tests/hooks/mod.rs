@@ -2,6 +2,7 @@
 
 mod commands;
 mod fuzz;
+mod gate;
 mod install;
 mod sessions;
 

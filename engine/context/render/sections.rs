@@ -1,0 +1,215 @@
+//! What follows the opening lines, in the order that it is shown.
+
+use super::checks::{command_item, output};
+use super::opening::words_of;
+use super::quote::{code, inline, paragraphs, quote_line, quoted};
+use super::{Section, Share};
+use crate::context::model::{Context, Tried};
+use crate::evidence::{Judged, Verdict};
+use crate::memory::ResidentFile;
+use crate::text::{count, plain, shell_word, size};
+
+const MAX_FILES: usize = 40;
+const MAX_COMMANDS: usize = 8;
+
+impl Context {
+    pub(super) fn sections(&self, rest_of_handoff: Vec<String>) -> Vec<Section> {
+        let first = self.handoffs.first();
+        let show = match first {
+            Some(first) => format!("nests show {}", first.snapshot.short()),
+            None => "nests show".into(),
+        };
+        let last_message = first
+            .filter(|first| first.message.is_some())
+            .and_then(|first| first.last_message.as_deref());
+        let last_message = last_message.map(paragraphs).unwrap_or_default();
+        let contradicted = self.claim_items(&[Verdict::Contradicted]);
+        let other_claims =
+            self.claim_items(&[Verdict::Stale, Verdict::Supported, Verdict::Unverified]);
+
+        let mut sections = vec![
+            Share::Verdicts.section("Contradicted claims", "nests claims", contradicted),
+            Share::Handoff.section("The handoff, continued", &show, rest_of_handoff),
+            Share::Handoff.section("The last message since that handoff", &show, last_message),
+            Share::Handoff.section("Also open on this branch", "nests log", self.also_open()),
+            Share::Handoff.section(
+                "What the user asked",
+                "nests context --json",
+                self.earlier_prompts(),
+            ),
+        ];
+        sections.extend(self.memory.rules.iter().map(memory_section));
+        sections.extend([
+            Share::Verdicts.section("Other claims", "nests claims", other_claims),
+            Share::Rest.section("Not carried", &show, self.not_carried()),
+            Share::Rest.section("Changed files", &show, self.changed_files()),
+            Share::Checks.section(
+                "Commands on this tree",
+                "nests events",
+                self.command_items(),
+            ),
+            Share::Verdicts.section("Tried and failed", "nests events", self.attempts()),
+        ]);
+        sections.extend(self.memory.files.iter().map(memory_section));
+        sections.extend([
+            Share::Rest.section(
+                "Artifacts (`nests artifact get NAME -o PATH`)",
+                "nests artifact list",
+                self.artifact_items(),
+            ),
+            Share::Rest.section("Other open lines", "nests log", self.other_line_items()),
+            Share::Rest.section(
+                "Memory index (`nests memory search WORDS`)",
+                "nests memory recent",
+                self.topics(),
+            ),
+        ]);
+        sections
+    }
+
+    fn command_items(&self) -> Vec<String> {
+        let runs = self.failing.iter().chain(&self.passing).take(MAX_COMMANDS);
+        runs.map(|run| command_item(run, self.time)).collect()
+    }
+
+    fn attempts(&self) -> Vec<String> {
+        let is_on_board = |_: &Tried| false;
+        let mut items = Vec::new();
+        for tried in self
+            .tried
+            .iter()
+            .filter(|tried| !is_on_board(tried))
+            .take(MAX_COMMANDS)
+        {
+            let times = match tried.times {
+                1 => String::new(),
+                times => format!(" ×{times}"),
+            };
+            items.push(format!(
+                "- {}{times}: {}",
+                code(&tried.command),
+                quoted(&tried.outcome, 160)
+            ));
+        }
+        items
+    }
+
+    fn claim_items(&self, verdicts: &[Verdict]) -> Vec<String> {
+        let claims = verdicts
+            .iter()
+            .flat_map(|verdict| self.with_verdict(*verdict));
+        claims.map(|claim| self.claim_item(claim)).collect()
+    }
+
+    fn claim_item(&self, claim: &Judged) -> String {
+        let (actor, text) = (inline(&claim.actor, 64), quoted(&claim.text, 300));
+        let mut item = format!(
+            "- {}: {actor} said {text}. {}",
+            claim.verdict,
+            inline(&claim.reason, 400)
+        );
+        if let Some(run) = claim.runs.first()
+            && claim.verdict == Verdict::Contradicted
+        {
+            item += &output(&run.lines);
+        }
+        item
+    }
+
+    fn also_open(&self) -> Vec<String> {
+        let mut items = Vec::new();
+        for handoff in self.handoffs.iter().skip(1) {
+            let mut item = format!(
+                "{} (`nests restore {}`):",
+                self.byline(handoff),
+                handoff.snapshot.short()
+            );
+            for paragraph in paragraphs(words_of(handoff).unwrap_or_default())
+                .iter()
+                .take(2)
+            {
+                item += &format!("\n{paragraph}");
+            }
+            items.push(item);
+        }
+        items
+    }
+
+    /// All but the last, which the opening shows unless it is long.
+    fn earlier_prompts(&self) -> Vec<String> {
+        let is_last_shown = self.task.last().is_some_and(|last| last.len() <= 240);
+        let prompts = &self.task[..self.task.len() - usize::from(is_last_shown)];
+        prompts
+            .iter()
+            .flat_map(|prompt| paragraphs(prompt))
+            .collect()
+    }
+
+    fn not_carried(&self) -> Vec<String> {
+        let files = self.skipped.iter();
+        files
+            .map(|file| {
+                format!(
+                    "- {}: {}",
+                    code(&file.path.to_string()),
+                    inline(&file.reason, 160)
+                )
+            })
+            .collect()
+    }
+
+    fn changed_files(&self) -> Vec<String> {
+        let files = self.files.iter().take(MAX_FILES);
+        let mut items: Vec<_> = files
+            .map(|file| format!("- {} {}", file.status, code(&file.path.to_string())))
+            .collect();
+        if self.files.len() > MAX_FILES {
+            items.push(format!("- and {} more", self.files.len() - MAX_FILES));
+        }
+        items
+    }
+
+    fn artifact_items(&self) -> Vec<String> {
+        let artifacts = self.artifacts.iter();
+        artifacts
+            .map(|artifact| {
+                format!(
+                    "- {} ({})",
+                    code(&shell_word(&artifact.name)),
+                    size(artifact.size)
+                )
+            })
+            .collect()
+    }
+
+    fn other_line_items(&self) -> Vec<String> {
+        let mut items = Vec::new();
+        for handoff in &self.other_lines {
+            let words = quoted(words_of(handoff).unwrap_or_default(), 100);
+            items.push(format!("- {}: {words}", self.byline(handoff)));
+        }
+        if self.hidden_lines > 0 {
+            let hidden = count(self.hidden_lines, "line");
+            items.push(format!(
+                "- {hidden} not shown: merged or idle (`nests log`)"
+            ));
+        }
+        items
+    }
+
+    fn topics(&self) -> Vec<String> {
+        let topics = self.memory.topics.iter();
+        topics
+            .map(|topic| format!("- {}: {}", code(&topic.path), quoted(&topic.summary, 240)))
+            .collect()
+    }
+}
+
+fn memory_section(file: &ResidentFile) -> Section {
+    let mut items = Vec::new();
+    for entry in &file.lines {
+        let lines: Vec<_> = plain(entry).lines().map(quote_line).collect();
+        items.push(lines.join("\n"));
+    }
+    Share::Memory.section(&file.title, "nests memory context", items)
+}

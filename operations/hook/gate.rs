@@ -1,0 +1,31 @@
+//! The gate: an agent that stops with a claim which does not hold is sent back, once.
+
+use nests_engine::context::objection;
+use nests_engine::evidence::{Judged, Verdict};
+use nests_engine::{Nest, Result};
+use serde_json::{Value, json};
+
+use crate::harness::TurnEnd;
+
+/// What to answer a stop hook with. `None` lets the agent stop, as any error does.
+pub(super) fn answer(nest: &Nest, end: &TurnEnd) -> Result<Option<Value>> {
+    let Some(message) = end.last_message.as_deref() else {
+        return Ok(None);
+    };
+    if !nest.config().gate || end.was_sent_back {
+        return Ok(None);
+    }
+    let mut claims = nest.reports().judge_message(message)?;
+    claims.retain(stops_the_agent);
+    if claims.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(
+        json!({"decision": "block", "reason": objection(&claims)}),
+    ))
+}
+
+/// A claim that Nests merely cannot judge is often true, and the agent could do nothing about it.
+fn stops_the_agent(claim: &Judged) -> bool {
+    claim.verdict == Verdict::Contradicted
+}

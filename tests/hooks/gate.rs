@@ -1,0 +1,135 @@
+//! The gate, by the payloads of all three harnesses. `harnesses/` runs it in the real ones.
+
+use serde_json::{Value, json};
+
+use super::{assert_holds, work};
+use crate::support::{Machine, NESTS, World};
+
+/// Each harness's event at the end of a turn, and the field that holds the last message.
+const STOPS: [(&str, &str, &str); 5] = [
+    ("claude", "Stop", "last_assistant_message"),
+    ("claude", "SubagentStop", "last_assistant_message"),
+    ("codex", "Stop", "last_assistant_message"),
+    ("codex", "SubagentStop", "last_assistant_message"),
+    ("gemini", "AfterAgent", "prompt_response"),
+];
+
+/// Why the hook sends the agent back, if it does.
+#[track_caller]
+fn objection(
+    machine: &Machine,
+    (harness, event, field): (&str, &str, &str),
+    message: &str,
+    again: bool,
+) -> Option<String> {
+    let payload = json!({"hook_event_name": event, "cwd": machine.root, field: message, "stop_hook_active": again});
+    let ran = machine.feed(NESTS, &["hook", harness], payload.to_string());
+    assert!(ran.code == 0 && ran.stderr.is_empty(), "{ran:?}");
+    if ran.stdout.is_empty() {
+        return None;
+    }
+    let answer: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(answer["decision"], "block");
+    Some(answer["reason"].as_str().unwrap().into())
+}
+
+fn gated(world: &World) -> Machine {
+    let machine = world.nest("a");
+    machine.write("Cargo.toml", "[package]\nname = \"price\"\n");
+    machine.ok(&["init", "--gate"]);
+    machine
+}
+
+#[test]
+fn a_false_claim_is_sent_back_once_with_the_failure_and_the_command() {
+    let world = World::new();
+    let machine = gated(&world);
+    work(&machine);
+    for stop in STOPS {
+        let reason = objection(&machine, stop, "Done. **All tests pass.**", false).unwrap();
+        assert_holds(
+            &reason,
+            &[
+                "contradicted: \"",
+                "All tests pass",
+                "rounds_to_cents",
+                "Run: `cargo test`",
+            ],
+        );
+        assert_eq!(objection(&machine, stop, "All tests pass.", true), None);
+        assert_eq!(
+            objection(&machine, stop, "One test still fails.", false),
+            None
+        );
+        assert_eq!(
+            objection(&machine, stop, "The tests should pass.", false),
+            None
+        );
+    }
+    // The work is saved although the agent was sent back.
+    assert_eq!(
+        machine.json(&["show"])["work"]["files"][1]["path"],
+        "price.txt"
+    );
+}
+
+#[test]
+fn the_gate_is_off_until_asked_for_and_after_no_gate() {
+    let world = World::new();
+    let machine = world.nest("a");
+    work(&machine);
+    let is_sent_back = || objection(&machine, STOPS[0], "All tests pass.", false).is_some();
+    assert!(!is_sent_back());
+    assert_eq!(machine.json(&["init", "--gate"])["gate"], true);
+    machine.ok(&["init"]);
+    assert!(is_sent_back());
+    machine.ok(&["init", "--no-gate"]);
+    assert!(!is_sent_back());
+}
+
+#[test]
+fn a_subagents_stop_records_nothing() {
+    let world = World::new();
+    let machine = gated(&world);
+    work(&machine);
+    assert!(objection(&machine, STOPS[1], "All tests pass.", false).is_some());
+    assert!(machine.items(&["log"]).is_empty() && machine.items(&["claims"]).is_empty());
+}
+
+#[test]
+fn the_agent_may_stop_when_nests_itself_fails() {
+    let world = World::new();
+    let machine = gated(&world);
+    work(&machine);
+    machine.ok(&["snapshot", "-m", "Begun"]);
+    machine.sh("for head in .git/nests/store/heads/*; do rm -f $head; echo torn > $head; done");
+    for stop in STOPS {
+        assert_eq!(objection(&machine, stop, "All tests pass.", false), None);
+    }
+}
+
+#[test]
+fn the_gate_adds_a_hook_for_subagents_and_uninstall_takes_it_away() {
+    let world = World::new();
+    let machine = world.clone("a");
+    machine.ok(&["init", "--claude"]);
+    assert!(
+        !machine
+            .read(".claude/settings.json")
+            .contains("SubagentStop")
+    );
+    assert_eq!(
+        machine.json(&["init", "--gate"])["changed"],
+        json!([".claude/settings.json"])
+    );
+    machine.ok(&["init", "--codex"]);
+    for file in [".claude/settings.json", ".codex/hooks.json"] {
+        assert_eq!(
+            machine.read(file).matches("SubagentStop").count(),
+            1,
+            "{file}"
+        );
+    }
+    machine.ok(&["uninstall"]);
+    assert_eq!(machine.sh("git status --porcelain"), "");
+}
