@@ -5,4 +5,4 @@ mod model;
 mod render;
 
 pub use model::Context;
-pub use render::{Reader, objection};
+pub use render::{Reader, is_objection, objection};

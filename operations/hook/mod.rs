@@ -9,6 +9,7 @@ use std::io::Read;
 use std::path::Path;
 
 use nests_engine::config::Home;
+use nests_engine::context::is_objection;
 use nests_engine::git::Checkout;
 use nests_engine::text::size;
 use nests_engine::{AtPath as _, Caller, ErrorKind, Nest, Result, disk};
@@ -112,6 +113,7 @@ fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
 fn record(nest: &Nest, payload: Payload) -> Result<()> {
     let observer = nest.observer();
     match payload.happening {
+        Happening::Prompt(prompt) if is_objection(&prompt) => Ok(()),
         Happening::Prompt(prompt) => observer.record_prompt(&prompt),
         Happening::BeforeCommand { call, line } => observer.park_before(&call, &line),
         Happening::AfterCommand { seen, .. } if seen.line.trim().is_empty() => Ok(()),

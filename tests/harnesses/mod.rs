@@ -1,6 +1,7 @@
 //! The real Claude Code, Codex and Gemini CLI against a scripted model, and a real MCP client.
 
 mod driver;
+mod gate;
 mod model;
 
 use driver::Harness::{self, Claude, Codex, Gemini};

@@ -16,6 +16,8 @@ pub(super) enum Step {
     Create(String, String),
     /// Calls a tool of the `nests` MCP server.
     Mcp(&'static str, Value),
+    /// Starts a subagent of Claude Code or Codex, which takes the next steps until it stops.
+    Delegate(String),
     Say(String),
     /// Answers this request and all later ones with HTTP 429.
     UsageLimit,
@@ -159,6 +161,10 @@ impl Script {
                 json!({"file_path": self.root.join(path), "content": line + "\n"}),
             ),
             Step::Mcp(tool, input) => call(&format!("mcp__nests__{tool}"), input),
+            Step::Delegate(prompt) => call(
+                "Agent",
+                json!({"description": "A part of the task", "prompt": prompt, "run_in_background": false}),
+            ),
             Step::Say(text) => (
                 json!({"type": "text", "text": ""}),
                 json!({"type": "text_delta", "text": text}),
@@ -188,7 +194,7 @@ impl Script {
             ),
             Step::Mcp(tool, input) => call(&format!("mcp_nests_{tool}"), input),
             Step::Say(text) => json!({ "text": text }),
-            Step::UsageLimit => unreachable!(),
+            Step::Delegate(_) | Step::UsageLimit => unreachable!(),
         };
         vec![json!({
             "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
@@ -204,7 +210,12 @@ fn codex(step: Step, id: &str) -> Vec<Value> {
             format!("// @exec: {{\"yield_time_ms\": 120000}}\ntext(await tools.{tool}({input}))");
         json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": source})
     };
-    let item = match step {
+    let collaborate = |tool: &str, input: Value| {
+        let call_id = format!("{id}_{tool}");
+        json!({"type": "function_call", "call_id": call_id, "namespace": "collaboration", "name": tool, "arguments": input.to_string()})
+    };
+    let mut items = Vec::new();
+    let last = match step {
         Step::Shell(line) => call(
             "exec_command",
             json!({"cmd": line, "login": false, "yield_time_ms": 30_000}),
@@ -217,12 +228,22 @@ fn codex(step: Step, id: &str) -> Vec<Value> {
         Step::Say(text) => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
+        // Waiting in the same response keeps the requests of the two agents in order.
+        Step::Delegate(prompt) => {
+            items.push(collaborate(
+                "spawn_agent",
+                json!({"task_name": "part", "message": prompt, "fork_turns": "none"}),
+            ));
+            collaborate("wait_agent", json!({"timeout_ms": 200_000}))
+        }
         Step::UsageLimit => unreachable!(),
     };
     let usage = json!({"input_tokens": 5, "output_tokens": 5, "total_tokens": 10});
-    vec![
-        json!({"type": "response.created", "response": {"id": id}}),
-        json!({"type": "response.output_item.done", "item": item}),
-        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
-    ]
+    items.push(last);
+    let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
+    for item in items {
+        events.push(json!({"type": "response.output_item.done", "item": item}));
+    }
+    events.push(json!({"type": "response.completed", "response": {"id": id, "usage": usage}}));
+    events
 }

@@ -10,7 +10,7 @@ mod sections;
 
 use std::collections::{BTreeSet, HashSet};
 
-pub use self::checks::objection;
+pub use self::checks::{is_objection, objection};
 use super::model::Context;
 use crate::evidence::{Judged, Verdict};
 use crate::text::CONTEXT_CLOSE as CLOSE;
