@@ -74,13 +74,25 @@ pub fn resume(client: &Client, options: ResumeOptions) -> Result<Resumed> {
         client.checkout = Checkout::find(&done.worktree)?;
         restored = Some(done);
     }
-    let for_reader = ContextOptions {
+    let mut nest = client.open()?;
+    let mut for_reader = ContextOptions {
         reader: options.reader,
         ..ContextOptions::default()
     };
+    // The context must describe the files that are here, also if the link's sender has moved on.
+    if let Some(linked) = pull.as_ref().and_then(|pulled| pulled.selected)
+        && let Ok(first) = nest.history().find(None)
+        && first.id != linked
+    {
+        nest.warn(format!(
+            "the link's snapshot was restored, but {} is later. To take that instead, run: nests restore",
+            first.id.short()
+        ));
+        for_reader.at = Some(linked.to_string());
+    }
     Ok(Resumed {
         pull,
         restore: restored,
-        context: context::render(&mut client.open()?, &for_reader)?,
+        context: context::render(&mut nest, &for_reader)?,
     })
 }

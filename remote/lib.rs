@@ -7,11 +7,15 @@
 
 mod backend;
 pub mod client;
+mod handout;
 mod link;
 mod location;
 mod pages;
+mod private;
 mod protocol;
 pub mod server;
+#[cfg(test)]
+mod tests;
 
 pub use client::Client;
 pub use location::Location;

@@ -86,7 +86,8 @@ impl Source {
     pub(crate) fn parse(text: &str, cwd: &Path, git_remotes: &[GitRemote]) -> Result<Self> {
         let text = text.trim();
         if text.starts_with("nests://") {
-            let url = Url::parse(text).map_err(|_| invalid("is not a valid URL"))?;
+            let url =
+                Url::parse(text).map_err(|cause| invalid("is not a valid URL").caused_by(cause))?;
             let id = url.path().trim_matches('/');
             if id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
                 return Err(invalid("does not name a snapshot by its id"));

@@ -98,8 +98,8 @@ impl Location {
                 Ok(Self::Directory(absolute(cwd, text)))
             };
         }
-        let url =
-            Url::parse(text).map_err(|cause| invalid(&format!("is not a valid URL ({cause})")))?;
+        let url = Url::parse(text)
+            .map_err(|cause| invalid(&format!("is not a valid URL ({cause})")).caused_by(cause))?;
         if url.scheme() != "ssh"
             && (url.password().is_some() || !url.username().is_empty() || url.query().is_some())
         {
@@ -124,10 +124,6 @@ impl Location {
                 .map_err(|()| invalid("is not a local path")),
             _ => Err(invalid("is of an unknown kind")),
         }
-    }
-
-    pub(crate) fn is_git(&self) -> bool {
-        matches!(self, Self::Git(_) | Self::GitRemote(_))
     }
 
     /// As it has to be written for someone whose git remotes have other names.

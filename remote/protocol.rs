@@ -84,6 +84,9 @@ pub(crate) struct LinkRequest {
     pub nest: NestId,
     pub snapshot: Id,
     pub expires_in_seconds: Option<u64>,
+    /// Make the link although the snapshot holds a secret.
+    #[serde(default)]
+    pub with_secrets: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use crate::support::{Background, Machine, NESTS, World, noise};
 
 /// Each command, with its flags and the values that it names.
 const COMMANDS: &str = "\
-init: --name --remote --encrypt --public --new --auto-push --share-prompts --codex --claude --gemini --agent --mcp --global
+init: --name --remote --encrypt --plain --public --new --trust-config --auto-push --share-prompts --codex --claude --gemini --agent --mcp --global
 status: --offline --global
 pull: --all --global
 push: --public --global
@@ -27,7 +27,7 @@ artifact add: --name --allow-secret
 artifact list: --at
 artifact get: -o --at
 snapshot: -m --message --file --allow-secret --with-commits
-share: --expires --bundle --public
+share: --expires --bundle --public --with-secrets
 share list:
 share revoke:
 done:
@@ -54,7 +54,7 @@ memory distill: --apply
 memory import:
 memory tool:
 remote: --user --global
-remote add: --user --global
+remote add: --plain --user --global
 remote list: --user --global
 remote remove: --user --global
 key:

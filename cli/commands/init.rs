@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use nests::harness::Harness;
 use nests::init::{Initialised, SetUp};
 use nests_engine::Result;
-use nests_remote::client::InitOptions;
+use nests_remote::client::{Consent, InitOptions};
 use serde_json::json;
 
 use crate::here;
@@ -16,18 +16,24 @@ pub(crate) struct Args {
     /// The Nest's name [default: the repository's]
     #[arg(long, value_name = "SLUG")]
     name: Option<String>,
-    /// A folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's URL
+    /// A folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's URL; or the nests:// link of a Nest to join
     #[arg(long)]
     remote: Option<String>,
     /// Encrypt every copy that leaves this machine
     #[arg(long)]
     encrypt: bool,
-    /// Allow plain pushes to a git repository that anyone can read
+    /// Allow plain pushes to this remote although Nests cannot tell who can read it
+    #[arg(long, conflicts_with = "encrypt")]
+    plain: bool,
+    /// Allow plain pushes to a remote that anyone can read
     #[arg(long)]
     public: bool,
     /// Start a Nest apart from any that this repository has
     #[arg(long)]
     new: bool,
+    /// Let a .nests/config.json that came with the repository allow secrets and raise limits
+    #[arg(long)]
+    trust_config: bool,
     /// Push in the background after each snapshot, checkpoint and memory write
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     auto_push: Option<bool>,
@@ -86,7 +92,11 @@ pub(super) fn init(ui: &Ui, args: &Args) -> Result<ExitCode> {
             name: args.name.clone(),
             remote: args.remote.clone(),
             encrypt: args.encrypt,
-            public: args.public,
+            consent: Consent {
+                plain: args.plain,
+                public: args.public,
+            },
+            trust_config: args.trust_config,
             new: args.new,
             auto_push: args.auto_push,
             share_prompts: args.share_prompts,

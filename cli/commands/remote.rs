@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use nests_engine::config::Home;
 use nests_engine::{AtPath as _, Result};
-use nests_remote::client::RemoteItem;
+use nests_remote::client::{Consent, RemoteItem};
 use serde_json::json;
 
 use crate::here;
@@ -31,6 +31,9 @@ enum Command {
         name: String,
         /// A folder, a git remote's name, git+URL, s3://BUCKET/PREFIX or a server's URL
         remote: String,
+        /// Allow plain pushes to it although Nests cannot tell who can read it
+        #[arg(long, conflicts_with = "user")]
+        plain: bool,
     },
     /// List the Nest's remotes and yours
     #[command(after_help = "Example:\n  nests remote list")]
@@ -56,13 +59,25 @@ pub(super) fn remote(ui: &Ui, args: Args) -> Result<ExitCode> {
                 line,
             )
         }
-        Command::Add { name, remote } => {
+        Command::Add {
+            name,
+            remote,
+            plain,
+        } => {
             let item = if args.user {
                 let folder = std::env::current_dir().at(".")?;
                 nests::remotes::add_for_user(&home, &name, &remote, &folder, &ui.warnings)?
             } else {
                 let (client, mut nest) = here::client_and_nest(ui, args.global)?;
-                client.add_remote(&mut nest, &name, &remote)?
+                client.add_remote(
+                    &mut nest,
+                    &name,
+                    &remote,
+                    Consent {
+                        plain,
+                        public: false,
+                    },
+                )?
             };
             ui.show(&item, || format!("Added {}", line(&item)))
         }

@@ -22,9 +22,12 @@ pub(crate) struct Args {
     /// Write a bundle and send nothing, although the Nest has a remote
     #[arg(long)]
     bundle: bool,
-    /// Allow plain pushes to a git repository that anyone can read
+    /// Allow plain pushes to a remote that anyone can read
     #[arg(long)]
     public: bool,
+    /// Make a link or bundle that anyone can open although a file in it looks like it holds a secret
+    #[arg(long)]
+    with_secrets: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -65,6 +68,7 @@ pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
         expires: args.expires,
         bundle: args.bundle,
         public: args.public,
+        with_secrets: args.with_secrets,
     };
     let shared = client.share(&mut nest, &options)?;
     ui.note(&views::audience(&shared));

@@ -65,7 +65,7 @@ pub(super) fn pull(ui: &Ui, args: &PullArgs) -> Result<ExitCode> {
 pub(crate) struct PushArgs {
     /// One of `nests remote list` [default: the Nest's remote]
     remote: Option<String>,
-    /// Allow plain pushes to a git repository that anyone can read
+    /// Allow plain pushes to a remote that anyone can read
     #[arg(long)]
     public: bool,
     /// The personal Nest

@@ -10,8 +10,10 @@ mod local;
 mod settings;
 #[cfg(all(test, unix))]
 mod tests;
+mod trust;
 
 pub use home::{Home, UserConfig};
 pub use local::{Config, RemoteEntry};
 pub use settings::Settings;
 pub(crate) use settings::{CheckKind, CustomCheck, Limits};
+pub(crate) use trust::{Trusted, settings_come_from_git};

@@ -166,6 +166,29 @@ impl Checkout {
         Ok(remotes)
     }
 
+    /// Whether any branch, tag or HEAD of the repository has a commit.
+    pub fn has_history(&self) -> Result<bool> {
+        Ok(!self
+            .git()
+            .run(&["rev-list", "--max-count=1", "--all"])?
+            .is_empty())
+    }
+
+    /// Whether the repository holds any of `commits`. It fetches nothing.
+    pub fn has_any_of(&self, commits: &[Oid]) -> Result<bool> {
+        let asked: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
+        // A partial clone would otherwise ask its remote for each one that it lacks.
+        let git = self
+            .git()
+            .with("GIT_NO_LAZY_FETCH", "1")
+            .with("GIT_ALLOW_PROTOCOL", "none");
+        let kinds = git.feed(
+            &["cat-file", "--batch-check=%(objecttype)"],
+            asked.as_bytes(),
+        )?;
+        Ok(kinds.lines().any(|kind| kind == b"commit"))
+    }
+
     /// The default branch's name, and its tips here and on `origin`.
     pub(crate) fn default_branch(&self) -> Result<Option<(String, Vec<Oid>)>> {
         let format = "--format=%(refname) %(objectname) %(symref)";

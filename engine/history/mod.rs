@@ -3,21 +3,25 @@
 //! The functions that take only [`Objects`] need no checkout, so a server shows the same as the
 //! command line.
 
+mod carried_secrets;
 mod events;
 mod gathered;
 mod lineage;
 mod log;
 mod open_handoffs;
+mod project;
 mod reports;
 mod snapshots;
 mod summary;
 mod timeline;
 mod view;
 
+pub use self::carried_secrets::{CarriedSecret, carried_secrets, chunks_to_search, holds_secret};
 pub use self::events::EventItem;
 pub use self::gathered::SnapshotOptions;
 pub use self::log::{find_snapshot, log};
 pub(crate) use self::open_handoffs::OpenHandoffs;
+pub use self::project::BaseCommits;
 pub use self::reports::Reports;
 pub use self::snapshots::{Closed, Snapshots, Taken};
 pub use self::summary::{ChangedFile, Details, Handoff, LogItem, WorkItem, artifact_in};

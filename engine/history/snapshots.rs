@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::gathered::{Gathered, SnapshotOptions};
 use super::lineage::make_tip;
+use super::project::project_commit;
 use super::reports::draft_claim;
 use super::summary::Details;
 use super::view::{NextView, prompts};
@@ -251,6 +252,7 @@ impl<'a> Snapshots<'a> {
             line: standing.line.clone(),
             place: worktree,
             checkpoint: is_checkpoint,
+            project_commit: project_commit(&self.workspace.checkout, objects, &gathered.work)?,
             work: objects.draft.node(&[], &gathered.work),
             events: batches(&mut objects.draft, earlier_events, &words.records),
             view: objects.draft.node(&[], view),

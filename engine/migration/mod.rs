@@ -13,6 +13,16 @@ use crate::error::Result;
 use crate::store::FORMAT;
 use crate::workspace::Workspace;
 
+/// `config`, with what format 1 did not record filled in.
+pub(crate) fn current_config(mut config: Config) -> Config {
+    // Format 1 approved every remote but one that it took from `.nests/config.json`, and it
+    // never asked whether that file was this project's.
+    if config.format == 1 && config.remotes.first().is_some_and(|own| !own.approved) {
+        config.unconfirmed = true;
+    }
+    config
+}
+
 /// Raises the version in the clone's config, which format 1 reads before it touches a journal.
 ///
 /// A sandbox cannot write there. Its records go to a spool, and the version is raised when that is adopted.

@@ -59,6 +59,9 @@ pub struct Snapshot {
     pub checkpoint: bool,
     /// Its commits and files.
     pub work: Ref<Work>,
+    /// A commit of the default branch, if the work stands on no pushed commit, as on an orphan
+    /// branch. It shows which project the snapshot is of.
+    pub(crate) project_commit: Option<Oid>,
     /// The newest batch of the events since its parents.
     pub(crate) events: Option<Ref<Batch>>,
     pub(crate) view: Ref<View>,

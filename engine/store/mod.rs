@@ -201,6 +201,17 @@ impl Store {
         self.locations(id).next().is_some()
     }
 
+    /// Whether it holds no snapshot and no memory.
+    pub fn is_blank(&self) -> bool {
+        self.root.targets().is_empty()
+    }
+
+    /// Whether one of the two holds something that is current in the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.root.targets().into_iter().any(|id| other.contains(id))
+            || other.root.targets().into_iter().any(|id| self.contains(id))
+    }
+
     pub(crate) fn is_purged(&self, id: Id) -> bool {
         self.root.purged.contains(&id)
     }

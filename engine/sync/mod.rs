@@ -281,6 +281,16 @@ pub fn fetch_chunks(
     Ok(absent.into_iter().map(ChunkId).collect())
 }
 
+/// Tells `target` what was purged from `source`, and sends it nothing else.
+pub fn send_purges(source: &Store, target: &Store, now: Time) -> Result<()> {
+    let mut root = target.root().clone();
+    root.purged.extend(&source.root().purged);
+    if root == *target.root() {
+        return Ok(());
+    }
+    Writer::new(target, now)?.commit(root)
+}
+
 /// Writes a fresh store that holds one snapshot and nothing before, after or beside it.
 pub fn write_bundle(
     source: &Store,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use caller::{Caller, Warnings};
 
 use crate::clock::Time;
-use crate::config::{Config, Home, Settings};
+use crate::config::{Config, Home, Settings, Trusted, settings_come_from_git};
 use crate::disk::{self, Lock};
 use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
 use crate::git::Checkout;
@@ -31,6 +31,7 @@ pub struct Workspace {
     pub fetcher: Option<Fetcher>,
     pub(crate) home: Home,
     config: Config,
+    /// As far as they are in force.
     settings: Settings,
     machine_key: OnceCell<Option<MachineKey>>,
     secrets: OnceCell<Secrets>,
@@ -48,7 +49,7 @@ impl Workspace {
             caller,
             fetcher: None,
             home,
-            settings: config.settings.clone(),
+            settings: config.settings_in_force(),
             config,
             machine_key: OnceCell::new(),
             secrets: OnceCell::new(),
@@ -72,11 +73,20 @@ impl Workspace {
         checkout: Checkout,
         home: Home,
         caller: Caller,
-        config: Config,
+        mut config: Config,
     ) -> Result<Self> {
         let dir = checkout.state_dir();
         let lock = Lock::exclusive(&dir.join("config.lock"))?;
-        let config = Config::read(&dir)?.unwrap_or(config);
+        let config = match Config::read(&dir)? {
+            Some(existing) => existing,
+            None => {
+                // Settings that were here before the Nest may have come with a copied folder.
+                if let Ok(Some(settings)) = Settings::read(&checkout) {
+                    config.take_settings(&settings, false);
+                }
+                config
+            }
+        };
         // Made now, since a sandbox that cannot make them still has to take them.
         drop(Lock::shared(&dir.join("store.lock"))?);
         config.write(&dir)?;
@@ -89,20 +99,28 @@ impl Workspace {
 
     /// Takes in `.nests/config.json`. Until then, and if it fails, the settings last seen apply.
     pub fn read_settings(&mut self) -> Result<()> {
-        if let Some(settings) =
-            Settings::read(&self.checkout)?.filter(|settings| *settings != self.settings)
-        {
-            match self.update_config(|config| config.settings = settings.clone()) {
-                Err(error) if error.kind() != ErrorKind::ReadOnly => return Err(error),
-                _ => self.settings = settings,
-            }
+        let Some(settings) = Settings::read(&self.checkout)? else {
+            return Ok(());
+        };
+        // A config that predates `trusted` has seen these settings without judging them.
+        let is_judged = self.config.trusted.is_some() || Trusted::default().covers(&settings);
+        if settings == self.config.settings && is_judged {
+            return Ok(());
         }
-        Ok(())
+        let written_here = !settings_come_from_git(&self.checkout)?;
+        match self.update_config(|config| config.take_settings(&settings, written_here)) {
+            Err(error) if error.kind() == ErrorKind::ReadOnly => {
+                self.config.take_settings(&settings, written_here);
+                self.settings = self.config.settings_in_force();
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Writes the Nest's name and remote to `.nests/config.json`, beside the user's settings.
     pub fn write_settings(&mut self) -> Result<()> {
-        let mut settings = self.settings.clone();
+        let mut settings = self.config.settings.clone();
         settings.nest = Some(self.config.nest.clone());
         settings.name = Some(self.config.name.clone());
         settings.key_check.clone_from(&self.config.key_check);
@@ -136,6 +154,7 @@ impl Workspace {
         if config != before {
             config.write(&dir)?;
         }
+        self.settings = config.settings_in_force();
         self.config = config;
         Ok(())
     }

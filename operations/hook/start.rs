@@ -8,7 +8,7 @@ use nests_remote::client::SyncState;
 
 use super::trace;
 use crate::harness::Payload;
-use crate::status;
+use crate::{advice, status};
 
 /// The longest that a remote may delay the start of a session.
 const DEADLINE: Duration = Duration::from_millis(2500);
@@ -16,7 +16,18 @@ const NOTICES: usize = 3;
 
 pub(super) fn text_to_inject(client: &Client, payload: &Payload) -> Result<Option<String>> {
     let mut notices = Vec::new();
-    match client.find()? {
+    let found = match client.find() {
+        Ok(found) => found,
+        // The repository asked for Nests, so the session must not pass for one that is recorded.
+        Err(error) => {
+            trace::log(Some(&client.checkout), &client.home, &error.to_string());
+            let next_step = advice(&error);
+            return Ok(Some(format!(
+                "Nests has no context for this session, and records nothing: {error}. {next_step}"
+            )));
+        }
+    };
+    match found {
         Some(nest) => {
             if !nest.config().remotes.is_empty()
                 && let Err(error) = pull(client)

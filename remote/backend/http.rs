@@ -12,7 +12,7 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 
-use super::{PARALLEL, Patience, install_tls, root_cause, unknown};
+use super::{PARALLEL, Patience, failed, http_client, unknown};
 use crate::link::IN_QUERY;
 use crate::protocol::{Failure, Items};
 
@@ -51,28 +51,18 @@ fn side_by_side<T: Sync, R: Send>(
 }
 
 fn not_answered(cause: reqwest::Error) -> Error {
-    if cause.is_timeout() {
-        return unknown("it did not answer in time");
-    }
     // The URL may hold a link's secret.
-    unknown(root_cause(&cause.without_url()))
+    let cause = cause.without_url();
+    if cause.is_timeout() {
+        return unknown("it did not answer in time").caused_by(cause);
+    }
+    failed(cause)
 }
 
 impl HttpBackend {
     pub(crate) fn new(url: &str, token: Option<String>, patience: Patience) -> Result<Self> {
-        install_tls();
-        // A redirect could carry the token to another server.
-        let mut builder = Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(patience.silence);
-        if url.starts_with("http://") {
-            // Loading the system's certificates is the slowest part of starting.
-            builder = builder.tls_certs_only([]);
-        }
         Ok(Self {
-            client: builder
-                .build()
-                .map_err(|cause| unknown(root_cause(&cause)))?,
+            client: http_client(url, patience)?,
             url: url.into(),
             token,
             patience,
@@ -148,8 +138,9 @@ impl HttpBackend {
     ) -> Result<Option<T>> {
         let response = self.send(method, path, body)?;
         let parse = |response: Response| {
-            serde_json::from_reader(std::io::BufReader::new(response.take(MAX_FILE)))
-                .map_err(|_| unknown("its answer is not that of a Nests server"))
+            serde_json::from_reader(std::io::BufReader::new(response.take(MAX_FILE))).map_err(
+                |cause| unknown("its answer is not that of a Nests server").caused_by(cause),
+            )
         };
         response.map(parse).transpose()
     }
@@ -161,7 +152,7 @@ impl HttpBackend {
         };
         std::io::copy(&mut response.take(most), into)
             .map(|_| true)
-            .map_err(|cause| unknown(root_cause(&cause)))
+            .map_err(failed)
     }
 }
 

@@ -2,9 +2,7 @@
 
 mod git;
 mod http;
-mod process;
 mod s3;
-mod scratch;
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
@@ -17,9 +15,30 @@ pub(crate) use http::HttpBackend;
 use nests_engine::store::{Backend, Directory, Publish};
 use nests_engine::{Error, ErrorKind, Result};
 pub(crate) use s3::S3Backend;
+use url::{Host, Url};
 
 /// How many requests are under way at once.
 const PARALLEL: usize = 8;
+
+/// Who can read a remote, from the fewest to the most.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Readers {
+    /// Only those whom its owner lets in.
+    Restricted,
+    /// It could not be established, for this reason.
+    Unknown(String),
+    Anyone,
+}
+
+impl Readers {
+    /// Of a remote at `url` that demands credentials. Without TLS, the network between reads along.
+    pub(crate) fn behind_credentials_at(url: &str) -> Self {
+        match Url::parse(url) {
+            Ok(url) if url.scheme() == "https" || is_on_this_machine(&url) => Self::Restricted,
+            _ => Self::Unknown("it is reached without TLS".into()),
+        }
+    }
+}
 
 /// How long to wait for a remote.
 #[derive(Clone, Copy)]
@@ -62,12 +81,49 @@ pub(crate) fn pause_after_race(attempt: u64) {
     ));
 }
 
-/// The innermost cause, which is the one that says "connection refused".
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .unwrap_or(error);
-    nests_engine::text::one_line(&cause.to_string(), 300)
+/// An error that names the innermost cause, which is the one that says "connection refused".
+fn failed(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    let mut innermost: &dyn std::error::Error = &error;
+    while let Some(source) = innermost.source() {
+        innermost = source;
+    }
+    unknown(nests_engine::text::one_line(&innermost.to_string(), 300)).caused_by(error)
+}
+
+fn is_on_this_machine(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Whether requests to `url` must pass no proxy, which would see their credentials.
+///
+/// The HTTP client reads `no_proxy` too, but its `*` does not match a host that is an address.
+fn bypasses_proxy(url: &str) -> bool {
+    let lists = ["NO_PROXY", "no_proxy"].map(|name| std::env::var(name).unwrap_or_default());
+    let mut hosts = lists.iter().flat_map(|list| list.split(','));
+    hosts.any(|host| host.trim() == "*")
+        || Url::parse(url).is_ok_and(|url| is_on_this_machine(&url))
+}
+
+/// A client for requests to `url` alone.
+pub(crate) fn http_client(url: &str, patience: Patience) -> Result<reqwest::blocking::Client> {
+    install_tls();
+    // A redirect could carry a token to another server.
+    let mut builder = reqwest::blocking::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .timeout(patience.silence);
+    if url.starts_with("http://") {
+        // Loading the system's certificates is the slowest part of starting.
+        builder = builder.tls_certs_only([]);
+    }
+    if bypasses_proxy(url) {
+        builder = builder.no_proxy();
+    }
+    builder.build().map_err(failed)
 }
 
 /// Ring builds with a C compiler alone. It is deprecated only for lacking post-quantum key exchange.
@@ -107,8 +163,9 @@ impl Backend for MountedDirectory {
     }
 }
 
-/// Names the remote in errors, and reports the bytes that travel.
+/// Names the remote in errors, reports the bytes that travel, and writes only if it was cleared to.
 pub(crate) struct Watched {
+    pub may_write: bool,
     pub inner: Box<dyn Backend>,
     pub name: String,
     pub progress: Arc<dyn Fn(u64) + Send + Sync>,
@@ -134,6 +191,11 @@ impl Backend for Watched {
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
+        if !self.may_write {
+            return Err(
+                ErrorKind::Refused.error(format!("{} was opened only for reading", self.name))
+            );
+        }
         self.inner
             .publish(batch)
             .map_err(|error| error.about(&self.name))?;

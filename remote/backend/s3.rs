@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
+use nests_engine::object::random_hex;
 use nests_engine::store::{Backend, MAX_FILE, Publish};
 use nests_engine::{Error, ErrorKind, Result};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
+use object_store::signer::Signer as _;
 use object_store::{ClientConfigKey, ObjectStore as _, ObjectStoreExt as _, RetryConfig};
+use reqwest::Method;
 
-use super::{PARALLEL, Patience, install_tls, root_cause, unknown};
+use super::{
+    PARALLEL, Patience, Readers, bypasses_proxy, failed, http_client, install_tls, unknown,
+};
 
 pub(crate) struct S3Backend {
     store: AmazonS3,
@@ -41,7 +46,7 @@ fn failure(error: object_store::Error) -> Error {
             "S3 answered {}",
             nests_engine::text::one_line(code, 60)
         )),
-        None => unknown(root_cause(&error)),
+        None => failed(error),
     }
 }
 
@@ -115,6 +120,12 @@ impl S3Backend {
                 return Err(unknown("AWS_ENDPOINT_URL is not an http(s) URL")
                     .with_hint("Correct or unset it."));
             }
+            if bypasses_proxy(&endpoint) {
+                // The client has no switch for that, but a proxy of its own replaces the system's.
+                builder = builder
+                    .with_proxy_url(&endpoint)
+                    .with_proxy_excludes("*,0.0.0.0/0,::/0");
+            }
             builder = builder
                 .with_allow_http(endpoint.starts_with("http://"))
                 .with_endpoint(endpoint);
@@ -123,8 +134,11 @@ impl S3Backend {
             .worker_threads(2)
             .enable_all()
             .build();
-        let runtime = runtime
-            .map_err(|cause| ErrorKind::Io.error(format!("cannot start threads: {cause}")))?;
+        let runtime = runtime.map_err(|cause| {
+            ErrorKind::Io
+                .error(format!("cannot start threads: {cause}"))
+                .caused_by(cause)
+        })?;
         let prefix = if prefix.is_empty() {
             String::new()
         } else {
@@ -138,9 +152,45 @@ impl S3Backend {
         })
     }
 
+    /// Puts an empty file into the bucket, and tries to read it without credentials. A bucket that
+    /// serves its files to anyone often refuses to list them, so nothing less would show it.
+    pub(crate) fn readers(&self) -> Result<Readers> {
+        let name = format!("nests/probe-{}", random_hex::<8>());
+        self.put(&name, Bytes::new())?;
+        let readers = self.read_anonymously(&name);
+        self.delete(vec![name])?;
+        readers
+    }
+
+    fn read_anonymously(&self, name: &str) -> Result<Readers> {
+        let path = self.path(name)?;
+        let signing = self
+            .store
+            .signed_url(Method::GET, &path, Duration::from_secs(1));
+        let mut url = self.wait(async { signing.await.map_err(failure) })?;
+        url.set_query(None);
+        let refused = Readers::behind_credentials_at(url.as_str());
+        let not_known = |why| Readers::Unknown(format!("asked without credentials, {why}"));
+        Ok(
+            match http_client(url.as_str(), self.patience)?.get(url).send() {
+                Ok(answer) => match answer.status().as_u16() {
+                    200..=299 => Readers::Anyone,
+                    // The file is there, so even "not found" is a refusal.
+                    400 | 401 | 403 | 404 => refused,
+                    _ => not_known(format!("it answered {}", answer.status())),
+                },
+                Err(cause) if cause.is_connect() || cause.is_timeout() => {
+                    not_known(failed(cause).to_string())
+                }
+                // It has just answered a signed request, and hangs up on one that is not.
+                Err(_) => refused,
+            },
+        )
+    }
+
     fn path(&self, name: &str) -> Result<Path> {
         Path::parse(format!("{}{name}", self.prefix))
-            .map_err(|cause| ErrorKind::Invalid.error(cause.to_string()))
+            .map_err(|cause| ErrorKind::Invalid.error(cause.to_string()).caused_by(cause))
     }
 
     fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

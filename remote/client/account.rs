@@ -5,8 +5,9 @@ use std::path::Path;
 use bytes::Bytes;
 use nests_engine::config::Home;
 use nests_engine::store::NestId;
-use nests_engine::{ErrorKind, Nest, Result};
+use nests_engine::{Error, ErrorKind, Nest, Result};
 use reqwest::Method;
+use serde::de::IgnoredAny;
 
 use super::Client;
 use crate::Location;
@@ -41,6 +42,36 @@ pub(super) fn server(home: &Home, url: &str, patience: Patience) -> Result<HttpB
 
 pub(super) fn json(body: &impl serde::Serialize) -> Bytes {
     serde_json::to_vec(body).unwrap_or_default().into()
+}
+
+/// What a request asks about, which decides what is said if the server has no such thing.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    Token,
+    Link,
+    Route,
+    /// Something that a push puts there.
+    Pushed(&'static str),
+}
+
+impl Subject {
+    fn missing(self) -> Error {
+        let (what, hint) = match self {
+            Self::Token => ("token", "List them with: nests token list"),
+            Self::Link => (
+                "link",
+                "It may have expired already. List the others with: nests share list",
+            ),
+            Self::Route => ("route", "Check the server's URL."),
+            Self::Pushed(what) => (
+                what,
+                "Check the name, and that it has been pushed: nests push",
+            ),
+        };
+        ErrorKind::NotFound
+            .error(format!("there is no such {what}"))
+            .with_hint(hint)
+    }
 }
 
 /// The user's standing on one server.
@@ -117,22 +148,26 @@ impl Account {
         method: Method,
         path: &str,
         body: Bytes,
-        what: &str,
+        subject: Subject,
     ) -> Result<T> {
-        let hint = match what {
-            "token" => "List them with: nests token list",
-            "link" => "It may have expired already. List the others with: nests share list",
-            _ => "Check the name, and that it has been pushed: nests push",
-        };
-        let missing = || {
-            ErrorKind::NotFound
-                .error(format!("there is no such {what}"))
-                .with_hint(hint)
-        };
-        self.0
-            .call(method, path, body)
-            .and_then(|answer| answer.ok_or_else(missing))
+        let answer = self.0.call(method, path, body);
+        answer
+            .and_then(|answer| answer.ok_or_else(|| subject.missing()))
             .map_err(|error| error.about(&self.0.url))
+    }
+
+    /// Empties the Nest's trash after a purge.
+    pub(super) fn purge_trash(&self, nest: &NestId) -> Result<()> {
+        let path = format!("/v1/trash/{nest}");
+        let erase = |method, path: &str| {
+            self.call::<IgnoredAny>(method, path, Bytes::new(), Subject::Pushed("Nest"))
+        };
+        match erase(Method::POST, &format!("{path}/purge")) {
+            // An older server has only the route for admins.
+            Err(error) if error.kind() == ErrorKind::NotFound => erase(Method::DELETE, &path)?,
+            outcome => outcome?,
+        };
+        Ok(())
     }
 
     /// Makes a token. With `nest`, a name or an id, it is good for that Nest alone.
@@ -141,13 +176,13 @@ impl Account {
             Method::POST,
             "/v1/tokens",
             json(&TokenRequest { role, nest }),
-            "Nest",
+            Subject::Pushed("Nest"),
         )
     }
 
     /// The tokens that this account may manage, newest first.
     pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        self.call(Method::GET, "/v1/tokens", Bytes::new(), "route")
+        self.call(Method::GET, "/v1/tokens", Bytes::new(), Subject::Route)
             .map(|listing: Items<_>| listing.items)
     }
 
@@ -157,7 +192,7 @@ impl Account {
             Method::DELETE,
             &format!("/v1/tokens/{}", in_path(id)),
             Bytes::new(),
-            "token",
+            Subject::Token,
         )
     }
 }
@@ -169,16 +204,5 @@ pub(super) fn in_path(id: &str) -> String {
 impl Client {
     pub(super) fn account(&self, url: &str) -> Result<Account> {
         self.server(url).map(Account)
-    }
-
-    pub(super) fn empty_trash(&self, url: &str, nest: &NestId) -> Result<()> {
-        self.account(url)?
-            .call::<serde_json::Value>(
-                Method::DELETE,
-                &format!("/v1/trash/{nest}"),
-                Bytes::new(),
-                "Nest",
-            )
-            .map(drop)
     }
 }

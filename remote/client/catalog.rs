@@ -33,6 +33,11 @@ impl Found {
         nest_link(&self.id.to_string(), None, &self.remote.location)
     }
 
+    /// What messages call it.
+    pub(super) fn description(&self) -> String {
+        format!("nests://{} on {}", self.name, self.remote.location)
+    }
+
     /// Makes it the first place to ask for promised content.
     pub(super) fn add_as_source(&self, config: &mut Config) {
         if !config.sources.contains(&self.link()) {
@@ -55,6 +60,36 @@ impl Remote {
             id: id.to_owned().try_into().ok()?,
             name: name.to_owned().try_into().ok()?,
         })
+    }
+
+    /// Where the Nest that `config` describes is, or would be, on this remote.
+    pub(super) fn own(&self, config: &Config) -> Found {
+        Found {
+            remote: self.clone(),
+            id: config.nest.clone(),
+            name: config.name.clone(),
+        }
+    }
+
+    /// The first of `git_remotes` whose fingerprint the Nest `id` was pushed under.
+    pub(super) fn filed_under<'a>(
+        &self,
+        id: &NestId,
+        git_remotes: &'a [GitRemote],
+    ) -> Result<Option<&'a GitRemote>> {
+        for git_remote in git_remotes {
+            let folder = format!("fingerprints/{}/", git_remote.fingerprint);
+            let marker = format!("{folder}{id}");
+            if self
+                .backend
+                .list(&folder)?
+                .iter()
+                .any(|name| name.starts_with(&marker))
+            {
+                return Ok(Some(git_remote));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn listed_under(&self, prefix: &str) -> Result<Vec<Found>> {
@@ -120,11 +155,11 @@ impl Remote {
         config: &Config,
         git_remotes: &[GitRemote],
     ) -> Result<Option<Found>> {
-        let found = if config.standalone {
-            Vec::new()
-        } else {
-            self.of_repository(git_remotes)?
-        };
+        if config.standalone {
+            return Ok(None);
+        }
+        // Only the first git remote: the Nest of what this was forked from is no twin.
+        let found = self.of_repository(&git_remotes[..git_remotes.len().min(1)])?;
         let found = distinct(found.into_iter().filter(|found| found.id != config.nest));
         let namesake = found
             .iter()

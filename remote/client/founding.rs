@@ -10,6 +10,7 @@ use nests_engine::store::{Descriptor, NestId};
 use nests_engine::{Nest, Result};
 
 use super::catalog::Found;
+use super::pull::Wanted;
 use super::{Client, Remote};
 
 impl Remote {
@@ -77,10 +78,7 @@ impl Client {
                 ));
                 continue;
             }
-            let own = Found {
-                id: nest.config().nest.clone(),
-                ..other.clone()
-            };
+            let own = remote.own(nest.config());
             // A server gives a name, and so a descriptor, to only one of them.
             let gives_way = match (descriptor(&own)?, theirs) {
                 (None, None) => continue,
@@ -89,11 +87,7 @@ impl Client {
             };
             let leaving = if gives_way { own } else { other.clone() };
             if descriptor(&leaving)?.is_some() {
-                let pulled =
-                    self.open_found(Some(nest.config()), &leaving)
-                        .and_then(|(_, store)| {
-                            self.take_in(nest, &store, &remote.location.to_string(), true, None)
-                        });
+                let pulled = self.take_in_whole(nest, &leaving);
                 // It may have been discarded meanwhile, by a push that had taken it in.
                 if descriptor(&leaving)?.is_some() {
                     pulled?;
@@ -105,5 +99,16 @@ impl Client {
             return Ok(Some(leaving));
         }
         Ok(None)
+    }
+
+    /// Both were founded for this repository and have one key, so `found` needs no admitting.
+    fn take_in_whole(&self, nest: &Nest, found: &Found) -> Result<()> {
+        let (_, store) = self.open_found(Some(nest.config()), found)?;
+        let wanted = Wanted {
+            content: true,
+            selected: None,
+        };
+        self.take_in(nest, &store, &found.remote.location.to_string(), wanted)?;
+        Ok(())
     }
 }

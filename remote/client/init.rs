@@ -1,317 +1,286 @@
-//! Creating a Nest, and its list of remotes.
+//! Creating a Nest, and deciding where and how it is kept.
 
-use nests_engine::config::{Config, Home, RemoteEntry};
-use nests_engine::store::{Key, NestId, Slug, Store};
-use nests_engine::sync::Transfer;
-use nests_engine::{AtPath as _, Error, ErrorKind, Nest, Result};
-use serde::Serialize;
+use nests_engine::config::{Config, Home, RemoteEntry, Settings};
+use nests_engine::store::{Descriptor, Key, NestId, Objects, Slug};
+use nests_engine::text::shell_word;
+use nests_engine::{AtPath as _, ErrorKind, Nest, Result};
 
 use super::Client;
+use super::audience::{Consent, Incoming, Reached};
+use super::catalog::Found;
+use super::remotes::{DEFAULT_REMOTE, entry_named, prepare};
 use crate::Location;
-use crate::link::nest_link;
-
-pub(super) const DEFAULT_REMOTE: &str = "default";
+use crate::link::{Source, nest_link};
 
 /// What [`Client::init`] sets. Whatever is not given stays as it is.
 #[derive(Default)]
 pub struct InitOptions {
     /// The Nest's name. A new Nest is named after its repository.
     pub name: Option<String>,
-    /// The Nest's remote, as the user wrote it.
+    /// The Nest's remote as the user wrote it, or a `nests://` link to the Nest to join there.
     pub remote: Option<String>,
     /// Encrypt whatever leaves the machine.
     pub encrypt: bool,
-    /// Allow a plain Nest on a repository that anyone can read.
-    pub public: bool,
+    /// Which readers of the remote may see a plain Nest.
+    pub consent: Consent,
     /// Start a Nest apart from any that the repository has.
     pub new: bool,
+    /// Let `.nests/config.json`, as it is now, allow secrets and raise limits.
+    pub trust_config: bool,
     /// Whether hooks push.
     pub auto_push: Option<bool>,
     /// Whether the user's prompts travel with snapshots.
     pub share_prompts: Option<bool>,
 }
 
-/// One of the Nest's remotes, or of the user's.
-#[derive(Serialize)]
-pub struct RemoteItem {
-    /// What commands call it.
-    pub name: String,
-    /// Where it is.
-    pub remote: String,
-    /// `nest` or `user`.
-    pub scope: &'static str,
-}
-
-pub(super) fn no_such_remote(name: &str) -> Error {
-    ErrorKind::NotFound
-        .error(format!("there is no remote named {name:?}"))
-        .with_hint("Run: nests remote list")
-}
-
-fn check_name(name: &str) -> Result<()> {
-    if (1..=64).contains(&name.len())
-        && name
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_.:".contains(c))
-    {
-        return Ok(());
-    }
-    Err(ErrorKind::Invalid
-        .error("that cannot name a remote")
-        .with_hint("Use letters, digits and dashes, as in: nests remote add team /mnt/nests"))
-}
-
-/// Makes a folder remote, but never its parents: they may be a drive that is not mounted.
-fn prepare(location: &Location) -> Result<()> {
-    match location {
-        Location::Directory(folder)
-            if !folder.exists() && folder.parent().is_some_and(|parent| parent.is_dir()) =>
-        {
-            std::fs::create_dir(folder).at(folder)
-        }
-        Location::Directory(folder) if !folder.is_dir() => Err(ErrorKind::Unknown
-            .error(format!("{location} is not a folder, and cannot be made"))
-            .with_hint("Mount or create it, then try again.")),
-        _ => Ok(()),
-    }
-}
+/// What `init` and `status` say while the settings are narrowed.
+pub(super) const UNTRUSTED_SETTINGS: &str = "The allow_secrets and the higher limits in .nests/config.json were not written here, so they do not apply. To accept them, run: nests init --trust-config";
 
 impl Client {
-    pub(super) fn default_name(&self) -> Result<Slug> {
-        let from_url = self.checkout.remotes()?.first().and_then(|remote| {
-            let last = remote
-                .url
-                .trim_end_matches('/')
-                .trim_end_matches(".git")
-                .trim_end_matches('/')
-                .rsplit(['/', ':'])
-                .next()?;
-            Some(last.to_owned())
-                .filter(|last| last.contains(char::is_alphanumeric) && !last.contains('@'))
-        });
-        Ok(Slug::suggest(&from_url.unwrap_or_else(|| {
-            self.checkout
-                .root
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        })))
-    }
-
     /// Creates the Nest or adds to it. Returns whether it was created.
     pub fn init(&self, options: &InitOptions) -> Result<(Nest, bool)> {
         let name = options.name.clone().map(Slug::try_from).transpose()?;
-        let location = options
-            .remote
-            .as_deref()
-            .map(|remote| self.locate(remote))
-            .transpose()?;
         let mut existing = self.find()?;
-        existing
-            .as_mut()
-            .map(|nest| nest.read_settings())
-            .transpose()?;
+        if let Some(nest) = &mut existing {
+            nest.read_settings()?;
+        }
+        let mut linked = None;
+        let mut location = None;
+        match options.remote.as_deref().map(str::trim) {
+            Some(link) if link.starts_with("nests://") => {
+                let (found, descriptor) = self.nest_to_join(existing.as_ref(), link, options)?;
+                location = Some(found.remote.location.clone());
+                linked = Some((found, descriptor));
+            }
+            Some(remote) => location = Some(self.locate(remote)?),
+            None => {}
+        }
         let config = existing.as_ref().map(|nest| nest.config());
-        let is_on_a_remote = !options.new
-            && config.is_some_and(|config| config.remotes.iter().any(|entry| entry.synced));
         let starts_encrypting =
             options.encrypt && config.is_none_or(|config| config.key_check.is_none());
-        if starts_encrypting && is_on_a_remote {
-            let error = ErrorKind::Refused.error("this Nest is already on a remote in plain form");
-            return Err(error.with_hint(
-                "To go on as a new, encrypted Nest with the same history, run: nests init --new --encrypt",
-            ));
+        check(options, config, starts_encrypting)?;
+        if let Some(location) = &location {
+            prepare(location)?;
         }
-        location.as_ref().map(prepare).transpose()?;
-        if existing.is_none() && !options.new {
-            let discovery = self.discover(None, location.as_slice())?;
-            if let Some(found) = discovery.found.first() {
-                let is_known = Some(&found.remote.location) != location.as_ref();
-                let link = if is_known {
-                    format!("nests://{}", found.name)
-                } else {
-                    format!(
-                        "'{}'",
-                        nest_link(found.name.as_str(), None, &found.remote.location)
-                    )
-                };
-                let error = ErrorKind::Refused.error(format!(
-                    "this repository already has a Nest, nests://{}, on {}",
-                    found.name, found.remote.location
-                ));
-                return Err(error.with_hint(format!(
-                    "Run: nests pull {link} (or start a separate one with: nests init --new)"
-                )));
-            }
-            if let Some(failure) = discovery.failure {
-                (self.notify)(&format!(
-                    "could not ask everywhere for an existing Nest ({failure}); if there is one, the two join when they meet"
-                ));
-            }
+        if existing.is_none() && !options.new && linked.is_none() {
+            self.refuse_second_nest(location.as_ref())?;
         }
-        let key = starts_encrypting
-            .then(|| Ok::<_, Error>(Home::supplied_key()?.unwrap_or_else(Key::generate)))
-            .transpose()?;
-        key.as_ref().map(|key| self.home.add_key(key)).transpose()?;
+        let mut key_check = None;
+        if starts_encrypting {
+            let key = Home::supplied_key()?.unwrap_or_else(Key::generate);
+            self.home.add_key(&key)?;
+            key_check = Some(key.check());
+        }
 
         let created = existing.is_none();
         let mut nest = match existing {
             Some(nest) => nest,
             None => self.create(Config::new(NestId::generate(), self.default_name()?))?,
         };
+        let is_copied = options.new && nest.config().unconfirmed;
+        if is_copied {
+            self.forget_copied_identity(&mut nest)?;
+        }
+        let entry = self.own_entry(&nest, location.as_ref(), options.consent)?;
         nest.update_config(|config| {
-            if options.new
-                && config.remotes.iter().any(|entry| entry.synced)
-                && !config.standalone | starts_encrypting
-            {
-                config.nest = NestId::generate();
-                config
-                    .remotes
-                    .iter_mut()
-                    .for_each(|entry| entry.synced = false);
+            if options.new {
+                start_apart(config, starts_encrypting);
             }
-            config.standalone |= options.new;
             config.name = name.unwrap_or(config.name.clone());
-            config.key_check = key.map(|key| key.check()).or(config.key_check.take());
+            config.key_check = key_check.or(config.key_check.take());
             config.auto_push = options.auto_push.unwrap_or(config.auto_push);
             config.share_prompts = options.share_prompts.unwrap_or(config.share_prompts);
-            if let Some(location) = location.as_ref().map(Location::to_string) {
-                let known = config
-                    .remotes
-                    .iter()
-                    .position(|entry| entry.location == location)
-                    .map(|at| config.remotes.remove(at));
-                let mut entry = known
-                    .unwrap_or_else(|| RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
-                config.remotes.retain(|other| other.name != entry.name);
-                entry.approved = true;
-                entry.synced &= !std::path::Path::new(&location).is_absolute()
-                    || std::path::Path::new(&location).join("nests").exists();
-                config.remotes.insert(0, entry);
+            if options.trust_config {
+                config.trust_settings();
             }
-            config
-                .remotes
-                .iter_mut()
-                .take(1)
-                .for_each(|entry| entry.public |= options.public);
+            if let Some(entry) = entry {
+                make_first(config, entry);
+            }
         })?;
-        nest.write_settings()?;
+        if let Some((found, descriptor)) = &linked {
+            self.go_on_as(&mut nest, found, descriptor)?;
+        }
+        // Installing hooks must not overwrite an edit of the file that the user has yet to answer.
+        let decides = created
+            || options.new
+            || options.encrypt
+            || options.name.is_some()
+            || location.is_some();
+        if decides
+            || Settings::read(&self.checkout)?
+                .is_none_or(|settings| settings.nest.is_none() && settings.remote.is_none())
+        {
+            nest.write_settings()?;
+        }
         let memory = self.checkout.visible_dir()?.join("memory");
         std::fs::create_dir_all(&memory).at(&memory)?;
-        location
-            .iter()
-            .filter(|_| !nest.config().remotes[0].synced)
-            .for_each(|location| self.warn_of_audience(&nest, location));
+
+        if location.is_some() {
+            self.describe_audience(&nest, entry_named(&nest, None)?)?;
+        }
+        if nest.config().has_untrusted_settings() {
+            (self.notify)(UNTRUSTED_SETTINGS);
+        }
         Ok((nest, created))
     }
 
-    /// The first remote that a Nest is given is its remote.
-    pub fn add_remote(&self, nest: &mut Nest, name: &str, remote: &str) -> Result<RemoteItem> {
-        check_name(name)?;
-        let location = self.locate(remote)?;
-        if nest
-            .config()
-            .remotes
-            .iter()
-            .any(|entry| entry.name == name && entry.location != location.to_string())
-        {
-            return Err(ErrorKind::Refused
-                .error(format!("there is already a remote named {name}"))
-                .with_hint(format!("Run: nests remote remove {name}")));
+    /// The Nest that `link` names, once it is shown to be this project's.
+    fn nest_to_join(
+        &self,
+        nest: Option<&Nest>,
+        link: &str,
+        options: &InitOptions,
+    ) -> Result<(Found, Descriptor)> {
+        let source = Source::parse(link, &self.checkout.cwd, &self.checkout.remotes()?)?;
+        let (Source::Nest { name, remote, .. }, false, None) =
+            (source, options.new || options.encrypt, &options.name)
+        else {
+            return Err(ErrorKind::Usage
+                .error("a Nest that is joined by its link keeps its name and its key")
+                .with_hint("Leave out --new, --encrypt and --name, or give --remote a remote."));
+        };
+        let found = self.find_named(nest, &name, remote)?;
+        let (descriptor, store) = self.open_found(nest.map(|nest| nest.config()), &found)?;
+        let incoming = Incoming {
+            name: &found.description(),
+            objects: &Objects::from(store),
+            found: Some(&found),
+            reached: Reached::ByLink,
+        };
+        self.require_same_project(nest, &incoming)?;
+        Ok((found, descriptor))
+    }
+
+    /// Refuses if discovery finds a Nest for this repository.
+    fn refuse_second_nest(&self, location: Option<&Location>) -> Result<()> {
+        let discovery = self.discover(None, location.cloned().as_slice())?;
+        if let Some(Found { name, remote, .. }) = discovery.found.first() {
+            let source = match location {
+                // By its remote and not by a link, which would only be read.
+                Some(named) if *named == remote.location && discovery.found.len() == 1 => {
+                    named.to_string()
+                }
+                Some(named) if *named == remote.location => nest_link(name.as_str(), None, named),
+                _ => format!("nests://{name}"),
+            };
+            let error = ErrorKind::Refused.error(format!(
+                "this repository already has a Nest, nests://{name}, on {}",
+                remote.location
+            ));
+            return Err(error.with_hint(format!(
+                "Run: nests pull {} (or start a separate one with: nests init --new)",
+                shell_word(&source)
+            )));
         }
-        prepare(&location)?;
+        if let Some(failure) = discovery.failure {
+            (self.notify)(&format!(
+                "could not ask everywhere for an existing Nest ({failure}); if there is one, the two join when they meet"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Drops all that only `.nests/config.json` said of this Nest.
+    fn forget_copied_identity(&self, nest: &mut Nest) -> Result<()> {
+        let name = self.default_name()?;
+        // With the key at hand, something that came encrypted may have been read already.
+        let lacks_key = nest.key().is_err();
         nest.update_config(|config| {
-            match config.remotes.iter_mut().find(|entry| entry.name == name) {
-                Some(entry) => entry.approved = true,
-                None => config
-                    .remotes
-                    .push(RemoteEntry::new(name, location.to_string(), true)),
+            config.nest = NestId::generate();
+            config.name = name;
+            config.unconfirmed = false;
+            config.remotes.retain(|entry| entry.approved);
+            if lacks_key {
+                config.key_check = None;
             }
-        })?;
-        nest.write_settings()?;
-        self.warn_of_audience(nest, &location);
-        Ok(RemoteItem {
-            name: name.into(),
-            remote: location.to_string(),
-            scope: "nest",
         })
     }
 
-    /// Fetches first whatever only that remote has, and refuses if it cannot.
-    pub fn remove_remote(&self, nest: &mut Nest, name: &str) -> Result<()> {
-        let entry = nest
+    /// The Nest's own remote as the options leave it, if they say anything of it.
+    fn own_entry(
+        &self,
+        nest: &Nest,
+        location: Option<&Location>,
+        consent: Consent,
+    ) -> Result<Option<RemoteEntry>> {
+        let Some(location) = location else {
+            if !consent.plain && !consent.public {
+                return Ok(None);
+            }
+            let mut entry = entry_named(nest, None)?.clone();
+            self.add_consent(&mut entry, consent)?;
+            return Ok(Some(entry));
+        };
+        let text = location.to_string();
+        let known = nest
             .config()
             .remotes
             .iter()
-            .find(|entry| entry.name == name)
+            .find(|entry| entry.location == text);
+        let mut entry = known
             .cloned()
-            .ok_or_else(|| no_such_remote(name))?;
-        let mut state = nest.state()?;
-        let promised = self.promised(state.store());
-        state.fetch(&nest, promised).map_err(|error| {
-            error
-                .about(format!("{name} is the last source of some content"))
-                .with_hint("Run `nests pull --all` while it can be reached, then remove it.")
-        })?;
-        drop(state);
-        nest.update_config(|config| {
-            config.remotes.retain(|other| other.name != entry.name);
-            config.sources.clear();
-        })?;
-        nest.write_settings()
+            .unwrap_or_else(|| RemoteEntry::new(DEFAULT_REMOTE, text, false));
+        self.approve(&mut entry, consent)?;
+        // Naming an empty folder again is how the user says that it is to be filled afresh.
+        if matches!(location, Location::Directory(folder) if !folder.join("nests").exists()) {
+            entry.synced = false;
+        }
+        Ok(Some(entry))
     }
 
-    /// The chunks that `store` refers to and does not hold.
-    pub(super) fn promised(&self, store: &Store) -> Vec<nests_engine::object::ChunkId> {
-        Transfer::plan(store, store, true, &[]).chunks()
+    /// The repository's name on its first git remote, or else the folder's.
+    pub(super) fn default_name(&self) -> Result<Slug> {
+        if let Some(remote) = self.checkout.remotes()?.first() {
+            let url = remote.url.trim_end_matches('/').trim_end_matches(".git");
+            let last = url
+                .trim_end_matches('/')
+                .rsplit(['/', ':'])
+                .next()
+                .unwrap_or_default();
+            if last.contains(char::is_alphanumeric) && !last.contains('@') {
+                return Ok(Slug::suggest(last));
+            }
+        }
+        let folder = self.checkout.root.file_name().unwrap_or_default();
+        Ok(Slug::suggest(&folder.to_string_lossy()))
     }
 }
 
-impl RemoteItem {
-    /// The Nest's remotes, its own first, then the user's.
-    pub fn all(nest: Option<&Nest>, home: &Home) -> Result<Vec<Self>> {
-        let own = nest
-            .iter()
-            .flat_map(|nest| &nest.config().remotes)
-            .map(|entry| Self {
-                name: entry.name.clone(),
-                remote: entry.location.clone(),
-                scope: "nest",
-            });
-        Ok(own
-            .chain(
-                home.config()?
-                    .remotes
-                    .into_iter()
-                    .map(|(name, remote)| Self {
-                        name,
-                        remote,
-                        scope: "user",
-                    }),
-            )
-            .collect())
+/// Refuses what cannot be done, before anything is.
+fn check(options: &InitOptions, config: Option<&Config>, starts_encrypting: bool) -> Result<()> {
+    let remotes = config.map_or(&[][..], |config| &config.remotes);
+    if starts_encrypting && !options.new && remotes.iter().any(|entry| entry.synced) {
+        let error = ErrorKind::Refused.error("this Nest is already on a remote in plain form");
+        return Err(error.with_hint(
+            "To go on as a new, encrypted Nest with the same history, run: nests init --new --encrypt",
+        ));
     }
+    if options.consent.plain && options.remote.is_none() && remotes.is_empty() {
+        return Err(ErrorKind::Usage
+            .error("--plain speaks for one remote, and this Nest has none")
+            .with_hint("Run: nests init --remote REMOTE --plain"));
+    }
+    Ok(())
+}
 
-    /// Adds a place for discovery to look in, for every repository.
-    pub fn add_for_user(home: &Home, name: &str, location: &Location) -> Result<Self> {
-        check_name(name)?;
-        home.update_config(|config| {
-            drop(config.remotes.insert(name.into(), location.to_string()))
-        })?;
-        Ok(Self {
-            name: name.into(),
-            remote: location.to_string(),
-            scope: "user",
-        })
+/// A Nest that is apart already keeps its id, so that `--new` is safe to repeat.
+fn start_apart(config: &mut Config, starts_encrypting: bool) {
+    if !config.standalone || starts_encrypting {
+        config.nest = NestId::generate();
+        for entry in &mut config.remotes {
+            entry.synced = false;
+        }
     }
+    config.standalone = true;
+}
 
-    /// Removes one of the user's remotes.
-    pub fn remove_for_user(home: &Home, name: &str) -> Result<()> {
-        home.config()?
-            .remotes
-            .get(name)
-            .ok_or_else(|| no_such_remote(name))?;
-        home.update_config(|config| drop(config.remotes.remove(name)))
-    }
+/// `entry` takes the place of any with its name or its location.
+fn make_first(config: &mut Config, mut entry: RemoteEntry) {
+    // It was read before this Nest was perhaps given a new id.
+    let mut known = config.remotes.iter();
+    entry.synced &= known.any(|known| known.location == entry.location && known.synced);
+    config
+        .remotes
+        .retain(|other| other.name != entry.name && other.location != entry.location);
+    config.remotes.insert(0, entry);
 }

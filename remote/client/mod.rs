@@ -1,11 +1,16 @@
 //! A checkout's dealings with its remotes: finding a Nest, syncing it, and sharing from it.
 
 mod account;
+mod audience;
 mod catalog;
+mod find;
 mod founding;
 mod init;
+mod promised;
 mod pull;
+mod purge;
 mod push;
+mod remotes;
 mod share;
 mod status;
 mod upkeep;
@@ -14,7 +19,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use account::Account;
-pub use init::{InitOptions, RemoteItem};
+pub use audience::Consent;
+use audience::WritePermit;
+pub use init::InitOptions;
 use nests_engine::Caller;
 use nests_engine::config::{Config, Home, RemoteEntry, Settings};
 use nests_engine::git::Checkout;
@@ -23,6 +30,7 @@ use nests_engine::store::{Backend, Key, NestId, Place, Slug};
 use nests_engine::{Error, ErrorKind, Nest, Result, Workspace};
 pub use pull::Pulled;
 pub use push::Pushed;
+pub use remotes::RemoteItem;
 pub use share::{ShareOptions, Shared};
 pub use status::{Status, SyncState};
 pub use upkeep::{Checked, Upkeep};
@@ -120,16 +128,20 @@ impl Client {
         };
         let mut config = Config::new(id, settings.name.unwrap_or_else(|| Slug::suggest("nest")));
         config.key_check = settings.key_check;
+        config.unconfirmed = true;
         if let Some(remote) = settings.remote {
-            let location = Location::parse(&remote, &self.checkout.root, &self.checkout.remotes()?)
-                .map_err(|error| error.about(".nests/config.json"))?;
-            config.remotes.push(RemoteEntry::new(
-                init::DEFAULT_REMOTE,
-                location.to_string(),
-                false,
-            ));
+            let location = self.named_in_settings(&remote)?.to_string();
+            config
+                .remotes
+                .push(RemoteEntry::new(remotes::DEFAULT_REMOTE, location, false));
         }
         Ok(Some(config))
+    }
+
+    /// A location as `.nests/config.json` has it.
+    fn named_in_settings(&self, text: &str) -> Result<Location> {
+        Location::parse(text, &self.checkout.root, &self.checkout.remotes()?)
+            .map_err(|error| error.about(".nests/config.json"))
     }
 
     /// Gives up on `work` after `limit`, whatever the network or a dead mount does.
@@ -164,19 +176,15 @@ impl Client {
 
     /// A location as the user typed it.
     pub(crate) fn locate(&self, text: &str) -> Result<Location> {
-        let named = self
-            .home
-            .config()?
-            .remotes
-            .remove(text)
-            .filter(|_| !self.checkout.cwd.join(text).exists());
         let git_remotes = self.checkout.remotes()?;
-        let is_git_remote = git_remotes.iter().any(|remote| remote.name == text);
-        Location::parse(
-            named.as_deref().filter(|_| !is_git_remote).unwrap_or(text),
-            &self.checkout.cwd,
-            &git_remotes,
-        )
+        let user_remotes = self.home.config()?.remotes;
+        let is_local_name = git_remotes.iter().any(|remote| remote.name == text)
+            || self.checkout.cwd.join(text).exists();
+        let text = match user_remotes.get(text) {
+            Some(remote) if !is_local_name => remote,
+            _ => text,
+        };
+        Location::parse(text, &self.checkout.cwd, &git_remotes)
     }
 
     /// A location as Nests stored it: a bare name can only be a git remote's.
@@ -190,7 +198,12 @@ impl Client {
         Ok(Location::GitRemote(text.into()))
     }
 
+    /// A remote for reading. One for writing comes from the `audience` module.
     fn connect(&self, location: Location) -> Result<Remote> {
+        self.connect_with(location, WritePermit::NONE)
+    }
+
+    fn connect_with(&self, location: Location, permit: WritePermit) -> Result<Remote> {
         let inner: Box<dyn Backend> = match &location {
             Location::Directory(path) => Box::new(MountedDirectory(path.clone())),
             Location::GitRemote(remote) | Location::Git(remote) => {
@@ -204,6 +217,7 @@ impl Client {
         };
         Ok(Remote {
             backend: Arc::new(Watched {
+                may_write: permit.is_granted(),
                 inner,
                 name: location.to_string(),
                 progress: self.progress.clone(),
@@ -214,6 +228,21 @@ impl Client {
 
     fn server(&self, url: &str) -> Result<HttpBackend> {
         account::server(&self.home, url, self.patience)
+    }
+
+    /// The key with this check, if there is a check.
+    fn key_of(&self, check: Option<&str>) -> Result<Option<Key>> {
+        check.map(|check| self.home.key(check)).transpose()
+    }
+
+    fn own_place(&self, nest: &Nest, remote: &Remote) -> Result<Place> {
+        let place = self.place(remote, &nest.config().nest, nest.key()?);
+        // The store with that id may turn out to be another project's.
+        Ok(if nest.config().unconfirmed {
+            place.without_cache()
+        } else {
+            place
+        })
     }
 
     /// One Nest's store on a remote, with a local cache of its indexes.
@@ -230,14 +259,6 @@ impl Client {
             place
         }
     }
-}
-
-fn no_remote() -> Error {
-    ErrorKind::Refused
-        .error("this Nest has no remote")
-        .with_hint(
-            "Add one with: nests init --remote REMOTE, or hand over a bundle with: nests share",
-        )
 }
 
 /// A sandbox looks like any other outage from inside, so the message says which it may be.

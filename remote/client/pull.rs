@@ -1,23 +1,25 @@
-//! Pulling from a remote, a bundle or a server's link. It never touches the user's files.
+//! Pulling from a remote, a bundle or a server's link. It never touches the user's files, and never
+//! changes where a Nest that holds anything is pushed.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use nests_engine::Time;
-use nests_engine::config::{Config, RemoteEntry};
+use nests_engine::config::Config;
 use nests_engine::history::{find_snapshot, log};
 use nests_engine::memory::Scope;
-use nests_engine::object::{ChunkId, Id};
-use nests_engine::store::{BundleReader, Descriptor, Heads, NestId, Objects, Place, Slug, Store};
-use nests_engine::sync::{Transfer, fetch_chunks};
-use nests_engine::{AtPath as _, ErrorKind, Nest, Result, State, Workspace};
+use nests_engine::object::Id;
+use nests_engine::store::{BundleReader, Descriptor, NestId, Objects, Place, Slug, Store};
+use nests_engine::sync::Transfer;
+use nests_engine::text::shell_word;
+use nests_engine::{AtPath as _, ErrorKind, Nest, Result, Time};
 use serde::Serialize;
 
-use super::catalog::{Found, choices, choose};
-use super::init::DEFAULT_REMOTE;
-use super::{Client, Remote, with_sandbox_advice};
+use super::audience::{Incoming, Reached};
+use super::catalog::Found;
+use super::remotes::DEFAULT_REMOTE;
+use super::{Client, with_sandbox_advice};
 use crate::backend::{HttpBackend, unknown};
-use crate::link::{Source, as_id};
+use crate::link::{Source, split_server_link};
 
 /// What a pull did.
 #[derive(Serialize)]
@@ -32,7 +34,16 @@ pub struct Pulled {
     /// Whether anything was new here.
     pub changed: bool,
     /// The snapshot that a link named.
-    pub(crate) selected: Option<Id>,
+    pub selected: Option<Id>,
+}
+
+/// What to take from a source.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    /// File content too, rather than when it is needed.
+    pub content: bool,
+    /// The snapshot that the context is to show first.
+    pub selected: Option<Id>,
 }
 
 impl Client {
@@ -42,236 +53,159 @@ impl Client {
     /// With `all`, file content comes now rather than when it is needed.
     pub fn pull(&self, source: Option<&str>, all: bool) -> Result<(Nest, Pulled)> {
         let mut nest = self.find()?;
-        nest.as_mut().map(|nest| nest.read_settings()).transpose()?;
-        let advise = |error| {
-            nest.iter()
-                .fold(error, |error, nest| with_sandbox_advice(nest, error))
-        };
-        if nest.as_ref().is_some_and(|nest| nest.is_sandboxed()) {
-            return Err(advise(unknown(
-                "a pull writes to .git, which is read-only here",
-            )));
+        if let Some(nest) = &mut nest {
+            nest.read_settings()?;
+            if nest.is_sandboxed() {
+                let error = unknown("a pull writes to .git, which is read-only here");
+                return Err(with_sandbox_advice(nest, error));
+            }
         }
-        let git_remotes = self.checkout.remotes()?;
-        let named = source.and_then(|name| {
-            nest.as_ref()?
-                .config()
-                .remotes
-                .iter()
-                .find(|entry| entry.name == name)
-        });
-        let source = match (named, source) {
-            (Some(entry), _) => Some(Source::Remote(self.stored(&entry.location)?)),
+        let remotes = nest.as_ref().map_or(&[][..], |nest| &nest.config().remotes);
+        let own = remotes
+            .iter()
+            .find(|entry| source.is_none_or(|name| entry.name == name));
+        let source = match (own, source) {
+            (Some(entry), _) => {
+                let found = self.find_in(nest.as_ref(), self.stored(&entry.location)?)?;
+                return self.pull_found(nest, &found, Reached::Unasked, None, all);
+            }
+            (None, None) => {
+                let found = self.find_anywhere(None, &[])?;
+                return self.pull_found(nest, &found, Reached::Unasked, None, all);
+            }
             (None, Some(text)) if !text.contains(['/', ':', '.']) => {
-                Some(Source::Remote(self.locate(text)?))
+                Source::Remote(self.locate(text)?)
             }
-            (None, text) => text
-                .map(|text| Source::parse(text, &self.checkout.cwd, &git_remotes))
-                .transpose()?,
+            (None, Some(text)) => {
+                Source::parse(text, &self.checkout.cwd, &self.checkout.remotes()?)?
+            }
         };
-        let (found, snapshot) = match source {
-            Some(Source::Bundle(path)) => {
-                return self.pull_bundle(nest, &path, &path.display().to_string());
-            }
-            Some(Source::ServerLink(url)) => return self.pull_server_link(nest, &url),
-            Some(Source::Nest {
+        match source {
+            Source::Bundle(path) => self.pull_bundle(nest, &path, &path.display().to_string()),
+            Source::ServerLink(url) => self.pull_server_link(nest, &url),
+            Source::Nest {
                 name,
                 snapshot,
                 remote,
-            }) => (self.find_named(nest.as_ref(), &name, remote)?, snapshot),
-            Some(Source::Remote(location)) => {
-                (self.find_in(nest.as_ref(), self.connect(location)?)?, None)
+            } => {
+                let found = self.find_named(nest.as_ref(), &name, remote)?;
+                self.pull_found(nest, &found, Reached::ByLink, snapshot.as_deref(), all)
             }
-            None => match nest.as_ref().and_then(|nest| nest.config().remotes.first()) {
-                Some(entry) => (
-                    self.find_in(nest.as_ref(), self.connect(self.stored(&entry.location)?)?)?,
-                    None,
-                ),
-                None => (self.find_anywhere(None, &[])?, None),
-            },
-        };
-        self.pull_found(nest, &found, snapshot.as_deref(), all)
-    }
-
-    fn find_anywhere(&self, name: Option<&Slug>, first: &[crate::Location]) -> Result<Found> {
-        let discovery = self.discover(name, first)?;
-        let what = name.map_or("for this repository".into(), |name| format!("named {name}"));
-        let none = || {
-            ErrorKind::NotFound.error(format!("no remote has a Nest {what}")).with_hint(
-                "Say where to look with: nests remote add --user NAME REMOTE, or start one with: nests init",
-            )
-        };
-        let mut found = discovery.found;
-        if name.is_some() && found.len() > 1 {
-            // Among namesakes, the one that discovery ties to this repository is meant.
-            let ours = self.discover(None, first)?.found;
-            if found
-                .iter()
-                .any(|found| ours.iter().any(|own| own.id == found.id))
-            {
-                found.retain(|found| ours.iter().any(|own| own.id == found.id));
+            Source::Remote(location) => {
+                let found = self.find_in(nest.as_ref(), location)?;
+                self.pull_found(nest, &found, Reached::RemoteNamed, None, all)
             }
         }
-        choose(found)?.ok_or_else(|| discovery.failure.unwrap_or_else(none))
-    }
-
-    fn find_named(
-        &self,
-        nest: Option<&Nest>,
-        name: &Slug,
-        remote: Option<crate::Location>,
-    ) -> Result<Found> {
-        let Some(location) = remote else {
-            let own = nest
-                .iter()
-                .flat_map(|nest| &nest.config().remotes)
-                .map(|entry| self.stored(&entry.location));
-            return self.find_anywhere(Some(name), &own.collect::<Result<Vec<_>>>()?);
-        };
-        let missing = ErrorKind::NotFound
-            .error(format!("{location} has no Nest named {name}"))
-            .with_hint("Ask the sender to run: nests push");
-        choose(self.connect(location)?.named(name)?)?.ok_or(missing)
-    }
-
-    /// Our own Nest if the remote has it, or else this repository's.
-    fn find_in(&self, nest: Option<&Nest>, remote: Remote) -> Result<Found> {
-        let git_remotes = self.checkout.remotes()?;
-        if let Some(config) = nest.map(|nest| nest.config()) {
-            let entry = config
-                .remotes
-                .iter()
-                .find(|entry| entry.location == remote.location.to_string());
-            let own = Found {
-                remote: remote.clone(),
-                id: config.nest.clone(),
-                name: config.name.clone(),
-            };
-            if !remote.backend.list(&config.nest.prefix())?.is_empty() {
-                return Ok(own);
-            }
-            remote.check_mounted(entry.is_some_and(|entry| entry.synced))?;
-            match remote.twin_of(config, &git_remotes)? {
-                Some(twin) => return Ok(twin),
-                None if entry.is_some() && !git_remotes.is_empty() => return Ok(own),
-                None if entry.is_some() => {
-                    return Ok(choose(remote.named(&config.name)?)?
-                        .filter(|_| nest.is_some_and(|nest| nest.is_personal()))
-                        .unwrap_or(own));
-                }
-                None => {}
-            }
-        }
-        if let Some(found) = choose(remote.of_repository(&git_remotes)?)? {
-            return Ok(found);
-        }
-        // With no git remote there is no fingerprint, and the folder's name is all there is to go by.
-        let (all, folder) = (remote.all()?, self.default_name()?);
-        let fits =
-            |found: &&Found| git_remotes.is_empty() && (all.len() == 1 || found.name == folder);
-        choose(all.iter().filter(fits).cloned().collect())?.ok_or_else(|| {
-            let hint = if all.is_empty() {
-                "Push to it first, or start a Nest with: nests init".into()
-            } else {
-                format!("Pull one by its link: {}", choices(&all))
-            };
-            ErrorKind::NotFound
-                .error(format!(
-                    "{} has no Nest for this repository",
-                    remote.location
-                ))
-                .with_hint(hint)
-        })
-    }
-
-    /// The descriptor of a Nest, and its store. A store that this checkout pinned as encrypted is
-    /// opened with that key, whatever the descriptor says.
-    pub(super) fn open_found(
-        &self,
-        config: Option<&Config>,
-        found: &Found,
-    ) -> Result<(Descriptor, Store)> {
-        let plain = self.place(&found.remote, &found.id, None);
-        let descriptor =
-            match config.filter(|config| config.nest == found.id && config.key_check.is_some()) {
-                Some(config) => Descriptor::new(
-                    found.id.clone(),
-                    config.name.clone(),
-                    config.key_check.clone(),
-                ),
-                None => Descriptor::read(&plain)?
-                    .unwrap_or_else(|| Descriptor::new(found.id.clone(), found.name.clone(), None)),
-            };
-        if descriptor.id != found.id {
-            return Err(ErrorKind::Damaged.error(format!(
-                "{}: the Nest's descriptor is another Nest's",
-                found.remote.location
-            )));
-        }
-        if config.is_some_and(|config| config.key_check.is_some()) && descriptor.key_check.is_none()
-        {
-            let error = ErrorKind::Key.error(format!(
-                "this Nest is encrypted, but the one on {} is plain",
-                found.remote.location
-            ));
-            return Err(error.with_hint(
-                "Nothing was read or sent. To keep this one apart, run: nests init --new",
-            ));
-        }
-        let key = descriptor
-            .key_check
-            .as_deref()
-            .map(|check| self.home.key(check))
-            .transpose()?;
-        Ok((descriptor, Store::open(plain.with_key(key))?))
     }
 
     fn pull_found(
         &self,
         nest: Option<Nest>,
         found: &Found,
+        reached: Reached,
         snapshot: Option<&str>,
-        all: bool,
+        content: bool,
     ) -> Result<(Nest, Pulled)> {
         let (descriptor, store) =
             self.open_found(nest.as_ref().map(|nest| nest.config()), found)?;
         let source = Objects::from(store);
-        let selected = snapshot
-            .map(|prefix| find_snapshot(&source, prefix))
-            .transpose()?
-            .map(|snapshot| snapshot.id);
-        let mut nest = nest.map_or_else(|| self.create_as(&descriptor), Ok)?;
-        let location = found.remote.location.to_string();
+        let mut selected = None;
+        if let Some(prefix) = snapshot {
+            selected = Some(find_snapshot(&source, prefix)?.id);
+        }
+        let name = found.description();
         let is_there = !source.store().heads().is_empty();
-        let before = nest.config().clone();
-        nest.update_config(|config| {
-            if config.remotes.is_empty() {
-                config
-                    .remotes
-                    .push(RemoteEntry::new(DEFAULT_REMOTE, location.clone(), true));
-            }
-            if config.remotes[0].location == location && is_there {
-                config.nest = descriptor.id.clone();
-                config.name = descriptor.name.clone();
-                config.key_check = descriptor.key_check.clone();
-                config.remotes[0].synced = true;
-            }
-            // Before the objects, so that a crash cannot leave promises with nobody to keep them.
-            if is_there {
-                found.add_as_source(config);
-            }
-        })?;
-        if (
-            &before.nest,
-            before.remotes.first().map(|entry| &entry.location),
-        ) != (
-            &nest.config().nest,
-            nest.config().remotes.first().map(|entry| &entry.location),
-        ) {
+        if is_there {
+            let incoming = Incoming {
+                name: &name,
+                objects: &source,
+                found: Some(found),
+                reached,
+            };
+            self.require_same_project(nest.as_ref(), &incoming)?;
+        }
+        let mut nest = match nest {
+            Some(nest) => nest,
+            None => self.create_as(&descriptor)?,
+        };
+        if is_unused(&nest)? {
+            let entry = self.entry_for_joined(DEFAULT_REMOTE, &found.remote.location, reached)?;
+            // Together, so that a crash cannot leave a remote with the wrong Nest or without its key.
+            nest.update_config(|config| {
+                if config.remotes.is_empty() {
+                    config.remotes.push(entry);
+                    take_identity(config, &descriptor);
+                }
+            })?;
             nest.write_settings()?;
         }
-        let pulled = self.take_in(&nest, source.store(), &location, all, selected)?;
+        if is_there {
+            if self.is_own_copy(&nest, found, reached)? {
+                self.go_on_as(&mut nest, found, &descriptor)?;
+            } else {
+                self.keep_encrypted(&mut nest, &descriptor, &name)?;
+                self.add_source(&mut nest, found)?;
+            }
+        }
+        let location = found.remote.location.to_string();
+        let pulled = self.take_in(
+            &nest,
+            source.store(),
+            &location,
+            Wanted { content, selected },
+        )?;
         Ok((nest, pulled))
+    }
+
+    /// Whether `found` is where this Nest's next push would go anyway.
+    fn is_own_copy(&self, nest: &Nest, found: &Found, reached: Reached) -> Result<bool> {
+        let config = nest.config();
+        let location = found.remote.location.to_string();
+        if config
+            .remotes
+            .first()
+            .is_none_or(|own| own.location != location)
+        {
+            return Ok(false);
+        }
+        if found.id == config.nest || reached != Reached::ByLink {
+            return Ok(true);
+        }
+        Ok(self.find_in(Some(nest), found.remote.location.clone())?.id == found.id)
+    }
+
+    /// Makes this Nest a replica of `found`, which is on its remote.
+    pub(super) fn go_on_as(
+        &self,
+        nest: &mut Nest,
+        found: &Found,
+        descriptor: &Descriptor,
+    ) -> Result<()> {
+        let before = nest.descriptor();
+        let location = found.remote.location.to_string();
+        nest.update_config(|config| {
+            take_identity(config, descriptor);
+            // Before the objects, so that a crash cannot leave promises with nobody to keep them.
+            found.add_as_source(config);
+            for entry in &mut config.remotes {
+                entry.synced |= entry.location == location;
+            }
+        })?;
+        if before.id != descriptor.id || before.key_check != descriptor.key_check {
+            nest.write_settings()?;
+        }
+        Ok(())
+    }
+
+    fn add_source(&self, nest: &mut Nest, found: &Found) -> Result<()> {
+        if nest.config().remotes.is_empty() && !nest.config().sources.contains(&found.link()) {
+            let scope = if nest.is_personal() { " --global" } else { "" };
+            (self.notify)(&format!(
+                "this Nest still has no remote. To sync with the one that was read, run: nests init{scope} --remote {}",
+                shell_word(&found.link())
+            ));
+        }
+        nest.update_config(|config| found.add_as_source(config))
     }
 
     fn create_as(&self, descriptor: &Descriptor) -> Result<Nest> {
@@ -282,164 +216,135 @@ impl Client {
         Ok(nest)
     }
 
+    /// Copies `source`, which has been admitted, into the local store.
     pub(super) fn take_in(
         &self,
         nest: &Nest,
         source: &Store,
         name: &str,
-        all: bool,
-        selected: Option<Id>,
+        wanted: Wanted,
     ) -> Result<Pulled> {
         let state = nest.state()?;
-        let mut plan = Transfer::plan(source, state.store(), all, selected.as_slice());
+        let mut plan = Transfer::plan(
+            source,
+            state.store(),
+            wanted.content,
+            wanted.selected.as_slice(),
+        );
         let snapshots = plan.snapshots();
-        let shortfall = plan
-            .shortfall()
-            .or_else(|| source.damage().cloned().filter(|_| all));
-        let elsewhere: Vec<ChunkId> = plan
-            .chunks()
-            .into_iter()
-            .filter(|chunk| all && !source.contains(chunk.id()))
-            .collect();
-        plan.keep_chunks(|chunk| all && source.contains(chunk));
+        let mut shortfall = plan.shortfall();
+        let mut elsewhere = Vec::new();
+        if wanted.content {
+            shortfall = shortfall.or(source.damage().cloned());
+            elsewhere = plan.chunks();
+            elsewhere.retain(|chunk| !source.contains(chunk.id()));
+        }
+        plan.keep_chunks(|chunk| wanted.content && source.contains(chunk));
         let changed =
             !source.heads().is_empty() && plan.apply(source, state.store(), Time::now())?;
         drop(state);
         if let Some(error) = shortfall {
-            return Err(error.about(name).with_hint("All else was pulled. Try again; if it stays so, run `nests fsck --repair` where the Nest is whole."));
+            return Err(error.about(name).with_hint(
+                "All else was pulled. Try again; if it stays so, run `nests fsck --repair` where the Nest is whole.",
+            ));
         }
         nest.state()?.fetch(nest, elsewhere)?;
-        selected
-            .map(|snapshot| nest.history().select(snapshot))
-            .transpose()?;
+        if let Some(snapshot) = wanted.selected {
+            nest.history().select(snapshot)?;
+        }
         if changed {
+            // Opening the memory brings its editable files up to date.
             nest.memory(Scope::Project)?;
         }
-        let Config {
-            nest: id,
-            name: slug,
-            ..
-        } = nest.config().clone();
         Ok(Pulled {
-            nest: id,
-            name: slug,
+            nest: nest.config().nest.clone(),
+            name: nest.config().name.clone(),
             source: name.into(),
             snapshots,
             changed,
-            selected,
+            selected: wanted.selected,
         })
     }
 
     fn pull_bundle(&self, nest: Option<Nest>, path: &Path, name: &str) -> Result<(Nest, Pulled)> {
-        let damaged = |why: String| {
-            ErrorKind::Damaged
-                .error(format!("{name}: {why}"))
-                .with_hint("Copy the .nest file again, or have its sender run: nests share")
-        };
         let place = Place::new(Arc::new(BundleReader::open(path)?), "");
-        let open = || {
-            let descriptor = Descriptor::read(&place)?
-                .ok_or_else(|| ErrorKind::Damaged.error("the bundle has no descriptor"))?;
-            let place = place.clone().with_key(
-                descriptor
-                    .key_check
-                    .as_deref()
-                    .map(|check| self.home.key(check))
-                    .transpose()?,
-            );
-            Heads::read(&place).map_err(|error| {
-                if error.kind() == ErrorKind::Unknown {
-                    error.into_kind(ErrorKind::Damaged)
-                } else {
-                    error
-                }
+        let (descriptor, store) = self
+            .open_bundle(place)
+            .map_err(|error| match error.kind() {
+                // A file cannot be out of reach, so what is unknown of a store is damage in a bundle.
+                ErrorKind::Damaged | ErrorKind::Unknown => error
+                    .into_kind(ErrorKind::Damaged)
+                    .about(name)
+                    .with_hint("Copy the .nest file again, or have its sender run: nests share"),
+                _ => error,
             })?;
-            let store = Store::open(place)?;
-            // It is checked whole first, so that a bad one changes nothing.
-            store
-                .check(false)?
-                .problems
-                .into_iter()
-                .next()
-                .map_or(Ok((descriptor, store)), |problem| {
-                    Err(ErrorKind::Damaged.error(problem))
-                })
-        };
-        let (descriptor, store) = open().map_err(|error| {
-            if error.kind() == ErrorKind::Damaged {
-                damaged(error.to_string())
-            } else {
-                error
-            }
-        })?;
         let source = Objects::from(store);
         let selected = log(&source).next().transpose()?.map(|snapshot| snapshot.id);
-        let nest = nest.map_or_else(|| self.create_as(&descriptor), Ok)?;
-        let pulled = self.take_in(&nest, source.store(), name, true, selected)?;
+        let described = format!("nests://{} from {name}", descriptor.name);
+        let incoming = Incoming {
+            name: &described,
+            objects: &source,
+            found: None,
+            reached: Reached::ByLink,
+        };
+        self.require_same_project(nest.as_ref(), &incoming)?;
+        let mut nest = match nest {
+            Some(nest) => nest,
+            None => self.create_as(&descriptor)?,
+        };
+        self.keep_encrypted(&mut nest, &descriptor, &described)?;
+        let pulled = self.take_in(
+            &nest,
+            source.store(),
+            name,
+            Wanted {
+                content: true,
+                selected,
+            },
+        )?;
         Ok((nest, pulled))
+    }
+
+    /// It is checked whole first, so that a bad one changes nothing.
+    fn open_bundle(&self, place: Place) -> Result<(Descriptor, Store)> {
+        let descriptor = Descriptor::read(&place)?
+            .ok_or_else(|| ErrorKind::Damaged.error("the bundle has no descriptor"))?;
+        let store = Store::open(place.with_key(self.key_of(descriptor.key_check.as_deref())?))?;
+        match store.check(false)?.problems.into_iter().next() {
+            Some(problem) => Err(ErrorKind::Damaged.error(problem)),
+            None => Ok((descriptor, store)),
+        }
     }
 
     fn pull_server_link(&self, nest: Option<Nest>, url: &str) -> Result<(Nest, Pulled)> {
         const MAX_BUNDLE: u64 = 64 << 30;
-        let (server, secret) = crate::link::split_server_link(url).unwrap_or((url, ""));
+        let (server, secret) = split_server_link(url).unwrap_or((url, ""));
         let mut file = tempfile::NamedTempFile::new().at(std::env::temp_dir())?;
-        let download = HttpBackend::new(server, None, self.patience)?.download(
-            &format!("/a/{secret}/bundle"),
-            file.as_file_mut(),
-            MAX_BUNDLE,
-        );
-        if !download.map_err(|error| error.about(server))? {
+        let is_there = HttpBackend::new(server, None, self.patience)?
+            .download(
+                &format!("/a/{secret}/bundle"),
+                file.as_file_mut(),
+                MAX_BUNDLE,
+            )
+            .map_err(|error| error.about(server))?;
+        if !is_there {
             return Err(ErrorKind::NotFound
                 .error("that link has expired, was revoked, or never existed")
                 .with_hint("Ask its sender to run: nests share"));
         }
         self.pull_bundle(nest, file.path(), server)
     }
+}
 
-    /// Asks each store that this Nest was pulled from, until all of `chunks` are here.
-    pub(super) fn fetch_promised(&self, workspace: &Workspace, chunks: &[ChunkId]) -> Result<()> {
-        let mut wanted = chunks.to_vec();
-        let mut failure = None;
-        for link in &workspace.config().sources {
-            let Source::Nest {
-                name,
-                remote: Some(location),
-                ..
-            } = Source::parse(link, &self.checkout.root, &self.checkout.remotes()?)?
-            else {
-                continue;
-            };
-            let Some(id) = as_id(&name).filter(|_| !wanted.is_empty()) else {
-                continue;
-            };
-            let fetched = self.connect(location).and_then(|remote| {
-                let config = Some(workspace.config()).filter(|config| config.nest == id);
-                let (_, source) = self.open_found(config, &Found { remote, id, name })?;
-                let absent = fetch_chunks(
-                    &source,
-                    State::load(workspace)?.store(),
-                    &wanted,
-                    Time::now(),
-                )?;
-                source
-                    .damage()
-                    .filter(|_| !absent.is_empty())
-                    .cloned()
-                    .map_or(Ok(absent), Err)
-            });
-            match fetched {
-                Ok(absent) => wanted = absent,
-                Err(error) => failure = failure.or(Some(error)),
-            }
-        }
-        if State::load(workspace)?.promised(wanted).is_empty() {
-            return Ok(());
-        }
-        let gone = || {
-            ErrorKind::NotFound
-                .error("some content is on no remote any more")
-                .with_hint("Run `nests push` on a machine that has it, then: nests pull --all")
-        };
-        Err(with_sandbox_advice(workspace, failure.unwrap_or_else(gone)))
-    }
+/// Whether the checkout is as good as one with no Nest: nothing is stored, and nothing was decided.
+fn is_unused(nest: &Nest) -> Result<bool> {
+    let config = nest.config();
+    Ok(config.remotes.is_empty() && !config.standalone && nest.state()?.store().is_blank())
+}
+
+fn take_identity(config: &mut Config, descriptor: &Descriptor) {
+    config.nest = descriptor.id.clone();
+    config.name = descriptor.name.clone();
+    config.key_check.clone_from(&descriptor.key_check);
+    config.unconfirmed = false;
 }

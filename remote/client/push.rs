@@ -1,20 +1,24 @@
-//! Pushing, and deciding whether a remote may be sent anything.
+//! Pushing: sending what the remote lacks, and making the Nest findable there.
 
 use std::time::Duration;
 
-use nests_engine::Time;
-use nests_engine::config::RemoteEntry;
 use nests_engine::git::GitRemote;
 use nests_engine::memory::Scope;
-use nests_engine::store::Store;
+use nests_engine::store::{Objects, Store};
 use nests_engine::sync::Transfer;
-use nests_engine::{ErrorKind, Nest, Result};
+use nests_engine::{ErrorKind, Nest, Result, Time};
 use serde::Serialize;
 
+use super::audience::{Consent, Incoming, Reached};
 use super::catalog::Found;
-use super::{Client, Remote, no_remote, with_sandbox_advice};
-use crate::Location;
-use crate::backend::{GitBackend, pause_after_race, unknown};
+use super::remotes::entry_named;
+use super::{Client, Remote, with_sandbox_advice};
+use crate::backend::{pause_after_race, unknown};
+
+/// How often a first push claims its name, since claims on two replicas of a server may both lose.
+const CLAIMS: u64 = 5;
+/// How often a push is sent, since gc on the remote may take away something that it relied on.
+const SENDS: usize = 3;
 
 /// What a push did.
 #[derive(Serialize)]
@@ -27,32 +31,45 @@ pub struct Pushed {
     pub changed: bool,
 }
 
+/// The sorts of push.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Push {
+    /// To the Nest's own remote, where it joins the repository's Nest if that is another.
+    Joining,
+    /// As the Nest that it is.
+    AsItIs,
+    /// As it is, and also whatever the remote has lost below what it holds.
+    Mending,
+}
+
 impl Client {
-    /// To the Nest's remote, or to the one called `name`. `public` allows a plain push to a
-    /// repository that anyone can read, now and from now on.
+    /// To the Nest's remote, or to the one called `name`. `public` allows a plain push to a remote
+    /// that anyone can read, now and from now on.
     pub fn push(&self, nest: &mut Nest, name: Option<&str>, public: bool) -> Result<Pushed> {
-        let remotes = &nest.config().remotes;
-        let index = match name {
-            Some(name) => remotes
-                .iter()
-                .position(|entry| entry.name == name)
-                .ok_or_else(|| super::init::no_such_remote(name))?,
-            None => remotes.first().map(|_| 0).ok_or_else(no_remote)?,
-        };
-        let mut entry = remotes[index].clone();
-        entry.public |= public;
+        let mut entry = entry_named(nest, name)?.clone();
+        let is_own = entry.name == entry_named(nest, None)?.name;
+        // Accepting its readers does not name a remote that is only read.
+        if public && self.is_named(nest, &entry)? {
+            self.add_consent(
+                &mut entry,
+                Consent {
+                    plain: false,
+                    public,
+                },
+            )?;
+        }
+        let sort = if is_own { Push::Joining } else { Push::AsItIs };
         let pushed = self
-            .push_to(nest, &entry, index == 0, false)
+            .connect_for_sending(nest, &entry)
+            .and_then(|remote| self.push_to(nest, &remote, sort))
             .map_err(|error| with_sandbox_advice(nest, error))?;
         if !nest.is_sandboxed() {
             nest.update_config(|config| {
-                for own in config
-                    .remotes
-                    .iter_mut()
-                    .filter(|own| own.location == entry.location)
-                {
-                    own.synced = true;
-                    own.public = entry.public;
+                for own in &mut config.remotes {
+                    if public && own.name == entry.name {
+                        own.clone_from(&entry);
+                    }
+                    own.synced |= own.location == entry.location;
                 }
             })?;
             nest.set_note("push-failure", None)?;
@@ -60,90 +77,49 @@ impl Client {
         Ok(pushed)
     }
 
-    /// Connects to a remote that the user has approved for this Nest's data.
-    pub(super) fn connect_for_writing(&self, nest: &Nest, entry: &RemoteEntry) -> Result<Remote> {
-        let location = self.stored(&entry.location)?;
-        if !entry.approved && !self.user_remotes()?.contains(&location) {
-            let error = ErrorKind::Refused.error(format!("{location} is named only by this repository's .nests/config.json, so nothing is sent to it yet"));
-            return Err(error.with_hint(format!(
-                "If you trust it, run: nests init --remote {}",
-                nests_engine::text::shell_word(&entry.location)
-            )));
-        }
-        if let (Location::GitRemote(remote) | Location::Git(remote), None, false) =
-            (&location, &nest.config().key_check, entry.public)
-            && GitBackend::new(&self.checkout.root, remote, self.patience).is_public()?
-        {
-            let error = ErrorKind::Refused.error(format!(
-                "{location} is public: anyone could read this Nest's files, commands and notes"
-            ));
-            return Err(error.with_hint(
-                "Encrypt it with: nests init --encrypt, or accept that with: nests push --public",
-            ));
-        }
-        self.connect(location)
-    }
-
-    pub(super) fn warn_of_audience(&self, nest: &Nest, location: &Location) {
-        if location.is_git() && nest.config().key_check.is_none() {
-            (self.notify)(&format!(
-                "everyone who can read {location} can read this Nest: its files, commands and notes. To prevent that, run `nests init --encrypt` before the first push."
-            ));
-        }
-    }
-
-    pub(super) fn push_to(
-        &self,
-        nest: &mut Nest,
-        entry: &RemoteEntry,
-        may_join: bool,
-        deep: bool,
-    ) -> Result<Pushed> {
-        const ATTEMPTS: u64 = 5;
-        let remote = self.connect_for_writing(nest, entry)?;
+    /// `remote` comes from [`Self::connect_for_sending`].
+    pub(super) fn push_to(&self, nest: &mut Nest, remote: &Remote, sort: Push) -> Result<Pushed> {
         let git_remotes = self.checkout.remotes()?;
-        let origin = git_remotes.first().filter(|_| may_join);
+        let origin = git_remotes.first().filter(|_| sort == Push::Joining);
+        // Opening the memory takes in the edits of its files.
         nest.memory(Scope::Project)?;
         let mut pushed = Pushed {
             remote: remote.location.to_string(),
             snapshots: 0,
             changed: false,
         };
+        let mut target = self.target(nest, remote, &git_remotes, sort)?;
         let mut merged = Vec::new();
-        let mut attempt = 1;
-        let mut target = self.target(nest, &remote, entry, &git_remotes, may_join)?;
-        if !entry.synced {
-            self.warn_of_audience(nest, &remote.location);
-        }
+        let mut claims = 1;
         loop {
             let has_descriptor = target.heads().has_descriptor();
             let founds = origin.is_some() && !has_descriptor && !nest.config().standalone;
-            let sent = self.send(nest, &remote, target, deep, &mut pushed)?;
-            let taken =
-                match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
-                    Err(error) if founds && error.kind() == ErrorKind::Conflict => Some(error),
-                    announced => {
-                        pushed.changed |= announced?;
-                        None
-                    }
-                };
+            remember_copy(nest, remote)?;
+            let sent = send(nest, remote, target, sort, &mut pushed)?;
+            let mut name_is_taken = None;
+            match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
+                Err(error) if founds && error.kind() == ErrorKind::Conflict => {
+                    name_is_taken = Some(error)
+                }
+                announced => pushed.changed |= announced?,
+            }
             if sent.holds_purged() {
                 sent.collect_garbage(&[], Duration::ZERO, Time::now())?;
             }
-            let gave_way = origin.map_or(Ok(None), |origin| {
-                self.merge_one_founded_beside(nest, &remote, origin, &merged)
-            })?;
-            match (gave_way, taken) {
+            let gave_way = match origin {
+                Some(origin) => self.merge_one_founded_beside(nest, remote, origin, &merged)?,
+                None => None,
+            };
+            match (gave_way, name_is_taken) {
                 (Some(gave_way), _) => merged.push(gave_way),
                 (None, None) => break,
-                (None, Some(error)) if attempt == ATTEMPTS => return Err(error),
-                // Claims on two replicas of a server may both have lost.
+                (None, Some(error)) if claims == CLAIMS => return Err(error),
                 (None, Some(_)) => {
-                    pause_after_race(attempt);
-                    attempt += 1;
+                    pause_after_race(claims);
+                    claims += 1;
                 }
             }
-            target = Store::open(self.place(&remote, &nest.config().nest, nest.key()?))?;
+            target = Store::open(self.own_place(nest, remote)?)?;
         }
         if let Some(origin) = origin {
             for gave_way in &merged {
@@ -158,77 +134,104 @@ impl Client {
         &self,
         nest: &mut Nest,
         remote: &Remote,
-        entry: &RemoteEntry,
         git_remotes: &[GitRemote],
-        may_join: bool,
+        sort: Push,
     ) -> Result<Store> {
-        let own = Store::open(self.place(remote, &nest.config().nest, nest.key()?))?;
-        if !own.heads().is_empty() {
-            return Ok(own);
+        let own = Store::open(self.own_place(nest, remote)?)?;
+        let config = nest.config();
+        if own.heads().is_empty() {
+            let location = remote.location.to_string();
+            remote.check_mounted(
+                config
+                    .remotes
+                    .iter()
+                    .any(|entry| entry.synced && entry.location == location),
+            )?;
+            if sort == Push::Joining
+                && let Some(twin) = remote.twin_of(config, git_remotes)?
+            {
+                return self.join(nest, &twin);
+            }
+        } else if config.unconfirmed || !own.is_blank() {
+            self.require_of_this_project(nest, &remote.own(config), &own)?;
         }
-        remote.check_mounted(entry.synced)?;
-        let twin = remote
-            .twin_of(nest.config(), git_remotes)?
-            .filter(|_| may_join);
-        twin.map_or(Ok(own), |twin| self.join(nest, &twin))
+        if nest.config().unconfirmed && !nest.is_sandboxed() {
+            nest.update_config(|config| config.unconfirmed = false)?;
+        }
+        Ok(own)
+    }
+
+    fn require_of_this_project(&self, nest: &Nest, found: &Found, store: &Store) -> Result<()> {
+        let incoming = Incoming {
+            name: &found.description(),
+            objects: &Objects::from(store.clone()),
+            found: Some(found),
+            reached: Reached::Unasked,
+        };
+        self.require_same_project(Some(nest), &incoming)
     }
 
     /// Goes on as part of `twin`, and returns its store.
     pub(super) fn join(&self, nest: &mut Nest, twin: &Found) -> Result<Store> {
         let (descriptor, store) = self.open_found(Some(nest.config()), twin)?;
+        self.require_of_this_project(nest, twin, &store)?;
         (self.notify)(&format!(
             "{} already has a Nest for this repository, {}; this one joins it",
             twin.remote.location, twin.name
         ));
-        nest.update_config(|config| {
-            config.nest = descriptor.id;
-            config.name = descriptor.name;
-            config.key_check = descriptor.key_check;
-            twin.add_as_source(config);
-        })?;
-        nest.write_settings().map(|()| store)
+        self.go_on_as(nest, twin, &descriptor)?;
+        Ok(store)
     }
+}
 
-    /// Returns `target` as it is afterwards.
-    fn send(
-        &self,
-        nest: &Nest,
-        remote: &Remote,
-        mut target: Store,
-        deep: bool,
-        pushed: &mut Pushed,
-    ) -> Result<Store> {
-        // Once more if gc on the remote took away something that this push relied on.
-        for _ in 0..3 {
-            let mut state = nest.state()?;
-            let plan = Transfer::plan(state.store(), &target, deep, &[]);
-            plan.shortfall().map_or(Ok(()), Err)?;
-            state.fetch(&nest, plan.chunks())?;
-            let plan = if plan
-                .chunks()
-                .iter()
-                .all(|chunk| state.store().contains(chunk.id()))
-            {
-                plan
-            } else {
-                Transfer::plan(state.store(), &target, deep, &[])
-            };
-            pushed.snapshots += plan.snapshots();
-            if !plan.apply(state.store(), &target, Time::now())? {
-                break;
-            }
-            pushed.changed = true;
-            target = target.reopen()?;
-            if !target.may_have_holes() {
-                break;
-            }
-        }
-        if target.heads().is_empty() {
-            return Err(unknown(format!(
-                "{}: it accepted the push, but does not list it",
-                remote.location
-            )));
-        }
-        Ok(target)
+/// Before anything is sent, so that a purge also finds what a push that was cut has left.
+fn remember_copy(nest: &mut Nest, remote: &Remote) -> Result<()> {
+    let link = remote.own(nest.config()).link();
+    if nest.config().copies.contains(&link) || nest.is_sandboxed() {
+        return Ok(());
     }
+    nest.update_config(|config| config.copies.push(link))
+}
+
+/// Returns `target` as it is afterwards.
+fn send(
+    nest: &Nest,
+    remote: &Remote,
+    mut target: Store,
+    sort: Push,
+    pushed: &mut Pushed,
+) -> Result<Store> {
+    let deep = sort == Push::Mending;
+    for _ in 0..SENDS {
+        let mut state = nest.state()?;
+        let mut plan = Transfer::plan(state.store(), &target, deep, &[]);
+        if let Some(error) = plan.shortfall() {
+            return Err(error);
+        }
+        state.fetch(nest, plan.chunks())?;
+        // Fetching may have shown that some of them were purged.
+        if !plan
+            .chunks()
+            .iter()
+            .all(|chunk| state.store().contains(chunk.id()))
+        {
+            plan = Transfer::plan(state.store(), &target, deep, &[]);
+        }
+        pushed.snapshots += plan.snapshots();
+        if !plan.apply(state.store(), &target, Time::now())? {
+            break;
+        }
+        pushed.changed = true;
+        target = target.reopen()?;
+        if !target.may_have_holes() {
+            break;
+        }
+    }
+    if target.heads().is_empty() {
+        let location = &remote.location;
+        return Err(unknown(format!(
+            "{location}: it accepted the push, but does not list it"
+        )));
+    }
+    Ok(target)
 }

@@ -1,26 +1,29 @@
 //! Making a pair of links to one snapshot: one for a tool, one for a person.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
 use nests_engine::Time;
 use nests_engine::history::Details;
-use nests_engine::object::{Id, RepoPath};
+use nests_engine::object::{Id, Node, RepoPath, Snapshot};
 use nests_engine::sync::{chunks_in, write_bundle};
 use nests_engine::text::count;
 use nests_engine::{ErrorKind, Nest, Result, disk};
 use reqwest::Method;
 use serde::Serialize;
 
-use super::account::{Account, in_path, json};
+use super::account::{Account, Subject, in_path, json};
+use super::audience::only_read;
 use super::{Client, with_sandbox_advice};
+use crate::handout::Handout;
 use crate::link::{nest_link, split_server_link};
 use crate::protocol::{Items, LinkInfo, LinkRequest, hash_of_secret};
 use crate::{Location, pages};
 
 /// The links made here, which the server knows only by their hashes.
 const MADE_HERE: &str = "links";
+const LINKS_REMEMBERED: usize = 200;
 
 /// What [`Client::share`] shares, and how.
 #[derive(Default)]
@@ -31,8 +34,10 @@ pub struct ShareOptions {
     pub expires: Option<Duration>,
     /// Write a bundle even though the Nest has a remote.
     pub bundle: bool,
-    /// Allow a plain push to a repository that anyone can read.
+    /// Allow a plain push to a remote that anyone can read.
     pub public: bool,
+    /// Make a link or a bundle that anyone can open although the snapshot holds a secret.
+    pub with_secrets: bool,
 }
 
 /// A pair of links to one snapshot.
@@ -45,8 +50,8 @@ pub struct Shared {
     pub human_link: String,
     /// What goes to whom.
     pub audience: String,
-    pub(crate) expires: Option<nests_engine::Time>,
-    /// Files in its unpushed commits that look like they hold a secret.
+    pub(crate) expires: Option<Time>,
+    /// Its changed files that hold a secret which was already committed.
     pub committed_secrets: Vec<RepoPath>,
 }
 
@@ -54,89 +59,105 @@ fn file_url(path: &Path) -> String {
     url::Url::from_file_path(path).map_or_else(|()| path.display().to_string(), Into::into)
 }
 
+/// Where the bundle or the page of `snapshot` is written.
+fn shared_file(nest: &Nest, snapshot: &Node<Snapshot>, ending: &str) -> Result<PathBuf> {
+    let name = format!("{}-{}.{ending}", nest.config().name, snapshot.id.short());
+    Ok(nest.checkout.visible_dir()?.join("shared").join(name))
+}
+
+/// Returns the link to the bundle.
+fn write_bundle_of(nest: &Nest, snapshot: &Node<Snapshot>) -> Result<String> {
+    let mut state = nest.state()?;
+    let chunks = chunks_in(state.store(), snapshot.id)?;
+    state.fetch(nest, chunks)?;
+    let path = shared_file(nest, snapshot, "nest")?;
+    write_bundle(
+        state.store(),
+        snapshot,
+        &nest.descriptor(),
+        nest.key()?,
+        &path,
+    )?;
+    Ok(file_url(&path))
+}
+
+/// Returns the link to the page.
+fn write_page(nest: &Nest, snapshot: &Node<Snapshot>, agent_link: &str) -> Result<String> {
+    let mut state = nest.state()?;
+    let chunks = pages::chunks_needed(&state.objects, snapshot)?;
+    state.fetch(nest, chunks)?;
+    let name = nest.config().name.as_str();
+    let site = pages::Site::offline(&state.objects, snapshot, name, agent_link, Time::now());
+    let path = shared_file(nest, snapshot, "html")?;
+    disk::write(&path, site.whole_page()?.as_bytes())?;
+    Ok(file_url(&path))
+}
+
+fn contents_of(details: &Details) -> String {
+    format!(
+        "the handoff, {}, {}, {} and the recorded commands",
+        count(details.work.files.len(), "changed file"),
+        count(details.work.commits, "unpushed commit"),
+        count(details.artifacts.len(), "artifact")
+    )
+}
+
+/// How a snapshot gets to its receiver.
+enum Route {
+    /// The server at this URL opens it to whoever has the link.
+    ServerLink(String),
+    /// The receiver needs their own access to this remote.
+    Remote(Location),
+    Bundle,
+}
+
 impl Client {
-    /// Pushes, and makes the links to a snapshot. With no remote, it writes a bundle instead.
+    /// Pushes, and makes the links to a snapshot. With no remote to push to, it writes a bundle.
     pub fn share(&self, nest: &mut Nest, options: &ShareOptions) -> Result<Shared> {
-        let entry = nest.config().remotes.first().filter(|_| !options.bundle);
-        let location = entry
-            .map(|entry| self.stored(&entry.location))
-            .transpose()?;
-        let encrypted = nest.config().key_check.is_some();
-        let server = location.as_ref().and_then(|location| {
-            if let Location::Server(url) = location {
-                Some(url).filter(|_| !encrypted)
-            } else {
-                None
-            }
-        });
-        if options.expires.is_some() && server.is_none() {
-            let error = ErrorKind::Refused.error(
-                "only a server's links can expire, and only for a Nest that is not encrypted",
-            );
-            return Err(error.with_hint("Leave out --expires."));
+        let route = self.route(nest, options)?;
+        let snapshot = nest.history().find(options.snapshot.as_deref())?;
+        let handout = match route {
+            Route::ServerLink(_) => Some(Handout::Link),
+            Route::Bundle if nest.config().key_check.is_none() => Some(Handout::Bundle),
+            Route::Bundle | Route::Remote(_) => None,
+        };
+        if let Some(handout) = handout
+            && !options.with_secrets
+        {
+            self.clear_handout(nest, &snapshot, handout)?;
         }
-        let snapshot = nest
-            .history()
-            .find_in(&nest.state()?, options.snapshot.as_deref())?;
-        if location.is_some() {
+        if !matches!(route, Route::Bundle) {
             self.push(nest, None, options.public)?;
         }
-        let mut state = nest.state()?;
-        let details = Details::of(&state.objects, &snapshot)?;
-        let work = &details.work;
-        let contents = format!(
-            "the handoff, {}, {}, {} and the recorded commands",
-            count(work.files.len(), "changed file"),
-            count(work.commits, "unpushed commit"),
-            count(details.artifacts.len(), "artifact")
-        );
+
+        let details = Details::of(&nest.state()?.objects, &snapshot)?;
+        let contents = contents_of(&details);
+        let key = if nest.config().key_check.is_some() {
+            " and the key"
+        } else {
+            ""
+        };
         let mut shared = Shared {
             snapshot: snapshot.id,
             agent_link: String::new(),
             human_link: String::new(),
             audience: String::new(),
             expires: None,
-            committed_secrets: work.committed_secrets.clone(),
+            committed_secrets: details.work.committed_secrets,
         };
-        if let Some(url) = server {
-            let request = LinkRequest {
-                nest: nest.config().nest.clone(),
-                snapshot: snapshot.id,
-                expires_in_seconds: options.expires.map(|span| span.as_secs()),
-            };
-            let link: LinkInfo = self
-                .account(url)?
-                .call(Method::POST, "/v1/links", json(&request), "snapshot")
-                .map_err(|error| with_sandbox_advice(nest, error))?;
-            shared.agent_link = link.agent_link.unwrap_or_default();
-            shared.human_link = link.human_link.unwrap_or_default();
-            shared.audience = format!(
-                "Anyone with a link can read {contents}, until {}.",
-                link.expires
-            );
-            shared.expires = Some(link.expires);
-            let made = nest.note(MADE_HERE).unwrap_or_default();
-            let kept: String = made
-                .lines()
-                .take(200)
-                .map(|line| format!("{line}\n"))
-                .collect();
-            nest.set_note(
-                MADE_HERE,
-                Some(&format!("{} {}\n{kept}", link.id, shared.agent_link)),
-            )?;
-            return Ok(shared);
-        }
-
-        let file =
-            |ending: &str| {
-                Ok::<_, nests_engine::Error>(self.checkout.visible_dir()?.join("shared").join(
-                    format!("{}-{}.{ending}", nest.config().name, snapshot.id.short()),
-                ))
-            };
-        let key = if encrypted { " and the key" } else { "" };
-        match &location {
-            Some(location) => {
+        match route {
+            Route::ServerLink(url) => {
+                let link = self.create_link(nest, &url, snapshot.id, options)?;
+                shared.agent_link = link.agent_link.unwrap_or_default();
+                shared.human_link = link.human_link.unwrap_or_default();
+                shared.audience = format!(
+                    "Anyone with a link can read {contents}, until {}.",
+                    link.expires
+                );
+                shared.expires = Some(link.expires);
+                return Ok(shared);
+            }
+            Route::Remote(location) => {
                 let portable = location.portable(&self.checkout.root, &self.checkout.remotes()?);
                 shared.agent_link =
                     nest_link(nest.config().name.as_str(), Some(snapshot.id), &portable);
@@ -147,41 +168,87 @@ impl Client {
                     shared.audience += " The Nest is encrypted, so the server has no views of it; the human link is a local page.";
                 }
             }
-            None => {
-                let chunks = chunks_in(state.store(), snapshot.id)?;
-                state.fetch(&nest, chunks)?;
-                write_bundle(
-                    state.store(),
-                    &snapshot,
-                    &nest.descriptor(),
-                    nest.key()?,
-                    &file("nest")?,
-                )?;
-                shared.agent_link = file_url(&file("nest")?);
+            Route::Bundle => {
+                shared.agent_link = write_bundle_of(nest, &snapshot)?;
                 shared.audience = format!(
                     "Whoever gets the bundle{key}, or the page, can read {contents}. Nothing was sent."
                 );
             }
         }
-        let chunks = pages::chunks_needed(&state.objects, &snapshot)?;
-        state.fetch(&nest, chunks)?;
-        let page = pages::Site::offline(
-            &state.objects,
-            &snapshot,
-            nest.config().name.as_str(),
-            &shared.agent_link,
-            Time::now(),
-        );
-        disk::write(&file("html")?, page.whole_page()?.as_bytes())?;
-        shared.human_link = file_url(&file("html")?);
+        shared.human_link = write_page(nest, &snapshot, &shared.agent_link)?;
         Ok(shared)
+    }
+
+    fn route(&self, nest: &Nest, options: &ShareOptions) -> Result<Route> {
+        let mut route = Route::Bundle;
+        if !options.bundle
+            && let Some(entry) = nest.config().remotes.first()
+        {
+            if self.is_named(nest, entry)? {
+                route = match self.stored(&entry.location)? {
+                    Location::Server(url) if nest.config().key_check.is_none() => {
+                        Route::ServerLink(url)
+                    }
+                    location => Route::Remote(location),
+                };
+            } else {
+                let why = only_read(nest, entry);
+                (self.notify)(&format!("{why}. {}", why.hint().unwrap_or_default()));
+            }
+        }
+        if options.expires.is_some() && !matches!(route, Route::ServerLink(_)) {
+            let error = ErrorKind::Refused.error(
+                "only a server's links can expire, and only for a Nest that is not encrypted",
+            );
+            return Err(error.with_hint("Leave out --expires."));
+        }
+        Ok(route)
+    }
+
+    fn create_link(
+        &self,
+        nest: &Nest,
+        server: &str,
+        snapshot: Id,
+        options: &ShareOptions,
+    ) -> Result<LinkInfo> {
+        let request = LinkRequest {
+            nest: nest.config().nest.clone(),
+            snapshot,
+            expires_in_seconds: options.expires.map(|span| span.as_secs()),
+            with_secrets: options.with_secrets,
+        };
+        let link: LinkInfo = self
+            .account(server)?
+            .call(
+                Method::POST,
+                "/v1/links",
+                json(&request),
+                Subject::Pushed("snapshot"),
+            )
+            .map_err(|error| with_sandbox_advice(nest, error))?;
+        let mut made = format!(
+            "{} {}\n",
+            link.id,
+            link.agent_link.as_deref().unwrap_or_default()
+        );
+        for earlier in nest
+            .note(MADE_HERE)
+            .unwrap_or_default()
+            .lines()
+            .take(LINKS_REMEMBERED)
+        {
+            made += &format!("{earlier}\n");
+        }
+        nest.set_note(MADE_HERE, Some(&made))?;
+        Ok(link)
     }
 
     /// This Nest's links on its server, with their URLs if they were made here.
     pub fn links(&self, nest: &Nest) -> Result<Vec<LinkInfo>> {
         let path = format!("/v1/links?nest={}", nest.config().nest);
         let mut links = Account::find(&self.home, Some(nest))?
-            .call::<Items<LinkInfo>>(Method::GET, &path, Bytes::new(), "route")?
+            .call::<Items<LinkInfo>>(Method::GET, &path, Bytes::new(), Subject::Route)?
             .items;
         let made = nest.note(MADE_HERE).unwrap_or_default();
         for link in &mut links {
@@ -205,7 +272,7 @@ impl Client {
             Method::DELETE,
             &format!("/v1/links/{id}"),
             Bytes::new(),
-            "link",
+            Subject::Link,
         )
     }
 }

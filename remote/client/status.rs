@@ -4,12 +4,13 @@ use std::panic::resume_unwind;
 
 use nests_engine::config::{Config, Settings};
 use nests_engine::git::Fingerprint;
-use nests_engine::store::{Heads, Key, NestId, Place, Slug, Store};
+use nests_engine::store::{Heads, NestId, Place, Slug, Store};
 use nests_engine::sync::{Relation, compare};
 use nests_engine::{Error, ErrorKind, Nest, Result};
 use serde::Serialize;
 
 use super::catalog::{DEADLINE, Discovery, choices};
+use super::init::UNTRUSTED_SETTINGS;
 use super::{Client, Remote, with_sandbox_advice};
 use crate::Location;
 use crate::backend::unknown;
@@ -194,6 +195,12 @@ impl Client {
                 },
             }
         }
+        if nest
+            .as_ref()
+            .is_some_and(|nest| nest.config().has_untrusted_settings())
+        {
+            status.notes.push(UNTRUSTED_SETTINGS.into());
+        }
         if let Some(cause) = nest.and_then(|nest| nest.note("push-failure")) {
             status
                 .notes
@@ -205,11 +212,7 @@ impl Client {
     /// `None` if the remote holds a twin in place of this Nest.
     fn remote_heads(&self, config: &Config) -> Result<Option<Heads>> {
         let remote = self.connect(self.stored(&config.remotes[0].location)?)?;
-        let key: Option<Key> = config
-            .key_check
-            .as_deref()
-            .map(|check| self.home.key(check))
-            .transpose()?;
+        let key = self.key_of(config.key_check.as_deref())?;
         let heads =
             Heads::read(&Place::new(remote.backend.clone(), config.nest.prefix()).with_key(key))?;
         if heads.is_empty() {

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use nests_engine::Result;
 use nests_engine::artifacts::ArtifactItem;
 use nests_engine::history::{Details, artifact_in};
+use nests_engine::object::RepoPath;
 use nests_engine::text::{one_line, plain, shell_word, size};
 
 use super::markdown::markdown;
@@ -59,7 +60,8 @@ impl Site<'_> {
             .filter(|file| !item.folder && file.content.size <= PREVIEW.min(*room));
         let bytes = small
             .map(|file| self.objects.content(&file.content))
-            .transpose()?;
+            .transpose()?
+            .filter(|bytes| !self.withholds(&RepoPath::new(item.name.as_str()), bytes));
         *room -= bytes.as_ref().map_or(0, |bytes| bytes.len() as u64);
         let name = one_line(&item.name, 255);
         let served = self

@@ -24,11 +24,17 @@ impl Site<'_> {
             .take(FILES)
             .enumerate()
         {
+            let file = file?;
+            let sides = file.contents().unwrap_or_default();
             let Rendered {
                 title,
                 body,
                 unfolded,
-            } = render(&file?, &mut room);
+            } = if sides.iter().any(|side| self.withholds(&file.path, side)) {
+                withheld(&file)
+            } else {
+                render(&file, &mut room)
+            };
             index.push(html! { li { a href={ "#file-" (number) } { (title) } } });
             files.push(html! { details.card.file id={ "file-" (number) } open[unfolded] { summary { (title) } (body) } });
         }
@@ -50,6 +56,14 @@ struct Rendered {
     title: Markup,
     body: Markup,
     unfolded: bool,
+}
+
+fn withheld(file: &FileDiff) -> Rendered {
+    Rendered {
+        title: html! { code { (one_line(&file.path.to_string(), 200)) } " " span.muted { (file.status()) } },
+        body: html! { p.inside.muted { "Not shown: it holds a secret." } },
+        unfolded: false,
+    }
 }
 
 /// Takes the lines that it shows from `room`.

@@ -14,7 +14,9 @@ use base64::Engine as _;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use nests_engine::context::Context;
 use nests_engine::history::artifact_in;
-use nests_engine::object::{ChunkId, Node, Snapshot};
+use nests_engine::history::holds_secret;
+use nests_engine::object::{ChunkId, Node, RepoPath, Snapshot};
+use nests_engine::secrets::Secrets;
 use nests_engine::store::Objects;
 use nests_engine::text::{one_line, shell_word};
 use nests_engine::{Result, Time};
@@ -136,6 +138,11 @@ impl<'a> Site<'a> {
             history: None,
             now,
         }
+    }
+
+    /// The offline file has no lock: whoever gets it reads it. So it shows no file with a secret.
+    fn withholds(&self, path: &RepoPath, content: &[u8]) -> bool {
+        self.base.is_none() && holds_secret(&Secrets::from_environment(), path, content)
     }
 
     pub(crate) fn whole_page(&self) -> Result<String> {

@@ -173,6 +173,7 @@ pub(super) fn create_link(server: &Server, request: &Request, session: &Session)
         nest,
         snapshot: snapshot.id,
         expires_in_seconds: Some(u64::from(days) * 86_400),
+        with_secrets: false,
     };
     let link = server.create_link(request, &session.admin, wanted)?;
     let links = vec![

@@ -13,6 +13,7 @@ use super::Server;
 use super::message::{Answer, Reply, Request};
 use super::views::{self, LinkedSnapshot};
 use crate::pages::artifact_path;
+use crate::private::private_temp_folder;
 
 pub(super) fn context(server: &Server, request: &Request, linked: LinkedSnapshot) -> Answer {
     let context = Context::of_snapshot(&linked.objects, &linked.snapshot, Time::now())?;
@@ -75,7 +76,7 @@ pub(super) fn bundle(_: &Server, _: &Request, linked: LinkedSnapshot) -> Answer 
 }
 
 fn send_bundle(linked: &LinkedSnapshot, out: &mut dyn Write) -> Result<()> {
-    let folder = tempfile::tempdir().at(std::env::temp_dir())?;
+    let folder = private_temp_folder("nests-bundle-")?;
     let path = folder.path().join("bundle");
     let store = linked.objects.store();
     write_bundle(store, &linked.snapshot, &linked.descriptor, None, &path)?;

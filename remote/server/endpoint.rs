@@ -193,7 +193,10 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T, Refusal> {
     match tokio::task::spawn_blocking(work).await {
         Ok(outcome) => outcome,
-        Err(panic) => Err(ErrorKind::Io.error(panic.to_string()).into()),
+        Err(panic) => Err(ErrorKind::Io
+            .error(panic.to_string())
+            .caused_by(panic)
+            .into()),
     }
 }
 

@@ -2,17 +2,31 @@
 
 use std::cmp::Reverse;
 
+use axum::http::StatusCode;
 use nests_engine::history::find_snapshot;
 use nests_engine::object::random_hex;
-use nests_engine::{Result, Time};
+use nests_engine::secrets::Secrets;
+use nests_engine::{ErrorKind, Result, Time};
+use serde::{Deserialize, Serialize};
 
 use super::Server;
 use super::message::{Answer, Refusal, Reply, Request};
 use super::records::{Stored, id_of, without_files};
+use super::views::LinkedSnapshot;
+use crate::handout::{Handout, refuse_secrets};
 use crate::protocol::{LinkInfo, LinkRequest, TokenInfo};
 
 const FOLDER: &str = "server/links/";
 const WEEK: u64 = 7 * 86_400;
+
+#[derive(Serialize, Deserialize)]
+struct LinkRecord {
+    #[serde(flatten)]
+    link: LinkInfo,
+    /// Its snapshot was searched for secrets, or its maker asked for them to be included.
+    #[serde(default)]
+    screened: bool,
+}
 
 pub(super) fn list(server: &Server, request: &Request, token: &TokenInfo) -> Answer {
     let mut links = without_files(server.links_of(token)?);
@@ -33,12 +47,33 @@ pub(super) fn revoke(server: &Server, request: &Request, token: &TokenInfo) -> A
 }
 
 impl Server {
-    /// The unexpired link with that secret.
-    pub(super) fn link(&self, secret: &str) -> Result<LinkInfo, Refusal> {
-        match self.read_record::<LinkInfo>(FOLDER, secret)? {
-            Some(link) if link.expires > Time::now() => Ok(link),
-            _ => Err(Refusal::not_found()),
+    /// What the link with that secret opens, unless it has expired.
+    pub(super) fn follow_link(&self, secret: &str) -> Result<LinkedSnapshot, Refusal> {
+        let record = self.read_record::<LinkRecord>(FOLDER, secret)?;
+        let LinkRecord { link, screened } = record
+            .filter(|record| record.link.expires > Time::now())
+            .ok_or_else(Refusal::not_found)?;
+        let (descriptor, objects) = self.open(&link.nest)?;
+        let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
+        if !screened {
+            match refuse_secrets(&objects, &snapshot, &Secrets::default(), Handout::Link) {
+                // Whoever holds the link is not told where the secret is.
+                Err(error) if error.kind() == ErrorKind::Secret => {
+                    return Err(Refusal::new(
+                        StatusCode::CONFLICT,
+                        "This snapshot holds a secret, so no link opens it.",
+                        "Ask its sender to run: nests share",
+                    ));
+                }
+                outcome => outcome?,
+            }
         }
+        Ok(LinkedSnapshot {
+            link,
+            descriptor,
+            objects,
+            snapshot,
+        })
     }
 
     /// The unexpired links that `token` may manage, newest first.
@@ -66,7 +101,11 @@ impl Server {
             return Err(Refusal::not_found());
         }
         let (_, objects) = self.open(&wanted.nest)?;
-        find_snapshot(&objects, &wanted.snapshot.to_string())?;
+        let snapshot = find_snapshot(&objects, &wanted.snapshot.to_string())?;
+        if !wanted.with_secrets {
+            // Not the secrets of this process: a refusal would confirm a guess at one.
+            refuse_secrets(&objects, &snapshot, &Secrets::default(), Handout::Link)?;
+        }
 
         let base = self.base_url(request)?;
         let secret = random_hex::<20>();
@@ -80,11 +119,15 @@ impl Server {
             agent_link: None,
             human_link: None,
         };
-        self.write_record(FOLDER, &secret, &link)?;
+        let record = LinkRecord {
+            link,
+            screened: true,
+        };
+        self.write_record(FOLDER, &secret, &record)?;
         Ok(LinkInfo {
             agent_link: Some(format!("{base}/a/{secret}")),
             human_link: Some(format!("{base}/h/{secret}")),
-            ..link
+            ..record.link
         })
     }
 

@@ -10,7 +10,7 @@ use nests_engine::sync::chunks_in;
 
 use super::endpoint::{Endpoint, Routes};
 use super::message::{Answer, Refusal, Request};
-use super::transport::serve;
+use super::transport::{serve, told_to_stop};
 use super::views::{Part, ServedSnapshot, snapshot_routes};
 use crate::Client;
 use crate::pages::chunks_needed;
@@ -41,7 +41,7 @@ impl LocalViewer {
         let endpoint =
             |part| Endpoint::new(move |viewer: &Self, request| viewer.reply(request, part));
         let routes = Routes::new().nest("/{secret}/{snapshot}", snapshot_routes(endpoint));
-        serve(listener, routes, Arc::new(self), |_| {})
+        serve(listener, routes, Arc::new(self), |_| {}, told_to_stop())
     }
 
     fn reply(&self, request: &Request, part: Part) -> Answer {

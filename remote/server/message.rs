@@ -250,10 +250,12 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error.kind() {
             ErrorKind::NotFound => Self::not_found(),
-            ErrorKind::Invalid | ErrorKind::Ambiguous | ErrorKind::TooLarge => Self::bad_request(
-                &error.to_string(),
-                error.hint().unwrap_or("Correct the request."),
-            ),
+            ErrorKind::Invalid | ErrorKind::Ambiguous | ErrorKind::Secret | ErrorKind::TooLarge => {
+                Self::bad_request(
+                    &error.to_string(),
+                    error.hint().unwrap_or("Correct the request."),
+                )
+            }
             _ => Self {
                 cause: Some(Box::new(error)),
                 ..Self::new(

@@ -26,12 +26,13 @@ use std::time::Duration;
 pub use local::LocalViewer;
 use message::{Refusal, Request};
 use nests_engine::store::{Backend, Directory};
-use nests_engine::{AtPath as _, ErrorKind, Result};
+use nests_engine::{ErrorKind, Result};
 use throttle::Throttle;
 use url::Url;
 
 use crate::Location;
 use crate::backend::{Patience, S3Backend};
+use crate::private::keep_for_owner;
 use crate::protocol::hash_of_secret;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
@@ -79,6 +80,15 @@ impl Server {
     /// Serves until the process is interrupted or terminated, then finishes the requests under way.
     /// `log` is given one line for each request.
     pub fn run(self, listener: TcpListener, log: fn(&str)) -> Result<()> {
+        self.run_until(listener, log, transport::told_to_stop())
+    }
+
+    pub(crate) fn run_until(
+        self,
+        listener: TcpListener,
+        log: fn(&str),
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<()> {
         let server = Arc::new(self);
         let sweeper = server.clone();
         std::thread::spawn(move || {
@@ -89,7 +99,7 @@ impl Server {
                 std::thread::sleep(SWEEP_EVERY);
             }
         });
-        transport::serve(listener, routes::all(), server, log)
+        transport::serve(listener, routes::all(), server, log, stop)
     }
 
     fn sweep(&self) -> Result<()> {
@@ -139,7 +149,10 @@ fn is_base_url(text: &str) -> bool {
 fn open_store(store: &Location) -> Result<Arc<dyn Backend>> {
     match store {
         Location::Directory(folder) => {
-            std::fs::create_dir_all(folder).at(folder)?;
+            // Whoever could read these would need no token. The folder above them may have other uses.
+            for name in ["fingerprints", "nests", "server", "slugs"] {
+                keep_for_owner(&folder.join(name))?;
+            }
             Ok(Arc::new(Directory::new(folder)))
         }
         Location::S3 { bucket, prefix } => Ok(Arc::new(S3Backend::new(

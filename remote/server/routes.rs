@@ -41,6 +41,7 @@ fn api() -> Routes<Server> {
         .route("/links/{id}", delete(token(Write, links::revoke)))
         .route("/trash/{nest}", get(token(Admin, trash::list)))
         .route("/trash/{nest}", delete(token(Admin, trash::empty)))
+        .route("/trash/{nest}/purge", post(token(Write, trash::purge)))
         .route("/trash/{nest}/restore", post(token(Admin, trash::restore)));
     or_else(routes, token(Read, |_, _, _| Err(Refusal::not_found())))
 }
@@ -91,8 +92,12 @@ fn token(role: Role, handle: fn(&Server, &Request, &TokenInfo) -> Answer) -> End
 fn link(
     handle: impl Fn(&Server, &Request, LinkedSnapshot) -> Answer + Send + Sync + 'static,
 ) -> Endpoint<Server> {
-    Endpoint::new(move |server, request| {
-        handle(server, request, LinkedSnapshot::open(server, request)?)
+    Endpoint::new(move |server: &Server, request| {
+        handle(
+            server,
+            request,
+            server.follow_link(request.capture("secret"))?,
+        )
     })
 }
 

@@ -10,6 +10,7 @@ use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderName, HeaderValue, Uri, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
+use futures_util::FutureExt as _;
 use futures_util::future::select;
 use nests_engine::text::one_line;
 use nests_engine::{ErrorKind, Result};
@@ -35,21 +36,26 @@ const DEFAULT_HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-/// Serves until the process is interrupted or terminated.
+/// Serves until `stop` is ready.
 pub(super) fn serve<S: Send + Sync + 'static>(
     listener: TcpListener,
     routes: Routes<S>,
     app: Arc<S>,
     log: fn(&str),
+    stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
-    let cannot_serve = |cause| ErrorKind::Io.error(format!("cannot serve: {cause}"));
+    let cannot_serve = |cause: std::io::Error| {
+        ErrorKind::Io
+            .error(format!("cannot serve: {cause}"))
+            .caused_by(cause)
+    };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .max_blocking_threads(THREADS)
         .enable_all()
         .build()
         .map_err(cannot_serve)?;
     runtime
-        .block_on(run(listener, routes, app, log))
+        .block_on(run(listener, routes, app, log, stop))
         .map_err(cannot_serve)
 }
 
@@ -58,6 +64,7 @@ async fn run<S: Send + Sync + 'static>(
     routes: Routes<S>,
     app: Arc<S>,
     log: fn(&str),
+    stop: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
     let client_patience = Patience::default().silence;
     // A stalled download must make way before a client that waits for its turn gives up.
@@ -70,9 +77,10 @@ async fn run<S: Send + Sync + 'static>(
         Bounded::new(listener, client_patience * 4)?,
         service.into_make_service_with_connect_info::<Peer>(),
     );
-    let serving = serving.with_graceful_shutdown(told_to_stop()).into_future();
+    let stop = stop.shared();
+    let serving = serving.with_graceful_shutdown(stop.clone()).into_future();
     let out_of_time = async {
-        told_to_stop().await;
+        stop.await;
         tokio::time::sleep(TO_FINISH).await;
         Ok(())
     };
@@ -154,7 +162,8 @@ fn path_for_log(uri: &Uri) -> String {
     path
 }
 
-async fn told_to_stop() {
+/// Ready once the process is interrupted or terminated.
+pub(super) async fn told_to_stop() {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};

@@ -1,14 +1,20 @@
 //! The trash, which keeps a write token from destroying history. A deleted head or pack is kept as
 //! `server/trash/NEST/TIME-FOLDER-HASH`.
 
-use nests_engine::store::{NestId, Publish};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use bytes::Bytes;
+use nests_engine::store::{Backend, Descriptor, Heads, NestId, Place, Publish, Store};
+use nests_engine::sync::{Relation, compare};
 use nests_engine::{ErrorKind, Result, Time};
 use serde::Serialize;
 use serde_json::json;
 
 use super::Server;
-use super::message::{Answer, Reply, Request};
-use crate::protocol::TokenInfo;
+use super::message::{Answer, Refusal, Reply, Request};
+use crate::protocol::{Role, TokenInfo};
 
 const FOLDER: &str = "server/trash/";
 const KEPT_MS: i64 = 30 * 86_400_000;
@@ -43,8 +49,11 @@ pub(super) fn list(server: &Server, request: &Request, admin: &TokenInfo) -> Ans
 pub(super) fn restore(server: &Server, request: &Request, admin: &TokenInfo) -> Answer {
     let nest = admin.visible_nest(request.capture("nest"))?;
     let since = match request.query("since") {
-        Some(since) => serde_json::from_value(since.into())
-            .map_err(|_| ErrorKind::Invalid.error("`since` is not an RFC 3339 time"))?,
+        Some(since) => serde_json::from_value(since.into()).map_err(|cause| {
+            ErrorKind::Invalid
+                .error("`since` is not an RFC 3339 time")
+                .caused_by(cause)
+        })?,
         None => Time(0),
     };
     let restored = server.restore_trash(&nest, since)?;
@@ -53,10 +62,56 @@ pub(super) fn restore(server: &Server, request: &Request, admin: &TokenInfo) -> 
 
 pub(super) fn empty(server: &Server, request: &Request, admin: &TokenInfo) -> Answer {
     let nest = admin.visible_nest(request.capture("nest"))?;
-    let files = file_names(server.trash(&nest)?);
-    let erased = files.len();
-    server.backend.delete(files)?;
+    erase(server, server.trash(&nest)?)
+}
+
+/// Empties the trash after a purge, since any replaced file may hold what was purged.
+///
+/// A writer may do so only while the Nest needs nothing from the trash. Otherwise deleting a Nest
+/// and then calling this would destroy it.
+pub(super) fn purge(server: &Server, request: &Request, token: &TokenInfo) -> Answer {
+    let nest = token.visible_nest(request.capture("nest"))?;
+    // Listed before the Nest is checked, so that what is deleted meanwhile stays in the trash.
+    let mut trash = server.trash(&nest)?;
+    if token.role < Role::Admin && !trash.is_empty() {
+        server.require_dispensable(&nest, &trash)?;
+    }
+    for merged in server.merged_into(&nest)? {
+        trash.extend(server.trash(&merged)?);
+    }
+    erase(server, trash)
+}
+
+fn erase(server: &Server, trash: Vec<Trashed>) -> Answer {
+    let erased = trash.len();
+    server.backend.delete(file_names(trash))?;
     Ok(Reply::json(&json!({ "erased": erased })))
+}
+
+/// The heads in a trash, under the names that they had. It can only be read.
+struct DeletedHeads {
+    backend: Arc<dyn Backend>,
+    files_by_name: BTreeMap<String, String>,
+}
+
+impl Backend for DeletedHeads {
+    fn list(&self, _: &str) -> Result<Vec<String>> {
+        Ok(self.files_by_name.keys().cloned().collect())
+    }
+
+    fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
+        let files = names.iter().filter_map(|name| self.files_by_name.get(name));
+        self.backend.fetch(&files.cloned().collect::<Vec<_>>())
+    }
+
+    fn publish(&self, _: &Publish) -> Result<()> {
+        Err(ErrorKind::ReadOnly.error("the trash is not written through its heads"))
+    }
+}
+
+fn needs_admin(why: &str) -> Refusal {
+    let message = format!("only an admin can empty this Nest's trash, since {why}");
+    Refusal::new(StatusCode::FORBIDDEN, &message, "Ask the server's admin.")
 }
 
 fn file_names(trash: Vec<Trashed>) -> Vec<String> {
@@ -73,6 +128,60 @@ impl Server {
         let file = format!("{FOLDER}{nest}/{}-{within_nest}", Time::now().0);
         let batch = Publish::new(vec![vec![(file, bytes)]], vec![name.into()]);
         self.backend.publish(&batch)
+    }
+
+    /// Refuses unless `nest` is whole and has all that the heads in `trash` had.
+    fn require_dispensable(&self, nest: &NestId, trash: &[Trashed]) -> Result<(), Refusal> {
+        let place = self.place(nest);
+        if Descriptor::read(&place)?.is_some_and(|descriptor| descriptor.key_check.is_some()) {
+            return Err(needs_admin(
+                "the server cannot see whether an encrypted Nest needs it",
+            ));
+        }
+        let mut heads = DeletedHeads {
+            backend: self.backend.clone(),
+            files_by_name: BTreeMap::new(),
+        };
+        for trashed in trash
+            .iter()
+            .filter(|trashed| trashed.name.contains("/heads/"))
+        {
+            heads
+                .files_by_name
+                .insert(trashed.name.clone(), trashed.file.clone());
+        }
+        let deleted = Heads::read(&Place::new(Arc::new(heads), nest.prefix()))?;
+        let store = Store::salvage(place)?;
+        if compare(&store, &deleted) == Relation::Differs
+            || !store.check(false)?.problems.is_empty()
+        {
+            return Err(needs_admin("it holds files that the Nest has lost"));
+        }
+        Ok(())
+    }
+
+    /// The Nests that were founded at the same moment as `nest`, and were deleted once it had taken
+    /// them in. Their trash holds a copy of its first snapshots.
+    fn merged_into(&self, nest: &NestId) -> Result<Vec<NestId>> {
+        let markers = self.backend.list("fingerprints/")?;
+        let own = nest.to_string();
+        let folders: Vec<_> = markers
+            .iter()
+            .filter_map(|marker| marker.strip_suffix(&own))
+            .collect();
+        let mut merged = Vec::new();
+        for marker in &markers {
+            if let Some(id) = folders
+                .iter()
+                .find_map(|folder| marker.strip_prefix(folder))
+                && let Ok(other) = NestId::try_from(id.to_owned())
+                && other != *nest
+                && self.backend.list(&other.prefix())?.is_empty()
+            {
+                merged.push(other);
+            }
+        }
+        Ok(merged)
     }
 
     fn trash_under(&self, prefix: &str) -> Result<Vec<Trashed>> {

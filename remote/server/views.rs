@@ -2,7 +2,7 @@
 //! viewer all serve these, and differ only in how they find the snapshot.
 
 use axum::routing::get;
-use nests_engine::history::{artifact_in, find_snapshot};
+use nests_engine::history::artifact_in;
 use nests_engine::object::{Node, Snapshot};
 use nests_engine::store::{Descriptor, Objects};
 use nests_engine::work::diff_of;
@@ -117,18 +117,6 @@ pub(super) struct LinkedSnapshot {
 }
 
 impl LinkedSnapshot {
-    pub(super) fn open(server: &Server, request: &Request) -> Result<Self, Refusal> {
-        let link = server.link(request.capture("secret"))?;
-        let (descriptor, objects) = server.open(&link.nest)?;
-        let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
-        Ok(Self {
-            link,
-            descriptor,
-            objects,
-            snapshot,
-        })
-    }
-
     /// What the human link shows.
     pub(super) fn page(self, server: &Server, request: &Request, part: Part) -> Answer {
         let secret = request.capture("secret");

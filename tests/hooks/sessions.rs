@@ -170,6 +170,18 @@ fn a_start_pulls_only_where_someone_opted_in_and_never_restores() {
 }
 
 #[test]
+fn a_start_names_a_cloned_config_that_it_cannot_read() {
+    let world = World::new();
+    let machine = world.clone("a");
+    machine.write(".nests/config.json", r#"{"name": "shop",}"#);
+    let told = fire(&machine, "codex", "SessionStart", json!({}));
+    assert!(
+        told.contains("config.json") && told.contains("records nothing"),
+        "{told}"
+    );
+}
+
+#[test]
 fn a_users_own_setting_lets_a_start_pull_what_it_discovers() {
     let world = World::new();
     world

@@ -1,7 +1,6 @@
 //! A folder as the remote, which also makes it easy to damage one.
 
 use super::{Kind, Site, damage, messages, publish, random_bytes, record, state, stored};
-use crate::support::files_in;
 
 #[test]
 fn a_folder_that_is_not_mounted_is_unknown() {
@@ -38,87 +37,11 @@ fn a_damaged_pack_of_content_is_named_and_stays_out() {
 }
 
 #[test]
-fn a_snapshot_whose_pack_is_damaged_or_missing_is_left_out_and_the_rest_is_pulled() {
-    for missing in [false, true] {
-        let site = Site::new(Kind::Directory);
-        let (a, remote) = (site.founder("a"), site.world.path("remote"));
-        let before = stored(&remote, "packs");
-        a.sh("git checkout -qb other");
-        publish(&a, "second");
-        let pack = stored(&remote, "packs")
-            .into_iter()
-            .find(|pack| !before.contains(pack))
-            .unwrap();
-        let name = damage(&pack);
-        if missing {
-            std::fs::remove_file(pack).unwrap();
-        }
-        let b = site.clone("b");
-        b.fails(&["pull", &site.remote], 1, &name[..12]);
-        assert_eq!(messages(&b), ["first".to_owned()].into());
-        b.ok(&["fsck"]);
-        a.ok(&["fsck", "--repair"]);
-        b.ok(&["pull", "--all"]);
-        assert_eq!(messages(&b), messages(&a));
-    }
-}
-
-#[test]
-fn a_remote_without_a_head_is_unknown_until_it_is_repaired() {
-    let site = Site::new(Kind::Directory);
-    let a = site.founder("a");
-    std::fs::remove_file(&stored(&site.world.path("remote"), "heads")[0]).unwrap();
-    assert_eq!(state(&a), "unknown");
-    site.clone("b").fails(&["pull", &site.remote], 3, "no head");
-    a.ok(&["fsck", "--repair"]);
-    assert_eq!(messages(&site.member("c")), messages(&a));
-}
-
-#[test]
-fn a_newer_format_is_refused_plainly() {
-    let site = Site::new(Kind::Directory);
-    let a = site.founder("a");
-    a.sh(r#"for file in ../remote/nests/*/descriptor; do rm $file; echo '{"format": 99}' > $file; done"#);
-    site.clone("b")
-        .fails(&["pull", &site.remote], 1, "format version 99");
-}
-
-#[test]
 fn a_snapshot_dated_before_the_last_push_is_still_sent() {
     let site = Site::new(Kind::Directory);
     let a = site.founder("a");
     publish(&a.with("NESTS_NOW", "2001-01-01T00:00:00Z"), "backdated");
     assert!(messages(&site.member("b")).contains("backdated"));
-}
-
-#[test]
-fn a_remote_named_by_a_committed_file_gets_nothing_until_it_is_approved() {
-    let site = Site::new(Kind::Directory);
-    site.founder("a")
-        .sh("git add -f .nests/config.json; git commit -qm nest; git push -q");
-    let (b, before) = (site.clone("b"), files_in(&site.world.path("remote")));
-    assert_eq!(state(&b), "differs");
-    b.ok(&["pull"]);
-    record(&b, "second");
-    b.fails(&["push"], 1, "nothing is sent");
-    b.fails(&["gc"], 1, "nothing is sent");
-    assert!(files_in(&site.world.path("remote")) == before);
-    b.ok(&["init", "--remote", &site.remote]);
-    assert_eq!(b.json(&["push"])["snapshots"], 1);
-}
-
-#[test]
-fn one_remote_keeps_the_nests_of_two_projects_apart() {
-    let site = Site::new(Kind::Directory);
-    site.founder("a");
-    let other = site.clone("other");
-    other.sh("git clone -q --bare . ../template.git; git remote set-url origin ../template.git");
-    other.fails(&["pull", &site.remote], 1, "no Nest for this repository");
-    other.ok(&["init", "--remote", &site.remote]);
-    publish(&other, "elsewhere");
-    assert_eq!(messages(&site.member("b")), ["first".to_owned()].into());
-    site.clone("c")
-        .fails(&["init", "--remote", &site.remote], 1, "nests pull");
 }
 
 #[test]
@@ -165,4 +88,20 @@ fn what_is_no_remote_is_refused_with_the_reason() {
         a.fails(&["remote", "add", "team", remote], 1, reason);
     }
     assert!(a.items(&["remote", "list"]).is_empty());
+}
+
+#[test]
+fn resuming_a_link_shows_its_handoff_although_the_sender_has_moved_on() {
+    let site = Site::new(Kind::Directory);
+    let a = site.founder("a");
+    let link = a.json(&["share"])["agent_link"].take();
+    publish(&a, "second thoughts");
+    let b = site.clone("b");
+    let ran = b.nests(&["resume", link.as_str().unwrap()]);
+    assert!(
+        ran.stdout.contains("first") && !ran.stdout.contains("second thoughts"),
+        "{ran:?}"
+    );
+    assert!(ran.stderr.contains("is later"), "{ran:?}");
+    assert!(b.ok(&["resume"]).contains("second thoughts"));
 }

@@ -1,4 +1,4 @@
-//! Keys, and remotes that try to do without them.
+//! Keys, and what a remote sees without one.
 
 use super::{Kind, Site, messages, publish, record, state};
 use crate::support::{Machine, NESTS, files_in, holders_of};
@@ -50,28 +50,6 @@ fn the_remote_sees_no_id_of_a_snapshot() {
             .any(|bytes| bytes.windows(8).any(|window| window == raw))
     };
     assert!(shows_it("a/.git/nests") && !shows_it("remote"));
-}
-
-#[test]
-fn a_remote_cannot_downgrade_an_encrypted_nest() {
-    for same_id in [true, false] {
-        let site = Site::new(Kind::Directory);
-        let (a, _) = encrypted(&site);
-        a.sh("mv ../remote ../sealed; mkdir ../remote");
-        let other = site.clone("other");
-        other.ok(&["init", "--remote", &site.remote]);
-        publish(&other, "planted");
-        if same_id {
-            a.sh("mv ../remote/nests/* ../remote/nests/$(ls ../sealed/nests)");
-        }
-        let before = files_in(&site.world.path("remote"));
-        record(&a, "confidential");
-        a.fails(&["push"], 1, "plain");
-        a.fails(&["pull"], 1, "plain");
-        assert!(
-            files_in(&site.world.path("remote")) == before && !messages(&a).contains("planted")
-        );
-    }
 }
 
 #[test]

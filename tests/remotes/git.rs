@@ -215,6 +215,8 @@ fn the_checkouts_url_rules_and_ssh_command_apply() {
         git config "url.ssh://$AT$(dirname "$PWD")/.insteadOf" "$PWD/alias/"
         git remote set-url origin "$PWD/alias/origin.git""#);
     a.ok(&["init", "--remote", "origin"]);
+    a.fails(&["push"], 1, "nests init --remote origin --plain");
+    a.ok(&["init", "--remote", "origin", "--plain"]);
     publish(&a, "one");
     publish(&site.member("b"), "two");
     a.ok(&["resume"]);

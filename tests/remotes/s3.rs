@@ -151,3 +151,31 @@ fn a_thousand_snapshots_cost_a_cold_start_few_requests() {
     println!("cold pull and context: {cold} requests; status: {status}");
     assert!(cold <= 25 && status <= 2);
 }
+
+#[test]
+fn a_bucket_that_serves_a_file_without_credentials_takes_no_plain_nest() {
+    let world = World::new();
+    for (anonymous, said) in [
+        ("200 OK", "is public"),
+        ("503 Slow Down", "cannot tell who can read"),
+    ] {
+        let bucket = Wire::start(move |request, _| {
+            assert!(request.body.is_empty(), "something was sent");
+            if request.header("authorization").is_empty() {
+                return answer(anonymous, "", "");
+            }
+            answer(
+                "200 OK",
+                "ETag: \"1\"\r\n",
+                "<ListBucketResult></ListBucketResult>",
+            )
+        });
+        let a = world
+            .clone(&anonymous[..3])
+            .with("AWS_ENDPOINT_URL", &bucket.url)
+            .with("AWS_ACCESS_KEY_ID", "test")
+            .with("AWS_SECRET_ACCESS_KEY", "test");
+        a.ok(&["init", "--new", "--remote", "s3://bucket/team"]);
+        a.fails(&["push"], 1, said);
+    }
+}

@@ -100,22 +100,6 @@ fn two_replicas_on_one_bucket_act_as_one_server() {
 }
 
 #[test]
-fn a_name_belongs_to_one_nest() {
-    let world = World::new();
-    let server = Server::start(&world);
-    server.nest(&world, "shop");
-    let other = format!("/v1/files/slugs/shop/{}", "0".repeat(32));
-    assert_eq!(server.status("PUT", &other, ADMIN), 409);
-    let b = server.sign_in(world.clone("b"), ADMIN);
-    b.sh("git remote remove origin; git remote add origin ../b");
-    b.ok(&["init", "--name", "shop", "--remote", &server.url]);
-    b.fails(&["push"], 1, "is taken");
-    assert_eq!(server.files("slugs/", ADMIN).len(), 1);
-    b.ok(&["init", "--name", "stall"]);
-    assert_eq!(b.json(&["push"])["changed"], true);
-}
-
-#[test]
 fn claims_of_one_name_at_once_never_both_win() {
     let world = World::new();
     let replicas = ["first", "second"]
@@ -144,30 +128,6 @@ fn claims_of_one_name_at_once_never_both_win() {
             won
         );
     }
-}
-
-#[test]
-fn a_first_push_that_lost_the_name_to_a_twin_joins_it() {
-    let world = World::new();
-    let server = Server::start(&world);
-    let [a, b] = ["a", "b"].map(|name| {
-        let machine = server.sign_in(world.clone(name), &server.token("write", None));
-        machine.ok(&["init", "--remote", &server.url]);
-        machine.ok(&["snapshot", "-m", name]);
-        machine
-    });
-    // The first has its name, and has yet to say which repository it is for.
-    a.sh("nests push; rm -r ../store/fingerprints/*/*-origin");
-    b.ok(&["push"]);
-    a.ok(&["pull"]);
-    assert_eq!(a.items(&["log"]).len(), 2);
-    let nest = server.nest_id("origin");
-    assert!(
-        server
-            .files("nests/", ADMIN)
-            .iter()
-            .all(|name| name.contains(&nest))
-    );
 }
 
 #[test]

@@ -187,7 +187,8 @@ impl FileDiff {
         }
     }
 
-    fn contents(&self) -> Option<[&[u8]; 2]> {
+    /// The old and the new bytes, if both are at hand. A side that does not exist is empty.
+    pub fn contents(&self) -> Option<[&[u8]; 2]> {
         let [old, new] = [&self.old, &self.new].map(|side| {
             side.as_ref()
                 .map_or(Some(&[][..]), |side| side.bytes.as_deref())

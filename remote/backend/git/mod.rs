@@ -2,19 +2,24 @@
 //! publish is one atomic push. Transport runs from a scratch repository that is given the checkout's
 //! transport settings, so the user's own repository gains nothing and its hooks do not run.
 
+mod process;
+mod readers;
+mod scratch;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard};
 
 use bytes::Bytes;
-use nests_engine::git::{Fingerprint, git_command};
+use nests_engine::git::git_command;
+use nests_engine::object::Oid;
 use nests_engine::store::{Backend, MAX_FILE, Publish};
 use nests_engine::text::one_line;
 use nests_engine::{Error, ErrorKind, Result};
 
-use super::process::run;
-use super::scratch::Scratch;
+use self::process::run;
+use self::scratch::Scratch;
 use super::{Patience, pause_after_race, unknown};
 use crate::location::without_credentials;
 
@@ -86,24 +91,6 @@ fn rejected(output: &Output) -> Error {
         complaint(output)
     ));
     error.with_hint("Allow that ref namespace on the host, or keep the Nest elsewhere: nests init --remote git+URL")
-}
-
-/// Where anyone could read the repository if it were public, as far as that is known.
-fn anonymous_url(url: &str, checkout: &Path) -> Option<String> {
-    const HOSTS: [&str; 4] = [
-        "github.com/",
-        "gitlab.com/",
-        "bitbucket.org/",
-        "codeberg.org/",
-    ];
-    if url.starts_with("http") {
-        return Some(without_credentials(url));
-    }
-    let address = Fingerprint::normal_form(url, checkout);
-    HOSTS
-        .iter()
-        .any(|host| address.starts_with(host))
-        .then(|| format!("https://{address}.git"))
 }
 
 /// The input that has `git cat-file` read the files `names`.
@@ -208,55 +195,45 @@ impl GitBackend {
         Ok(listing.split_terminator('\0').map(setting).collect())
     }
 
-    /// Whether it, or any other repository that a push to it reaches, is public.
-    pub(crate) fn is_public(&self) -> Result<bool> {
-        let ask = |args: &[&str]| {
-            self.ask(
-                git_command(&self.checkout),
-                &[args, &["--", &self.remote]].concat(),
-            )
-        };
-        let urls =
-            ask(&["ls-remote", "--get-url"])? + &ask(&["remote", "get-url", "--push", "--all"])?;
-        let urls: BTreeSet<_> = urls.lines().collect();
-        urls.into_iter()
-            .try_fold(false, |public, url| Ok(public || self.answers_anyone(url)?))
-    }
-
-    /// Over HTTP, and without credentials.
-    fn answers_anyone(&self, url: &str) -> Result<bool> {
-        let is_http = url.starts_with("http");
-        let Some(url) = anonymous_url(url, &self.checkout) else {
-            return Ok(false);
-        };
-        // Only what it takes to reach the host: no helper, header, certificate or .netrc.
-        let mut scratch = self.scratch()?;
-        scratch.inherited = 0;
-        scratch.settings = self.settings(git_command(&self.checkout))?;
-        scratch.settings.retain(|(key, _)| {
-            key.starts_with("http.")
-                && [".proxy", ".sslcainfo", ".sslcapath", ".sslverify"]
-                    .iter()
-                    .any(|end| key.ends_with(end))
-        });
-        let mut git = scratch.git();
-        git.envs(["HOME", "XDG_CONFIG_HOME"].map(|name| (name, scratch.folder.path())))
-            .env("GIT_CONFIG_NOSYSTEM", "1");
-        for name in [
-            "GIT_ASKPASS",
-            "SSH_ASKPASS",
-            "GIT_CONFIG_GLOBAL",
-            "GIT_CONFIG_PARAMETERS",
-            "NETRC",
-        ] {
-            git.env_remove(name);
+    /// Whether the repository has any of `commits`. Nothing is fetched into the checkout.
+    pub(crate) fn has_any_of(&self, commits: &[Oid]) -> Result<bool> {
+        /// Each costs a round trip, and the newest are the ones that a checkout may lack.
+        const ASKED_FOR: usize = 3;
+        let list = ["ls-remote", "--heads", "--tags", "--", &self.remote];
+        let output = self.run(git_command(&self.checkout), &list, Vec::new())?;
+        if !output.status.success() {
+            return Err(unreachable(&output));
         }
-        match self.run(git, &["ls-remote", "--", &url, "HEAD"], Vec::new()) {
-            Ok(output) => Ok(output.status.success()),
-            // Silence does not make it private, unless this network only lets SSH through.
-            Err(error) if is_http => Err(error.about(url)),
-            Err(_) => Ok(false),
+        let listing = String::from_utf8_lossy(&output.stdout);
+        if commits
+            .iter()
+            .any(|commit| listing.contains(&format!("{commit}\t")))
+        {
+            return Ok(true);
         }
+        let scratch = self.scratch()?;
+        for commit in commits.iter().take(ASKED_FOR) {
+            let id = commit.to_string();
+            let fetch = [
+                "fetch",
+                "--progress",
+                "--depth=1",
+                "--filter=tree:0",
+                "--no-tags",
+                "--no-recurse-submodules",
+                "--",
+                &self.remote,
+                &id,
+            ];
+            if self
+                .run(scratch.git(), &fetch, Vec::new())?
+                .status
+                .success()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn download(&self, names: &[&String]) -> Result<Result<HashMap<String, Bytes>, Output>> {
@@ -443,26 +420,5 @@ impl Backend for GitBackend {
                 .map(|(name, bytes)| (name, bytes)),
         );
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_ssh_spelling_of_a_known_host_is_checked_for_being_public() {
-        let anonymous = |url| anonymous_url(url, Path::new("/"));
-        for url in [
-            "git@github.com:team/tool.git",
-            "github.com:team/tool",
-            "ssh://git@ssh.github.com:443/team/tool",
-        ] {
-            assert_eq!(
-                anonymous(url).as_deref(),
-                Some("https://github.com/team/tool.git")
-            );
-        }
-        assert_eq!(anonymous("git@github.com.example.org:team/tool"), None);
     }
 }

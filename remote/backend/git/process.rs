@@ -6,7 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 
 use nests_engine::{ErrorKind, Result};
 
-use super::{Patience, unknown};
+use crate::backend::{Patience, unknown};
 
 /// Ends the command and all that it started if it falls silent for too long.
 pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> Result<Output> {
@@ -15,9 +15,11 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
         .env("SSH_ASKPASS_REQUIRE", "never")
         .env("GCM_INTERACTIVE", "never");
     isolate(&mut command);
-    let mut child = command
-        .spawn()
-        .map_err(|cause| ErrorKind::Git.error(format!("cannot run git: {cause}")))?;
+    let mut child = command.spawn().map_err(|cause| {
+        ErrorKind::Git
+            .error(format!("cannot run git: {cause}"))
+            .caused_by(cause)
+    })?;
     let (sender, pieces) = channel();
     let mut stdin = child.stdin.take();
     std::thread::spawn(move || stdin.as_mut().map(|stdin| stdin.write_all(&input)));
@@ -48,9 +50,11 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
             return Err(unknown("it did not answer in time"));
         }
     }
-    let status = child
-        .wait()
-        .map_err(|cause| ErrorKind::Git.error(format!("cannot wait for git: {cause}")))?;
+    let status = child.wait().map_err(|cause| {
+        ErrorKind::Git
+            .error(format!("cannot wait for git: {cause}"))
+            .caused_by(cause)
+    })?;
     let [stdout, stderr] = streams;
     Ok(Output {
         status,

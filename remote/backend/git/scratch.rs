@@ -6,6 +6,8 @@ use std::process::Command;
 use nests_engine::git::git_command;
 use nests_engine::{AtPath as _, Result};
 
+use crate::private::private_temp_folder;
+
 pub(super) struct Scratch {
     pub folder: tempfile::TempDir,
     /// A relative URL starts at the checkout.
@@ -17,10 +19,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub(super) fn new(checkout: &Path, sha256: bool) -> Result<Self> {
-        let folder = tempfile::Builder::new()
-            .prefix("nests-git-")
-            .tempdir()
-            .at(std::env::temp_dir())?;
+        let folder = private_temp_folder("nests-git-")?;
         let format = if sha256 { "sha256" } else { "sha1" };
         let config = format!(
             "[core]\nrepositoryformatversion = 1\nbare = true\ncompression = 0\nfsync = none\nhooksPath = /dev/null\n[extensions]\nobjectformat = {format}\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
