@@ -162,6 +162,25 @@ pub(crate) fn create_folder(folder: &Path) -> Result<()> {
     }
 }
 
+/// Creates a folder that only its owner can enter, or closes one that exists to others.
+pub(crate) fn create_private_folder(folder: &Path) -> Result<()> {
+    create_folder(folder)?;
+    close_to_others(folder);
+    Ok(())
+}
+
+/// Best effort: the folder may be missing or read-only, or lie on a disk without permissions.
+pub(crate) fn close_to_others(folder: &Path) {
+    let bits = folder
+        .symlink_metadata()
+        .ok()
+        .filter(fs::Metadata::is_dir)
+        .and_then(|meta| permission_bits(&meta));
+    if let Some(bits) = bits.filter(|bits| bits & 0o077 != 0) {
+        let _ = set_permission_bits(folder, bits & 0o700);
+    }
+}
+
 pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
     if cfg!(unix) {
         File::open(folder)

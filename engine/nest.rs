@@ -19,7 +19,7 @@ use crate::workspace::{Caller, Workspace};
 pub struct Nest(Workspace);
 
 impl Nest {
-    /// `None` if the repository has no Nest. It reads one small file and touches nothing else.
+    /// `None` if the repository has no Nest. It reads one small file and opens no store.
     pub fn find(checkout: Checkout, home: Home, caller: Caller) -> Result<Option<Self>> {
         Ok(Workspace::find(checkout, home, caller)?.map(Self))
     }

@@ -275,3 +275,10 @@ pub(crate) fn assert_fails<T>(result: Result<T>, expected: &str) {
 pub(crate) fn names<T: ToString>(paths: impl IntoIterator<Item = T>) -> Vec<String> {
     paths.into_iter().map(|path| path.to_string()).collect()
 }
+
+/// A GitHub token, made here so that no source file holds one.
+pub(crate) fn token(seed: u64) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let body: String = (0..36).map(|_| rng.alphanumeric()).collect();
+    format!("ghp_{body}")
+}

@@ -98,17 +98,6 @@ fn recorded_text_is_redacted() {
 }
 
 #[test]
-fn a_secret_across_the_cut_in_long_output_leaves_no_part() {
-    let world = World::new();
-    let (a, secret) = (world.nest("a"), token(1));
-    a.write("../output", format!("{secret}\n").repeat(8000));
-    a.ok(&["run", "--", "cat", "../output"]);
-    a.ok(&["snapshot", "-m", "Halfway there"]);
-    assert!(a.json(&["events"]).to_string().contains("cut"));
-    assert_nowhere(&a, &[&secret[..10], &secret[32..]], "Halfway there");
-}
-
-#[test]
 fn a_file_that_adds_a_secret_is_left_out_and_named() {
     let world = World::new();
     let a = world.nest("a");
@@ -151,34 +140,6 @@ fn a_file_that_adds_a_secret_is_left_out_and_named() {
         "harmless-text",
     );
     assert_eq!(state_of(&a), before);
-}
-
-#[test]
-fn commits_that_add_a_secret_are_flattened() {
-    let secret = token(1);
-    for commits in [
-        format!(
-            "echo {secret} > key; git add key; git commit -qm add; git rm -q key; git commit -qm remove"
-        ),
-        format!("echo {secret} > key; git add key; git commit -qm add"),
-        format!("git commit -q --allow-empty -m 'Use {secret}'"),
-    ] {
-        let world = World::new();
-        let (a, b) = (world.nest("a"), world.clone("b"));
-        a.sh(&format!(
-            "{commits}; echo harmless-text > notes; git add notes; git commit -qm notes"
-        ));
-        assert!(
-            a.ok(&["snapshot", "-m", "Halfway there"])
-                .contains("flattened")
-        );
-        assert_nowhere(&a, &[&secret], "harmless-text");
-        b.ok(&["resume", &a.bundle("Again")]);
-        assert_eq!(
-            b.sh("git log --format=%s; git status --porcelain"),
-            "first\nA  notes\n"
-        );
-    }
 }
 
 #[test]
@@ -237,19 +198,4 @@ fn an_artifact_with_a_secret_is_refused_unless_allowed() {
         "../logs/long.log",
     ]);
     assert_eq!(a.items(&["artifact", "list"]).len(), 2);
-}
-
-#[test]
-fn hashes_ids_and_placeholders_are_carried() {
-    let world = World::new();
-    let a = world.nest("a");
-    a.write("Cargo.lock", include_str!("../Cargo.lock"));
-    a.write(
-        "app.yml",
-        "id: 123e4567-e89b-12d3-a456-426614174000\npassword: ${DB_PASSWORD}\napi_key: your-key-here\n",
-    );
-    assert_eq!(
-        paths(&a.json(&["snapshot", "-m", "Ordinary"])["work"]["files"]),
-        ["Cargo.lock", "app.yml"]
-    );
 }

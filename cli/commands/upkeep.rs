@@ -96,7 +96,7 @@ pub(super) fn gc(ui: &Ui, args: &GcArgs) -> Result<ExitCode> {
 
 #[derive(clap::Args)]
 pub(crate) struct PurgeArgs {
-    /// Erase whatever holds the text in PATH (- is stdin), less its final line end
+    /// Erase whatever holds the text in PATH (- is stdin), less the white space around it
     #[arg(
         long,
         value_name = "PATH",
@@ -129,10 +129,6 @@ pub(super) fn purge(ui: &Ui, args: &PurgeArgs) -> Result<ExitCode> {
         .map(crate::input::read_text)
         .transpose()?
         .unwrap_or_default();
-    let text = text
-        .strip_suffix("\r\n")
-        .or(text.strip_suffix('\n'))
-        .unwrap_or(&text);
     let (purged, beyond) = client.purge(
         nest,
         &args
@@ -143,6 +139,8 @@ pub(super) fn purge(ui: &Ui, args: &PurgeArgs) -> Result<ExitCode> {
     ui.show(&json!({"purged": purged, "cannot_reach": beyond}), || {
         let undo = if purged.undo_dropped {
             " Earlier restores can no longer be undone."
+        } else if purged.files + purged.texts == 0 {
+            " An earlier purge had erased it here."
         } else {
             ""
         };

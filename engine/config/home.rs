@@ -65,7 +65,7 @@ impl Home {
     pub fn personal_checkout(&self) -> Result<Checkout> {
         let folder = self.path("personal");
         if !folder.join(".git/HEAD").exists() {
-            disk::create_folder(&folder)?;
+            disk::create_private_folder(&folder)?;
             Git::new(&folder).run(&["init", "--quiet", "--template="])?;
         }
         Checkout::find(&folder)

@@ -12,15 +12,16 @@ use crate::history::{
 use crate::journal::{Standing, State};
 use crate::memory::LoadedMemory;
 use crate::object::{Node, Snapshot, TreeState, Work};
-use crate::work::Scan;
+use crate::work::{Rules, Scan};
 use crate::workspace::Workspace;
 
 impl Context {
     pub(crate) fn of_checkout(workspace: &Workspace, at: Option<&str>) -> Result<Self> {
         let checkout = &workspace.checkout;
         // Git scans while the store is read.
+        let rules = Rules::of(workspace, &[]);
         let (scanned, loaded) = std::thread::scope(|scope| {
-            let scanned = scope.spawn(|| scan(checkout));
+            let scanned = scope.spawn(|| scan(checkout, &rules));
             let loaded = LoadedMemory::of(workspace)
                 .and_then(|memory| Ok((memory, State::load(workspace)?)));
             (crate::joined(scanned), loaded)
@@ -82,13 +83,13 @@ impl Context {
     }
 }
 
-fn scan(checkout: &Checkout) -> Result<(TreeState, Vec<ChangedFile>)> {
+fn scan(checkout: &Checkout, rules: &Rules) -> Result<(TreeState, Vec<ChangedFile>)> {
     let mut scan = Scan::new(checkout)?;
     let changes = scan.changes.iter();
     let files = changes
         .map(|(path, change)| ChangedFile::new(path, change.status()))
         .collect();
-    Ok((scan.state()?, files))
+    Ok((scan.state_under(rules)?, files))
 }
 
 /// 0 if git cannot say, as when this clone lacks the earlier commit.

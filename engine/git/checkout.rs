@@ -253,14 +253,21 @@ impl Checkout {
 pub(crate) fn visible_dir_in(folder: &Path) -> Result<PathBuf> {
     let dir = folder.join(".nests");
     // A repository can commit symlinks here, and writes must not follow them.
-    if let Some(link) = [dir.clone(), dir.join("memory"), dir.join("shared")]
-        .iter()
-        .find(|path| path.is_symlink())
+    if let Some(link) = [
+        dir.clone(),
+        dir.join("memory"),
+        dir.join("shared"),
+        dir.join("undone"),
+        dir.join("restoring"),
+    ]
+    .iter()
+    .find(|path| path.is_symlink())
     {
         return Err(ErrorKind::Refused
             .error(format!("{} is a symlink", link.display()))
             .with_hint("Remove it."));
     }
+    disk::create_private_folder(&dir)?;
     if !dir.join(".gitignore").exists() {
         disk::write(&dir.join(".gitignore"), b"*\n")?;
     }

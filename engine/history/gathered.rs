@@ -5,9 +5,8 @@ use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{Standing, State};
 use crate::object::{Oid, RepoPath, Work};
-use crate::secrets::Allowed;
 use crate::store::{Objects, Writer};
-use crate::work::{Rules, Scan, StoredCommits, Unpushed, capture};
+use crate::work::{Rules, Scan, StoredCommits, Unpushed, capture, note_allowed};
 use crate::workspace::Workspace;
 
 /// What a snapshot carries beyond the usual.
@@ -60,11 +59,11 @@ impl Gathered {
         if let Some(unpushed) = &mut unpushed {
             unpushed.stored = stored_commits(objects, previous)?;
         }
-        let rules = Rules {
-            limits: settings.limits,
-            secrets: workspace.secrets().clone(),
-            allowed: Allowed::new(&settings.allow_secrets, &options.allow_secrets),
-        };
+        let rules = Rules::of(workspace, &options.allow_secrets);
+        if !options.allow_secrets.is_empty() {
+            let bases = unpushed.as_ref().map(|unpushed| unpushed.bases.as_slice());
+            note_allowed(&mut scan, bases, &rules)?;
+        }
         let not_restored = &lineage.standing.mark.unknown;
         let mut work = capture(
             &mut scan,

@@ -199,7 +199,7 @@ impl<'a> History<'a> {
         if standing.has_news() {
             return Ok(true);
         }
-        let tree = Scan::new(&self.workspace.checkout)?.state()?;
+        let tree = Scan::new(&self.workspace.checkout)?.state(self.workspace)?;
         for snapshot in standing.checkpoint.iter().chain(&standing.basis) {
             if state.objects.get(snapshot.work)?.tree.same_as(&tree) {
                 return Ok(false);

@@ -104,7 +104,7 @@ impl<'a> Reports<'a> {
     }
 
     fn scan(&self) -> Result<TreeState> {
-        Scan::new(&self.workspace.checkout)?.state()
+        Scan::new(&self.workspace.checkout)?.state(self.workspace)
     }
 
     fn scan_or_warn(&self) -> Option<Rc<TreeState>> {

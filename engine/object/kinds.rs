@@ -181,11 +181,12 @@ pub(crate) struct Command {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TreeState {
     pub(crate) head: Option<Oid>,
-    /// The tree id that `git add -A && git write-tree` would give.
+    /// The tree id that `git add -A && git write-tree` would give, were no secret withheld.
     pub(crate) digest: Oid,
     /// Paths that differ from `head`, with what each holds. Only used to name differences.
     pub(crate) changes: BTreeMap<RepoPath, String>,
-    /// What git leaves out of the digest: dirty submodules, and edits that it was told to overlook.
+    /// What the digest leaves out, each with a hash that is keyed on one clone: withheld files, dirty
+    /// submodules, and edits that git was told to overlook.
     pub(crate) hidden: BTreeMap<RepoPath, String>,
 }
 

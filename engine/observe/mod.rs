@@ -68,7 +68,7 @@ impl<'a> Observer<'a> {
     pub fn before_command(&self) -> Result<Before> {
         let checkout = &self.workspace.checkout;
         Ok(Before {
-            tree: Scan::new(checkout)?.state()?,
+            tree: Scan::new(checkout)?.state(self.workspace)?,
             folder: RepoPath::new(checkout.folder()),
         })
     }

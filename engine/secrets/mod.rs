@@ -32,7 +32,7 @@ use bstr::ByteSlice as _;
 pub use output::OutputBuffer;
 pub(crate) use output::Recorded;
 pub(crate) use paths::{Allowed, is_secret_file};
-pub(crate) use purged::PurgedTexts;
+pub(crate) use purged::{PurgedTexts, SHORTEST_PURGED, spellings};
 
 use self::known::Known;
 use crate::git::Checkout;

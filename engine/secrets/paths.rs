@@ -46,6 +46,7 @@ pub(super) fn medium_of(path: &RepoPath) -> Medium {
 }
 
 /// The paths that the user has cleared, each a file or a folder.
+#[derive(serde::Serialize)]
 pub(crate) struct Allowed(Vec<RepoPath>);
 
 impl Allowed {

@@ -190,3 +190,87 @@ fn parts_in(text: &str, content: &str) -> Vec<Known> {
     parts.retain(|part| text.as_bytes().contains_str(part.value()));
     parts
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use crate::observe::CommandSeen;
+    use crate::secrets::OutputBuffer;
+    use crate::testing::{Machine, World, is_stored, token};
+
+    /// Runs `line`, and records it as a failure. Returns whether `text` was recorded with it.
+    fn records(machine: &Machine, line: &str, text: &str) -> bool {
+        let output = machine.sh(&format!("exec 2>&1; set +e\n{line}\necho witness"));
+        assert!(line.contains(text) || output.contains(text), "{line}");
+        let seen = CommandSeen {
+            line: line.into(),
+            exit_code: Some(1),
+            output: OutputBuffer::of(&output),
+            ..CommandSeen::default()
+        };
+        machine
+            .nest()
+            .observer()
+            .record_command("claude", seen)
+            .unwrap();
+        let folder = machine.root.join(".git/nests");
+        assert!(is_stored("witness", &folder));
+        is_stored(text, &folder)
+    }
+
+    fn checkout(world: &World) -> Machine {
+        let a = world.clone("a");
+        a.sh("echo 'local*' > .gitignore; echo COLOUR=turquoise | tee .env sub/prod.env ../outside
+            echo '  colour: turquoise' | tee local.yml sub/local.yml
+            { seq 1000000 1000400; echo COLOUR=turquoise; } > local.long; echo 'A plain line' > notes");
+        a
+    }
+
+    #[test]
+    fn what_a_command_quotes_of_a_private_file_is_not_recorded() {
+        let world = World::new();
+        let a = checkout(&world);
+        for line in [
+            "cat .env .env.local",
+            "cat -n local.yml missing",
+            "cat -n local.long",
+            "cd sub && head *.env",
+            "grep -rn colour sub",
+            "cat ../outside",
+            "sh -c 'cat .e''nv'",
+            "cat > local.new <<EOF\nshade: turquoise\nEOF",
+            "echo 'shade turquoise' >> ../outside",
+        ] {
+            assert!(!records(&a, line, "turquoise"), "{line}");
+        }
+        let key = &token(1)[4..];
+        a.write("local.json", format!("{{\n  \"door\": \"{key}\"\n}}"));
+        assert!(!records(&a, "cut -d'\"' -f4 local.json", key));
+    }
+
+    #[test]
+    fn carried_files_and_a_commands_own_log_are_recorded() {
+        let world = World::new();
+        let a = checkout(&world);
+        assert!(records(&a, "cat notes missing", "A plain line"));
+        assert!(records(
+            &a,
+            "cat > new <<EOF\nAnother line\nEOF",
+            "Another line"
+        ));
+        assert!(records(
+            &a,
+            "seq 7770001 2 7770005 > local.log; cat local.log",
+            "7770003"
+        ));
+    }
+
+    #[test]
+    fn a_secret_across_the_cut_in_long_output_leaves_no_part() {
+        let world = World::new();
+        let a = world.clone("a");
+        let secret = token(1);
+        let line = format!("yes {secret} | head -8000");
+        assert!(!records(&a, &line, &secret[..10]) && !records(&a, &line, &secret[32..]));
+        assert!(is_stored("cut: the output was", &a.root.join(".git/nests")));
+    }
+}

@@ -11,8 +11,6 @@ use crate::disk;
 use crate::error::Result;
 use crate::object::{Id, from_cbor, random, to_cbor};
 
-/// The name of the hits, which no permission to carry a secret covers.
-pub(crate) const PURGED: &str = "purged text";
 /// No shorter text can be purged.
 pub(crate) const SHORTEST_PURGED: usize = 4;
 
@@ -34,7 +32,7 @@ struct Form {
 }
 
 /// The ways in which files and records spell `text`.
-pub(crate) fn spellings(text: &str) -> BTreeSet<Vec<u8>> {
+pub(crate) fn spellings(text: &str) -> Vec<Vec<u8>> {
     let unix = text.replace("\r\n", "\n");
     let windows = unix.replace('\n', "\r\n");
     let mut spellings = BTreeSet::new();
@@ -47,7 +45,7 @@ pub(crate) fn spellings(text: &str) -> BTreeSet<Vec<u8>> {
         spellings.insert(text.into_bytes());
     }
     spellings.retain(|spelling| spelling.len() >= SHORTEST_PURGED);
-    spellings
+    spellings.into_iter().collect()
 }
 
 fn file(state_dir: &Path) -> PathBuf {
@@ -120,7 +118,7 @@ impl PurgedTexts {
                     && let Some(candidate) = text[start..].get(..form.length)
                     && self.hash(candidate) == form.hash
                 {
-                    hits.push(Hit::new(start..start + form.length, PURGED));
+                    hits.push(Hit::new(start..start + form.length, "purged text"));
                 }
             }
         }

@@ -1,17 +1,21 @@
 //! Collecting, checking and purging the two local stores.
 
+mod copies;
 mod purge;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
 pub use self::purge::{Purge, Purged};
-use self::purge::{erase, require_gone_from_editable_memory};
+use self::purge::{Target, erase};
 use crate::clock::Time;
 use crate::disk::{self, Lock};
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::journal::{Journal, LocalStore, adopt_spools, in_force};
 use crate::memory::{Memory, Scope};
 use crate::object::Id;
+use crate::secrets::{PurgedTexts, SHORTEST_PURGED, spellings};
 use crate::store::{Collected, Health, Store};
 use crate::workspace::Workspace;
 
@@ -50,7 +54,7 @@ impl<'a> Upkeep<'a> {
             disk::sweep(&store.folder(self.workspace), Duration::ZERO);
         }
         if store.holds_purged() {
-            self.forget_copies()?;
+            copies::forget(self.workspace)?;
         }
         store.collect_garbage(&pinned, grace, Time::now())
     }
@@ -69,14 +73,6 @@ impl<'a> Upkeep<'a> {
             })?;
         }
         Ok(pinned)
-    }
-
-    /// Deletes what can be made or fetched again: caches, logs, bundles and pages.
-    fn forget_copies(&self) -> Result<()> {
-        let checkout = &self.workspace.checkout;
-        disk::remove_folder(&checkout.state_dir().join("cache"))?;
-        disk::remove_folder(&checkout.state_dir().join("notes"))?;
-        disk::remove_folder(&checkout.visible_dir()?.join("shared"))
     }
 
     /// Checks both stores. With `repair`, drops what is damaged, so that a pull can bring it back.
@@ -102,30 +98,82 @@ impl<'a> Upkeep<'a> {
         Ok(total)
     }
 
-    /// Erases it here. The purge is then part of the root, and travels with the next push.
+    /// Erases it here. The purge is then part of the root, and travels with the next push. It fails
+    /// if nothing holds it, unless an earlier purge erased it.
     pub fn purge(&self, target: &Purge) -> Result<Purged> {
-        if let Purge::Text(text) = target {
-            if text.trim_ascii().len() < 4 {
-                let error =
-                    ErrorKind::Invalid.error("the text to purge is shorter than 4 characters");
-                return Err(error.with_hint("Put the whole secret in the file."));
-            }
-            for scope in [Scope::Project, Scope::Private] {
-                Memory::open(self.workspace, scope)?.erase(&String::from_utf8_lossy(text))?;
-            }
+        match target {
+            Purge::Text(text) => self.purge_text(&disk::decode(text)),
+            Purge::Artifact(name) => self.purge_artifact(name),
         }
+    }
+
+    fn purge_artifact(&self, name: &str) -> Result<Purged> {
         let _alone = self.lock_out_others()?;
-        let purged = erase(self.workspace, target)?;
-        if let Purge::Artifact(name) = target
-            && purged.files == 0
-        {
+        let purged = erase(self.workspace, &Target::Artifact(name))?;
+        if purged.files == 0 {
             let error = ErrorKind::NotFound.error(format!("there is no artifact named {name:?}"));
             return Err(error.with_remedy(Remedy::ListArtifacts));
         }
-        self.forget_copies()?;
+        copies::forget(self.workspace)?;
         self.collect(Duration::ZERO)?;
-        if let Purge::Text(text) = target {
-            require_gone_from_editable_memory(&self.workspace.checkout, text)?;
+        Ok(purged)
+    }
+
+    fn purge_text(&self, text: &str) -> Result<Purged> {
+        // Editors add blank lines and spaces, and what holds the text with them holds it without.
+        let text = text.trim();
+        if text.len() < SHORTEST_PURGED {
+            let error = ErrorKind::Invalid.error("the text to purge is shorter than 4 characters");
+            return Err(error.with_hint("Put the whole secret in the file."));
+        }
+        let workspace = self.workspace;
+        let mut purged = self.erase_text(text)?;
+        if !workspace.is_personal()
+            && let Some(personal) = Workspace::find_personal(&workspace.home, &workspace.caller)?
+        {
+            let there = Upkeep::new(&personal).erase_text(text)?;
+            purged.files += there.files;
+            purged.texts += there.texts;
+            purged.in_personal = there.files + there.texts > 0;
+        }
+        if purged.files + purged.texts == 0 && !purged.erased_before {
+            let error = ErrorKind::NotFound
+                .error("nothing in this Nest holds that text, so nothing was erased; it is kept out from now on");
+            return Err(
+                error.with_hint("Give one text, exactly as it was stored. A part of it is enough.")
+            );
+        }
+        Ok(purged)
+    }
+
+    fn erase_text(&self, text: &str) -> Result<Purged> {
+        let others = copies::other_worktrees(self.workspace)?;
+        let worktrees: Vec<_> = others.iter().chain([self.workspace]).collect();
+        let in_memory = text.replace("\r\n", "\n");
+        for worktree in &worktrees {
+            Memory::open(worktree, Scope::Project)?.erase(&in_memory)?;
+        }
+        Memory::open(self.workspace, Scope::Private)?.erase(&in_memory)?;
+
+        let _alone = self.lock_out_others()?;
+        let state_dir = self.workspace.checkout.state_dir();
+        // First, so that a hook that runs meanwhile does not record the text anew.
+        let erased_before = PurgedTexts::remember(&state_dir, text, false)?;
+        let spellings = spellings(text);
+        let mut purged = erase(self.workspace, &Target::Text(&spellings))?;
+        purged.erased_before = erased_before;
+        for worktree in &worktrees {
+            purged.files += copies::erase(worktree, &spellings)?;
+        }
+        if purged.files + purged.texts > 0 {
+            PurgedTexts::remember(&state_dir, text, true)?;
+        } else if !erased_before {
+            return Ok(purged);
+        }
+        copies::forget(self.workspace)?;
+        self.collect(Duration::ZERO)?;
+        for worktree in &worktrees {
+            copies::require_gone_from_memory(&worktree.checkout, &spellings)?;
         }
         Ok(purged)
     }

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use bstr::ByteSlice as _;
 use ciborium::Value;
-use memchr::memmem::{self, Finder};
 use serde::Serialize;
 
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
-use crate::git::Checkout;
 use crate::journal::{Journal, LocalStore, RecordKind};
 use crate::object::{Artifact, Content, Envelope, Id, Link, decode, from_cbor};
 use crate::store::{Objects, Writer};
@@ -16,7 +15,7 @@ use crate::workspace::Workspace;
 
 /// What to erase.
 pub enum Purge<'a> {
-    /// Every file version and recorded text that holds these bytes.
+    /// Every file version and recorded text that holds this text, less the white space around it.
     Text(&'a [u8]),
     /// Every version of the artifact with this name.
     Artifact(&'a str),
@@ -31,6 +30,16 @@ pub struct Purged {
     pub texts: usize,
     /// Saved copies held it, so earlier restores can no longer be undone.
     pub undo_dropped: bool,
+    /// An earlier purge on this machine had erased the same text.
+    pub erased_before: bool,
+    /// The personal Nest held it too. Its own remote is not reached from here.
+    pub in_personal: bool,
+}
+
+pub(super) enum Target<'a> {
+    /// The spellings of a text.
+    Text(&'a [Vec<u8>]),
+    Artifact(&'a str),
 }
 
 #[derive(Default)]
@@ -42,7 +51,7 @@ struct Found {
 }
 
 /// Lists all that holds `target` as purged, in both stores. The next collection deletes it.
-pub(super) fn erase(workspace: &Workspace, target: &Purge) -> Result<Purged> {
+pub(super) fn erase(workspace: &Workspace, target: &Target) -> Result<Purged> {
     let mut purged = Purged::default();
     for local in LocalStore::BOTH {
         let mut objects = Objects::from(local.open(workspace)?);
@@ -76,8 +85,14 @@ pub(super) fn erase(workspace: &Workspace, target: &Purge) -> Result<Purged> {
                 .extend(chunks.filter(|id| !found.shared.contains(id)));
         } else if !found.files.is_empty() {
             // Listing these as purged would stop later restores from saving the user's own file.
-            root.slots.clear();
-            purged.undo_dropped = true;
+            for (name, slot) in objects.store.root().slots.iter() {
+                let mut in_slot = Found::default();
+                in_slot.search(&objects, slot.target.into_iter().collect(), target)?;
+                if !in_slot.files.is_empty() {
+                    root.slots.remove(name);
+                    purged.undo_dropped = true;
+                }
+            }
         }
         if root != *objects.store.root() {
             Writer::new(&objects.store, Time::now())?.commit(root)?;
@@ -86,35 +101,12 @@ pub(super) fn erase(workspace: &Workspace, target: &Purge) -> Result<Purged> {
     Ok(purged)
 }
 
-/// Other commands pass over a copy that cannot be written. A purge must not look complete then.
-pub(super) fn require_gone_from_editable_memory(checkout: &Checkout, text: &[u8]) -> Result<()> {
-    let folder = checkout.root.join(".nests/memory");
-    for file in walkdir::WalkDir::new(folder)
-        .follow_root_links(false)
-        .into_iter()
-        .flatten()
-    {
-        let path = file.path();
-        let is_markdown = file.file_type().is_file() && path.extension() == Some("md".as_ref());
-        if is_markdown
-            && std::fs::read(path).is_ok_and(|bytes| memmem::find(&bytes, text).is_some())
-        {
-            let message = format!(
-                "{} still holds the text; it may be read-only",
-                path.display()
-            );
-            let hint = "Make it writable or edit the text out, then run the same command again.";
-            return Err(ErrorKind::Io.error(message).with_hint(hint));
-        }
-    }
-    Ok(())
-}
-
 impl Found {
-    fn search(&mut self, objects: &Objects, from: Vec<Id>, target: &Purge) -> Result<()> {
+    fn search(&mut self, objects: &Objects, from: Vec<Id>, target: &Target) -> Result<()> {
         let mut seen = HashSet::new();
         let mut leaves = BTreeSet::new();
         let mut in_files = HashSet::new();
+        let mut in_others = HashSet::new();
         objects.store.walk(from, |link| {
             let Link::Node(id) = link else {
                 leaves.insert(link.id());
@@ -122,20 +114,35 @@ impl Found {
             };
             let bytes = objects.bytes(id)?;
             let is_named =
-                matches!(target, Purge::Artifact(name) if is_artifact_named(id, &bytes, name));
+                matches!(target, Target::Artifact(name) if is_artifact_named(id, &bytes, name));
             for content in contents_of(&bytes)? {
                 in_files.extend(content.chunks.iter().map(|chunk| chunk.0));
                 let is_new = seen.insert(content.clone());
                 let holds_text = match target {
-                    Purge::Text(text) => is_new && holds(objects, &content, text)?,
-                    Purge::Artifact(_) => false,
+                    Target::Text(spellings) => is_new && holds(objects, &content, spellings)?,
+                    Target::Artifact(_) => false,
                 };
                 if is_named || holds_text {
                     self.files.insert(content);
+                } else {
+                    in_others.insert(content);
                 }
             }
             Ok(Some(bytes))
         })?;
+        if let Target::Artifact(name) = target
+            && self
+                .files
+                .iter()
+                .any(|file| file.size > 0 && in_others.contains(file))
+        {
+            let message = format!(
+                "a file of the work or of another artifact has the same content as {name:?}"
+            );
+            let hint =
+                "Nothing was erased. To erase every file with that content, purge a text from it.";
+            return Err(ErrorKind::Conflict.error(message).with_hint(hint));
+        }
         self.shared = seen
             .difference(&self.files)
             .flat_map(|content| &content.chunks)
@@ -147,27 +154,21 @@ impl Found {
             .try_for_each(|id| self.consider_text(objects, id, target))
     }
 
-    fn consider_text(&mut self, objects: &Objects, id: Id, target: &Purge) -> Result<()> {
-        let (Purge::Text(text), true) = (target, objects.has(id)) else {
-            return Ok(());
-        };
-        // Recorded text has plain line ends, and findings are JSON.
-        let recorded = crate::text::plain(&String::from_utf8_lossy(text));
-        let escaped = serde_json::to_string(&recorded).unwrap_or_default();
-        let bytes = objects.bytes(id)?;
-        let forms = [
-            text,
-            recorded.as_bytes(),
-            escaped.trim_matches('"').as_bytes(),
-        ];
-        if forms
-            .iter()
-            .any(|form| !form.is_empty() && memmem::find(&bytes, form).is_some())
+    fn consider_text(&mut self, objects: &Objects, id: Id, target: &Target) -> Result<()> {
+        if let Target::Text(spellings) = target
+            && objects.has(id)
+            && has_any(&objects.bytes(id)?, spellings)
         {
             self.texts.insert(id);
         }
         Ok(())
     }
+}
+
+fn has_any(bytes: &[u8], spellings: &[Vec<u8>]) -> bool {
+    spellings
+        .iter()
+        .any(|spelling| bytes.contains_str(spelling))
 }
 
 fn is_artifact_named(id: Id, bytes: &[u8], name: &str) -> bool {
@@ -202,17 +203,17 @@ fn contents_in(value: &Value, found: &mut Vec<Content>) {
 }
 
 /// Searches the whole content, since the text may straddle chunks.
-fn holds(objects: &Objects, content: &Content, text: &[u8]) -> Result<bool> {
-    let finder = Finder::new(text);
+fn holds(objects: &Objects, content: &Content, spellings: &[Vec<u8>]) -> Result<bool> {
+    let longest = spellings.iter().map(Vec::len).max().unwrap_or_default();
     let mut window = Vec::new();
     for chunk in content
         .chunks
         .iter()
         .filter(|chunk| !objects.store.is_purged(chunk.0))
     {
-        window.drain(..window.len().saturating_sub(text.len()));
+        window.drain(..window.len().saturating_sub(longest));
         window.extend_from_slice(&objects.bytes(chunk.0)?);
-        if finder.find(&window).is_some() {
+        if has_any(&window, spellings) {
             return Ok(true);
         }
     }

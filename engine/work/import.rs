@@ -1,6 +1,9 @@
 //! Giving git the objects that a snapshot stands on: carried ones, and pushed ones that it lacks.
 
+use std::collections::BTreeMap;
 use std::io::{BufWriter, Seek as _, Write as _};
+
+use bstr::ByteSlice as _;
 
 use super::convert::{lfs_path, scratch};
 use super::hashing::Algorithm;
@@ -9,7 +12,7 @@ use crate::disk;
 use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
 use crate::git::{Checkout, Git};
 use crate::journal::State;
-use crate::object::{Content, GitKind, Oid, Work};
+use crate::object::{Commits, Content, GitKind, Oid, Work};
 use crate::store::Objects;
 use crate::workspace::Workspace;
 
@@ -34,7 +37,7 @@ impl Quarantine {
 }
 
 /// Makes `git` see the commit that `work` stands on. If it came with the snapshot, returns the pushed
-/// commits under it.
+/// commits under it. Call it on a [`Quarantine`] first: what is not whole shows only once imported.
 pub(super) fn import_commits(
     workspace: &Workspace,
     state: &mut State,
@@ -54,13 +57,18 @@ pub(super) fn import_commits(
     if has_commit(git, head)? {
         return Ok(bases);
     }
-    for base in bases.clone().unwrap_or(vec![head]) {
-        if !(has_commit(git, base)? || (may_fetch && fetch_commit(&workspace.checkout, base)?)) {
-            let error = ErrorKind::NotFound.error(format!(
-                "this repository lacks commit {base}, which the snapshot stands on"
-            ));
-            return Err(error.with_remedy(Remedy::FetchCommit(base.to_string())));
+    let require = |commit: Oid| {
+        if has_commit(git, commit)? || (may_fetch && fetch_commit(&workspace.checkout, commit)?) {
+            return Ok(());
         }
+        let message =
+            format!("this repository lacks commit {commit}, which the snapshot stands on");
+        Err(ErrorKind::NotFound
+            .error(message)
+            .with_remedy(Remedy::FetchCommit(commit.to_string())))
+    };
+    for base in bases.clone().unwrap_or(vec![head]) {
+        require(base)?;
     }
     if let Some(carried) = &carried {
         let objects: Vec<_> = carried
@@ -76,13 +84,71 @@ pub(super) fn import_commits(
             workspace,
             contents.flat_map(|content| content.chunks.clone()),
         )?;
+        // A sender's list of bases is not trusted: git breaks on a commit whose parent it lacks.
+        let parents = parents_of(&state.objects, carried, scan.algorithm)?;
+        for (commit, its_parents) in &parents {
+            for parent in its_parents
+                .iter()
+                .filter(|parent| !parents.contains_key(parent))
+            {
+                if !has_commit(git, *commit)? {
+                    require(*parent)?;
+                }
+            }
+        }
         import(git, &state.objects, &objects, scan.algorithm)?;
+        require_whole(git, parents.keys(), &carried.bases)?;
     }
     if !has_commit(git, head)? {
         let error = ErrorKind::Damaged.error(format!("the snapshot does not hold commit {head}"));
         return Err(error.with_hint("Is it from another repository?"));
     }
     Ok(bases)
+}
+
+/// Each carried commit, under the id that git will give it, with its parents.
+fn parents_of(
+    objects: &Objects,
+    carried: &Commits,
+    algorithm: Algorithm,
+) -> Result<BTreeMap<Oid, Vec<Oid>>> {
+    let mut parents = BTreeMap::new();
+    for commit in carried
+        .objects
+        .iter()
+        .filter(|object| object.kind == GitKind::Commit)
+    {
+        let bytes = objects.content(&commit.content)?;
+        let headers = bytes.lines().take_while(|line| !line.is_empty());
+        let named = headers.filter_map(|line| Oid::parse(line.strip_prefix(b"parent ")?));
+        parents.insert(algorithm.hash(GitKind::Commit, &bytes), named.collect());
+    }
+    Ok(parents)
+}
+
+/// Has git look for every folder and file of `commits`, down to `bases`.
+fn require_whole<'a>(
+    git: &Git,
+    commits: impl Iterator<Item = &'a Oid>,
+    bases: &[Oid],
+) -> Result<()> {
+    let mut input: String = commits.map(|commit| format!("{commit}\n")).collect();
+    input.extend(bases.iter().map(|base| format!("^{base}\n")));
+    let args = [
+        "rev-list",
+        "--objects",
+        "--quiet",
+        "--missing=allow-promisor",
+        "--stdin",
+    ];
+    git.feed(&args, input.as_bytes())
+        .map(drop)
+        .map_err(|cause| {
+            let error = ErrorKind::Damaged.error("the snapshot's commits are not whole");
+            error
+                .with_hint("Nothing was changed. Ask the sender for a new snapshot.")
+                .caused_by(cause)
+        })
 }
 
 fn has_commit(git: &Git, commit: Oid) -> Result<bool> {

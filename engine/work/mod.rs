@@ -11,7 +11,7 @@ mod scan;
 mod tests;
 mod trees;
 
-pub(crate) use capture::{Rules, StoredCommits, Unpushed, capture};
+pub(crate) use capture::{Rules, StoredCommits, Unpushed, capture, note_allowed};
 pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of};
 pub(crate) use diff::{diff_stored, differences, write_hunks};
 #[cfg(test)]

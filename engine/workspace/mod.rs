@@ -40,6 +40,11 @@ pub struct Workspace {
 impl Workspace {
     pub(crate) fn find(checkout: Checkout, home: Home, caller: Caller) -> Result<Option<Self>> {
         let config = Config::read(&checkout.state_dir())?;
+        if config.is_some() {
+            // Earlier versions left these open.
+            disk::close_to_others(&checkout.state_dir());
+            disk::close_to_others(&checkout.root.join(".nests"));
+        }
         Ok(config.map(|config| Self::with_config(checkout, home, caller, config)))
     }
 
@@ -76,6 +81,7 @@ impl Workspace {
         mut config: Config,
     ) -> Result<Self> {
         let dir = checkout.state_dir();
+        disk::create_private_folder(&dir)?;
         let lock = Lock::exclusive(&dir.join("config.lock"))?;
         let config = match Config::read(&dir)? {
             Some(existing) => existing,

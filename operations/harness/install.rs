@@ -1,12 +1,14 @@
 //! Which files each harness needs edited, and writing them.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use nests_engine::git::Checkout;
 use nests_engine::{ErrorKind, Result, disk};
 
 use super::Harness;
 use super::edits::{Edit, hook_command};
+
+const MAX_LINKS: usize = 8;
 
 /// A file, what it holds, and what it should.
 pub(crate) struct Rewrite {
@@ -54,6 +56,7 @@ fn left_alone(name: &str, why: &str) -> nests_engine::Error {
 }
 
 fn read(root: &Path, name: &str) -> Result<Option<String>> {
+    real_path(root, name)?;
     disk::read(&root.join(name))?
         .map(|bytes| String::from_utf8(bytes).map_err(|_| left_alone(name, "it is not UTF-8")))
         .transpose()
@@ -127,15 +130,39 @@ fn original(checkout: &Checkout, name: &str) -> PathBuf {
         .join(name.replace('/', "-"))
 }
 
-/// Through a symlink, so that it stays one.
-fn real_path(checkout: &Checkout, name: &str) -> PathBuf {
-    let path = checkout.root.join(name);
-    path.canonicalize()
-        .or_else(|_| {
-            path.read_link()
-                .map(|target| disk::parent(&path).join(target))
+/// Where `name` leads, so that a symlink stays one. A clone can bring links, so one that leaves the
+/// checkout or enters `.git` is refused.
+fn real_path(root: &Path, name: &str) -> Result<PathBuf> {
+    let is_inside = |path: &PathBuf| {
+        path.strip_prefix(root).is_ok_and(|rest| {
+            rest.components().all(|part| {
+                matches!(part, Component::Normal(part) if !part.eq_ignore_ascii_case(".git"))
+            })
         })
-        .unwrap_or(path)
+    };
+    resolved(&root.join(name), MAX_LINKS)
+        .filter(is_inside)
+        .ok_or_else(|| {
+            ErrorKind::Refused
+                .error(format!(
+                    "{name} leads through a symlink to a place outside the checkout's files"
+                ))
+                .with_hint(
+                    "Nothing was changed. Replace the link with a file or folder, then try again.",
+                )
+        })
+}
+
+/// `path` with its links followed, even where its end does not exist yet.
+fn resolved(path: &Path, links_left: usize) -> Option<PathBuf> {
+    if let Ok(real) = path.canonicalize() {
+        return Some(real);
+    }
+    let folder = resolved(path.parent()?, links_left)?;
+    match path.read_link() {
+        Ok(target) => resolved(&folder.join(target), links_left.checked_sub(1)?),
+        Err(_) => Some(folder.join(path.file_name()?)),
+    }
 }
 
 pub(crate) fn apply(checkout: &Checkout, files: Vec<Rewrite>) -> Result<Vec<&'static str>> {
@@ -146,7 +173,7 @@ pub(crate) fn apply(checkout: &Checkout, files: Vec<Rewrite>) -> Result<Vec<&'st
         {
             disk::write(&original(checkout, name), old.as_bytes())?;
         }
-        disk::write(&real_path(checkout, name), new.as_bytes())?;
+        disk::write(&real_path(&checkout.root, name)?, new.as_bytes())?;
     }
     Ok(files.into_iter().map(|file| file.name).collect())
 }
@@ -166,6 +193,7 @@ pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Ve
                     false,
                 )
             })
+            .filter(|(name, _)| real_path(&checkout.root, name).is_ok())
             .collect(),
         Edit::remove,
     )?;
@@ -178,7 +206,7 @@ pub(crate) fn uninstall(checkout: &Checkout, harnesses: &[Harness]) -> Result<Ve
                 old.as_deref().unwrap_or_default().as_bytes(),
             )
         });
-        let path = real_path(checkout, name);
+        let path = real_path(&checkout.root, name)?;
         match before {
             Some(before) => disk::write(&path, &before)?,
             None if new.chars().all(|c| c.is_whitespace() || "{}".contains(c))
@@ -231,4 +259,46 @@ pub(crate) fn hooks_are_current(root: &Path, harness: Harness) -> Result<bool> {
         .into_iter()
         .filter(|(_, edit)| matches!(edit, Edit::Hooks(_)));
     Ok(rewrites(root, hooks.collect(), Edit::add)?.is_empty())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_link_is_followed_only_to_the_checkouts_own_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("checkout");
+        disk::write(&root.join(".git/config"), b"").unwrap();
+        disk::write(&root.join("../outside/profile"), b"").unwrap();
+        let links = [
+            ("existing", "../outside/profile"),
+            ("dangling", "../outside/new/file"),
+            ("folder", "../outside"),
+            ("chain", "dangling"),
+            ("git", ".git/config"),
+            ("circle", "circle"),
+            ("detour", "missing/../../outside/profile"),
+        ];
+        for (name, target) in links {
+            symlink(target, root.join(name)).unwrap();
+        }
+        for name in links
+            .map(|(name, _)| name)
+            .into_iter()
+            .chain(["folder/new.json"])
+        {
+            assert!(
+                read(&root, name).is_err_and(|error| error.kind() == ErrorKind::Refused),
+                "{name}"
+            );
+        }
+        symlink("docs/new.md", root.join("inside")).unwrap();
+        assert_eq!(
+            real_path(&root, "inside").unwrap(),
+            root.join("docs/new.md")
+        );
+    }
 }

@@ -1,22 +1,26 @@
 //! Turning a scan into a work state. A file is carried byte for byte, or left out and named.
 
+mod released;
 mod rules;
+mod tree_state;
 mod unpushed;
+mod withheld;
 
 use std::collections::BTreeMap;
 use std::fs;
 
+pub(crate) use self::released::{note_allowed, note_restored};
 pub(crate) use self::rules::Rules;
 pub(crate) use self::unpushed::{StoredCommits, Unpushed};
-use self::unpushed::{carry, lfs_content};
+use self::unpushed::{carry, flatten, lfs_content};
+use self::withheld::{Screen, hold_renamed, in_git};
 use crate::config::Limits;
 use crate::error::{ErrorKind, Result};
-use crate::git::nul_terminated;
 use crate::object::{Content, FileChange, GitKind, Mode, Oid, RepoPath, Skipped, Version, Work};
 use crate::secrets::is_secret_file;
 use crate::store::{Draft, Writer};
 use crate::text::size;
-use crate::work::convert::{ASK_ATTRIBUTES, Conversion, as_stored, conversions};
+use crate::work::convert::{Conversion, as_stored};
 use crate::work::scan::{Change, Scan};
 use crate::work::trees::{AT_ONCE, TreeEntry};
 
@@ -38,7 +42,7 @@ pub(crate) fn capture(
         files: Vec::new(),
         lfs: Vec::new(),
         skipped: Vec::new(),
-        tree: scan.state()?,
+        tree: scan.state_under(rules)?,
     };
     let mut changes = scan.changes.clone();
     if let Some(unpushed) = unpushed {
@@ -102,6 +106,9 @@ pub(crate) fn capture(
                 || change.disk != change.base
                 || change.staged != change.base)
     });
+    let mut screen = Screen::new(rules, &changes);
+    let mut left_out = changes.clone();
+    left_out.retain(|_, change| change.base.is_none());
     keep_within_limits(scan, &mut changes, &mut skipped, rules.limits)?;
 
     let mut moved = false;
@@ -120,7 +127,15 @@ pub(crate) fn capture(
                     .collect(),
             )?;
         }
-        match carry_file(scan, writer, rules, &path, &change, &mut work.lfs)? {
+        match carry_file(
+            scan,
+            writer,
+            rules,
+            &mut screen,
+            &path,
+            &change,
+            &mut work.lfs,
+        )? {
             Ok(file) => {
                 // A file that changed since the scan is carried as read, and the digest follows it.
                 let read = file.disk.as_ref().map(Version::entry);
@@ -128,48 +143,21 @@ pub(crate) fn capture(
                     known.disk = read;
                     moved = true;
                 }
+                left_out.remove(&path);
                 work.files.push(file);
             }
             Err(reason) => drop(skipped.insert(path, reason)),
         }
     }
+    hold_renamed(scan, &left_out, &mut work.files, &mut skipped)?;
     if moved {
-        work.tree = scan.state()?;
+        work.tree = scan.state_under(rules)?;
     }
     work.skipped = skipped
         .into_iter()
         .map(|(path, reason)| Skipped { path, reason })
         .collect();
     Ok(work)
-}
-
-/// Restates the changes against `base`, so that they include what the commits since then did.
-fn flatten(
-    scan: &mut Scan,
-    base: Option<Oid>,
-    changes: &mut BTreeMap<RepoPath, Change>,
-) -> Result<()> {
-    let git = scan.checkout.git();
-    let paths = git.changed_between(base, scan.head)?;
-    let conversions = conversions(&git.feed(&ASK_ATTRIBUTES, &nul_terminated(&paths))?);
-    for path in paths {
-        let committed = scan.trees.file(scan.head, &path)?;
-        let size =
-            fs::symlink_metadata(path.under(&scan.checkout.root)).map_or(0, |meta| meta.len());
-        let conversion = conversions.get(&path).copied().unwrap_or_default();
-        let base = scan.trees.file(base, &path)?;
-        changes
-            .entry(path)
-            .or_insert(Change {
-                staged: committed,
-                disk: committed,
-                size,
-                conversion,
-                ..Change::default()
-            })
-            .base = base;
-    }
-    Ok(())
 }
 
 /// Drops files over the limit, then the largest untracked folders, then the largest other files.
@@ -248,33 +236,19 @@ fn carry_file(
     scan: &mut Scan,
     writer: &mut Writer,
     rules: &Rules,
+    screen: &mut Screen,
     path: &RepoPath,
     change: &Change,
     lfs: &mut Vec<Content>,
 ) -> Result<Result<FileChange, String>> {
-    let allowed = rules.allowed.covers(path);
-    let advice = "pass --allow-secret to carry it";
-    let hidden_by_filter = change.conversion == Conversion::Filter;
-    if change.base.is_none() && !allowed && !hidden_by_filter && is_secret_file(path) {
-        return Ok(Err(format!("its name marks it as a secret; {advice}")));
+    if let Some(reason) = screen.by_name(scan, path, change)? {
+        return Ok(Err(reason));
     }
-    let mut from_git =
-        |entry: Option<TreeEntry>| match entry.filter(|entry| entry.mode != Mode::Submodule) {
-            Some(entry)
-                if scan
-                    .trees
-                    .size(entry.oid)?
-                    .is_some_and(|size| size <= rules.limits.file_bytes) =>
-            {
-                scan.trees.blob(entry.oid).map(Some)
-            }
-            _ => Ok(None),
-        };
-    let base = from_git(change.base)?;
+    let mut base = in_git(scan, change.base, rules.limits.file_bytes)?;
     let staged = if change.staged == change.base {
         None
     } else {
-        from_git(change.staged)?
+        in_git(scan, change.staged, rules.limits.file_bytes)?
     };
     if staged.is_none()
         && change.staged != change.base
@@ -306,15 +280,18 @@ fn carry_file(
         staged_lfs.as_deref(),
         disk.as_ref().map(|(_, bytes)| bytes.as_slice()),
     ];
-    if let Some(secret) = new
-        .into_iter()
-        .flatten()
-        .filter(|_| !allowed)
-        .find_map(|new| rules.secrets.added_by(path, new, committed))
-    {
-        return Ok(Err(format!("it adds a secret ({secret}); {advice}")));
+    for new in new.into_iter().flatten() {
+        if let Some(reason) = screen.by_content(scan, path, committed, new)? {
+            return Ok(Err(reason));
+        }
     }
     let committed_secret = rules.secrets.first_in(path, committed).is_some();
+    // The committed version only serves to show the change, so it is spared where it would leak.
+    let is_private =
+        (committed_secret || is_secret_file(path)) && !screen.others_have_commits(scan)?;
+    if is_private || rules.secrets.has_purged(committed) {
+        base = None;
+    }
 
     let mut store =
         |bytes: Option<&[u8]>| match bytes.map(|bytes| writer.add_content(bytes)).transpose() {

@@ -1,18 +1,21 @@
 //! Commits that no git remote has, and carrying them with their ids.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use bstr::ByteSlice as _;
 
 use super::rules::Rules;
+use crate::disk;
 use crate::error::{AtPath as _, Result};
-use crate::git::Checkout;
-use crate::object::{Commits, GitKind, GitObject, Oid, Ref, RepoPath};
+use crate::git::{Checkout, nul_terminated};
+use crate::object::{Commits, GitKind, GitObject, Id, Oid, Ref, RepoPath};
 use crate::secrets::is_secret_file;
-use crate::store::Writer;
-use crate::work::convert::lfs_object;
-use crate::work::scan::Scan;
+use crate::store::{Writer, chunks_of};
+use crate::work::convert::{ASK_ATTRIBUTES, conversions, lfs_object};
+use crate::work::scan::{Change, Scan};
 
+const HOLD_PURGED: &str = "they hold content that was purged";
 const SHORT_WALK: usize = 64;
 
 pub(crate) struct Unpushed {
@@ -34,18 +37,21 @@ impl Unpushed {
     /// With no git remote every commit is unpushed, so none is carried unless `always`.
     pub(crate) fn find(checkout: &Checkout, always: bool, limit: usize) -> Result<Option<Self>> {
         let git = checkout.git();
+        let pushed = excluding(&pushed_in_shallow_clone(checkout)?);
         let walk = |most: usize| {
             let most = format!("--max-count={}", most.min(1 << 30));
-            git.run(&[
+            let args = [
                 "rev-list",
                 "--boundary",
                 &most,
                 "--ignore-missing",
+                "--stdin",
                 "HEAD",
                 "--not",
                 "--remotes",
                 "--",
-            ])
+            ];
+            git.feed(&args, &pushed)
         };
         // A short walk first: most of the time it is the whole answer, and the only process.
         let mut listing = walk(SHORT_WALK)?;
@@ -73,6 +79,109 @@ impl Unpushed {
     }
 }
 
+/// Commits that a shallow clone got from its remote, though no tracking branch may show it: those
+/// whose parents it lacks, and the tag that it was made from.
+fn pushed_in_shallow_clone(checkout: &Checkout) -> Result<Vec<Oid>> {
+    let Some(listing) = disk::read(&checkout.common_dir.join("shallow"))? else {
+        return Ok(Vec::new());
+    };
+    let mut pushed: Vec<_> = listing.lines().filter_map(Oid::parse).collect();
+    let git = checkout.git();
+    let refspecs = git.ask(&["config", "--get-regexp", r"^remote\..*\.fetch$"])?;
+    for refspec in refspecs.unwrap_or_default().lines() {
+        if let Some((_, tag)) = refspec.split_once(":refs/tags/") {
+            pushed.extend(git.resolve(&format!("refs/tags/{tag}"))?);
+        }
+    }
+    Ok(pushed)
+}
+
+/// Input for `git rev-list --stdin` that leaves out these objects and all that they lead to.
+fn excluding(objects: &[Oid]) -> Vec<u8> {
+    objects
+        .iter()
+        .flat_map(|oid| format!("^{oid}\n").into_bytes())
+        .collect()
+}
+
+/// The objects that HEAD has and `known` have not, each with a path. `None` if they pass a limit.
+pub(super) fn list_objects(
+    scan: &mut Scan,
+    known: &[Oid],
+    rules: &Rules,
+) -> Result<Option<Vec<(Oid, RepoPath)>>> {
+    let mut input = excluding(known);
+    input.extend(
+        scan.head
+            .iter()
+            .flat_map(|head| format!("{head}\n").into_bytes()),
+    );
+    let args = [
+        "rev-list",
+        "--objects",
+        "--missing=allow-promisor",
+        "--ignore-missing",
+        "--stdin",
+    ];
+    let listing = scan.checkout.git().feed(&args, &input)?;
+    let mut objects = Vec::new();
+    for line in listing.lines() {
+        let (oid, path) = line.split_once_str(" ").unwrap_or((line, b""));
+        objects.extend(Oid::parse(oid).map(|oid| (oid, RepoPath::new(path))));
+    }
+    if objects.len() > rules.limits.work_files {
+        return Ok(None);
+    }
+    let ids: Vec<_> = objects.iter().map(|(oid, _)| *oid).collect();
+    let sizes: Vec<_> = scan.trees.sizes(&ids)?.into_iter().flatten().collect();
+    let fits = sizes.iter().all(|size| *size <= rules.limits.file_bytes)
+        && sizes.iter().sum::<u64>() <= rules.limits.work_bytes;
+    Ok(fits.then_some(objects))
+}
+
+/// Why the commits that bring `objects` on top of `bases` must stay here, if a secret is the reason.
+pub(super) fn secret_among(
+    scan: &mut Scan,
+    objects: &[(Oid, RepoPath)],
+    bases: &[Oid],
+    rules: &Rules,
+) -> Result<Option<String>> {
+    for (oid, path) in objects {
+        let (kind, bytes) = scan.trees.object(*oid)?;
+        let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
+        if rules.secrets.has_purged(&bytes) {
+            return Ok(Some(HOLD_PURGED.into()));
+        }
+        if kind == GitKind::Tree || rules.allowed.covers(path) {
+            continue;
+        }
+        if rules.secrets.first_in(path, &bytes).is_none() && !is_secret_file(path) {
+            continue;
+        }
+        if kind == GitKind::Commit {
+            return Ok(Some(format!(
+                "the message of {} holds a secret",
+                oid.short()
+            )));
+        }
+        let mut pushed = Vec::new();
+        for base in bases {
+            if let Some(entry) = scan.trees.file(Some(*base), path)? {
+                pushed.push(scan.trees.blob(entry.oid)?);
+            }
+        }
+        if pushed.is_empty()
+            || rules
+                .secrets
+                .added_by(path, &bytes, &pushed.join(&b'\n'))
+                .is_some()
+        {
+            return Ok(Some(format!("one adds a secret to {path}")));
+        }
+    }
+    Ok(None)
+}
+
 /// Stores the commits, or says why they cannot travel as they are.
 pub(super) fn carry(
     scan: &mut Scan,
@@ -80,77 +189,27 @@ pub(super) fn carry(
     unpushed: &Unpushed,
     rules: &Rules,
 ) -> Result<Result<Commits, String>> {
-    let too_large = || Ok(Err("they are over the size limit".to_owned()));
-    if unpushed.count > rules.limits.work_files {
-        return too_large();
+    let mut objects = None;
+    if unpushed.count <= rules.limits.work_files {
+        objects = list_objects(scan, &unpushed.bases, rules)?;
     }
-    let mut args = ["rev-list", "--objects", "--missing=allow-promisor"]
-        .map(String::from)
-        .to_vec();
-    args.extend(
-        scan.head
-            .iter()
-            .map(Oid::to_string)
-            .chain(unpushed.bases.iter().map(|base| format!("^{base}"))),
-    );
-    let listing = scan.checkout.git().run(&args)?;
-    let named = |line: &[u8]| {
-        let (oid, path) = line.split_once_str(" ").unwrap_or((line, b""));
-        Some((Oid::parse(oid)?, RepoPath::new(path)))
+    let Some(objects) = objects else {
+        return Ok(Err("they are over the size limit".into()));
     };
-    let objects: Vec<_> = listing.lines().filter_map(named).collect();
-    let mut total = 0;
-    for size in scan
-        .trees
-        .sizes(&objects.iter().map(|(oid, _)| *oid).collect::<Vec<_>>())?
-    {
-        let size = size.unwrap_or_default();
-        total += size;
-        if size > rules.limits.file_bytes
-            || total > rules.limits.work_bytes
-            || objects.len() > rules.limits.work_files
-        {
-            return too_large();
-        }
-    }
     // All are cleared before any is stored.
-    for (oid, path) in objects
-        .iter()
-        .filter(|(_, path)| !rules.allowed.covers(path))
-    {
-        let (kind, bytes) = scan.trees.object(*oid)?;
-        let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
-        if crate::store::chunks_of(&bytes)
-            .iter()
-            .any(|chunk| writer.store.is_purged(crate::object::Id::of(chunk)))
-        {
-            return Ok(Err("they hold content that was purged".into()));
-        }
-        let found = rules.secrets.first_in(path, &bytes);
-        match kind {
-            GitKind::Commit if found.is_some() => {
-                return Ok(Err(format!(
-                    "the message of {} holds a secret",
-                    oid.short()
-                )));
+    if let Some(reason) = secret_among(scan, &objects, &unpushed.bases, rules)? {
+        return Ok(Err(reason));
+    }
+    if !writer.store.root().purged.is_empty() {
+        for (oid, _) in &objects {
+            let (_, bytes) = scan.trees.object(*oid)?;
+            let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
+            if chunks_of(&bytes)
+                .iter()
+                .any(|chunk| writer.store.is_purged(Id::of(chunk)))
+            {
+                return Ok(Err(HOLD_PURGED.into()));
             }
-            GitKind::Blob if found.is_some() || is_secret_file(path) => {
-                let mut pushed = Vec::new();
-                for base in &unpushed.bases {
-                    if let Some(entry) = scan.trees.file(Some(*base), path)? {
-                        pushed.push(scan.trees.blob(entry.oid)?);
-                    }
-                }
-                if pushed.is_empty()
-                    || rules
-                        .secrets
-                        .added_by(path, &bytes, &pushed.join(&b'\n'))
-                        .is_some()
-                {
-                    return Ok(Err(format!("one adds a secret to {path}")));
-                }
-            }
-            _ => {}
         }
     }
     let mut commits = Commits {
@@ -182,4 +241,33 @@ pub(super) fn lfs_content(scan: &Scan, blob: &[u8], rules: &Rules) -> Result<Opt
             .is_ok_and(|meta| meta.len() <= rules.limits.file_bytes)
     });
     path.map(|path| fs::read(&path).at(path)).transpose()
+}
+
+/// Restates the changes against `base`, so that they include what the commits since then did.
+pub(super) fn flatten(
+    scan: &mut Scan,
+    base: Option<Oid>,
+    changes: &mut BTreeMap<RepoPath, Change>,
+) -> Result<()> {
+    let git = scan.checkout.git();
+    let paths = git.changed_between(base, scan.head)?;
+    let conversions = conversions(&git.feed(&ASK_ATTRIBUTES, &nul_terminated(&paths))?);
+    for path in paths {
+        let committed = scan.trees.file(scan.head, &path)?;
+        let size =
+            fs::symlink_metadata(path.under(&scan.checkout.root)).map_or(0, |meta| meta.len());
+        let conversion = conversions.get(&path).copied().unwrap_or_default();
+        let base = scan.trees.file(base, &path)?;
+        changes
+            .entry(path)
+            .or_insert(Change {
+                staged: committed,
+                disk: committed,
+                size,
+                conversion,
+                ..Change::default()
+            })
+            .base = base;
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::git::{Checkout, Git};
 use crate::journal::{Journal, Mark, RecordKind, State};
 use crate::object::{Id, Node, Snapshot, Work};
 use crate::store::Draft;
-use crate::work::import::import_commits;
+use crate::work::import::{Quarantine, import_commits};
 use crate::work::scan::Scan;
 use crate::workspace::Workspace;
 
@@ -39,7 +39,9 @@ pub(super) fn restore(
     }
     let git = workspace.checkout.git().sheltered();
     let scan = Scan::new(&workspace.checkout)?;
-    import_commits(workspace, &mut state, &scan, &git, &work, true)?;
+    let quarantine = Quarantine::new(&workspace.checkout)?;
+    import_commits(workspace, &mut state, &scan, &quarantine.git, &work, true)?;
+    import_commits(workspace, &mut state, &scan, &git, &work, false)?;
     // It starts from a pushed commit, so that carried commits pass the same checks as elsewhere.
     let carried = work
         .commits

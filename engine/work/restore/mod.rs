@@ -6,6 +6,7 @@ mod held;
 mod plan;
 mod saved;
 mod undo;
+mod watched;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,8 @@ use self::plan::{Plan, Planner};
 pub(crate) use self::saved::Undo;
 use self::undo::UndoStack;
 pub use self::undo::Undone;
+use self::watched::Watched;
+use super::capture::note_restored;
 use super::import::{Quarantine, import_commits};
 use super::scan::Scan;
 use super::trees::Trees;
@@ -64,7 +67,7 @@ pub struct Restored {
     pub merged: Vec<RepoPath>,
     /// Index entries that change.
     pub staged: Vec<RepoPath>,
-    /// Files that were not written, because a tool would run or obey them.
+    /// Files that were not written or deleted, because a tool would run or obey them.
     pub held_back: Vec<RepoPath>,
     /// Files that the snapshot does not carry.
     pub skipped: Vec<Skipped>,
@@ -130,6 +133,11 @@ impl<'a> Restorer<'a> {
         let quarantine = Quarantine::new(&workspace.checkout)?;
         let git = &quarantine.git;
         let pushed = import_commits(workspace, &mut state, &scan, git, &work, !options.dry_run)?;
+        let watched = if options.allow_config {
+            None
+        } else {
+            Some(Watched::ask(&workspace.checkout)?)
+        };
         let planner = Planner {
             scan: &mut scan,
             git,
@@ -139,7 +147,7 @@ impl<'a> Restorer<'a> {
             shared: shared.as_ref(),
             pushed,
             left_out: &standing.mark.unknown,
-            allow_config: options.allow_config,
+            watched: watched.as_ref(),
             own_config: options.own_config,
         };
         let mut plan = planner.plan()?;
@@ -177,6 +185,7 @@ impl<'a> Restorer<'a> {
             }
         }
         self.carry_out(&state, &mut scan, &plan, snapshot.id)?;
+        note_restored(workspace, &state.objects, &work)?;
         let mark = Mark {
             snapshot: Some(snapshot.id),
             basis: true,

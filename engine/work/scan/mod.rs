@@ -200,7 +200,13 @@ impl Scan {
         if inner.root == self.checkout.root {
             return Ok(None);
         }
-        let state = Self::new(&inner)?.state()?;
+        let mut scan = Self::new(&inner)?;
+        let changes = std::mem::take(&mut scan.changes);
+        let hidden = scan
+            .hidden
+            .iter()
+            .map(|(path, (_, hash))| (path.clone(), hash.clone()));
+        let state = scan.state_of(scan.head, &changes, hidden.collect())?;
         if state.head.is_none() || !state.changes.is_empty() || !state.hidden.is_empty() {
             let key = Id::of(&to_cbor(&(state.digest, &state.hidden)));
             self.hide(
@@ -300,32 +306,29 @@ impl Scan {
         }
     }
 
-    pub(crate) fn state(&mut self) -> Result<TreeState> {
-        let edited = || {
-            self.changes
-                .iter()
-                .filter(|(_, change)| change.disk != change.base)
-        };
-        let digest = self.trees.digest(
-            self.algorithm,
-            self.head,
-            edited()
-                .map(|(path, change)| (path.as_bytes(), change.disk))
-                .collect(),
-        )?;
+    /// The tree that `changes` make of `head`.
+    pub(super) fn state_of(
+        &mut self,
+        head: Option<Oid>,
+        changes: &BTreeMap<RepoPath, Change>,
+        hidden: BTreeMap<RepoPath, String>,
+    ) -> Result<TreeState> {
+        let edited = changes
+            .iter()
+            .filter(|(_, change)| change.disk != change.base);
+        let entries = edited
+            .clone()
+            .map(|(path, change)| (path.as_bytes(), change.disk));
+        let digest = self.trees.digest(self.algorithm, head, entries.collect())?;
         let label = |entry: Option<TreeEntry>| entry.map(|entry| entry.label()).unwrap_or_default();
         Ok(TreeState {
-            head: self.head,
+            head,
             digest,
-            changes: edited()
+            changes: edited
                 .take(Self::NAMED_CHANGES)
                 .map(|(path, change)| (path.clone(), label(change.disk)))
                 .collect(),
-            hidden: self
-                .hidden
-                .iter()
-                .map(|(path, (_, key))| (path.clone(), key.clone()))
-                .collect(),
+            hidden,
         })
     }
 

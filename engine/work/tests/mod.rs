@@ -1,9 +1,11 @@
 //! What a snapshot carries and a restore puts in place, with git itself as the judge.
 
 mod capture;
+mod held;
 mod kinds;
 mod random;
 mod restore;
+mod secrets;
 
 use std::path::PathBuf;
 

@@ -12,6 +12,7 @@ use self::merge::{Conflict, entry};
 use self::obstacles::obstacles;
 use super::apply::{Head, Placed, Staged, Steps};
 use super::held::{OwnConfig, runs_on_opening};
+use super::watched::Watched;
 use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::git::Git;
 use crate::object::{FileChange, Mode, Oid, RepoPath, Version, Work};
@@ -41,8 +42,8 @@ pub(crate) struct Planner<'a> {
     pub pushed: Option<Vec<Oid>>,
     /// What the last restore left out, with what each path held here at the time.
     pub left_out: &'a BTreeMap<RepoPath, Option<Oid>>,
-    /// Lets through the files that a tool would run or obey.
-    pub allow_config: bool,
+    /// `None` holds nothing back.
+    pub watched: Option<&'a Watched>,
     pub own_config: Option<OwnConfig>,
 }
 
@@ -307,7 +308,9 @@ impl Planner<'_> {
             .and_then(|file| file.intended)
             .or(was_intended.filter(|_| !sender_dropped_it))
             .filter(|_| staged.is_none());
-        if self.must_hold_back(path, &ours, &disk, sent.is_some() || still_left_out)? {
+        // A file that an earlier snapshot brought, and this one lacks, is deleted by the sender too.
+        let is_senders = sent.is_some() || still_left_out || (disk.is_none() && shared.is_some());
+        if self.must_hold_back(path, &ours, &disk, is_senders)? {
             plan.held_back.push(path.clone());
             plan.unknown
                 .insert(path.clone(), entry(&ours).map(|entry| entry.oid));
@@ -347,6 +350,20 @@ impl Planner<'_> {
         Ok(Ok(()))
     }
 
+    /// Git takes any folder with `HEAD`, `objects` and `refs` for a repository, and obeys its `config`.
+    fn is_config_of_repository(&mut self, path: &RepoPath) -> Result<bool> {
+        let Some(folder) = path
+            .as_bytes()
+            .strip_suffix(b"config")
+            .filter(|_| path.file_name() == b"config")
+        else {
+            return Ok(false);
+        };
+        let head = RepoPath::new([folder, b"HEAD"].concat());
+        Ok(self.work.files.iter().any(|file| file.path == head)
+            || self.trees.file(self.work.head, &head)?.is_some())
+    }
+
     fn must_hold_back(
         &mut self,
         path: &RepoPath,
@@ -354,11 +371,18 @@ impl Planner<'_> {
         new: &Option<Version>,
         sent: bool,
     ) -> Result<bool> {
-        let Some(version) = new.as_ref().filter(|_| !self.allow_config) else {
+        let Some(watched) = self.watched.filter(|_| entry(new) != entry(ours)) else {
             return Ok(false);
         };
-        let sensitive = runs_on_opening(path, version.mode == Mode::Symlink) || !path.is_safe();
-        if !sensitive || entry(new) == entry(ours) {
+        let is_link = [ours, new]
+            .into_iter()
+            .flatten()
+            .any(|version| version.mode == Mode::Symlink);
+        let sensitive = runs_on_opening(path, is_link)
+            || watched.covers(path)
+            || !path.is_safe()
+            || (new.is_some() && self.is_config_of_repository(path)?);
+        if !sensitive {
             return Ok(false);
         }
         let mut is_pushed = self.pushed.is_none();
@@ -368,7 +392,7 @@ impl Planner<'_> {
         if is_pushed && !sent {
             return Ok(false);
         }
-        let Some(is_own) = self.own_config else {
+        let (Some(is_own), Some(version)) = (self.own_config, new) else {
             return Ok(true);
         };
         let old = ours

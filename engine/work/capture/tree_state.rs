@@ -1,0 +1,184 @@
+//! The state of the tree as snapshots and runs record it. It travels, so nothing in it may confirm a
+//! guess at a file that stays here: its digest leaves such a file out, and a hash that is keyed on
+//! this clone shows when the file changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::rules::Rules;
+use super::unpushed::{Unpushed, flatten, list_objects, secret_among};
+use super::withheld::{Screen, in_git};
+use super::{read_disk, released};
+use crate::cache::{self, Stamp};
+use crate::error::Result;
+use crate::object::{GitKind, Id, Oid, RepoPath, TreeState, to_cbor};
+use crate::secrets::{Secrets, is_secret_file};
+use crate::work::convert::Conversion;
+use crate::work::hashing::Algorithm;
+use crate::work::scan::{Change, Scan};
+use crate::workspace::Workspace;
+
+/// What has been searched and holds no secret, so that a scan reads only what is new.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Clean {
+    /// Of the rules and settings that found it so.
+    rules: Option<Id>,
+    files: BTreeSet<(RepoPath, Oid)>,
+    /// Neither it nor an unpushed commit before it adds a secret.
+    head: Option<Oid>,
+}
+
+impl Scan {
+    /// The tree as a receiver will have it, with what stays here named in `hidden`.
+    pub(crate) fn state(&mut self, workspace: &Workspace) -> Result<TreeState> {
+        self.state_under(&Rules::of(workspace, &[]))
+    }
+
+    /// [`Self::state`], for a thread that has no workspace.
+    pub(crate) fn state_under(&mut self, rules: &Rules) -> Result<TreeState> {
+        let released = released::read(&self.checkout);
+        let file = self.checkout.worktree_state_dir().join("clean");
+        // Git's settings say whether there is a remote, and so whether commits are carried.
+        let git_settings = self.checkout.common_dir.join("config").metadata().ok();
+        let version = Id::of(&to_cbor(&(
+            rules.secrets.version(),
+            &rules.allowed,
+            rules.limits,
+            git_settings.as_ref().and_then(Stamp::of),
+            &rules.salt,
+        )));
+        let before = cache::read::<Clean>(&file).filter(|clean| clean.rules == Some(version));
+        let mut clean = before.clone().unwrap_or_default();
+        clean.rules = Some(version);
+
+        let mut head = self.head;
+        let mut changes = self.changes.clone();
+        if let Some(unpushed) = commits_with_secret(self, rules, &released, &mut clean)? {
+            head = unpushed.bases.first().copied();
+            flatten(self, head, &mut changes)?;
+        }
+        let mut hidden: BTreeMap<_, _> = self
+            .hidden
+            .iter()
+            .map(|(path, (_, hash))| (path.clone(), hash.clone()))
+            .collect();
+        for path in withheld(self, rules, &released, &changes, &mut clean)? {
+            if let Some(disk) = changes.remove(&path).and_then(|change| change.disk) {
+                hidden.entry(path).or_default().push_str(&disk.label());
+            }
+        }
+        if before.as_ref() != Some(&clean) {
+            cache::write(&file, &clean);
+        }
+        let key = blake3::derive_key("nests 2 hidden file", rules.salt.as_bytes());
+        for hash in hidden.values_mut() {
+            *hash = Id(*blake3::keyed_hash(&key, hash.as_bytes()).as_bytes()).short();
+        }
+        self.state_of(head, &changes, hidden)
+    }
+}
+
+/// The unpushed commits, if a snapshot would flatten them for a secret.
+fn commits_with_secret(
+    scan: &mut Scan,
+    rules: &Rules,
+    released: &BTreeSet<Oid>,
+    clean: &mut Clean,
+) -> Result<Option<Unpushed>> {
+    if scan.head == clean.head {
+        return Ok(None);
+    }
+    if let Some(unpushed) = Unpushed::find(&scan.checkout, false, rules.limits.work_files)? {
+        let mut searched = unpushed.bases.clone();
+        searched.extend(clean.head.iter().chain(released));
+        if unpushed.count <= rules.limits.work_files
+            && let Some(objects) = list_objects(scan, &searched, rules)?
+            && secret_among(scan, &objects, &unpushed.bases, rules)?.is_some()
+        {
+            return Ok(Some(unpushed));
+        }
+    }
+    clean.head = scan.head;
+    Ok(None)
+}
+
+/// The paths whose version on disk stays here.
+fn withheld(
+    scan: &mut Scan,
+    rules: &Rules,
+    released: &BTreeSet<Oid>,
+    changes: &BTreeMap<RepoPath, Change>,
+    clean: &mut Clean,
+) -> Result<Vec<RepoPath>> {
+    let was_clean = std::mem::take(&mut clean.files);
+    let mut unsearched = Vec::new();
+    for (path, change) in changes {
+        let Some(disk) = change
+            .disk
+            .filter(|disk| disk.mode.is_regular() && change.disk != change.base)
+        else {
+            continue;
+        };
+        let version = (path.clone(), disk.oid);
+        if was_clean.contains(&version) {
+            clean.files.insert(version);
+        } else if !released.contains(&disk.oid) {
+            unsearched.push((path, change, disk));
+        }
+    }
+    let root = &scan.checkout.root;
+    let algorithm = scan.algorithm;
+    let search = |(path, change, _): &(&RepoPath, &Change, _)| {
+        !is_secret_file(path)
+            && (change.size > rules.limits.file_bytes
+                || is_clean(root, algorithm, &rules.secrets, path, change))
+    };
+    let results: Vec<_> = if unsearched.len() > 64 {
+        unsearched.par_iter().map(search).collect()
+    } else {
+        unsearched.iter().map(search).collect()
+    };
+
+    let mut screen = Screen::new(rules, changes);
+    let mut paths = Vec::new();
+    for ((path, change, disk), is_clean) in unsearched.into_iter().zip(results) {
+        if is_clean {
+            clean.files.insert((path.clone(), disk.oid));
+        } else if screen.by_name(scan, path, change)?.is_some() {
+            paths.push(path.clone());
+        } else if change.size <= rules.limits.file_bytes
+            && let Some((_, content)) = read_disk(scan, path, change, disk)?
+        {
+            let committed = in_git(scan, change.base, rules.limits.file_bytes)?.unwrap_or_default();
+            if screen
+                .by_content(scan, path, &committed, &content)?
+                .is_some()
+            {
+                paths.push(path.clone());
+            }
+        }
+    }
+    Ok(paths)
+}
+
+/// Whether the file is still the version that was scanned, and no rule finds anything in it.
+fn is_clean(
+    root: &Path,
+    algorithm: Algorithm,
+    secrets: &Secrets,
+    path: &RepoPath,
+    change: &Change,
+) -> bool {
+    let Ok(content) = std::fs::read(path.under(root)) else {
+        return false;
+    };
+    let is_converted = change.conversion != Conversion::None || content.contains(&b'\r');
+    let is_same = is_converted
+        || change
+            .disk
+            .is_some_and(|disk| disk.oid == algorithm.hash(GitKind::Blob, &content));
+    is_same && secrets.first_in(path, &content).is_none()
+}
