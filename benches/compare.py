@@ -1,6 +1,6 @@
 """Times nests beside git, jj and restic: whole processes, interleaved, with medians and peak memory.
 
-python3 benches/compare.py [small] [linux] [history] [memory] [bulk]
+python3 benches/compare.py [small] [linux] [checkpoints] [history] [memory] [bulk]
 
 It builds the release binary and its inputs, which it keeps in target/bench. For Debian, as root, it
 installs what is missing: linux-source and restic with apt-get, and jj with micromamba.
@@ -24,6 +24,8 @@ WORK = Path(os.environ.get("NESTS_BENCH_DIR", ROOT / "target/bench"))
 BINARIES = os.environ.get("NESTS_BENCH_BINARIES")
 GIB = 1 << 30
 STATUS = "git status --porcelain -uall"
+READS = "grep -rn parse src | head -5"
+WRITES = "./tidy.sh"
 REV_PARSE = "git rev-parse HEAD"
 ENV = {
     "PATH": f"{BINARIES or ROOT / 'target/release'}:{WORK}/jj/bin:{os.environ['PATH']}",
@@ -46,6 +48,7 @@ class Job:
     folder: Path
     before: Callable[[], object] = lambda: None
     stdin: str = os.devnull
+    name: str = ""
     seconds: list[float] = field(default_factory=list)
     peak_kib: int = 0
 
@@ -76,7 +79,7 @@ def race(title: str, rounds: int, baseline: Job, *others: Job) -> None:
     for job in (baseline, *others):
         ratio = job.median() / baseline.median()
         print(
-            f"  {job.line:<56} {job.median() * 1000:9.1f} ms {ratio:6.2f}x {job.peak_kib / 1024:6.0f} MiB",
+            f"  {job.name or job.line:<56} {job.median() * 1000:9.1f} ms {ratio:6.2f}x {job.peak_kib / 1024:6.0f} MiB",
             flush=True,
         )
 
@@ -106,19 +109,20 @@ def small_repo(name: str) -> Path:
     return WORK / name
 
 
-def hook(repo: Path) -> Job:
+def hook(repo: Path, event: str = "PostToolUse", line: str = READS) -> Job:
     payload = {
-        "hook_event_name": "PostToolUse",
+        "hook_event_name": event,
         "session_id": "bench",
         "cwd": str(repo),
         "tool_name": "Bash",
         "tool_use_id": "call",
-        "tool_input": {"command": "grep -rn parse src | head -5"},
+        "tool_input": {"command": line},
         "tool_response": {"stdout": "src/1.c:1: parse", "stderr": ""},
     }
-    file = WORK / f"{repo.name}.payload"
+    file = WORK / f"{repo.name}-{event}-{line == READS}.payload"
     file.write_text(json.dumps(payload))
-    return Job("nests hook claude", repo, stdin=str(file))
+    name = f"hook {event}" if event == "Stop" else f"hook {event} of `{line}`"
+    return Job("nests hook claude", repo, stdin=str(file), name=name)
 
 
 def race_recording(repo: Path) -> None:
@@ -128,12 +132,22 @@ def race_recording(repo: Path) -> None:
     sh("nests snapshot -m drained", repo)
 
 
+def race_checkpoints(repo: Path, edit: Callable[[], None], rounds: int) -> None:
+    jobs = [Job("nests snapshot -m work", repo), hook(repo, "PreToolUse", WRITES), hook(repo, "Stop")]
+    for job in jobs:
+        job.before = edit
+    unchanged = hook(repo, "PreToolUse", WRITES)
+    unchanged.name += ", with nothing new"
+    race(f"Checkpoints, {repo.name}", rounds, *jobs, unchanged, hook(repo, "PreToolUse"))
+
+
 def small() -> None:
     repo = small_repo("small")
     race_recording(repo)
     edit = editor(repo, "*.c")
     lines = [STATUS, "nests snapshot -m work", "nests context", "nests status"]
     race("Small repository", 41, *(Job(line, repo, edit) for line in lines))
+    race_checkpoints(repo, edit, 41)
 
 
 def linux() -> None:
@@ -160,6 +174,7 @@ def linux() -> None:
     race_recording(repo)
     lines = [STATUS, "nests snapshot -m work", "nests context", "git stash create"]
     race("Linux", 31, *(Job(line, repo, edit) for line in lines))
+    race_checkpoints(repo, edit, 11)
 
     sh("git stash push -qu; git stash apply -q --index; nests snapshot -m work", repo)
     clean = "git reset -q --hard; git clean -qfd"
@@ -171,6 +186,39 @@ def linux() -> None:
     lines = ["nests snapshot -m work", "jj util snapshot", "restic backup -q --exclude .git --exclude .jj ."]
     race("Peers, Linux", 4, *(Job(line, repo, edit) for line in lines))
     sh("rm -rf .jj", repo)
+
+
+def private_kib(repo: Path) -> int:
+    return int(sh("du -sk .git/nests/private", repo).split()[0])
+
+
+def with_checkpoints(count: int) -> Path:
+    """Each follows an edit of one line, in any of 100 files of 1,000 lines."""
+    rng = random.Random(1)
+    repo = small_repo(f"checkpoints-{count}")
+    files = {repo / f"src/{n}.c": [f"int f{rng.getrandbits(64)};\n" for _ in range(1000)] for n in range(100)}
+    for file, lines in files.items():
+        file.write_text("".join(lines))
+    sh("git commit -qam longer; git push -q origin main", repo)
+    keep = hook(repo, "PreToolUse", WRITES)
+    for _ in range(count):
+        file, lines = rng.choice(list(files.items()))
+        lines[rng.randrange(len(lines))] = f"int f{rng.getrandbits(64)};\n"
+        file.write_text("".join(lines))
+        keep.run()
+    print(f"{len(sh('nests checkpoints', repo).splitlines())} checkpoints take {private_kib(repo)} KiB")
+    return repo
+
+
+def checkpoints() -> None:
+    few, many = with_checkpoints(100), with_checkpoints(1000)
+    race("100 checkpoints, then 1,000", 101, *(Job("nests checkpoints -n 20", repo) for repo in (few, many)))
+    before = private_kib(many)
+    hook(many, "PreToolUse", WRITES).run()
+    print(f"  one with nothing new stores {private_kib(many) - before} KiB")
+    sh("NESTS_NOW=$(date -ud '+10 days' +%FT%TZ) nests gc", many)
+    left = len(sh("nests checkpoints", many).splitlines())
+    print(f"  ten days later, gc leaves {left} in {private_kib(many)} KiB")
 
 
 def with_history(snapshots: int) -> Path:
@@ -237,7 +285,7 @@ def bulk() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (small, linux, history, memory, bulk)}
+    parts = {part.__name__: part for part in (small, linux, checkpoints, history, memory, bulk)}
     if not BINARIES:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
     (WORK / "home").mkdir(parents=True, exist_ok=True)

@@ -153,7 +153,7 @@ fn context(criterion: &mut Criterion) {
             output: OutputBuffer::of(
                 "test parses ... FAILED\ntest result: FAILED. 9 passed; 1 failed;",
             ),
-            before: Some(nest.observer().before_command().unwrap()),
+            before: Some(nest.observer().before_command("pytest").unwrap()),
             ..CommandSeen::default()
         };
         nest.observer().record_command("run", seen).unwrap();

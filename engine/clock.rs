@@ -1,4 +1,4 @@
-//! Wall-clock time. It dates things and breaks ties; it never decides what is kept.
+//! Wall-clock time. It dates things, breaks ties and ages checkpoints; it never decides what a sync keeps.
 
 use std::fmt;
 

@@ -239,6 +239,16 @@ impl Lock {
         Ok(Self { _file: file })
     }
 
+    /// Like [`Self::exclusive`], without waiting.
+    pub(crate) fn exclusive_if_free(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { _file: file })),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(fs::TryLockError::Error(cause)) => Err(cause).at(path),
+        }
+    }
+
     pub(crate) fn shared(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock_shared().at(path)?;

@@ -115,6 +115,8 @@ pub enum Remedy {
     ListEvents,
     /// Name a snapshot from the log, since none is the default.
     NameSnapshot,
+    /// Name a checkpoint from the list.
+    ListCheckpoints,
     /// Look up which branches have a handoff.
     ListLines,
     /// Show the snapshot, which lists its files.

@@ -7,6 +7,7 @@
 
 pub mod artifacts;
 mod cache;
+pub mod checkpoints;
 mod clock;
 pub mod config;
 pub mod context;

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use crate::artifacts::Artifacts;
+use crate::checkpoints::Checkpoints;
 use crate::config::{Config, Home};
 use crate::context::Context;
 use crate::error::Result;
@@ -47,6 +48,11 @@ impl Nest {
     /// Takes snapshots and checkpoints, and closes lines.
     pub fn snapshots(&self) -> Snapshots<'_> {
         Snapshots::new(self)
+    }
+
+    /// Keeps this worktree's checkpoints, and rewinds to one.
+    pub fn checkpoints(&self) -> Checkpoints<'_> {
+        Checkpoints::new(self)
     }
 
     /// Looks back at snapshots, events and differences.

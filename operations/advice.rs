@@ -32,6 +32,9 @@ fn worded(remedy: &Remedy) -> String {
         Remedy::ListSnapshots => "See the ids with: nests log, or fetch more with: nests pull",
         Remedy::ListEvents => "See the ids with: nests events, or fetch more with: nests pull",
         Remedy::NameSnapshot => "Name a snapshot from: nests log",
+        Remedy::ListCheckpoints => {
+            "The hooks that `nests init` installs take them. See the list with: nests checkpoints"
+        }
         Remedy::ListLines => "See the branches that do with: nests log",
         Remedy::ShowSnapshot => "See the other files with: nests show",
         Remedy::PullContent => "Run: nests pull --all",
@@ -42,13 +45,13 @@ fn worded(remedy: &Remedy) -> String {
         Remedy::RestoreBeside => {
             "Nothing was changed. To restore beside this checkout, add: --worktree DIR"
         }
-        Remedy::RestoreFirst => "`nests undo` reverses `nests restore`.",
+        Remedy::RestoreFirst => "`nests undo` reverses `nests restore` and `nests rewind`.",
         Remedy::UndoHalfway => "The restore stopped halfway. Mend the cause, then run: nests undo",
         Remedy::UndoFrom(commit) => {
             &format!("Keep them on another branch, go back to {commit}, then run: nests undo")
         }
         Remedy::ForceUndo => {
-            "Nothing was changed. To copy them to .nests/undone/ and go on, run: nests undo --force"
+            "Nothing was changed. To move them to .nests/undone/ and go on, run: nests undo --force"
         }
         Remedy::ImportKey => {
             "Run `nests key export` where it works, and pipe that into `nests key import` here."

@@ -1,7 +1,8 @@
-//! Carrying on: restore, and resume, which is pull, restore and context in one.
+//! Carrying on: restore, rewind, and resume, which is pull, restore and context in one.
 
 use std::path::PathBuf;
 
+use nests_engine::checkpoints::{Cause, RewindOptions, Rewound};
 use nests_engine::git::Checkout;
 use nests_engine::work::{RestoreOptions, Restored};
 use nests_engine::{ErrorKind, Nest, Result};
@@ -19,8 +20,18 @@ pub fn restore(nest: &Nest, snapshot: Option<&str>, options: RestoreOptions) -> 
         own_config: Some(install::is_own),
         ..options
     };
-    nest.restorer()
-        .restore(&nest.history().find(snapshot)?, &options)
+    let source = nest.history().source(snapshot)?;
+    if options.exact && !options.dry_run && options.worktree.is_none() {
+        let label = format!("restore of {}", source.id().short());
+        nest.checkpoints().keep(Cause::Rewind, &label)?;
+    }
+    nest.restorer().restore(source, &options)
+}
+
+/// Makes the files and the index as they were at a checkpoint: by default the newest that differs.
+pub fn rewind(nest: &Nest, checkpoint: Option<&str>, options: &RewindOptions) -> Result<Rewound> {
+    let source = checkpoint.map(|name| nest.history().source_to_rewind_to(name));
+    nest.checkpoints().rewind(source.transpose()?, options)
 }
 
 /// Where to resume from, and how.

@@ -14,7 +14,9 @@ status: --offline --global
 pull: --all --global
 push: --public --global
 context: --for --max-chars --at claude codex gemini agent
-restore: --dry-run --worktree --allow-config
+restore: --dry-run --exact --worktree --allow-config
+checkpoints: -n --limit
+rewind: --dry-run
 undo: --force
 resume: --for --worktree --allow-config claude codex gemini agent
 run: --shell

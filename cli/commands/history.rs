@@ -1,10 +1,12 @@
 //! `log`, `show`, `diff` and `events`.
 
 use std::io::IsTerminal as _;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use nests_engine::Result;
 use nests_engine::text::one_line;
+use nests_engine::work::Paths;
 use serde_json::json;
 
 use crate::here;
@@ -18,12 +20,28 @@ pub(crate) struct Limit {
     limit: Option<usize>,
 }
 
-pub(super) fn log(ui: &Ui, args: &Limit) -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub(crate) struct LogArgs {
+    /// Only the newest N
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// Only those that changed these files or folders
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub(super) fn log(ui: &Ui, args: &LogArgs) -> Result<ExitCode> {
+    let nest = here::nest(ui)?;
+    let paths = Paths::typed(&nest.checkout, &args.paths)?;
     ui.list(
-        &here::nest(ui)?
+        &nest
             .history()
-            .log(args.limit.unwrap_or(usize::MAX))?,
-        "No snapshot yet.",
+            .log_of(&paths, args.limit.unwrap_or(usize::MAX))?,
+        if paths.is_everything() {
+            "No snapshot yet."
+        } else {
+            "No snapshot changed those paths."
+        },
         |item| {
             let kind = if item.checkpoint { "(checkpoint) " } else { "" };
             let about = one_line(

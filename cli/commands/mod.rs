@@ -14,6 +14,7 @@ mod manual;
 mod memory;
 mod remote;
 mod restore;
+mod rewind;
 mod run;
 mod serve;
 mod share;
@@ -50,7 +51,13 @@ pub(crate) enum Command {
     /// Put a snapshot's branch, commits, index and files in place
     #[command(after_help = "Example:\n  nests restore --dry-run")]
     Restore(restore::Args),
-    /// Take back the last restore
+    /// List the checkpoints that this worktree keeps
+    #[command(after_help = "Example:\n  nests checkpoints --limit 20 -- src/parser.rs")]
+    Checkpoints(rewind::ListArgs),
+    /// Make the files and the index as they were at a checkpoint
+    #[command(after_help = "Example:\n  nests rewind --dry-run")]
+    Rewind(rewind::Args),
+    /// Take back the last restore or rewind
     #[command(after_help = "Example:\n  nests undo")]
     Undo(restore::UndoArgs),
     /// Pull, restore and print the context
@@ -87,8 +94,8 @@ pub(crate) enum Command {
     Done(snapshot::DoneArgs),
     /// List the snapshots of every branch
     #[command(after_help = "Example:\n  nests log --limit 10")]
-    Log(history::Limit),
-    /// Show one snapshot
+    Log(history::LogArgs),
+    /// Show one snapshot or checkpoint
     #[command(after_help = "Example:\n  nests show 3f9a1c")]
     Show(history::ShowArgs),
     /// Print a snapshot's uncommitted changes, or those between two, as a patch
@@ -184,6 +191,8 @@ impl Command {
             Self::Push(args) => sync::push(ui, &args),
             Self::Context(args) => context::context(ui, &args),
             Self::Restore(args) => restore::restore(ui, args),
+            Self::Checkpoints(args) => rewind::checkpoints(ui, &args),
+            Self::Rewind(args) => rewind::rewind(ui, &args),
             Self::Undo(args) => restore::undo(ui, &args),
             Self::Resume(args) => restore::resume(ui, args),
             Self::Run(args) => run::run(ui, args),

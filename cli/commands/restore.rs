@@ -7,7 +7,7 @@ use nests::harness::Harness;
 use nests::restore::ResumeOptions;
 use nests_engine::Result;
 use nests_engine::text::{count, one_line, some_of};
-use nests_engine::work::{RestoreOptions, Restored};
+use nests_engine::work::{Paths, RestoreOptions, Restored};
 
 use crate::ui::Ui;
 use crate::{here, views};
@@ -19,8 +19,14 @@ pub(crate) struct Args {
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Replace your own changes instead of merging with them; undo brings them back
+    #[arg(long)]
+    exact: bool,
     #[command(flatten)]
     how: How,
+    /// Only these files and folders, on the current branch
+    #[arg(last = true, value_name = "PATH", conflicts_with = "worktree")]
+    paths: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -49,35 +55,54 @@ fn describe(restored: &Restored) -> String {
         restored.snapshot.short(),
         restored.worktree.display()
     )];
-    let written = restored.written.iter().map(|path| {
-        (
-            if restored.merged.contains(path) {
-                "merge "
-            } else {
-                "write "
-            },
-            path,
-        )
-    });
-    let staged = restored.staged.iter().filter(|path| {
-        restored.written.binary_search(path).is_err()
+    lines.extend(changes(restored));
+    lines.extend(views::skipped(&restored.skipped));
+    lines.extend(closing_lines(restored));
+    lines.join("\n")
+}
+
+/// A line for each file, or for the first of many.
+pub(super) fn changes(restored: &Restored) -> Vec<String> {
+    let mut steps = Vec::new();
+    for path in &restored.written {
+        let is_merged = restored.merged.binary_search(path).is_ok();
+        steps.push((if is_merged { "merge " } else { "write " }, path));
+    }
+    steps.extend(restored.deleted.iter().map(|path| ("delete", path)));
+    for path in &restored.staged {
+        if restored.written.binary_search(path).is_err()
             && restored.deleted.binary_search(path).is_err()
-    });
-    let steps: Vec<_> = written
-        .chain(restored.deleted.iter().map(|path| ("delete", path)))
-        .chain(staged.map(|path| ("stage ", path)))
-        .collect();
+        {
+            steps.push(("stage ", path));
+        }
+    }
     let shown = if restored.dry_run { steps.len() } else { 30 };
-    lines.extend(
-        steps
-            .iter()
-            .take(shown)
-            .map(|(step, path)| format!("  {step} {}", one_line(&path.to_string(), 200))),
-    );
+    let mut lines = Vec::new();
+    for (step, path) in steps.iter().take(shown) {
+        lines.push(format!("  {step} {}", one_line(&path.to_string(), 200)));
+    }
     if steps.len() > shown {
         lines.push(format!("  and {} more", steps.len() - shown));
     }
-    lines.extend(views::skipped(&restored.skipped));
+    lines
+}
+
+/// What was not touched, and how to take the rest back.
+pub(super) fn closing_lines(restored: &Restored) -> Vec<String> {
+    let mut lines = Vec::new();
+    for file in restored.left_alone.iter().take(30) {
+        lines.push(format!(
+            "Left alone {}: {}",
+            one_line(&file.path.to_string(), 200),
+            file.reason
+        ));
+    }
+    if restored.left_alone.len() > 30 {
+        lines.push(format!(
+            "Left alone {} more",
+            restored.left_alone.len() - 30
+        ));
+    }
     if !restored.held_back.is_empty() {
         lines.push(format!(
             "Held back, because a tool would run or obey them: {}",
@@ -88,28 +113,32 @@ fn describe(restored: &Restored) -> String {
             restored.snapshot.short()
         ));
     }
-    match (steps.is_empty() && !restored.moved_head, restored.dry_run) {
-        (true, _) => lines.push("There was nothing to change.".into()),
-        (false, false) => lines.push("To take it back: nests undo".into()),
-        (false, true) => {}
+    let changed = restored.written.len() + restored.deleted.len() + restored.staged.len();
+    if changed == 0 && !restored.moved_head {
+        lines.push("There was nothing to change.".into());
+    } else if !restored.dry_run {
+        lines.push("To take it back: nests undo".into());
     }
-    lines.join("\n")
+    lines
 }
 
 pub(super) fn restore(ui: &Ui, args: Args) -> Result<ExitCode> {
+    let nest = here::nest(ui)?;
     let options = RestoreOptions {
         dry_run: args.dry_run,
+        exact: args.exact,
+        paths: Paths::typed(&nest.checkout, &args.paths)?,
         worktree: args.how.worktree,
         allow_config: args.how.allow_config,
         ..RestoreOptions::default()
     };
-    let restored = nests::restore::restore(&here::nest(ui)?, args.snapshot.as_deref(), options)?;
+    let restored = nests::restore::restore(&nest, args.snapshot.as_deref(), options)?;
     ui.show(&restored, || describe(&restored))
 }
 
 #[derive(clap::Args)]
 pub(crate) struct UndoArgs {
-    /// Go on although restored files were edited since; the edits are copied to .nests/undone/
+    /// Go on although restored files were edited since; the edits are moved to .nests/undone/
     #[arg(long)]
     force: bool,
 }

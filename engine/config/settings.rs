@@ -39,6 +39,8 @@ pub(crate) struct Limits {
     pub work_files: usize,
     #[serde(deserialize_with = "whole")]
     pub artifact_bytes: u64,
+    #[serde(deserialize_with = "whole")]
+    pub checkpoint_bytes: u64,
 }
 
 /// A whole number however it is spelled: `1000`, `1000.0`, `1e3` or `"1000"`.
@@ -62,6 +64,7 @@ impl Default for Limits {
             work_bytes: 1 << 30,
             work_files: 50_000,
             artifact_bytes: 10 << 30,
+            checkpoint_bytes: 2 << 30,
         }
     }
 }

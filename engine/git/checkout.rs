@@ -12,6 +12,8 @@ use crate::object::{Oid, RepoPath};
 /// The line of work done on a detached HEAD. Git allows no branch of this name.
 pub(crate) const DETACHED: &str = "HEAD";
 
+const MAIN_WORKTREE: &str = ".main";
+
 /// One worktree of a git repository.
 #[derive(Clone, Debug)]
 pub struct Checkout {
@@ -76,15 +78,23 @@ impl Checkout {
         self.common_dir.join("nests")
     }
 
-    pub(crate) fn worktree_state_dir(&self) -> PathBuf {
-        match self
-            .git_dir
-            .file_name()
-            .filter(|_| self.git_dir != self.common_dir)
-        {
-            Some(name) => self.state_dir().join("worktrees").join(name),
-            None => self.state_dir().join("worktrees/.main"),
+    /// Git's own name for this worktree, which stays when its folder is moved.
+    pub(crate) fn worktree_name(&self) -> String {
+        match self.git_dir.file_name() {
+            Some(name) if self.git_dir != self.common_dir => name.to_string_lossy().into(),
+            _ => MAIN_WORKTREE.into(),
         }
+    }
+
+    /// Whether git still knows a worktree by this name.
+    pub(crate) fn has_worktree(&self, name: &str) -> bool {
+        name == MAIN_WORKTREE || self.common_dir.join("worktrees").join(name).is_dir()
+    }
+
+    pub(crate) fn worktree_state_dir(&self) -> PathBuf {
+        self.state_dir()
+            .join("worktrees")
+            .join(self.worktree_name())
     }
 
     /// `.nests/`, created so that it ignores itself.

@@ -128,6 +128,16 @@ impl Git {
         self.start(args)?.finish(input)
     }
 
+    /// Like [`Self::feed`], for a command that exits with 1 to say that it found nothing.
+    pub(crate) fn feed_leniently(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let mut running = self.start(args)?;
+        let output = running.output(input)?;
+        match output.status.code() {
+            Some(0 | 1) => Ok(output.stdout),
+            _ => Err(running.failure(String::from_utf8_lossy(&output.stderr))),
+        }
+    }
+
     pub(crate) fn feed_file(&self, args: &[&str], input: std::fs::File) -> Result<Vec<u8>> {
         self.spawn(args, input.into())?.finish(&[])
     }

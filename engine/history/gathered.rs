@@ -1,12 +1,13 @@
 //! The first half of a snapshot: the work as it is now, and where it stands on its line.
 
 use super::lineage::Lineage;
+use super::view::prompts;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{Standing, State};
 use crate::object::{Oid, RepoPath, Work};
 use crate::store::{Objects, Writer};
-use crate::work::{Rules, Scan, StoredCommits, Unpushed, capture, note_allowed};
+use crate::work::{Capture, Rules, Scan, StoredCommits, Unpushed, note_allowed};
 use crate::workspace::Workspace;
 
 /// What a snapshot carries beyond the usual.
@@ -20,9 +21,12 @@ pub struct SnapshotOptions {
 
 pub(super) struct Gathered {
     pub lineage: Lineage,
+    pub scan: Scan,
     pub work: Work,
     /// The work differs from that of the previous snapshot.
     pub has_worked: bool,
+    /// What the user asked last, if no handoff has answered it.
+    pub last_prompt: Option<String>,
 }
 
 impl Gathered {
@@ -64,19 +68,24 @@ impl Gathered {
             let bases = unpushed.as_ref().map(|unpushed| unpushed.bases.as_slice());
             note_allowed(&mut scan, bases, &rules)?;
         }
-        let not_restored = &lineage.standing.mark.unknown;
-        let mut work = capture(
-            &mut scan,
-            writer,
-            &mut objects.draft,
-            &rules,
-            unpushed.as_ref(),
-            not_restored,
-        )?;
+        let is_own = match lineage.previous() {
+            Some(snapshot) => objects.whereabouts(snapshot.id, workspace.machine())? == "here",
+            None => false,
+        };
+        let capture = Capture {
+            rules: &rules,
+            unpushed: unpushed.as_ref(),
+            not_restored: &lineage.standing.mark.unknown,
+            earlier: previous.filter(|_| is_own),
+        };
+        let mut work = capture.take(&mut scan, writer, &mut objects.draft)?;
+        let last_prompt = prompts(&lineage.standing.pending).pop();
         work.on_default = work.files.is_empty() && is_on_default(checkout, &work)?;
         Ok(Self {
             has_worked: differs(previous, &work),
+            last_prompt: last_prompt.map(|prompt| objects.text(prompt)).transpose()?,
             lineage,
+            scan,
             work,
         })
     }

@@ -8,18 +8,21 @@ mod events;
 mod gathered;
 mod lineage;
 mod log;
+mod named;
 mod open_handoffs;
 mod project;
 mod reports;
 mod snapshots;
 mod summary;
 mod timeline;
+mod touching;
 mod view;
 
 pub use self::carried_secrets::{CarriedSecret, carried_secrets, chunks_to_search, holds_secret};
 pub use self::events::EventItem;
 pub use self::gathered::SnapshotOptions;
 pub use self::log::{find_snapshot, log};
+use self::named::Named;
 pub(crate) use self::open_handoffs::OpenHandoffs;
 pub use self::project::BaseCommits;
 pub use self::reports::Reports;
@@ -89,10 +92,13 @@ impl<'a> History<'a> {
             .collect()
     }
 
-    /// What one snapshot holds.
+    /// What one snapshot or kept checkpoint holds.
     pub fn show(&self, name: Option<&str>) -> Result<Details> {
-        let state = State::load(self.workspace)?;
-        Details::of(&state.objects, &self.find_in(&state, name)?)
+        let mut state = State::load(self.workspace)?;
+        match self.named(&mut state, name)? {
+            Named::Snapshot(snapshot) => Details::of(&state.objects, &snapshot),
+            Named::Kept(checkpoint) => Details::of_kept(&state.objects, &checkpoint),
+        }
     }
 
     /// Newest first, from every line and worktree. Output that only a remote has is fetched if
@@ -150,13 +156,16 @@ impl<'a> History<'a> {
     /// A snapshot's uncommitted changes, or with `to`, the changes from one snapshot to the other.
     pub fn diff(&self, from: Option<&str>, to: Option<&str>) -> Result<Vec<FileDiff>> {
         let mut state = State::load(self.workspace)?;
-        let first = self.work(&state, from)?;
-        let second = to.map(|to| self.work(&state, Some(to))).transpose()?;
+        let first = self.work(&mut state, from)?;
+        let second = to.map(|to| self.work(&mut state, Some(to))).transpose()?;
         diff_stored(self.workspace, &mut state, &first, second.as_ref())
     }
 
-    fn work(&self, state: &State, name: Option<&str>) -> Result<Work> {
-        Ok(state.objects.get(self.find_in(state, name)?.work)?.body)
+    fn work(&self, state: &mut State, name: Option<&str>) -> Result<Work> {
+        match self.named(state, name)? {
+            Named::Snapshot(snapshot) => Ok(state.objects.get(snapshot.work)?.body),
+            Named::Kept(checkpoint) => checkpoint.work(&state.objects),
+        }
     }
 
     fn view(&self, state: &State, at: Option<&str>) -> Result<View> {

@@ -144,6 +144,7 @@ fn of_own_line(
     let follows_basis = |one: &Node<Snapshot>| {
         basis.is_some_and(|basis| one.id == basis.id || one.descends_from(basis.id))
     };
+    let last_work = own.iter().map(|one| one.worked).max().unwrap_or(0);
     own.retain(|one| {
         if !one.checkpoint {
             true
@@ -151,7 +152,8 @@ fn of_own_line(
             // A checkpoint from before a restore no longer describes this worktree.
             basis.is_none() || follows_basis(one)
         } else {
-            !is_idle(one.order)
+            // However old, the last work on this very line is what the user has come for.
+            !is_idle(one.order) || (has_work(one) && one.worked == last_work)
         }
     });
     // Detached worktrees share a line in name only.

@@ -8,6 +8,7 @@ use super::project::project_commit;
 use super::reports::draft_claim;
 use super::summary::Details;
 use super::view::{NextView, prompts};
+use crate::checkpoints::{self, Cause, Checkpoints};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::evidence::{Judged, is_checkable};
@@ -73,7 +74,7 @@ impl<'a> Snapshots<'a> {
     /// Stores the work as it is, with `message` as its handoff and all that was recorded since the last.
     pub fn hand_off(&self, message: &str, options: &SnapshotOptions) -> Result<Taken> {
         let message = self.workspace.recordable("handoff", message)?;
-        let taken = self.take(&Occasion::Handoff(&message), options)?;
+        let (taken, _) = self.take(&Occasion::Handoff(&message), options)?;
         taken.ok_or_else(|| ErrorKind::Io.error("the snapshot was not taken"))
     }
 
@@ -84,17 +85,38 @@ impl<'a> Snapshots<'a> {
             .map(|text| observer.recordable_start(text, MAX_TEXT - 16))
             .filter(|text| !text.is_empty());
         observer.sweep_parked();
-        let taken = self.take(
-            &Occasion::Stop(message.as_deref()),
-            &SnapshotOptions::default(),
-        )?;
+        self.take_checkpoint(&Occasion::Stop(message.as_deref()))
+    }
+
+    /// Replaces the shared checkpoint, and keeps one of the same scan on this machine.
+    fn take_checkpoint(&self, occasion: &Occasion) -> Result<bool> {
+        let kept = Checkpoints::new(self.workspace);
+        let (taken, mut gathered) = match self.take(occasion, &SnapshotOptions::default()) {
+            Ok(both) => both,
+            Err(error) => {
+                // The private store may be sound where the shared one is not.
+                let _ = kept.keep(Cause::Stop, "");
+                return Err(error);
+            }
+        };
+        let label = match (&gathered.last_prompt, occasion) {
+            (Some(prompt), _) => prompt.as_str(),
+            (None, Occasion::Stop(Some(message))) => message,
+            _ => "",
+        };
+        let mut for_kept = checkpoints::Occasion::new(Cause::Stop, label);
+        for_kept.snapshot = taken.as_ref().map(|taken| taken.details.summary.id);
+        if let Err(error) = kept.keep_scan(&mut gathered.scan, &for_kept) {
+            self.workspace
+                .warn(format!("no checkpoint to rewind to was kept: {error}"));
+        }
         Ok(taken.is_some())
     }
 
     /// Takes a checkpoint of what a killed session left in the journal, in that session's name.
     pub fn rescue(&self) -> Result<()> {
         if self.has_news()? {
-            self.take(&Occasion::Rescue, &SnapshotOptions::default())?;
+            self.take_checkpoint(&Occasion::Rescue)?;
         }
         Ok(())
     }
@@ -137,8 +159,12 @@ impl<'a> Snapshots<'a> {
         Ok(Standing::current(self.workspace, &state)?.has_news())
     }
 
-    /// `None` if a checkpoint would hold nothing new.
-    fn take(&self, occasion: &Occasion, options: &SnapshotOptions) -> Result<Option<Taken>> {
+    /// The snapshot is `None` if a checkpoint would hold nothing new.
+    fn take(
+        &self,
+        occasion: &Occasion,
+        options: &SnapshotOptions,
+    ) -> Result<(Option<Taken>, Gathered)> {
         let workspace = self.workspace;
         let memory = files_for_view(workspace);
         let mut state = State::load_for_writing(workspace)?;
@@ -147,7 +173,7 @@ impl<'a> Snapshots<'a> {
         let mut writer = Writer::new(&store, Time::now())?;
         let gathered = Gathered::now(workspace, &mut state, &mut writer, options)?;
         let Some(words) = self.words(&mut state.objects, &gathered, occasion)? else {
-            return Ok(None);
+            return Ok((None, gathered));
         };
         let next = NextView {
             standing: &gathered.lineage.standing,
@@ -167,7 +193,7 @@ impl<'a> Snapshots<'a> {
             ));
         }
         let details = Details::of(&state.objects, &state.objects.get(Ref::new(id))?)?;
-        Ok(Some(Taken { details, claims }))
+        Ok((Some(Taken { details, claims }), gathered))
     }
 
     /// `None` for a stop with nothing to add, whose message would only push a real one out of sight.

@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use super::view::said;
 use crate::artifacts::ArtifactItem;
+use crate::checkpoints::Checkpoint;
 use crate::clock::Time;
 use crate::error::Result;
 use crate::git::DETACHED;
-use crate::object::{Artifact, ClaimSource, Id, Node, Oid, RepoPath, Skipped, Snapshot};
+use crate::object::{Artifact, ClaimSource, Id, Node, Oid, RepoPath, Skipped, Snapshot, Work};
 use crate::store::Objects;
 
 /// What a snapshot says to the next agent.
@@ -148,12 +149,38 @@ pub struct WorkItem {
 impl Details {
     /// Reads the work and the view of `snapshot`.
     pub fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
-        let work = objects.get(snapshot.work)?.body;
+        Ok(Self {
+            summary: LogItem::of(objects, snapshot)?,
+            artifacts: ArtifactItem::all(objects, &objects.get(snapshot.view)?.body)?,
+            work: WorkItem::of(objects, objects.get(snapshot.work)?.body)?,
+        })
+    }
+
+    pub(super) fn of_kept(objects: &Objects, checkpoint: &Node<Checkpoint>) -> Result<Self> {
+        let summary = LogItem {
+            id: checkpoint.id,
+            parents: Vec::new(),
+            message: objects.text(checkpoint.label)?,
+            actor: checkpoint.author.actor.clone(),
+            time: checkpoint.author.time,
+            branch: checkpoint.branch.clone(),
+            checkpoint: true,
+        };
+        Ok(Self {
+            summary,
+            artifacts: Vec::new(),
+            work: WorkItem::of(objects, checkpoint.work(objects)?)?,
+        })
+    }
+}
+
+impl WorkItem {
+    fn of(objects: &Objects, work: Work) -> Result<Self> {
         let commits = work
             .commits
             .map(|commits| objects.get(commits))
             .transpose()?;
-        let work = WorkItem {
+        Ok(Self {
             head: work.head,
             tree: work.tree.digest,
             commits: commits.map_or(0, |commits| {
@@ -176,11 +203,6 @@ impl Details {
                 .collect(),
             flattened: work.flattened,
             skipped: work.skipped,
-        };
-        Ok(Self {
-            summary: LogItem::of(objects, snapshot)?,
-            artifacts: ArtifactItem::all(objects, &objects.get(snapshot.view)?.body)?,
-            work,
         })
     }
 }

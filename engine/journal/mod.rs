@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(crate) use adopt::adopt_spools;
 pub(crate) use file::JournalFile;
 pub(crate) use record::{Mark, Record, RecordKind, in_force};
-pub(crate) use spool::writable_folder;
+pub(crate) use spool::{has_spooled_store, writable_folder};
 pub(crate) use standing::Standing;
 pub use state::State;
 pub(crate) use stores::LocalStore;

@@ -34,6 +34,16 @@ fn is_in_use(spool: &Path) -> bool {
         || spool.join("store").exists()
 }
 
+/// Whether a sandbox has added to a store, anywhere in this worktree, and that is not adopted yet.
+pub(crate) fn has_spooled_store(workspace: &Workspace) -> Result<bool> {
+    let stores = format!(":(glob)**/.nests/{}/store/**", spool_name(workspace));
+    let listing = workspace
+        .checkout
+        .git()
+        .run(&["ls-files", "--others", "--", &stores])?;
+    Ok(!listing.is_empty())
+}
+
 /// The folder that this process may write its journal and locks to.
 pub(crate) fn writable_folder(workspace: &Workspace) -> Result<PathBuf> {
     let checkout = &workspace.checkout;

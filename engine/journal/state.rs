@@ -75,6 +75,14 @@ impl State {
         self.objects.store()
     }
 
+    /// Lets the objects of kept checkpoints be read too.
+    pub(crate) fn see_private(&mut self, workspace: &Workspace) -> Result<()> {
+        if self.objects.private.is_none() {
+            self.objects.private = Some(LocalStore::Private.open(workspace)?);
+        }
+        Ok(())
+    }
+
     /// Reads the store again, after a write.
     pub(crate) fn refresh(&mut self) -> Result<()> {
         self.objects.store = self.objects.store.reopen()?;

@@ -12,7 +12,7 @@ use crate::workspace::Workspace;
 pub(crate) enum LocalStore {
     /// All that may leave the machine.
     Shared,
-    /// Undo copies and private memory. Nothing that syncs ever opens it.
+    /// Kept checkpoints, undo copies and private memory. Nothing that syncs ever opens it.
     Private,
 }
 

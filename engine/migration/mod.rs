@@ -37,3 +37,8 @@ pub(crate) fn upgrade_clone(workspace: &Workspace) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+/// Format 1 named a worktree's undo slot by its path. The slot is read until the next restore or undo.
+pub(crate) fn undo_slot_by_path(workspace: &Workspace) -> String {
+    format!("undo/{}", workspace.worktree_id())
+}

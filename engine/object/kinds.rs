@@ -218,6 +218,13 @@ pub(crate) struct Version {
     pub raw: bool,
 }
 
+impl Version {
+    /// Of the content that is carried.
+    pub(crate) fn size(&self) -> u64 {
+        self.content.as_ref().map_or(0, |content| content.size)
+    }
+}
+
 /// One path as the commit, the index and the disk each have it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileChange {
@@ -281,6 +288,11 @@ pub struct Work {
 }
 
 impl Work {
+    pub(crate) fn file(&self, path: &RepoPath) -> Option<&FileChange> {
+        let at = self.files.binary_search_by(|file| file.path.cmp(path));
+        self.files.get(at.ok()?)
+    }
+
     /// Whether `path`, or a folder that holds it, was skipped.
     pub(crate) fn skips(&self, path: &RepoPath) -> bool {
         let is_skipped = |path: &RepoPath| {

@@ -1,4 +1,4 @@
-//! Recording what was observed. An ordinary command costs one append: no store, and no git process.
+//! Recording what was observed. A command that only reads costs one append: no store, and no git process.
 
 mod parked;
 
@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use self::parked::Parked;
+use crate::checkpoints::{Cause, Checkpoints, Occasion, is_read_only};
 use crate::disk;
 use crate::error::Result;
 use crate::evidence::{Observation, Outcome, findings, shape_of};
@@ -64,23 +65,34 @@ impl<'a> Observer<'a> {
         Parked::in_worktree(&self.workspace.checkout)
     }
 
-    /// Scans the tree that a command is about to run on.
-    pub fn before_command(&self) -> Result<Before> {
-        let checkout = &self.workspace.checkout;
+    /// Scans the tree that `line` is about to run on, and keeps a checkpoint unless it only reads.
+    pub fn before_command(&self, line: &str) -> Result<Before> {
+        let mut scan = Scan::new(&self.workspace.checkout)?;
+        if !is_read_only(line) {
+            let occasion = Occasion::new(Cause::Command, line);
+            if let Err(error) = Checkpoints::new(self.workspace).keep_scan(&mut scan, &occasion) {
+                self.workspace
+                    .warn(format!("no checkpoint to rewind to was kept: {error}"));
+            }
+        }
         Ok(Before {
-            tree: Scan::new(checkout)?.state(self.workspace)?,
-            folder: RepoPath::new(checkout.folder()),
+            tree: scan.state(self.workspace)?,
+            folder: RepoPath::new(self.workspace.checkout.folder()),
         })
     }
 
-    /// For a harness's before-hook: if `line` holds a check, notes the tree until `call` finishes.
+    /// For a harness's before-hook. It keeps a checkpoint unless `line` only reads, and if that holds a
+    /// check, notes the tree until `call` finishes.
     pub fn park_before(&self, call: &str, line: &str) -> Result<()> {
-        if !shape_of(line, &self.workspace.settings().checks).has_check {
-            return Ok(());
+        if shape_of(line, &self.workspace.settings().checks).has_check {
+            // A scan that fails must not leave an older one in its place.
+            disk::remove(&self.parked().file(call))?;
+            self.parked()
+                .put(call, &to_cbor(&self.before_command(line)?))?;
+        } else if !is_read_only(line) {
+            Checkpoints::new(self.workspace).keep(Cause::Command, line)?;
         }
-        // A scan that fails must not leave an older one in its place.
-        disk::remove(&self.parked().file(call))?;
-        self.parked().put(call, &to_cbor(&self.before_command()?))
+        Ok(())
     }
 
     /// What [`Self::park_before`] noted for `call`, once.
@@ -155,9 +167,9 @@ impl<'a> Observer<'a> {
         let mut trees = None;
         if let Some(before) = seen.before
             && !seen.detached
-            && let Ok(after) = self.before_command()
+            && let Ok(after) = Scan::new(&checkout).and_then(|mut scan| scan.state(self.workspace))
         {
-            trees = Some([before.tree, after.tree]);
+            trees = Some([before.tree, after]);
         }
         let changed = match &trees {
             Some([before, after]) => changed_while_running(&checkout, before, after),

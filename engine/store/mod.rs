@@ -212,6 +212,11 @@ impl Store {
             || other.root.targets().into_iter().any(|id| self.contains(id))
     }
 
+    /// The bytes that an object takes in its pack; none if it is not here.
+    pub(crate) fn size_of(&self, id: Id) -> u64 {
+        self.locations(id).next().map_or(0, |at| at.len.into())
+    }
+
     pub(crate) fn is_purged(&self, id: Id) -> bool {
         self.root.purged.contains(&id)
     }

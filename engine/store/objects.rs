@@ -45,6 +45,8 @@ impl Draft {
 pub struct Objects {
     pub(crate) store: Store,
     pub(crate) draft: Draft,
+    /// The private store, while a kept checkpoint is read. No writer looks here.
+    pub(crate) private: Option<Store>,
 }
 
 impl From<Store> for Objects {
@@ -52,6 +54,7 @@ impl From<Store> for Objects {
         Self {
             store,
             draft: Draft::default(),
+            private: None,
         }
     }
 }
@@ -66,14 +69,21 @@ impl Objects {
     }
 
     pub(crate) fn has(&self, id: Id) -> bool {
-        self.draft.get(id).is_some() || self.store.contains(id)
+        self.draft.get(id).is_some() || self.store_for(id).contains(id)
+    }
+
+    fn store_for(&self, id: Id) -> &Store {
+        match &self.private {
+            Some(private) if private.contains(id) || private.is_purged(id) => private,
+            _ => &self.store,
+        }
     }
 
     pub(crate) fn bytes(&self, id: Id) -> Result<Bytes> {
         self.draft
             .get(id)
             .cloned()
-            .map_or_else(|| Ok(self.store.require(id)?.bytes), Ok)
+            .map_or_else(|| Ok(self.store_for(id).require(id)?.bytes), Ok)
     }
 
     /// Reads an object that has to be there.
@@ -88,7 +98,7 @@ impl Objects {
 
     /// `None` if it was purged.
     pub(crate) fn unpurged_text(&self, TextId(id): TextId) -> Result<Option<String>> {
-        if self.store.is_purged(id) {
+        if self.store_for(id).is_purged(id) {
             return Ok(None);
         }
         Ok(Some(
@@ -110,7 +120,7 @@ impl Objects {
     }
 
     pub(crate) fn is_promised(&self, ChunkId(id): ChunkId) -> bool {
-        !self.has(id) && !self.store.is_purged(id)
+        !self.has(id) && !self.store_for(id).is_purged(id)
     }
 
     /// Whether any part of `content` was purged.
@@ -118,7 +128,7 @@ impl Objects {
         content
             .chunks
             .iter()
-            .any(|chunk| self.store.is_purged(chunk.0))
+            .any(|chunk| self.store_for(chunk.0).is_purged(chunk.0))
     }
 
     /// Hands over a file's bytes piece by piece, never more than its stated size.

@@ -32,7 +32,7 @@ impl fmt::Display for PackId {
 pub(crate) struct Location {
     pub pack: PackId,
     offset: u32,
-    len: u32,
+    pub(super) len: u32,
 }
 
 #[derive(Clone)]

@@ -32,7 +32,11 @@ const TOMBSTONES: usize = 96;
 
 /// Cuts where the content says, so that an insertion changes only the chunks around it.
 pub fn chunks_of(bytes: &[u8]) -> Vec<&[u8]> {
-    FastCDC::new(bytes, 64 << 10, 256 << 10, 1 << 20)
+    cut(bytes, 256 << 10)
+}
+
+fn cut(bytes: &[u8], average: usize) -> Vec<&[u8]> {
+    FastCDC::new(bytes, average / 4, average, average * 4)
         .map(|chunk| &bytes[chunk.offset..][..chunk.length])
         .collect()
 }
@@ -50,6 +54,7 @@ pub(crate) struct Writer<'a> {
     unsent: Vec<(String, Bytes)>,
     /// Sent, and not yet named by a head.
     unclaimed: Vec<String>,
+    has_small_chunks: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -68,7 +73,21 @@ impl<'a> Writer<'a> {
             written: HashSet::new(),
             unsent: Vec::new(),
             unclaimed: Vec::new(),
+            has_small_chunks: false,
         })
+    }
+
+    /// For many versions of the same files: an edit then costs a few kilobytes. A large file keeps
+    /// large chunks, or its list of them would cost more than the edit.
+    pub(crate) fn with_small_chunks(mut self) -> Self {
+        self.has_small_chunks = true;
+        self
+    }
+
+    /// The size of the store with what has been written so far.
+    pub(crate) fn store_size(&self) -> u64 {
+        let closed: u64 = self.inventory.packs.values().map(|pack| pack.size).sum();
+        closed + (self.eager.size() + self.lazy.size()) as u64
     }
 
     pub(crate) fn has(&self, id: Id) -> bool {
@@ -96,9 +115,38 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) fn add_content(&mut self, bytes: &[u8]) -> Result<Content> {
+        let chunks = if self.has_small_chunks {
+            cut(
+                bytes,
+                (bytes.len() / 64)
+                    .next_power_of_two()
+                    .clamp(8 << 10, 256 << 10),
+            )
+        } else {
+            chunks_of(bytes)
+        };
         Ok(Content {
             size: bytes.len() as u64,
-            chunks: self.add_chunks(&chunks_of(bytes))?,
+            chunks: self.add_chunks(&chunks)?,
+        })
+    }
+
+    /// For a file that is about to be replaced, and must be saved even if it holds a purged chunk.
+    pub(crate) fn add_whatever_it_holds(&mut self, bytes: &[u8]) -> Result<Content> {
+        let mut pending = chunks_of(bytes);
+        pending.reverse();
+        let mut chunks = Vec::new();
+        while let Some(chunk) = pending.pop() {
+            if chunk.len() > 1 && self.store.is_purged(Id::of(chunk)) {
+                let (front, back) = chunk.split_at(chunk.len() / 2);
+                pending.extend([back, front]);
+            } else {
+                chunks.push(chunk);
+            }
+        }
+        Ok(Content {
+            size: bytes.len() as u64,
+            chunks: self.add_chunks(&chunks)?,
         })
     }
 
@@ -122,7 +170,9 @@ impl<'a> Writer<'a> {
             };
             // Starting the thread pool costs more than one small file does.
             let prepared: Result<Vec<_>> = match group {
-                [_] => group.iter().map(prepare).collect(),
+                _ if group.iter().map(|chunk| chunk.len()).sum::<usize>() < 512 << 10 => {
+                    group.iter().map(prepare).collect()
+                }
                 _ => group.par_iter().map(prepare).collect(),
             };
             for (id, frame) in prepared? {

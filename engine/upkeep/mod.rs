@@ -9,10 +9,11 @@ use std::time::Duration;
 
 pub use self::purge::{Purge, Purged};
 use self::purge::{Target, erase};
+use crate::checkpoints::thin;
 use crate::clock::Time;
 use crate::disk::{self, Lock};
 use crate::error::{ErrorKind, Remedy, Result};
-use crate::journal::{Journal, LocalStore, adopt_spools, in_force};
+use crate::journal::{Journal, LocalStore, adopt_spools, has_spooled_store, in_force};
 use crate::memory::{Memory, Scope};
 use crate::object::Id;
 use crate::secrets::{PurgedTexts, SHORTEST_PURGED, spellings};
@@ -35,20 +36,32 @@ impl<'a> Upkeep<'a> {
         Lock::exclusive(&self.workspace.store_lock())
     }
 
-    /// Compacts, and deletes what nothing has referred to for `grace`.
+    /// Thins the checkpoints, compacts, and deletes what nothing refers to. Only what a sandbox has
+    /// written may still rest on that, and while there is any, it stays for `grace`.
     pub fn gc(&self, grace: Duration) -> Result<Collected> {
         // Brings the editable copy of memory up to date, so that it needs no text that is about to go.
         Memory::open(self.workspace, Scope::Project)?;
         let _alone = self.lock_out_others()?;
-        self.collect(grace)
+        let private_size = LocalStore::Private.open(self.workspace)?.heads().size();
+        let shared_size = LocalStore::Shared.open(self.workspace)?.heads().size();
+        thin(self.workspace)?;
+        let mut is_spooled = has_spooled_store(self.workspace)?;
+        for worktree in copies::other_worktrees(self.workspace)? {
+            is_spooled |= has_spooled_store(&worktree)?;
+        }
+        Ok(Collected {
+            bytes_before: private_size + shared_size,
+            ..self.collect(if is_spooled { grace } else { Duration::ZERO })?
+        })
     }
 
     fn collect(&self, grace: Duration) -> Result<Collected> {
         let store = LocalStore::Shared.open(self.workspace)?;
         let pinned = self.compact_journals(&store)?;
         let private = LocalStore::Private.open(self.workspace)?;
+        let mut in_private = Collected::default();
         if !private.heads().is_empty() {
-            private.collect_garbage(&[], grace, Time::now())?;
+            in_private = private.collect_garbage(&[], Duration::ZERO, Time::now())?;
         }
         for store in LocalStore::BOTH {
             disk::sweep(&store.folder(self.workspace), Duration::ZERO);
@@ -56,7 +69,10 @@ impl<'a> Upkeep<'a> {
         if store.holds_purged() {
             copies::forget(self.workspace)?;
         }
-        store.collect_garbage(&pinned, grace, Time::now())
+        let mut collected = store.collect_garbage(&pinned, grace, Time::now())?;
+        collected.bytes_after += in_private.bytes_after;
+        collected.packs_deleted += in_private.packs_deleted;
+        Ok(collected)
     }
 
     /// Drops spent records and purged objects from every journal. Returns what they still refer to.

@@ -6,6 +6,7 @@ use bstr::ByteSlice as _;
 use ciborium::Value;
 use serde::Serialize;
 
+use crate::checkpoints::is_list_slot;
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::journal::{Journal, LocalStore, RecordKind};
@@ -84,11 +85,15 @@ pub(super) fn erase(workspace: &Workspace, target: &Target) -> Result<Purged> {
             root.purged
                 .extend(chunks.filter(|id| !found.shared.contains(id)));
         } else if !found.files.is_empty() {
-            // Listing these as purged would stop later restores from saving the user's own file.
+            // A checkpoint loses only the file. An undo that lacked a file would be no undo.
             for (name, slot) in objects.store.root().slots.iter() {
                 let mut in_slot = Found::default();
                 in_slot.search(&objects, slot.target.into_iter().collect(), target)?;
-                if !in_slot.files.is_empty() {
+                if is_list_slot(name) {
+                    for file in &in_slot.files {
+                        root.purged.extend(chunks_holding(&objects, file, target)?);
+                    }
+                } else if !in_slot.files.is_empty() {
                     root.slots.remove(name);
                     purged.undo_dropped = true;
                 }
@@ -218,4 +223,30 @@ fn holds(objects: &Objects, content: &Content, spellings: &[Vec<u8>]) -> Result<
         }
     }
     Ok(false)
+}
+
+/// Only the chunks that the text lies in. The others come back once the text is taken out of the file.
+fn chunks_holding(objects: &Objects, content: &Content, target: &Target) -> Result<Vec<Id>> {
+    let Target::Text(spellings) = target else {
+        return Ok(Vec::new());
+    };
+    let mut whole = Vec::new();
+    let mut chunks = Vec::new();
+    for chunk in content
+        .chunks
+        .iter()
+        .filter(|chunk| !objects.store.is_purged(chunk.0))
+    {
+        let start = whole.len();
+        whole.extend_from_slice(&objects.bytes(chunk.0)?);
+        chunks.push((chunk.0, start..whole.len()));
+    }
+    chunks.retain(|(_, range)| {
+        spellings.iter().any(|spelling| {
+            let reach = spelling.len().saturating_sub(1);
+            whole[range.start.saturating_sub(reach)..whole.len().min(range.end + reach)]
+                .contains_str(spelling)
+        })
+    });
+    Ok(chunks.into_iter().map(|(id, _)| id).collect())
 }

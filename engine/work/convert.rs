@@ -10,7 +10,7 @@ use bstr::ByteSlice as _;
 use super::trees::TreeEntry;
 use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::git::{Git, nul_separated, nul_terminated};
-use crate::object::{Oid, RepoPath};
+use crate::object::{Id, Oid, RepoPath, to_cbor};
 
 pub(super) const ASK_ATTRIBUTES: [&str; 6] = [
     "check-attr",
@@ -106,6 +106,36 @@ pub(super) fn ids_as_added(
         ))
     };
     Ok(nul_separated(&listing).filter_map(parse).collect())
+}
+
+/// For each file, a key that changes with whatever decides [`ids_as_added`] beside the file's bytes.
+pub(super) fn conversion_keys(
+    git: &Git,
+    files: &[(&RepoPath, Option<TreeEntry>)],
+) -> Result<BTreeMap<RepoPath, Id>> {
+    let settings = git.output(&[
+        "config",
+        "--get-regexp",
+        r"^(core\.(autocrlf|eol)$|filter\.|lfs\.)",
+    ])?;
+    let settings = Id::of(&settings.stdout);
+    let mut inputs = BTreeMap::new();
+    for (path, staged) in files {
+        inputs.insert((*path).clone(), to_cbor(&(settings, staged)));
+    }
+    let answer = git.feed(
+        &["check-attr", "-z", "--stdin", "--all"],
+        &nul_terminated(inputs.keys()),
+    )?;
+    for [path, name, value] in nul_separated(&answer).collect::<Vec<_>>().as_chunks().0 {
+        if let Some(input) = inputs.get_mut(&RepoPath::new(*path)) {
+            input.extend([*name, b"=", *value, b"\0"].concat());
+        }
+    }
+    Ok(inputs
+        .into_iter()
+        .map(|(path, input)| (path, Id::of(&input)))
+        .collect())
 }
 
 /// `bytes` as git would store them at `path`.

@@ -1,15 +1,13 @@
 //! Computing git's object ids without writing any object.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read as _};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
-use crate::cache::{self, Stamp};
-use crate::object::{GitKind, Oid, RepoPath};
+use crate::object::{GitKind, Oid};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Algorithm {
@@ -89,34 +87,4 @@ pub(super) struct Hashed {
     pub oid: Oid,
     /// Without a carriage return, no line-end setting can change the id.
     pub has_cr: bool,
-}
-
-/// Spares hashing the same large untracked files at every scan.
-pub(super) struct HashCache {
-    file: PathBuf,
-    old: BTreeMap<RepoPath, (Stamp, Hashed)>,
-}
-
-impl HashCache {
-    pub(super) fn open(file: PathBuf) -> Self {
-        Self {
-            old: cache::read(&file).unwrap_or_default(),
-            file,
-        }
-    }
-
-    pub(super) fn get(&self, path: &RepoPath, stamp: Option<Stamp>) -> Option<Hashed> {
-        self.old
-            .get(path)
-            .filter(|(old, _)| Some(*old) == stamp)
-            .map(|(_, hashed)| *hashed)
-    }
-
-    pub(super) fn save(self, new: BTreeMap<RepoPath, (Stamp, Hashed)>) {
-        let worth_it =
-            new.len() > 200 || new.values().map(|(stamp, _)| stamp.size()).sum::<u64>() > 4 << 20;
-        if worth_it && new != self.old {
-            cache::write(&self.file, &new);
-        }
-    }
 }

@@ -17,13 +17,13 @@ use crate::store::Objects;
 use crate::workspace::Workspace;
 
 /// Git with a scratch folder for new objects, so that planning leaves the repository as it is.
-pub(super) struct Quarantine {
+pub(crate) struct Quarantine {
     pub git: Git,
     _folder: tempfile::TempDir,
 }
 
 impl Quarantine {
-    pub(super) fn new(checkout: &Checkout) -> Result<Self> {
+    pub(crate) fn new(checkout: &Checkout) -> Result<Self> {
         let folder = scratch()?;
         disk::create_folder(&folder.path().join("info"))?;
         let alternates = folder.path().join("info/alternates");
@@ -38,7 +38,7 @@ impl Quarantine {
 
 /// Makes `git` see the commit that `work` stands on. If it came with the snapshot, returns the pushed
 /// commits under it. Call it on a [`Quarantine`] first: what is not whole shows only once imported.
-pub(super) fn import_commits(
+pub(crate) fn import_commits(
     workspace: &Workspace,
     state: &mut State,
     scan: &Scan,

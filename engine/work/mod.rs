@@ -5,18 +5,24 @@ mod convert;
 mod diff;
 mod hashing;
 mod import;
+mod paths;
 mod restore;
 mod scan;
 #[cfg(all(test, unix))]
 mod tests;
 mod trees;
 
-pub(crate) use capture::{Rules, StoredCommits, Unpushed, capture, note_allowed};
+pub(crate) use capture::{
+    Capture, Rules, StoredCommits, Unpushed, carry_recent_commits, note_allowed,
+};
 pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of};
 pub(crate) use diff::{diff_stored, differences, write_hunks};
+pub(crate) use import::{Quarantine, import_commits};
+pub use paths::Paths;
+pub(crate) use paths::Touched;
 #[cfg(test)]
 pub(crate) use restore::Undo;
-pub(crate) use restore::write_content;
-pub use restore::{OwnConfig, RestoreOptions, Restored, Restorer, Undone};
+pub(crate) use restore::{Attempt, Kept, Planned, write_content};
+pub use restore::{OwnConfig, RestoreOptions, Restored, Restorer, Source, Undone};
 pub(crate) use scan::Scan;
 pub(crate) use trees::Trees;

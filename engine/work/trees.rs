@@ -226,7 +226,7 @@ impl Trees {
     }
 
     /// What a commit has at `path`, be it a folder.
-    pub(super) fn entry(
+    pub(crate) fn entry(
         &mut self,
         commit: Option<Oid>,
         path: &RepoPath,

@@ -1,6 +1,7 @@
 //! What every subject needs to know: the checkout, its Nest's config, the caller and the machine.
 
 mod caller;
+mod copy;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ pub struct Workspace {
     settings: Settings,
     machine_key: OnceCell<Option<MachineKey>>,
     secrets: OnceCell<Secrets>,
+    copy: OnceCell<Option<Id>>,
 }
 
 impl Workspace {
@@ -58,6 +60,7 @@ impl Workspace {
             config,
             machine_key: OnceCell::new(),
             secrets: OnceCell::new(),
+            copy: OnceCell::new(),
         }
     }
 
@@ -99,6 +102,7 @@ impl Workspace {
         drop(lock);
         let mut workspace = Self::with_config(checkout, home, caller, config);
         workspace.machine_key();
+        workspace.copy_id();
         workspace.read_settings()?;
         Ok(workspace)
     }
@@ -299,20 +303,24 @@ impl Workspace {
         })
     }
 
-    /// Names this worktree of this clone. A copy of the clone has another path, and so another id.
+    /// Names this worktree of this clone. A copy of the clone has another id.
     pub(crate) fn worktree_id(&self) -> String {
         self.id_of_worktree(&self.checkout.root)
     }
 
     pub(crate) fn id_of_worktree(&self, root: &Path) -> String {
-        Id::of(
-            &[
-                self.config.salt.as_bytes(),
-                root.as_os_str().as_encoded_bytes(),
-            ]
-            .concat(),
-        )
-        .short()
+        let mut key = self.config.salt.as_bytes().to_vec();
+        key.extend(root.as_os_str().as_encoded_bytes());
+        if let Some(copy) = self.copy_id() {
+            key.extend(copy.0);
+        }
+        Id::of(&key).short()
+    }
+
+    fn copy_id(&self) -> Option<Id> {
+        *self
+            .copy
+            .get_or_init(|| copy::copy_id(&self.checkout.state_dir()))
     }
 
     /// Checks and redacts something that was typed.

@@ -53,6 +53,15 @@ impl Payload {
         })
     }
 
+    /// The answer to a prompt that gives the agent `text` with it.
+    pub(crate) fn note_at_prompt(&self, text: &str) -> serde_json::Value {
+        let event = match self.harness {
+            Harness::Gemini => "BeforeAgent",
+            _ => "UserPromptSubmit",
+        };
+        serde_json::json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
+    }
+
     /// Whether the same payload came before.
     pub(crate) fn is_repeat(&self, checkout: &Checkout) -> Result<bool> {
         self.identity

@@ -8,6 +8,7 @@ mod trace;
 use std::io::Read;
 use std::path::Path;
 
+use nests_engine::checkpoints::Cause;
 use nests_engine::config::Home;
 use nests_engine::context::is_objection;
 use nests_engine::git::Checkout;
@@ -105,6 +106,15 @@ fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
             }
             gate::answer(&nest, end)
         }
+        Happening::Prompt(prompt) if !is_objection(prompt) => {
+            let recorded = nest.observer().record_prompt(prompt);
+            // It catches the user's own edits too.
+            if let Err(error) = recorded.and(nest.checkpoints().keep(Cause::Prompt, prompt)) {
+                nest.warn(error);
+            }
+            let news = nest.restorer().news_for_session();
+            Ok(news.map(|news| payload.note_at_prompt(&news)))
+        }
         _ => record(&nest, payload).map(|()| None),
     };
     settings.and(answer)
@@ -113,8 +123,6 @@ fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
 fn record(nest: &Nest, payload: Payload) -> Result<()> {
     let observer = nest.observer();
     match payload.happening {
-        Happening::Prompt(prompt) if is_objection(&prompt) => Ok(()),
-        Happening::Prompt(prompt) => observer.record_prompt(&prompt),
         Happening::BeforeCommand { call, line } => observer.park_before(&call, &line),
         Happening::AfterCommand { seen, .. } if seen.line.trim().is_empty() => Ok(()),
         Happening::AfterCommand { call, mut seen } => {
@@ -129,7 +137,10 @@ fn record(nest: &Nest, payload: Payload) -> Result<()> {
         }
         Happening::Edited(paths) => observer.record_edit(payload.observer, &paths),
         Happening::Stop => checkpoint(nest, payload.observer, None),
-        Happening::SessionStart | Happening::TurnEnd(_) | Happening::Nothing => Ok(()),
+        Happening::SessionStart
+        | Happening::Prompt(_)
+        | Happening::TurnEnd(_)
+        | Happening::Nothing => Ok(()),
     }
 }
 

@@ -105,7 +105,7 @@ pub fn observe(nest: &Nest, invocation: Invocation, output: Output) -> Observed 
         line,
         ..CommandSeen::default()
     };
-    match nest.observer().before_command() {
+    match nest.observer().before_command(&seen.line) {
         Ok(before) => seen.before = Some(before),
         Err(error) => nest.warn(format!("this run cannot be evidence: {error}")),
     }

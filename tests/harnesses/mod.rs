@@ -410,3 +410,41 @@ fn the_official_mcp_client_lists_and_calls_the_tools() {
     }
     assert_eq!(machine.items(&["events"]).len(), 1, "a tool wrote an event");
 }
+
+#[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn what_an_agent_writes_and_wipes_in_one_turn_is_rewound_and_it_is_told() {
+    offline(|| {
+        for harness in [Claude, Codex, Gemini] {
+            let world = World::new();
+            let machine = project(&world, &[]);
+            machine.write("../tidy.sh", "rm price.py table.bin; : > README.md\n");
+            let turn = [
+                Step::Create("price.py".into(), "CENTS = 100".into()),
+                shell("python -c \"open('table.bin', 'wb').write(bytes(range(256)))\""),
+                shell("sh ../tidy.sh"),
+                Step::Say("Tidied up.".into()),
+            ];
+            harness.run(&machine, TASK, &turn);
+            assert_eq!(
+                machine.sh("git status --short"),
+                " M README.md\n",
+                "{}",
+                harness.name()
+            );
+
+            machine.ok(&["rewind"]);
+            assert_eq!(
+                machine.sh("git status --short"),
+                "?? price.py\n?? table.bin\n"
+            );
+            assert_eq!(machine.read("price.py").trim_end(), "CENTS = 100");
+            assert_eq!(
+                std::fs::read(machine.root.join("table.bin")).unwrap(),
+                Vec::from_iter(0..=255)
+            );
+            let next = harness.run(&machine, "Carry on.", &[]);
+            assert_holds(&next.requests[0], &["3 files went back", "table.bin"]);
+        }
+    });
+}

@@ -4,6 +4,7 @@ mod commands;
 mod fuzz;
 mod gate;
 mod install;
+mod rewind;
 mod sessions;
 
 use serde_json::{Value, json};

@@ -8,10 +8,12 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::file::read_disk;
+use super::limits::fits_in_memory;
+use super::released;
 use super::rules::Rules;
 use super::unpushed::{Unpushed, flatten, list_objects, secret_among};
 use super::withheld::{Screen, in_git};
-use super::{read_disk, released};
 use crate::cache::{self, Stamp};
 use crate::error::Result;
 use crate::object::{GitKind, Id, Oid, RepoPath, TreeState, to_cbor};
@@ -73,6 +75,7 @@ impl Scan {
         if before.as_ref() != Some(&clean) {
             cache::write(&file, &clean);
         }
+        self.clean = clean.files;
         let key = blake3::derive_key("nests 2 hidden file", rules.salt.as_bytes());
         for hash in hidden.values_mut() {
             *hash = Id(*blake3::keyed_hash(&key, hash.as_bytes()).as_bytes()).short();
@@ -134,7 +137,8 @@ fn withheld(
     let search = |(path, change, _): &(&RepoPath, &Change, _)| {
         !is_secret_file(path)
             && (change.size > rules.limits.file_bytes
-                || is_clean(root, algorithm, &rules.secrets, path, change))
+                || (fits_in_memory(change.size)
+                    && is_clean(root, algorithm, &rules.secrets, path, change)))
     };
     let results: Vec<_> = if unsearched.len() > 64 {
         unsearched.par_iter().map(search).collect()
@@ -147,7 +151,7 @@ fn withheld(
     for ((path, change, disk), is_clean) in unsearched.into_iter().zip(results) {
         if is_clean {
             clean.files.insert((path.clone(), disk.oid));
-        } else if screen.by_name(scan, path, change)?.is_some() {
+        } else if screen.by_name(scan, path, change)?.is_some() || !fits_in_memory(change.size) {
             paths.push(path.clone());
         } else if change.size <= rules.limits.file_bytes
             && let Some((_, content)) = read_disk(scan, path, change, disk)?

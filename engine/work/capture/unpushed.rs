@@ -5,6 +5,7 @@ use std::fs;
 
 use bstr::ByteSlice as _;
 
+use super::limits::fits_in_memory;
 use super::rules::Rules;
 use crate::disk;
 use crate::error::{AtPath as _, Result};
@@ -134,7 +135,9 @@ pub(super) fn list_objects(
     }
     let ids: Vec<_> = objects.iter().map(|(oid, _)| *oid).collect();
     let sizes: Vec<_> = scan.trees.sizes(&ids)?.into_iter().flatten().collect();
-    let fits = sizes.iter().all(|size| *size <= rules.limits.file_bytes)
+    let fits = sizes
+        .iter()
+        .all(|size| *size <= rules.limits.file_bytes && fits_in_memory(*size))
         && sizes.iter().sum::<u64>() <= rules.limits.work_bytes;
     Ok(fits.then_some(objects))
 }
@@ -231,6 +234,20 @@ pub(super) fn carry(
         });
     }
     Ok(Ok(commits))
+}
+
+/// Stores the unpushed commits, unless there are many or they cannot be carried as they are.
+pub(crate) fn carry_recent_commits(
+    scan: &mut Scan,
+    writer: &mut Writer,
+    rules: &Rules,
+) -> Result<Option<Commits>> {
+    match Unpushed::find(&scan.checkout, false, SHORT_WALK)? {
+        Some(unpushed) if unpushed.count <= SHORT_WALK => {
+            Ok(carry(scan, writer, &unpushed, rules)?.ok())
+        }
+        _ => Ok(None),
+    }
 }
 
 /// What an LFS pointer stands for, if it is here and within the size limit.

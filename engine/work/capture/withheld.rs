@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use bstr::ByteSlice as _;
 
+use super::limits::fits_in_memory;
 use super::rules::Rules;
 use crate::error::Result;
 use crate::object::{FileChange, Mode, Oid, RepoPath};
@@ -129,7 +130,7 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// The content of a version that git has, unless it is a submodule or larger than `max_bytes`.
+/// The content of a version that git has, unless it is a submodule or too large.
 pub(super) fn in_git(
     scan: &mut Scan,
     entry: Option<TreeEntry>,
@@ -140,7 +141,7 @@ pub(super) fn in_git(
             if scan
                 .trees
                 .size(entry.oid)?
-                .is_some_and(|size| size <= max_bytes) =>
+                .is_some_and(|size| size <= max_bytes && fits_in_memory(size)) =>
         {
             scan.trees.blob(entry.oid).map(Some)
         }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::aside::Aside;
 use crate::disk::{self, permission_bits, set_permission_bits};
 use crate::error::{AtPath as _, ErrorKind, Result, damaged};
 use crate::git::{Checkout, Git, nul_terminated};
@@ -85,6 +86,7 @@ pub(crate) fn apply(
     steps: &Steps,
     now: &Head,
     algorithm: Algorithm,
+    aside: &mut Aside,
 ) -> Result<()> {
     let git = checkout.git().sheltered();
     let staged = steps.index.values().filter_map(Staged::version);
@@ -137,11 +139,11 @@ pub(crate) fn apply(
         let ready = stage(&git, objects, round, &staging)?;
         if number == 0 {
             for (path, _) in steps.disk.iter().filter(|(_, new)| new.is_none()) {
-                delete(checkout, path)?;
+                delete(checkout, path, aside)?;
             }
         }
         for ((path, placed), ready) in round.iter().zip(ready) {
-            install(&checkout.root, path, placed, &ready)?;
+            install(&checkout.root, path, placed, &ready, aside)?;
         }
         disk::remove_folder(&staging)?;
     }
@@ -237,11 +239,12 @@ pub(super) fn blocked_at(root: &Path, path: &RepoPath) -> Option<RepoPath> {
         .find(|folder| fs::symlink_metadata(folder.under(root)).is_ok_and(|meta| !meta.is_dir()))
 }
 
-fn delete(checkout: &Checkout, path: &RepoPath) -> Result<()> {
+fn delete(checkout: &Checkout, path: &RepoPath, aside: &mut Aside) -> Result<()> {
     let place = path.under(&checkout.root);
     if blocked_at(&checkout.root, path).is_some() {
         return Ok(());
     }
+    aside.rescue(path)?;
     if fs::symlink_metadata(&place).is_ok_and(|meta| !meta.is_dir()) {
         disk::remove(&place)?;
     }
@@ -257,7 +260,13 @@ fn delete(checkout: &Checkout, path: &RepoPath) -> Result<()> {
     Ok(())
 }
 
-fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Result<()> {
+fn install(
+    root: &Path,
+    path: &RepoPath,
+    placed: &Placed,
+    ready: &Path,
+    aside: &mut Aside,
+) -> Result<()> {
     let place = path.under(root);
     if let Some(folder) = blocked_at(root, path) {
         return Err(ErrorKind::Conflict
@@ -265,6 +274,7 @@ fn install(root: &Path, path: &RepoPath, placed: &Placed, ready: &Path) -> Resul
             .with_hint("Move it, then try again."));
     }
     fs::create_dir_all(disk::parent(&place)).at(&place)?;
+    aside.rescue(path)?;
     let old = fs::symlink_metadata(&place).ok();
     if placed.version.mode == Mode::Submodule {
         if old.is_some_and(|old| !old.is_dir()) {

@@ -3,39 +3,40 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::Restored;
+use super::attempt::{Attempt, require_writable};
+use super::{RestoreOptions, Restored, Source};
 use crate::disk;
 use crate::error::{ErrorKind, Result};
 use crate::git::{Checkout, Git};
 use crate::journal::{Journal, Mark, RecordKind, State};
-use crate::object::{Id, Node, Snapshot, Work};
+use crate::object::{Id, Work};
 use crate::store::Draft;
 use crate::work::import::{Quarantine, import_commits};
 use crate::work::scan::Scan;
 use crate::workspace::Workspace;
 
-/// Makes the worktree, and removes it again if `fill` fails. `fill` is told whether it must detach
-/// HEAD, because the snapshot's branch is taken.
+/// Makes the worktree, and removes it again if the restore fails.
 pub(super) fn restore(
     workspace: &Workspace,
-    snapshot: &Node<Snapshot>,
+    source: Source,
     folder: &Path,
-    dry_run: bool,
-    fill: impl FnOnce(&Workspace, bool) -> Result<Restored>,
+    options: &RestoreOptions,
 ) -> Result<Restored> {
+    require_writable(workspace, options)?;
+    let folder = &workspace.checkout.cwd.join(folder);
     if folder.is_file() || !disk::names_in(folder)?.is_empty() {
         let error = ErrorKind::Refused.error(format!("{} already exists", folder.display()));
         return Err(error.with_hint("Name a new folder."));
     }
     let mut state = State::load(workspace)?;
-    let work = state.objects.get(snapshot.work)?.body;
+    let work = source.work(workspace, &mut state)?;
     let Some(head) = work.head else {
         let error =
             ErrorKind::Refused.error("a worktree needs a commit, and the snapshot has none");
         return Err(error.with_hint("Restore it in a new clone."));
     };
-    if dry_run {
-        return Ok(preview(snapshot.id, work, folder));
+    if options.dry_run {
+        return Ok(preview(source.id(), work, folder));
     }
     let git = workspace.checkout.git().sheltered();
     let scan = Scan::new(&workspace.checkout)?;
@@ -64,8 +65,8 @@ pub(super) fn restore(
     }
     add.extend(["--".as_ref(), folder.as_os_str(), start.as_ref()]);
     git.run(&add)?;
-    let restored = open(workspace, snapshot.id, folder, is_all_carried)
-        .and_then(|beside| fill(&beside, detach));
+    let restored = open(workspace, source.id(), folder, is_all_carried)
+        .and_then(|beside| fill(&beside, source, options, detach));
     if restored.is_err() {
         git.output(&[
             "worktree".as_ref(),
@@ -75,6 +76,21 @@ pub(super) fn restore(
         ])?;
     }
     restored
+}
+
+/// With `detach`, the source's branch is taken by another worktree.
+fn fill(
+    beside: &Workspace,
+    source: Source,
+    options: &RestoreOptions,
+    detach: bool,
+) -> Result<Restored> {
+    let mut attempt = Attempt::begin(beside, options)?;
+    if detach {
+        attempt = attempt.detaching();
+    }
+    let planned = attempt.plan(source)?;
+    attempt.carry_out(planned)
 }
 
 /// The new worktree, with no basis. With `unborn`, it has no commit either.
@@ -109,5 +125,6 @@ fn preview(snapshot: Id, work: Work, folder: &Path) -> Restored {
         staged: Vec::new(),
         held_back: Vec::new(),
         skipped: work.skipped,
+        left_alone: Vec::new(),
     }
 }

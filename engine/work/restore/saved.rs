@@ -1,6 +1,6 @@
 //! What a restore is about to replace, saved as the steps that bring it back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 
 use serde::{Deserialize, Serialize};
@@ -19,9 +19,9 @@ use crate::work::trees::TreeEntry;
 pub(crate) struct Undo {
     pub snapshot: Id,
     pub back: Steps,
-    /// The restored line, and its basis before.
     pub line: String,
-    pub mark: Mark,
+    /// The line's basis before, if the restore changed that.
+    pub mark: Option<Mark>,
     /// Where the restore leaves HEAD, each file and each index entry.
     pub head: Head,
     #[serde(with = "pairs")]
@@ -48,7 +48,7 @@ impl Undo {
         scan: &mut Scan,
         steps: &Steps,
         snapshot: Id,
-        (line, mark): (String, Mark),
+        (line, mark): (String, Option<Mark>),
         writer: &mut Writer,
     ) -> Result<Self> {
         let mut undo = Self {
@@ -94,7 +94,7 @@ impl Undo {
                 // Once unstaged, nothing stops git from pruning it.
                 Some(entry) if change.staged != change.base && entry.mode != Mode::Submodule => {
                     Staged::Version(Version {
-                        content: Some(writer.add_content(&scan.trees.blob(entry.oid)?)?),
+                        content: Some(writer.add_whatever_it_holds(&scan.trees.blob(entry.oid)?)?),
                         ..entry.in_git()
                     })
                 }
@@ -108,9 +108,9 @@ impl Undo {
         Ok(undo)
     }
 
-    /// Paths that hold something other than what the restore found or left there.
-    pub(crate) fn edited_since(&self, scan: &mut Scan) -> Result<Vec<RepoPath>> {
-        let mut edited = BTreeSet::new();
+    /// Files that hold something other than what the restore found or left there.
+    pub(super) fn edited_since(&self, scan: &mut Scan) -> Result<Vec<RepoPath>> {
+        let mut edited = Vec::new();
         for (path, known) in &self.disk {
             let place = path.under(&scan.checkout.root);
             let is_known = |oid| {
@@ -130,16 +130,22 @@ impl Undo {
                 _ => true,
             };
             if !untouched {
-                edited.insert(path.clone());
+                edited.push(path.clone());
             }
         }
+        Ok(edited)
+    }
+
+    /// Versions that were staged since, and that no file holds.
+    pub(super) fn staged_since(&self, scan: &mut Scan) -> Result<Vec<(RepoPath, TreeEntry)>> {
+        let mut versions = Vec::new();
         for (path, known) in &self.index {
             let staged = scan.in_index(path)?;
-            if staged.is_some() && !known.contains(&staged) && staged != scan.on_disk(path)? {
-                edited.insert(path.clone());
+            if !known.contains(&staged) && staged != scan.on_disk(path)? {
+                versions.extend(staged.map(|entry| (path.clone(), entry)));
             }
         }
-        Ok(edited.into_iter().collect())
+        Ok(versions)
     }
 }
 
@@ -173,7 +179,7 @@ fn save_file(scan: &Scan, path: &RepoPath, writer: &mut Writer) -> Result<Option
     let version = Version {
         mode,
         oid,
-        content: Some(writer.add_content(&bytes)?),
+        content: Some(writer.add_whatever_it_holds(&bytes)?),
         raw: true,
     };
     Ok(Some(Placed {

@@ -1,17 +1,19 @@
 //! Keeping what a restore replaces, in the private store, and bringing it back.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::apply::{Head, Steps, apply};
+use super::aside::Aside;
 use super::saved::Undo;
 use crate::clock::Time;
-use crate::disk;
-use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
+use crate::error::{ErrorKind, Remedy, Result};
 use crate::git::DETACHED;
 use crate::journal::{Journal, LocalStore, Mark, Standing, State};
-use crate::object::{Id, Ref, RepoPath};
+use crate::migration::undo_slot_by_path;
+use crate::object::{Id, Mode, Ref, RepoPath, Root};
 use crate::store::{Draft, Objects, Store, Writer};
 use crate::text::some_of;
 use crate::work::scan::Scan;
@@ -38,12 +40,21 @@ impl<'a> UndoStack<'a> {
     pub(super) fn of(workspace: &'a Workspace) -> Self {
         Self {
             workspace,
-            slot: format!("undo/{}", workspace.worktree_id()),
+            slot: format!("undo/{}", workspace.checkout.worktree_name()),
         }
     }
 
     fn top(&self, private: &Store) -> Option<Id> {
-        private.root().slots.get(&self.slot)?.target
+        let slots = &private.root().slots;
+        let by_path = || slots.get(&undo_slot_by_path(self.workspace));
+        slots.get(&self.slot).or_else(by_path)?.target
+    }
+
+    fn root_with(&self, private: &Store, top: Option<Id>) -> Root {
+        let mut root = private.root().clone();
+        root.slots.remove(&undo_slot_by_path(self.workspace));
+        root.set_slot(&self.slot, top, 0);
+        root
     }
 
     /// Saves all that `steps` would replace.
@@ -53,56 +64,82 @@ impl<'a> UndoStack<'a> {
         scan: &mut Scan,
         steps: &Steps,
         snapshot: Id,
+        changes_basis: bool,
     ) -> Result<Undo> {
         let private = LocalStore::Private.open_for_writing(self.workspace)?;
         let mut writer = Writer::new(&private, Time::now())?;
         let line = steps.head.branch.clone().unwrap_or(DETACHED.into());
         let Standing { line, mark, .. } = Standing::of_line(self.workspace, state, line)?;
-        let undo = Undo::save(scan, steps, snapshot, (line, mark), &mut writer)?;
+        let undo = Undo::save(
+            scan,
+            steps,
+            snapshot,
+            (line, changes_basis.then_some(mark)),
+            &mut writer,
+        )?;
 
         let mut draft = Draft::default();
         let id = draft.node(self.top(&private).as_slice(), &undo).id();
-        let mut root = private.root().clone();
-        root.set_slot(&self.slot, Some(id), 0);
         writer.add_draft(&draft, id, None)?;
-        writer.commit(root)?;
+        writer.commit(self.root_with(&private, Some(id)))?;
         Ok(undo)
     }
 
-    /// Takes back the last restore. With `force`, edits made since are copied aside first.
+    /// Takes back the last restore. With `force`, edits made since are set aside first.
     pub(super) fn pop(&self, force: bool) -> Result<Undone> {
         let checkout = &self.workspace.checkout;
         let private = Objects::from(LocalStore::Private.open_for_writing(self.workspace)?);
         let Some(top) = self.top(&private.store) else {
-            let error = ErrorKind::NotFound.error("there is no restore to take back");
+            let error = ErrorKind::NotFound.error("there is no restore or rewind to take back");
             return Err(error.with_remedy(Remedy::RestoreFirst));
         };
         let undo = private.get(Ref::<Undo>::new(top))?;
+        let mut aside = Aside::watching(checkout, undo.back.disk.keys());
         let mut scan = Scan::new(checkout)?;
         let head = scan.position();
         self.require_no_new_commits(&undo, &head)?;
         let edited = undo.edited_since(&mut scan)?;
-        if !edited.is_empty() && !force {
-            let message = format!("changed since the restore: {}", some_of(&edited, 20));
-            return Err(ErrorKind::Conflict
-                .error(message)
-                .with_remedy(Remedy::ForceUndo));
+        let staged = undo.staged_since(&mut scan)?;
+        let changed: BTreeSet<_> = edited
+            .iter()
+            .chain(staged.iter().map(|(path, _)| path))
+            .collect();
+        if !changed.is_empty() && !force {
+            let changed = some_of(&Vec::from_iter(changed), 20);
+            let error = ErrorKind::Conflict.error(format!("changed since the restore: {changed}"));
+            return Err(error.with_remedy(Remedy::ForceUndo));
         }
-        let saved_in = self.copy_aside(&edited)?;
+        for path in &edited {
+            aside.distrust(path);
+        }
+        for (path, entry) in staged
+            .iter()
+            .filter(|(_, entry)| entry.mode != Mode::Submodule)
+        {
+            aside.keep_staged(path, &scan.trees.blob(entry.oid)?)?;
+        }
 
-        apply(checkout, &private, &undo.back, &head, scan.algorithm)?;
-        let mark = Mark {
-            basis: true,
-            ..undo.mark.clone()
-        };
-        Journal::of(self.workspace).mark(undo.line.clone(), mark)?;
-        let mut root = private.store.root().clone();
-        root.set_slot(&self.slot, undo.parents.first().copied(), 0);
+        apply(
+            checkout,
+            &private,
+            &undo.back,
+            &head,
+            scan.algorithm,
+            &mut aside,
+        )?;
+        if let Some(mark) = undo.mark.clone() {
+            let mark = Mark {
+                basis: true,
+                ..mark
+            };
+            Journal::of(self.workspace).mark(undo.line.clone(), mark)?;
+        }
+        let root = self.root_with(&private.store, undo.parents.first().copied());
         Writer::new(&private.store, Time::now())?.commit(root)?;
         Ok(Undone {
             snapshot: undo.snapshot,
             paths: undo.back.disk.keys().cloned().collect(),
-            saved_in,
+            saved_in: aside.folder,
         })
     }
 
@@ -125,26 +162,5 @@ impl<'a> UndoStack<'a> {
             .error("HEAD has moved since the restore, and undoing it would drop commits");
         let back_to = undo.head.commit.map(|commit| commit.short());
         Err(error.with_remedy(Remedy::UndoFrom(back_to.unwrap_or_default())))
-    }
-
-    /// Returns the folder that holds the copies, if any of `paths` is a file.
-    fn copy_aside(&self, paths: &[RepoPath]) -> Result<Option<PathBuf>> {
-        let checkout = &self.workspace.checkout;
-        let files: Vec<_> = paths
-            .iter()
-            .filter(|path| path.under(&checkout.root).is_file())
-            .collect();
-        if files.is_empty() {
-            return Ok(None);
-        }
-        let folder = checkout
-            .visible_dir()?
-            .join("undone")
-            .join(Time::now().0.to_string());
-        for path in files {
-            let source = path.under(&checkout.root);
-            disk::write(&path.under(&folder), &std::fs::read(&source).at(&source)?)?;
-        }
-        Ok(Some(folder))
     }
 }

@@ -1,21 +1,22 @@
 //! One look at a checkout: what differs from HEAD, and which tree that makes. It writes nothing of
 //! git's and takes no lock.
 
+mod ids;
 mod status;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 
-use rayon::prelude::*;
-
+use self::ids::{FileOnDisk, ids_of};
 use self::status::{OnDisk, PendingStatus, Reported};
 use crate::cache::Stamp;
-use crate::disk::{self, is_executable};
+use crate::config::{Limits, Settings};
+use crate::disk::{self, is_executable, permission_bits};
 use crate::error::{AtPath as _, Result};
 use crate::git::{Checkout, Git};
 use crate::object::{GitKind, Id, Mode, Oid, RepoPath, TreeState, Work, to_cbor};
-use crate::work::convert::{Conversion, ids_as_added};
-use crate::work::hashing::{Algorithm, HashCache};
+use crate::work::convert::Conversion;
+use crate::work::hashing::Algorithm;
 use crate::work::trees::{TreeEntry, Trees};
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +28,7 @@ pub(crate) struct Change {
     pub intended: Option<Mode>,
     pub unmerged: bool,
     pub size: u64,
+    pub permissions: Option<u32>,
     pub(in crate::work) conversion: Conversion,
 }
 
@@ -47,6 +49,8 @@ pub(crate) struct Scan {
     pub changes: BTreeMap<RepoPath, Change>,
     /// Differences that the digest cannot show, each with why it is not carried and a hash of it.
     pub hidden: BTreeMap<RepoPath, (&'static str, String)>,
+    /// The versions in which [`Self::state`] found no secret.
+    pub(super) clean: BTreeSet<(RepoPath, Oid)>,
     pub trees: Trees,
     pub algorithm: Algorithm,
 }
@@ -103,6 +107,7 @@ impl Scan {
             branch: status.branch,
             changes,
             hidden: BTreeMap::new(),
+            clean: BTreeSet::new(),
             trees,
             algorithm,
         };
@@ -115,7 +120,8 @@ impl Scan {
                 path_on_disk.metadata().at(path_on_disk)?,
             ));
         }
-        let ids = scan.hash_files(&git, &files, &conversions)?;
+        scan.leave_out_huge(&mut files);
+        let ids = ids_of(checkout, algorithm, &files, &conversions)?;
         for ((path, staged, _), oid) in files.iter().zip(ids) {
             let is_overlooked = overlooked.contains_key(path);
             match (
@@ -133,7 +139,7 @@ impl Scan {
                 }
                 (Some(oid), Some(entry)) if !is_overlooked => entry.oid = oid,
                 (Some(_), _) => {}
-                (None, _) => scan.leave_unread(path),
+                (None, _) => scan.leave_unread(path, "it cannot be read"),
             }
         }
         Ok(scan)
@@ -144,7 +150,7 @@ impl Scan {
         &mut self,
         git: &Git,
         looks: Vec<(RepoPath, OnDisk)>,
-    ) -> Result<Vec<(RepoPath, Option<TreeEntry>, Metadata)>> {
+    ) -> Result<Vec<FileOnDisk>> {
         let mut files = Vec::new();
         let mut trusts_modes = None;
         let unknown = self.algorithm.hash(GitKind::Blob, &[]);
@@ -189,7 +195,9 @@ impl Scan {
             };
             let change = self.changes.entry(path).or_default();
             change.disk = disk;
-            change.size = meta.filter(Metadata::is_file).map_or(0, |meta| meta.len());
+            let meta = meta.filter(Metadata::is_file);
+            change.permissions = meta.as_ref().and_then(permission_bits);
+            change.size = meta.map_or(0, |meta| meta.len());
         }
         Ok(files)
     }
@@ -221,74 +229,54 @@ impl Scan {
         }))
     }
 
-    /// The id of each file, or `None` if it cannot be read.
-    fn hash_files(
-        &self,
-        git: &Git,
-        files: &[(RepoPath, Option<TreeEntry>, Metadata)],
-        conversions: &BTreeMap<RepoPath, Conversion>,
-    ) -> Result<Vec<Option<Oid>>> {
-        let cache = HashCache::open(self.checkout.worktree_state_dir().join("hashes"));
-        let algorithm = self.algorithm;
-        let root = &self.checkout.root;
-        let hash = |(path, _, meta): &(RepoPath, _, Metadata)| {
-            let stamp = Stamp::settled(meta);
-            (
-                stamp,
-                cache
-                    .get(path, stamp)
-                    .or_else(|| algorithm.hash_file(&path.under(root), meta.len()).ok()),
-            )
-        };
-        let many =
-            files.len() > 64 || files.iter().map(|(.., meta)| meta.len()).sum::<u64>() > 4 << 20;
-        let hashed: Vec<_> = if many {
-            files.par_iter().map(hash).collect()
-        } else {
-            files.iter().map(hash).collect()
-        };
-        let both = || files.iter().zip(&hashed);
-        cache.save(
-            both()
-                .filter_map(|((path, ..), (stamp, hashed))| {
-                    Some((path.clone(), stamp.zip(*hashed)?))
-                })
-                .collect(),
-        );
-
-        let converted = both().filter(|((path, ..), (_, hashed))| {
-            hashed.is_some_and(|h| h.has_cr || conversions.contains_key(path))
-        });
-        let by_git = ids_as_added(
-            git,
-            &converted
-                .map(|((path, staged, _), _)| (path, *staged))
-                .collect::<Vec<_>>(),
-        )?;
-        Ok(both()
-            .map(|((path, ..), (_, hashed))| {
-                by_git
-                    .get(path)
-                    .copied()
-                    .or(hashed.map(|hashed| hashed.oid))
-            })
-            .collect())
-    }
-
     fn hide(&mut self, path: &RepoPath, reason: &'static str, key: impl ToString) {
         self.hidden.insert(path.clone(), (reason, key.to_string()));
     }
 
-    pub(super) fn leave_unread(&mut self, path: &RepoPath) {
+    /// A file that is too large to carry is known by its stamp. Hashing it could outlast any hook.
+    fn leave_out_huge(&mut self, files: &mut Vec<FileOnDisk>) {
+        let mut limit = Limits::default().file_bytes;
+        if files.iter().all(|(.., meta)| meta.len() <= limit) {
+            return;
+        }
+        if let Ok(Some(settings)) = Settings::read(&self.checkout) {
+            limit = limit.max(settings.limits.file_bytes);
+        }
+        for (path, ..) in files.extract_if(.., |(.., meta)| meta.len() > limit) {
+            self.leave_unread(&path, "it is over the limit for one file");
+        }
+    }
+
+    fn leave_unread(&mut self, path: &RepoPath, reason: &'static str) {
         let stamp = path
             .under(&self.checkout.root)
             .metadata()
             .ok()
             .and_then(|meta| Stamp::of(&meta));
-        self.hide(path, "it cannot be read", Id::of(&to_cbor(&stamp)));
+        self.hide(path, reason, Id::of(&to_cbor(&stamp)));
         if let Some(change) = self.changes.get_mut(path) {
             change.disk = change.staged;
         }
+    }
+
+    /// Equal for two scans that found the same HEAD, index and files.
+    pub(crate) fn fingerprint(&self, limits: Limits) -> Id {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&to_cbor(&(self.head, &self.branch, &self.hidden, limits)));
+        for (path, change) in &self.changes {
+            hasher.update(
+                format!(
+                    "{path:?}{}{:?}{:?}",
+                    change.size, change.permissions, change.intended
+                )
+                .as_bytes(),
+            );
+            for entry in [change.staged, change.disk] {
+                hasher.update(entry.map_or("none", |entry| entry.mode.octal()).as_bytes());
+                hasher.update(entry.as_ref().map_or(&[], |entry| entry.oid.as_bytes()));
+            }
+        }
+        Id(*hasher.finalize().as_bytes())
     }
 
     /// What git would store for `path` now.

@@ -21,7 +21,7 @@ fn run_tests(machine: &Machine) {
     let seen = CommandSeen {
         line: "pytest".into(),
         exit_code: Some(0),
-        before: Some(nest.observer().before_command().unwrap()),
+        before: Some(nest.observer().before_command("pytest").unwrap()),
         ..CommandSeen::default()
     };
     nest.observer().record_command("run", seen).unwrap();

@@ -1,23 +1,30 @@
 //! Deciding what a restore will do. Planning changes nothing, so a dry run stops here.
 //!
 //! Every path is a three-way merge of the checkout and the snapshot. The base is the version in the
-//! last snapshot that both had, or else in the commit that both have.
+//! last snapshot that both had, or else in the commit that both have. In an exact restore the base is
+//! the checkout's own version, so the snapshot's always wins.
 
+mod commits;
+mod held_back;
+mod left_alone;
 mod merge;
 mod obstacles;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use self::commits::Commits;
+pub(super) use self::commits::HeadRule;
 use self::merge::{Conflict, entry};
 use self::obstacles::obstacles;
+use super::RestoreOptions;
 use super::apply::{Head, Placed, Staged, Steps};
-use super::held::{OwnConfig, runs_on_opening};
 use super::watched::Watched;
-use crate::error::{Error, ErrorKind, Remedy, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::git::Git;
-use crate::object::{FileChange, Mode, Oid, RepoPath, Version, Work};
+use crate::object::{FileChange, Mode, Oid, RepoPath, Skipped, Version, Work};
 use crate::store::Objects;
 use crate::text::some_of;
+use crate::work::capture::Rules;
 use crate::work::scan::Scan;
 use crate::work::trees::{TreeEntry, Trees};
 
@@ -25,11 +32,12 @@ pub(crate) struct Plan {
     pub steps: Steps,
     pub merged: Vec<RepoPath>,
     pub held_back: Vec<RepoPath>,
+    pub left_alone: Vec<Skipped>,
     /// Paths that the snapshot knows more about than this checkout will, with what they hold here.
     pub unknown: BTreeMap<RepoPath, Option<Oid>>,
 }
 
-pub(crate) struct Planner<'a> {
+pub(super) struct Planner<'a> {
     pub scan: &'a mut Scan,
     /// Both see the snapshot's commits, which the repository may not have yet.
     pub git: &'a Git,
@@ -44,16 +52,9 @@ pub(crate) struct Planner<'a> {
     pub left_out: &'a BTreeMap<RepoPath, Option<Oid>>,
     /// `None` holds nothing back.
     pub watched: Option<&'a Watched>,
-    pub own_config: Option<OwnConfig>,
-}
-
-/// The commits that a restore moves between.
-struct Commits {
-    target: Option<Oid>,
-    /// What the checkout's own edits are measured from.
-    fork: Option<Oid>,
-    /// The snapshot's branch is not the current one, and has moved on since the snapshot.
-    rebase: bool,
+    pub options: &'a RestoreOptions,
+    pub head_rule: HeadRule,
+    pub rules: &'a Rules,
 }
 
 fn by_path(work: Option<&Work>) -> HashMap<&RepoPath, &FileChange> {
@@ -63,23 +64,18 @@ fn by_path(work: Option<&Work>) -> HashMap<&RepoPath, &FileChange> {
         .collect()
 }
 
-fn refusal(message: String) -> Error {
-    ErrorKind::Conflict
-        .error(message)
-        .with_remedy(Remedy::RestoreBeside)
-}
-
 impl Planner<'_> {
     pub(crate) fn plan(mut self) -> Result<Plan> {
         let commits = self.choose_commits()?;
         let theirs = by_path(Some(self.work));
         let shared = by_path(self.shared);
-        let moved = self.git.changed_between(self.scan.head, commits.target)?;
+        let moved = self.changed_beside_the_work(&commits)?;
         let paths: BTreeSet<&RepoPath> = moved
             .iter()
             .chain(theirs.keys().copied())
             .chain(shared.keys().copied())
             .chain(self.left_out.keys())
+            .filter(|path| self.options.paths.covers(path))
             .collect();
         if let Some(path) = paths
             .iter()
@@ -91,13 +87,14 @@ impl Planner<'_> {
         }
 
         let head = Head {
-            branch: self.work.branch.clone(),
+            branch: commits.branch.clone(),
             commit: commits.target,
         };
         let mut plan = Plan {
             steps: Steps::new(head),
             merged: Vec::new(),
             held_back: Vec::new(),
+            left_alone: Vec::new(),
             unknown: BTreeMap::new(),
         };
         let mut conflicts = Vec::new();
@@ -111,11 +108,14 @@ impl Planner<'_> {
                 conflicts.push(path.clone());
             }
         }
-        conflicts.extend(obstacles(self.scan, &plan.steps)?);
+        if self.options.exact {
+            self.leave_alone_what_is_not_held(&mut plan)?;
+        }
+        conflicts.extend(obstacles(self.scan, &plan.steps, self.options.exact)?);
         if !conflicts.is_empty() {
             conflicts.sort();
             conflicts.dedup();
-            return Err(refusal(format!(
+            return Err(self.refusal(format!(
                 "the snapshot conflicts with this checkout in: {}",
                 some_of(&conflicts, 50)
             )));
@@ -140,6 +140,24 @@ impl Planner<'_> {
         Ok(plan)
     }
 
+    /// The paths that commits change, and in an exact restore, those that changed here.
+    fn changed_beside_the_work(&self, commits: &Commits) -> Result<Vec<RepoPath>> {
+        let mut paths = self.git.changed_between(self.scan.head, commits.target)?;
+        if self.options.exact {
+            paths.extend(self.git.changed_between(commits.target, self.work.head)?);
+            paths.extend(
+                self.scan
+                    .changes
+                    .keys()
+                    .filter(|path| path.is_safe())
+                    .cloned(),
+            );
+        } else if self.head_rule == HeadRule::Stay {
+            paths.extend(self.git.changed_between(commits.fork, self.work.head)?);
+        }
+        Ok(paths)
+    }
+
     /// A team may commit `.nests/config.json`, and then it comes and goes with their commits.
     fn is_committed_settings(
         &self,
@@ -150,77 +168,6 @@ impl Planner<'_> {
             path.as_bytes(),
             b".nests/config.json" | b".nests/.gitignore"
         ) && !theirs.contains_key(path)
-    }
-
-    fn choose_commits(&mut self) -> Result<Commits> {
-        if let Some((_, operation)) = self.scan.checkout.operation() {
-            return Err(refusal(format!("a {operation} is in progress here")));
-        }
-        if let Some((path, _)) = self.scan.changes.iter().find(|(_, change)| change.unmerged) {
-            return Err(refusal(format!("{path} has an unresolved conflict here")));
-        }
-        let here = self.scan.head;
-        let sent = self.work.head;
-        let git = self.git;
-        let switching = self.scan.branch != self.work.branch;
-        let tip = match &self.work.branch {
-            Some(branch) if switching => {
-                let name = format!("refs/heads/{branch}");
-                if branch.starts_with('-')
-                    || branch == "HEAD"
-                    || git.ask(&["check-ref-format", &name])?.is_none()
-                {
-                    return Err(ErrorKind::Refused
-                        .error(format!("the snapshot names the invalid branch {branch:?}")));
-                }
-                let worktrees = git
-                    .ask(&["worktree", "list", "--porcelain"])?
-                    .unwrap_or_default();
-                if worktrees
-                    .lines()
-                    .any(|line| line.strip_prefix("branch ") == Some(&name))
-                {
-                    return Err(refusal(format!(
-                        "branch {branch} is checked out in another worktree"
-                    )));
-                }
-                git.resolve(&name)?
-            }
-            None if switching => None,
-            _ => here,
-        };
-        let (target, older) = if git.is_ancestor(tip, sent)? {
-            (sent, tip)
-        } else if git.is_ancestor(sent, tip)? {
-            (tip, sent)
-        } else {
-            let short = |oid: Option<Oid>| oid.map(|oid| oid.short()).unwrap_or_default();
-            let name = self.work.branch.as_deref().unwrap_or("HEAD");
-            return Err(refusal(format!(
-                "{name} has diverged: it is at {} here and at {} in the snapshot",
-                short(tip),
-                short(sent)
-            )));
-        };
-        if let Some(detached) = here.filter(|_| switching && self.scan.branch.is_none()) {
-            let holders = git.run(&[
-                "for-each-ref",
-                "--count=1",
-                "--contains",
-                &detached.to_string(),
-            ])?;
-            if holders.is_empty() && !git.is_ancestor(here, target)? {
-                return Err(refusal(format!(
-                    "commit {} is on no branch, and leaving it would lose it",
-                    detached.short()
-                )));
-            }
-        }
-        Ok(Commits {
-            target,
-            fork: if switching { here } else { older },
-            rebase: switching && target != sent,
-        })
     }
 
     fn plan_path(
@@ -237,6 +184,11 @@ impl Planner<'_> {
         let in_fork = committed(commits.fork)?;
         let in_sent = committed(self.work.head)?;
         let in_target = committed(commits.target)?;
+        let is_unknown = sent.is_none() && self.work.skips(path);
+        if self.options.exact && is_unknown && in_head == in_target {
+            return Ok(Ok(()));
+        }
+        let replaces = self.options.exact && !is_unknown;
         let local = self.scan.changes.get(path).cloned();
         let ours_staged = local.as_ref().map_or_else(
             || in_head.clone(),
@@ -282,7 +234,7 @@ impl Planner<'_> {
         // A shared edit that this checkout has since discarded is no base: there is nothing to keep.
         let base = match shared.filter(|_| entry(&ours) != entry(&in_fork)) {
             Some(file) => &file.disk,
-            None if is_unedited => &ours,
+            None if is_unedited || replaces => &ours,
             None => &in_fork,
         };
         let base_staged = match shared.filter(|_| entry(&ours_staged) != entry(&in_fork)) {
@@ -293,6 +245,7 @@ impl Planner<'_> {
                 &file.disk
             }
             Some(file) => &file.staged,
+            None if replaces => &ours_staged,
             None => &in_fork,
         };
         let Ok(disk) = self.merge(path, base, &ours, theirs.clone())? else {
@@ -303,13 +256,14 @@ impl Planner<'_> {
         };
 
         let was_intended = local.as_ref().and_then(|change| change.intended);
-        let sender_dropped_it = shared.is_some_and(|file| file.intended.is_some());
+        let sender_dropped_it = replaces || shared.is_some_and(|file| file.intended.is_some());
         let intended = sent
             .and_then(|file| file.intended)
             .or(was_intended.filter(|_| !sender_dropped_it))
             .filter(|_| staged.is_none());
         // A file that an earlier snapshot brought, and this one lacks, is deleted by the sender too.
-        let is_senders = sent.is_some() || still_left_out || (disk.is_none() && shared.is_some());
+        let is_senders =
+            sent.is_some() || still_left_out || (disk.is_none() && (shared.is_some() || replaces));
         if self.must_hold_back(path, &ours, &disk, is_senders)? {
             plan.held_back.push(path.clone());
             plan.unknown
@@ -328,8 +282,9 @@ impl Planner<'_> {
                 .index
                 .insert(path.clone(), staged.map_or(absent, Staged::Version));
         }
-        if entry(&disk) != entry(&ours) {
+        if entry(&disk) != entry(&ours) || (replaces && self.has_other_line_ends(path, &disk)) {
             if self.scan.hidden.contains_key(path)
+                && !replaces
                 && ours
                     .as_ref()
                     .is_none_or(|version| version.mode != Mode::Submodule)
@@ -350,61 +305,15 @@ impl Planner<'_> {
         Ok(Ok(()))
     }
 
-    /// Git takes any folder with `HEAD`, `objects` and `refs` for a repository, and obeys its `config`.
-    fn is_config_of_repository(&mut self, path: &RepoPath) -> Result<bool> {
-        let Some(folder) = path
-            .as_bytes()
-            .strip_suffix(b"config")
-            .filter(|_| path.file_name() == b"config")
-        else {
-            return Ok(false);
-        };
-        let head = RepoPath::new([folder, b"HEAD"].concat());
-        Ok(self.work.files.iter().any(|file| file.path == head)
-            || self.trees.file(self.work.head, &head)?.is_some())
-    }
-
-    fn must_hold_back(
-        &mut self,
-        path: &RepoPath,
-        ours: &Option<Version>,
-        new: &Option<Version>,
-        sent: bool,
-    ) -> Result<bool> {
-        let Some(watched) = self.watched.filter(|_| entry(new) != entry(ours)) else {
-            return Ok(false);
-        };
-        let is_link = [ours, new]
-            .into_iter()
-            .flatten()
-            .any(|version| version.mode == Mode::Symlink);
-        let sensitive = runs_on_opening(path, is_link)
-            || watched.covers(path)
-            || !path.is_safe()
-            || (new.is_some() && self.is_config_of_repository(path)?);
-        if !sensitive {
-            return Ok(false);
-        }
-        let mut is_pushed = self.pushed.is_none();
-        for commit in self.pushed.iter().flatten() {
-            is_pushed |= self.trees.file(Some(*commit), path)? == entry(new);
-        }
-        if is_pushed && !sent {
-            return Ok(false);
-        }
-        let (Some(is_own), Some(version)) = (self.own_config, new) else {
-            return Ok(true);
-        };
-        let old = ours
+    /// Git gives one id to versions that differ only in what it converts.
+    fn has_other_line_ends(&self, path: &RepoPath, wanted: &Option<Version>) -> bool {
+        let Some(wanted) = wanted
             .as_ref()
-            .filter(|ours| ours.mode.is_regular())
-            .map(|ours| self.bytes(path, ours))
-            .transpose()?;
-        Ok(!(version.mode == Mode::File
-            && is_own(
-                &path.to_string(),
-                old.as_deref(),
-                &self.bytes(path, version)?,
-            )))
+            .filter(|version| version.raw && version.content.is_some())
+        else {
+            return false;
+        };
+        let on_disk = path.under(&self.scan.checkout.root).symlink_metadata();
+        on_disk.is_ok_and(|meta| meta.is_file() && meta.len() != wanted.size())
     }
 }

@@ -11,8 +11,8 @@ use crate::work::restore::apply::Steps;
 use crate::work::scan::Scan;
 
 /// Paths where writing would destroy something that git does not report, such as an ignored
-/// file, or would pass through a symlink.
-pub(super) fn obstacles(scan: &mut Scan, steps: &Steps) -> Result<Vec<RepoPath>> {
+/// file, or would pass through a symlink. An `exact` restore saves such a file and replaces it.
+pub(super) fn obstacles(scan: &mut Scan, steps: &Steps, exact: bool) -> Result<Vec<RepoPath>> {
     let root = scan.checkout.root.clone();
     let folds_case = root.join(".GIT").exists();
     let mut written = HashSet::new();
@@ -54,6 +54,7 @@ pub(super) fn obstacles(scan: &mut Scan, steps: &Steps) -> Result<Vec<RepoPath>>
                 new.version.mode != Mode::Submodule
                     && keeps_a_file(&root, path, |file| deleted.contains(&key(file)))
             }
+            Some(_) if exact => false,
             Some(meta) => {
                 let is_same = meta.is_file()
                     && scan

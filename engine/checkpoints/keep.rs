@@ -1,0 +1,217 @@
+//! Storing one checkpoint.
+
+use std::collections::BTreeMap;
+
+use super::ignored::ignored_near_root;
+use super::list::{Entry, List};
+use super::loss::is_large_loss;
+use super::stored::{Cause, Checkpoint, LeftOut, draft_pages};
+use crate::clock::Time;
+use crate::disk::Lock;
+use crate::error::Result;
+use crate::journal::LocalStore;
+use crate::migration::upgrade_clone;
+use crate::object::{Commits, Id, Node, Ref, Work};
+use crate::store::{Draft, Objects, Writer};
+use crate::text::{one_line, plain, without_context};
+use crate::work::{Capture, Rules, Scan, carry_recent_commits};
+use crate::workspace::Workspace;
+
+const MAX_LABEL: usize = 200;
+/// How much of a prompt or a command is searched for secrets before its label is cut from it.
+const LABEL_SOURCE: usize = 32 << 10;
+const SNAPSHOTS_PER_ENTRY: usize = 64;
+
+/// What a checkpoint is taken for.
+pub(crate) struct Occasion<'a> {
+    cause: Cause,
+    /// As it was typed.
+    label: &'a str,
+    /// The shared checkpoint that was just made of the same scan.
+    pub snapshot: Option<Id>,
+}
+
+impl<'a> Occasion<'a> {
+    pub(crate) fn new(cause: Cause, label: &'a str) -> Self {
+        Self {
+            cause,
+            label,
+            snapshot: None,
+        }
+    }
+
+    fn redacted_label(&self, workspace: &Workspace) -> String {
+        let start = &self.label[..self.label.floor_char_boundary(LABEL_SOURCE)];
+        let text = without_context(&plain(start));
+        let secrets = match self.cause {
+            Cause::Command => workspace
+                .secrets()
+                .for_command(&workspace.checkout, &text, None),
+            _ => workspace.secrets().clone(),
+        };
+        one_line(&secrets.redact_start(text.trim(), 4 * MAX_LABEL), MAX_LABEL)
+    }
+}
+
+pub(super) struct Stored {
+    pub id: Id,
+    /// Of the private store, now.
+    pub store_size: u64,
+}
+
+/// `None` if the newest checkpoint holds all that this one would.
+pub(super) fn keep(
+    workspace: &Workspace,
+    scan: &mut Scan,
+    occasion: &Occasion,
+) -> Result<Option<Stored>> {
+    let _only_writer = Lock::exclusive(&workspace.checkout.worktree_state_dir().join("kept.lock"))?;
+    let _no_gc = Lock::shared(&workspace.store_lock())?;
+    let objects = Objects::from(LocalStore::Private.open_for_writing(workspace)?);
+    let list = List::of(workspace);
+    let newest = list.entries(&objects).next().transpose()?;
+    let mut keeper = Keeper {
+        workspace,
+        objects: &objects,
+        writer: Writer::new(&objects.store, Time::now())?.with_small_chunks(),
+        draft: Draft::default(),
+    };
+
+    let fingerprint = scan.fingerprint(workspace.settings().limits);
+    let mut added = None;
+    if newest
+        .as_ref()
+        .is_none_or(|newest| newest.scan != fingerprint)
+    {
+        let previous = newest.as_ref().map(|newest| objects.get(newest.checkpoint));
+        added = keeper.draft_checkpoint(scan, occasion, previous.transpose()?.as_ref())?;
+    }
+    if added.is_none() && occasion.snapshot.is_none() {
+        return Ok(None);
+    }
+
+    // The newest entry is written anew, since it may learn of a loss or of a shared checkpoint.
+    let below = newest
+        .as_ref()
+        .and_then(|newest| newest.parents.first().copied());
+    let mut entries: Vec<Entry> = newest.into_iter().map(|newest| newest.body).collect();
+    if let Some(added) = &added {
+        if let Some(before) = entries.last_mut().filter(|_| added.follows_loss) {
+            before.loss = Some(Time::now());
+        }
+        entries.push(Entry {
+            checkpoint: added.checkpoint,
+            time: Time::now(),
+            scan: fingerprint,
+            snapshots: Vec::new(),
+            loss: None,
+        });
+    }
+    if let Some(entry) = entries.last_mut() {
+        entry.snapshots.extend(occasion.snapshot);
+        let surplus = entry.snapshots.len().saturating_sub(SNAPSHOTS_PER_ENTRY);
+        entry.snapshots.drain(..surplus);
+    }
+    let store_size = keeper.commit(&list, below, entries)?;
+    Ok(added.map(|added| Stored {
+        id: added.checkpoint.id(),
+        store_size,
+    }))
+}
+
+struct Added {
+    checkpoint: Ref<Checkpoint>,
+    follows_loss: bool,
+}
+
+struct Keeper<'a> {
+    workspace: &'a Workspace,
+    objects: &'a Objects,
+    writer: Writer<'a>,
+    draft: Draft,
+}
+
+impl Keeper<'_> {
+    /// `None` if only something changed that no checkpoint holds.
+    fn draft_checkpoint(
+        &mut self,
+        scan: &mut Scan,
+        occasion: &Occasion,
+        previous: Option<&Node<Checkpoint>>,
+    ) -> Result<Option<Added>> {
+        let workspace = self.workspace;
+        let earlier = previous
+            .map(|previous| previous.work(self.objects))
+            .transpose()?;
+        let rules = Rules::of(workspace, &[]);
+        let capture = Capture {
+            rules: &rules,
+            unpushed: None,
+            not_restored: &BTreeMap::new(),
+            earlier: earlier.as_ref(),
+        };
+        let work = capture.take(scan, &mut self.writer, &mut self.draft)?;
+        let pages = draft_pages(&mut self.draft, scan, &work.files);
+        if let Some(earlier) = &earlier
+            && previous.is_some_and(|previous| previous.pages == pages)
+            && (earlier.head, &earlier.branch, &earlier.skipped)
+                == (work.head, &work.branch, &work.skipped)
+        {
+            return Ok(None);
+        }
+
+        let left_out = LeftOut {
+            skipped: work.skipped.clone(),
+            ignored: ignored_near_root(scan)?,
+        };
+        let on_disk = work.files.iter().filter_map(|file| file.disk.as_ref());
+        let checkpoint = Checkpoint {
+            author: workspace.author(),
+            cause: occasion.cause,
+            label: self.draft.text(&occasion.redacted_label(workspace)),
+            branch: work.branch.clone(),
+            head: work.head,
+            digest: work.tree.digest,
+            commits: self.commits(scan, &rules, earlier.as_ref())?,
+            pages,
+            files: work.files.len(),
+            bytes: on_disk.map(|version| version.size()).sum(),
+            lfs: work.lfs.clone(),
+            left_out: self.draft.node(&[], &left_out),
+        };
+        let follows_loss = match previous.zip(earlier.as_ref()) {
+            Some((previous, earlier)) => is_large_loss(scan, earlier, previous.bytes)?,
+            None => false,
+        };
+        Ok(Some(Added {
+            checkpoint: self.draft.node(&[], &checkpoint),
+            follows_loss,
+        }))
+    }
+
+    /// A copy of the unpushed commits, in case they are pruned. It is made once for each HEAD.
+    fn commits(
+        &mut self,
+        scan: &mut Scan,
+        rules: &Rules,
+        earlier: Option<&Work>,
+    ) -> Result<Option<Ref<Commits>>> {
+        if let Some(earlier) = earlier.filter(|earlier| earlier.head == scan.head) {
+            return Ok(earlier.commits);
+        }
+        let commits = carry_recent_commits(scan, &mut self.writer, rules)?;
+        Ok(commits.map(|commits| self.draft.node(&[], &commits)))
+    }
+
+    /// Returns the size of the store.
+    fn commit(mut self, list: &List, below: Option<Id>, entries: Vec<Entry>) -> Result<u64> {
+        upgrade_clone(self.workspace)?;
+        let mut root = self.objects.store.root().clone();
+        if let Some(newest) = list.write(&mut self.draft, &mut root, below, entries) {
+            self.writer.add_draft(&self.draft, newest, None)?;
+        }
+        let size = self.writer.store_size();
+        self.writer.commit(root)?;
+        Ok(size)
+    }
+}

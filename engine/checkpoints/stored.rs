@@ -1,0 +1,135 @@
+//! A kept checkpoint as the private store holds it. `spec/local.md` is the definition.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::object::{
+    Author, Commits, Content, FileChange, Id, Kind, Node, Oid, Ref, RepoPath, Skipped, TextId,
+    TreeState, Work,
+};
+use crate::store::{Draft, Objects};
+use crate::work::{Kept, Scan};
+
+/// How many files a page holds on average.
+const PAGE_FILES: u8 = 16;
+
+/// Why a checkpoint was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The user had sent a prompt, and the agent had not begun.
+    Prompt,
+    /// A shell command was about to run.
+    Command,
+    /// A rewind or an exact restore was about to replace the files.
+    Rewind,
+    /// A turn or a session had ended.
+    #[serde(other)]
+    Stop,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub author: Author,
+    pub cause: Cause,
+    pub label: TextId,
+    pub branch: Option<String>,
+    pub head: Option<Oid>,
+    pub digest: Oid,
+    pub commits: Option<Ref<Commits>>,
+    pub(super) pages: Vec<Ref<Page>>,
+    /// The number of files on its pages, and their size on disk.
+    pub files: usize,
+    pub bytes: u64,
+    pub lfs: Vec<Content>,
+    pub(super) left_out: Ref<LeftOut>,
+}
+
+/// Some of a checkpoint's files. An edit changes one page, and the others are shared.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Page {
+    pub files: Vec<FileChange>,
+    permissions: BTreeMap<RepoPath, u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct LeftOut {
+    pub skipped: Vec<Skipped>,
+    pub ignored: Vec<RepoPath>,
+}
+
+impl Kind for Checkpoint {
+    const NAME: &'static str = "kept";
+}
+
+impl Kind for Page {
+    const NAME: &'static str = "kept-files";
+}
+
+impl Kind for LeftOut {
+    const NAME: &'static str = "left-out";
+}
+
+/// A page ends where a path's hash says, so that a new file does not shift the pages after it.
+pub(super) fn draft_pages(draft: &mut Draft, scan: &Scan, files: &[FileChange]) -> Vec<Ref<Page>> {
+    let ends_page =
+        |file: &FileChange| Id::of(file.path.as_bytes()).0[0].is_multiple_of(PAGE_FILES);
+    let mut pages = Vec::new();
+    for files in files.split_inclusive(ends_page) {
+        let mut page = Page {
+            files: files.to_vec(),
+            ..Page::default()
+        };
+        for file in files {
+            if let Some(bits) = scan
+                .changes
+                .get(&file.path)
+                .and_then(|change| change.permissions)
+            {
+                page.permissions.insert(file.path.clone(), bits);
+            }
+        }
+        pages.push(draft.node(&[], &page));
+    }
+    pages
+}
+
+impl Node<Checkpoint> {
+    pub(crate) fn work(&self, objects: &Objects) -> Result<Work> {
+        Ok(self.load(objects)?.work)
+    }
+
+    /// All that a restore needs of it.
+    pub(crate) fn load(&self, objects: &Objects) -> Result<Kept> {
+        let mut files = Vec::with_capacity(self.pages.len());
+        let mut permissions = BTreeMap::new();
+        for page in &self.pages {
+            let page = objects.get(*page)?.body;
+            files.extend(page.files);
+            permissions.extend(page.permissions);
+        }
+        let work = Work {
+            branch: self.branch.clone(),
+            head: self.head,
+            commits: self.commits,
+            flattened: None,
+            on_default: false,
+            files,
+            lfs: self.lfs.clone(),
+            skipped: objects.get(self.left_out)?.body.skipped,
+            tree: TreeState {
+                head: self.head,
+                digest: self.digest,
+                changes: BTreeMap::new(),
+                hidden: BTreeMap::new(),
+            },
+        };
+        Ok(Kept {
+            id: self.id,
+            work,
+            permissions,
+        })
+    }
+}
