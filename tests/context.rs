@@ -11,7 +11,7 @@ fn the_first_ten_lines_say_what_is_true_and_next_within_any_budget() {
         a.nests(&["run", "--", "sh", "check.sh"]);
     }
     a.ok(&["run", "--", "test", "-f", "check.sh"]);
-    a.ok(&["report", "the check exists", "--check", "test -f check.sh"]);
+    a.ok(&["report", "the file exists", "--check", "test -f check.sh"]);
     a.ok(&["report", "dates work", "--check", "sh check.sh"]);
     a.ok(&["remember", "Dates are stored in UTC"]);
     a.ok(&[
@@ -27,7 +27,7 @@ fn the_first_ten_lines_say_what_is_true_and_next_within_any_budget() {
     for expected in [
         "Fix the dates.",
         "False (contradicted): \"dates work\"",
-        "Proven (supported): \"the check exists\"",
+        "Proven (supported): \"the file exists\"",
         "expected 3, got 4",
     ] {
         assert!(

@@ -57,11 +57,11 @@ fn assert_holds_the_work(machine: &Machine) {
         "--at",
         machine.json(&["show"])["id"].as_str().unwrap(),
     ]);
-    assert!(
-        claims
-            .iter()
-            .any(|claim| claim["text"] == "The check passes" && claim["verdict"] == "supported")
-    );
+    // The run is still there, but a pass by format 1's rules supports nothing.
+    let claim = claims.iter().find(|it| it["text"] == "The check passes");
+    let claim = claim.unwrap();
+    assert_eq!(claim["verdict"], "unverified");
+    assert_eq!(claim["runs"][0]["passed"], true, "{claim}");
     let context = machine.ok(&["context"]);
     assert!(
         context.contains("The second handoff") && context.contains("A resident fact"),

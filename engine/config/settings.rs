@@ -89,6 +89,19 @@ pub(crate) enum CheckKind {
     Types,
 }
 
+impl CheckKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Test => "test",
+            Self::Build => "build",
+            Self::Compile => "compile",
+            Self::Lint => "lint",
+            Self::Format => "format",
+            Self::Types => "types",
+        }
+    }
+}
+
 impl TryFrom<String> for CheckKind {
     type Error = String;
 

@@ -1,5 +1,6 @@
 //! The context as a value. Rendering it for a reader is a separate step.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -148,40 +149,32 @@ impl Context {
 
     /// Each check once, by its newest run on this tree. Failures on other trees were attempts.
     fn add_runs(&mut self, runs: &ViewRuns, tree: &TreeState) {
-        let mut newer = Vec::new();
-        for run in runs.runs.iter().rev() {
-            for finding in run.findings.iter().flatten() {
-                if finding.outcome != Outcome::Inconclusive && run.ran_on(tree) {
-                    if !newer
-                        .iter()
-                        .any(|newer: &&crate::evidence::Finding| newer.covers(finding))
-                    {
-                        let list = if finding.outcome == Outcome::Passed {
-                            &mut self.passing
-                        } else {
-                            &mut self.failing
-                        };
-                        if list.iter().all(|known| known.event != run.event) {
-                            list.push(Evidence::of(run, finding));
-                        }
+        let mut shown = HashSet::new();
+        let mut standing = runs.ledger.standing(tree);
+        standing.sort_by_key(|seen| seen.run.outcome != Outcome::Passed);
+        for seen in standing.into_iter().rev() {
+            if seen.run.is_conclusive() && shown.insert(seen.event.event) {
+                match seen.run.outcome {
+                    Outcome::Passed if seen.has_current_rules() => {
+                        self.passing.push(Evidence::of(seen))
                     }
-                    newer.push(finding);
-                } else if finding.outcome == Outcome::Failed || finding.alarming {
-                    let when = if finding.outcome == Outcome::Failed {
-                        "on an earlier tree"
-                    } else {
-                        "inconclusive"
-                    };
-                    let shown = finding
-                        .lines
-                        .first()
-                        .cloned()
-                        .or_else(|| Some(format!("failing: {}", finding.failing.first()?)));
-                    self.add_tried(
-                        finding.command.clone(),
-                        shown.map_or(when.into(), |line| format!("{when}: {line}")),
-                    );
+                    Outcome::Passed => {}
+                    _ => self.failing.push(Evidence::of(seen)),
                 }
+            }
+        }
+        for seen in runs.ledger.runs().rev() {
+            let when = match seen.run.outcome {
+                Outcome::Failed if !seen.ran_on(tree) => "on an earlier tree",
+                Outcome::Inconclusive if seen.run.alarming || !seen.run.lines.is_empty() => {
+                    "inconclusive"
+                }
+                _ => continue,
+            };
+            if shown.insert(seen.event.event) {
+                let line = seen.run.lines.first();
+                let outcome = line.map_or(when.into(), |line| format!("{when}: {line}"));
+                self.add_tried(seen.run.command.clone(), outcome);
             }
         }
     }

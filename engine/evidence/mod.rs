@@ -1,38 +1,29 @@
 //! What was observed, what was claimed, and the verdict on one by the other.
 //!
-//! A command line is parsed (`shell`) and its checks are recognised (`recognise`, by the table in
-//! `runners`). `examine` turns each into a finding, from where it ran (`scope`), what it runs (`scripts`),
-//! its exit status (`line`) and its output (`results`, `summaries`, `filters`). A claim is split into
-//! assertions (`prose`, `statements`), and each is judged by the findings on the same tree (`verdict`,
-//! `weigh`, `coverage`).
+//! ```text
+//! repository ──▶ project   which tests exist, and what each task runs
+//! command ─────▶ runs      for each check: kind, scope, outcome and tree, by the table in `runners`
+//! runs ────────▶ ledger    for each check and tree, the run that stands
+//! message ─────▶ claims    kind, scope, pass or fail, count
+//! claim + ledger ▶ verdict
+//! ```
+//!
+//! Only `project` reads the disk. The rest are functions of values.
 
-#[allow(dead_code)]
 mod claims;
-mod coverage;
-mod examine;
-mod filters;
-mod findings;
-mod line;
-#[allow(dead_code)]
+mod ledger;
 mod project;
-mod prose;
-mod recognise;
-mod results;
 mod runners;
-mod scope;
-mod scripts;
-mod shell;
-mod statements;
-mod summaries;
+mod runs;
 #[cfg(test)]
 mod tests;
 mod verdict;
-mod weigh;
 
-pub(crate) use examine::{findings, shape_of};
-pub(crate) use findings::{Finding, Outcome, Run};
-pub(crate) use line::Observation;
-pub(crate) use statements::is_checkable;
-pub use verdict::{Evidence, Judged, Part};
-pub(crate) use verdict::{Judge, Said};
-pub use weigh::Verdict;
+pub use ledger::BoardRow;
+pub(crate) use ledger::{Ledger, Observed, Reading};
+pub(crate) use project::Project;
+pub(crate) use runners::Counts;
+pub use runs::Outcome;
+pub(crate) use runs::{Observation, Plan, Run, Scope, examine};
+pub use verdict::{Evidence, Gap, Judged, Part, Verdict};
+pub(crate) use verdict::{Judge, Said, is_checkable};

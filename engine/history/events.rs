@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::log::only_match;
 use crate::clock::Time;
 use crate::error::{Remedy, Result};
-use crate::evidence::{Finding, Outcome};
+use crate::evidence::Outcome;
+use crate::migration::reading_of;
 use crate::object::{Batch, Event, Id, Machine, Node, Ref, RepoPath, Snapshot};
 use crate::store::Objects;
 
@@ -124,12 +125,19 @@ impl EventItem {
             .and_then(|command| command.findings)
             .map(|findings| objects.text(findings))
             .transpose()?;
-        let findings: Vec<Finding> = findings
-            .and_then(|json| serde_json::from_str(&json).ok())
-            .unwrap_or_default();
-        let conclusive = findings
-            .into_iter()
-            .filter(|finding| finding.outcome != Outcome::Inconclusive);
+        let reading = findings.and_then(|json| reading_of(&json, event.author.time));
+        let mut checks: Vec<(String, bool)> = Vec::new();
+        for run in reading.into_iter().flat_map(|reading| reading.runs) {
+            let passed = run.outcome == Outcome::Passed;
+            match checks
+                .iter_mut()
+                .find(|(command, _)| *command == run.command)
+            {
+                _ if !run.is_conclusive() => {}
+                Some((_, all_passed)) => *all_passed &= passed,
+                None => checks.push((run.command, passed)),
+            }
+        }
         Ok(Self {
             id: event.id,
             kind: event.kind.clone(),
@@ -150,9 +158,7 @@ impl EventItem {
                 .transpose()?
                 .flatten(),
             paths: event.paths.clone(),
-            checks: conclusive
-                .map(|finding| (finding.command, finding.outcome == Outcome::Passed))
-                .collect(),
+            checks,
         })
     }
 

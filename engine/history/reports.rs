@@ -59,7 +59,7 @@ impl<'a> Reports<'a> {
         };
         let tree = OnceCell::new();
         let scan_once = || tree.get_or_init(|| self.scan_or_warn()).clone();
-        Ok(runs.judge(&said, &scan_once).swap_remove(0))
+        Ok(runs.judge(&scan_once).judge(&said).swap_remove(0))
     }
 
     /// The open claims, newest first, against this working tree; or those of the snapshot `at`,
@@ -100,7 +100,7 @@ impl<'a> Reports<'a> {
         let view = current_view(workspace, &state)?;
         let runs = ViewRuns::in_workspace(workspace, &state.objects, &view)?;
         let tree = Rc::new(self.scan()?);
-        Ok(runs.judge(&said, &|| Some(tree.clone())))
+        Ok(runs.judge(&|| Some(tree.clone())).judge(&said))
     }
 
     fn scan(&self) -> Result<TreeState> {

@@ -4,9 +4,11 @@
 //! is. A store moves to format 2 with its next head, and a clone with its next journal record. Format 1
 //! drops what it does not know, so from then on it must refuse both, and it does, by their versions.
 
+mod findings;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::findings::reading_of;
 use crate::config::Config;
 use crate::disk::Lock;
 use crate::error::Result;

@@ -10,9 +10,10 @@ use self::parked::Parked;
 use crate::checkpoints::{Cause, Checkpoints, Occasion, is_read_only};
 use crate::disk;
 use crate::error::Result;
-use crate::evidence::{Observation, Outcome, findings, shape_of};
+use crate::evidence::{Ledger, Observation, Plan, Project, Reading, Run, examine};
 use crate::git::Checkout;
-use crate::journal::{Journal, RecordKind};
+use crate::history::{ViewRuns, current_view};
+use crate::journal::{Journal, RecordKind, State};
 use crate::object::{Command, Event, Id, RepoPath, TreeState, from_cbor, random, to_cbor};
 use crate::secrets::{OutputBuffer, Recorded};
 use crate::store::Draft;
@@ -84,7 +85,9 @@ impl<'a> Observer<'a> {
     /// For a harness's before-hook. It keeps a checkpoint unless `line` only reads, and if that holds a
     /// check, notes the tree until `call` finishes.
     pub fn park_before(&self, call: &str, line: &str) -> Result<()> {
-        if shape_of(line, &self.workspace.settings().checks).has_check {
+        let checkout = &self.workspace.checkout;
+        let plan = self.plan(line, checkout, &Project::on_disk(checkout));
+        if plan.has_check() {
             // A scan that fails must not leave an older one in its place.
             disk::remove(&self.parked().file(call))?;
             self.parked()
@@ -137,18 +140,19 @@ impl<'a> Observer<'a> {
     /// Returns the event, or `None` for a hook's sight of Nests itself.
     pub fn record_command(&self, observer: &str, seen: CommandSeen) -> Result<Option<Id>> {
         let by_hook = observer != "run";
-        let custom = &self.workspace.settings().checks;
-        let shape = shape_of(&seen.line, custom);
-        if by_hook && shape.only_nests && seen.exit_code != Some(127) {
-            return Ok(None);
-        }
         let mut checkout = self.workspace.checkout.clone();
         if let Some(before) = &seen.before {
             checkout.cwd = before.folder.under(&checkout.root);
         }
+        let project = Project::on_disk(&checkout);
+        let plan = self.plan(&seen.line, &checkout, &project);
+        if by_hook && plan.only_calls_nests() && seen.exit_code != Some(127) {
+            return Ok(None);
+        }
+        let (has_check, calls_nests) = (plan.has_check(), plan.calls_nests());
         let failed = seen.exit_code.is_some_and(|code| code != 0);
         // Agents print private files all day, so other output is not even looked at.
-        let keeps_output = !by_hook || shape.has_check || failed;
+        let keeps_output = !by_hook || has_check || failed;
         let kept = keeps_output.then_some(&seen.output);
         let secrets = self
             .workspace
@@ -176,40 +180,71 @@ impl<'a> Observer<'a> {
             None if seen.detached => Err("it ran in the background"),
             None => Err("the tree was not scanned before it ran"),
         };
-        let mut found = Vec::new();
-        if shape.has_check || trees.is_some() {
-            found = findings(&Observation {
-                checkout: &checkout,
+        let mut reading = Reading::default();
+        if has_check || trees.is_some() {
+            let tree = trees.as_ref().map(|[_, after]| after);
+            let uncommitted = tree.iter().flat_map(|tree| tree.changes.keys());
+            let observation = Observation {
                 line: &line,
+                folder: &checkout.folder(),
                 exit_code: seen.exit_code,
                 interrupted: seen.interrupted,
-                output: &output,
+                output: &output.text,
+                has_gap: output.cut,
                 lost_end: seen.lost_end,
                 changed,
-                custom,
-            });
+                uncommitted: uncommitted.map(RepoPath::to_string).collect(),
+            };
+            let plan = match line == seen.line {
+                true => plan,
+                false => self.plan(&line, &checkout, &project),
+            };
+            let mut examined = examine(plan, &observation, &project);
+            for text in examined.runs.iter_mut().flat_map(Run::quoted_definitions) {
+                *text = secrets.redact(text);
+            }
+            if !examined.runs.is_empty() {
+                let now = self.workspace.author().time;
+                reading = self.ledger().admit(examined, tree, &project, now);
+            }
         }
 
         let mut draft = Draft::default();
-        let stores_output = keeps_output && !(by_hook && shape.calls_nests);
+        let stores_output = keeps_output && !(by_hook && calls_nests);
         let command = Command {
             line: draft.text(&line),
             folder: checkout.folder(),
             exit_code: seen.exit_code,
             interrupted: seen.interrupted,
             output: stores_output.then(|| draft.lazy_text(&without_context(&output.text))),
-            findings: serde_json::to_string(&found)
+            findings: serde_json::to_string(&reading)
                 .ok()
-                .filter(|_| !found.is_empty())
+                .filter(|_| !reading.runs.is_empty())
                 .map(|json| draft.text(&json)),
-            failed: found
-                .iter()
-                .any(|finding| finding.outcome == Outcome::Failed || finding.alarming),
+            failed: reading.runs.iter().any(Run::shows_failure),
             before: trees.as_ref().map(|[before, _]| draft.node(&[], before)),
             after: trees.as_ref().map(|[_, after]| draft.node(&[], after)),
         };
         self.record_event(draft, "command", observer, Some(command), Vec::new())
             .map(Some)
+    }
+
+    fn plan(&self, line: &str, checkout: &Checkout, project: &Project) -> Plan {
+        // It would not be recorded whole.
+        if line.len() > MAX_LINE {
+            return Plan::default();
+        }
+        let custom = &self.workspace.settings().checks;
+        Plan::new(line, &checkout.folder(), Some(project), custom)
+    }
+
+    /// The runs that this machine has seen. A store that cannot be read must not cost the new one.
+    fn ledger(&self) -> Ledger {
+        let loaded = State::load(self.workspace).and_then(|state| {
+            let view = current_view(self.workspace, &state)?;
+            ViewRuns::in_workspace(self.workspace, &state.objects, &view)
+        });
+        loaded.map(|runs| runs.ledger).unwrap_or_default()
     }
 
     /// Records that files were edited. Paths outside the checkout are left out.
@@ -271,11 +306,11 @@ fn changed_while_running(
     checkout: &Checkout,
     before: &TreeState,
     after: &TreeState,
-) -> Result<Vec<RepoPath>, &'static str> {
+) -> Result<Vec<String>, &'static str> {
     let paths = differences(Some(&checkout.git()), before, after);
     let may_name_too_few = before.changes.len().max(after.changes.len()) >= Scan::NAMED_CHANGES;
     if paths.is_empty() != before.same_as(after) || (may_name_too_few && !paths.is_empty()) {
         return Err("the tree changed while it ran");
     }
-    Ok(paths)
+    Ok(paths.iter().map(RepoPath::to_string).collect())
 }

@@ -1,154 +1,8 @@
-//! Verdicts. The table in `scenarios/` runs through the binary; its README has the format.
+//! Verdicts through the binary, with real git. The rules are tested in `engine/evidence/tests`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use toml_edit::{DocumentMut, Item, Table};
+use std::path::Path;
 
 use crate::support::{Machine, World};
-
-const RUNNERS: &str = "cargo pytest python python3 uv poetry go gofmt npm npx pnpm yarn bun node jest vitest tsc eslint prettier \
-    ruff mypy make just mvn gradle dotnet rspec bundle ctest";
-
-/// Plays the next of `$PLAYS`: a real runner's output and exit status.
-const STAND_IN: &str = r#"#!/bin/sh
-played=$(cat "$COUNTER"); echo "$played ." > "$COUNTER"
-[ -n "$played" ] || sh -c "$DURING"
-set -- $PLAYS
-for _ in $played; do shift; done
-sample="$SAMPLES/$1.txt"
-sed -n '/^--- stderr$/q; 3,$p' "$sample"
-sed '1,/^--- stderr$/d' "$sample" >&2
-read -r _ status < "$sample"; exit "$status"
-"#;
-
-fn folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/verdicts")
-        .join(name)
-}
-
-/// The repository that every scenario starts from, to be copied.
-fn template(world: &World) -> Machine {
-    let machine = world.nest("template");
-    machine.write("../stand-in", STAND_IN);
-    machine.sh(&format!(
-        "chmod +x ../stand-in; mkdir ../bin; for name in {RUNNERS}; do ln -s ../stand-in ../bin/$name; done
-         cp ../stand-in gradlew; cp ../stand-in ci.sh; git add -A; git commit -qm scripts; git clone -q ../origin.git ../other"
-    ));
-    let path = format!(
-        "{}:{}",
-        world.path("bin").display(),
-        machine.env["PATH"].display()
-    );
-    machine
-        .with("PATH", path)
-        .with("SAMPLES", folder("samples"))
-        .with("COUNTER", world.path("counter"))
-}
-
-fn verdict_of(world: &World, template: &Machine, scenario: &Table) -> serde_json::Value {
-    template.sh("rm -rf ../scene; cp -a . ../scene");
-    let machine = template.at("../scene");
-    if let Some(files) = scenario.get("files").and_then(Item::as_table_like) {
-        files
-            .iter()
-            .for_each(|(path, text)| machine.write(path, text.as_str().unwrap()));
-        machine.sh("git add -A; git commit -qm files");
-    }
-    let tables = |name: &str| {
-        scenario
-            .get(name)
-            .and_then(Item::as_array)
-            .into_iter()
-            .flatten()
-            .map(|item| item.as_inline_table().unwrap())
-    };
-    let checks: Vec<_> = tables("checks")
-        .map(
-            |check| serde_json::json!({"command": check["command"].as_str(), "kind": check["kind"].as_str()}),
-        )
-        .collect();
-    if !checks.is_empty() {
-        machine.write(
-            ".nests/config.json",
-            serde_json::json!({ "checks": checks }).to_string(),
-        );
-    }
-    for step in tables("steps") {
-        let text = |name: &str| step.get(name).and_then(|value| value.as_str());
-        let Some(line) = text("run") else {
-            machine.sh(text("sh").unwrap());
-            continue;
-        };
-        let plays: Vec<_> = step
-            .get("plays")
-            .and_then(|plays| plays.as_array())
-            .into_iter()
-            .flatten()
-            .map(|name| name.as_str().unwrap())
-            .collect();
-        fs::write(world.path("counter"), "").unwrap();
-        let ran = machine
-            .with("PLAYS", plays.join(" "))
-            .with("DURING", text("during").unwrap_or_default())
-            .nests(&["run", "--shell", line]);
-        // A run that was never recorded would pass for a cautious verdict.
-        assert!(
-            !ran.stderr.contains("panicked at engine"),
-            "{line}: {}",
-            ran.stderr
-        );
-    }
-    let mut report = vec!["report", scenario["claim"].as_str().unwrap()];
-    report.extend(
-        scenario
-            .get("check")
-            .into_iter()
-            .flat_map(|check| ["--check", check.as_str().unwrap()]),
-    );
-    machine.json(&report)
-}
-
-#[test]
-fn no_scenario_is_falsely_supported_or_contradicted_and_ordinary_true_claims_are_supported() {
-    let world = World::new();
-    let template = template(&world);
-    let (mut total, mut exact, mut ordinary, mut recognised, mut false_verdicts) = (0, 0, 0, 0, 0);
-    for file in fs::read_dir(folder("scenarios")).unwrap() {
-        let table: DocumentMut = fs::read_to_string(file.unwrap().path())
-            .unwrap()
-            .parse()
-            .unwrap();
-        for scenario in table["scenario"].as_array_of_tables().unwrap() {
-            let judged = verdict_of(&world, &template, scenario);
-            let (got, expected) = (
-                judged["verdict"].as_str().unwrap(),
-                scenario["verdict"].as_str().unwrap(),
-            );
-            let is_ordinary = scenario.get("ordinary").and_then(Item::as_bool) == Some(true);
-            let is_false = got != expected && ["supported", "contradicted"].contains(&got);
-            (total, exact) = (total + 1, exact + usize::from(got == expected));
-            (ordinary, recognised) = (
-                ordinary + usize::from(is_ordinary),
-                recognised + usize::from(is_ordinary && got == expected),
-            );
-            false_verdicts += usize::from(is_false);
-            if got != expected {
-                println!(
-                    "{} {got}, not {expected}: {}: {}",
-                    if is_false { "FALSE" } else { "weak" },
-                    scenario["name"].as_str().unwrap(),
-                    judged["reason"]
-                );
-            }
-        }
-    }
-    println!(
-        "{total} scenarios, {exact} exact, {false_verdicts} false; {recognised} of {ordinary} ordinary true claims supported"
-    );
-    assert!(total >= 150 && false_verdicts == 0 && recognised * 10 >= ordinary * 9);
-}
 
 fn verdict(machine: &Machine) -> String {
     machine.items(&["claims"])[0]["verdict"]
@@ -176,6 +30,27 @@ fn a_verdict_follows_the_tree_through_commits_submodules_and_hidden_edits() {
         ),
         ("echo wen > new.txt", "stale"),
         ("echo new > new.txt", "supported"),
+        (
+            "git update-index --no-assume-unchanged new.txt; touch new.txt",
+            "supported",
+        ),
+        ("echo x >> README.md", "stale"),
+        ("git stash -q", "supported"),
+        ("git stash pop -q; git commit -qam more", "stale"),
+        ("git revert --no-edit HEAD", "supported"),
+        ("git mv new.txt moved.txt", "stale"),
+        (
+            "git mv moved.txt new.txt; git reset -q --soft HEAD~1",
+            "supported",
+        ),
+        (
+            "echo '*.log' >> .git/info/exclude; echo x > run.log",
+            "supported",
+        ),
+        (
+            "cp -p new.txt .git/stamp; echo wen > new.txt; touch -r .git/stamp new.txt",
+            "stale",
+        ),
     ];
     for (script, expected) in steps {
         a.sh(script);

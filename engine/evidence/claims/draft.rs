@@ -82,6 +82,9 @@ impl<'a> Setting<'a> {
             &draft.reading.tail,
         );
         let passes = outcome.passes?;
+        if outcome.works && noun.all {
+            return None;
+        }
         let subject = self.subject(draft)?;
         if outcome.is_past_failure && self.tells_more {
             return Some(Meaning::Nothing);

@@ -26,6 +26,8 @@ pub(super) struct Outcome {
     pub counts: Counts,
     pub all: bool,
     pub clean: bool,
+    /// It says "works", which of "everything" says more than any check does.
+    pub works: bool,
     pub no_warnings: bool,
     /// The kind that its verb gives, as "compiles" does.
     pub kind: Option<CheckKind>,
@@ -73,6 +75,7 @@ impl Outcome {
         } else if cursor.take_phrase(&["works", "error-free"])
             || (self.passes.is_some() && cursor.take_phrase(&["fine", "correctly"]))
         {
+            self.works |= word == "works";
             self.set(true, Force::Praise)?;
         } else if cursor.take_phrase(&["to pass"]) || cursor.take(&words::PASSES) {
             let is_praise = word.starts_with("succe") || word.starts_with("ok") || word == "happy";
@@ -207,6 +210,9 @@ impl Outcome {
 
     /// Adds what another clause says of the same check, unless the two disagree.
     pub(super) fn absorb(&mut self, other: &Self) -> Option<()> {
+        if other.works && self.passes.is_some() {
+            return None;
+        }
         let (counts, more) = (&mut self.counts, other.counts);
         // "3 pass, 1 fails" is one result, but "all pass, 1 fails" is two.
         let is_tally = (counts.passed.is_some() || counts.failed.is_some())

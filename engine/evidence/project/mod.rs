@@ -24,12 +24,12 @@ use std::rc::Rc;
 use serde_json::Value;
 
 pub(crate) use packages::{Language, Package, TestFile};
-pub(crate) use paths::{is_within, join};
-#[allow(unused_imports)]
+pub(crate) use paths::{glob, is_within, join};
 pub(crate) use reach::{Discovery, Reach};
 use source::Source;
-#[allow(unused_imports)]
-pub(crate) use tasks::{Body, Expansion, Step, UNKNOWN};
+#[cfg(test)]
+use tasks::UNKNOWN;
+pub(crate) use tasks::{Body, Expansion, Step};
 
 use crate::git::Checkout;
 

@@ -207,7 +207,7 @@ fn tested_language(path: &str) -> Option<Language> {
         ),
         "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => (
             Language::JavaScript,
-            ends(&[".test", ".spec", "_test", ".e2e-spec"]),
+            ends(&[".test", ".spec", "_test", ".e2e-spec"]) || name_of(parent(path)) == "__tests__",
         ),
         "go" => (Language::Go, ends(&["_test"])),
         "java" | "kt" | "scala" => (

@@ -58,7 +58,7 @@ pub(super) fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A glob whose `*` stops at `/`. It knows the groups `?(a|b)` and `@(a|b)` of JavaScript's tools.
-pub(super) fn glob(pattern: &str) -> Option<GlobMatcher> {
+pub(crate) fn glob(pattern: &str) -> Option<GlobMatcher> {
     static GROUP: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([?@+*]?)\(([^()]*)\)").expect("a valid pattern"));
     if pattern.len() > 1024 || pattern.contains("!(") {

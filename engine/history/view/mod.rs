@@ -7,23 +7,17 @@ mod runs;
 
 use std::collections::HashSet;
 
-pub(super) use self::current::current_view;
-pub(crate) use self::current::line_view;
+pub(crate) use self::current::{current_view, line_view};
 pub(super) use self::next::NextView;
 pub(crate) use self::runs::ViewRuns;
 pub(super) use self::runs::said;
 use crate::error::Result;
-use crate::evidence::{Outcome, Run};
 use crate::journal::{Record, RecordKind};
-use crate::object::{
-    Artifact, Claim, ClaimSource, Event, Node, Ref, Snapshot, TextId, TreeState, View,
-};
+use crate::object::{Artifact, Claim, ClaimSource, Event, Node, Ref, Snapshot, TextId, View};
 use crate::store::Objects;
 
 const PROMPTS: usize = 4;
 const RECENT: usize = 30;
-const TREES: usize = 8;
-const RUNS: usize = 48;
 const CLAIMS: usize = 48;
 const LAST_MESSAGES: usize = 3;
 const LINGERING: usize = 12;
@@ -101,49 +95,6 @@ impl View {
         self.lingering
             .drain(..self.lingering.len().saturating_sub(LINGERING));
     }
-
-    /// Keeps the newest runs of each check on the most recent trees. A failure goes only with its
-    /// whole tree or when it was overturned, so that dropping a run never makes a claim true.
-    fn keep_runs(&mut self, loaded: &mut ViewRuns, current: &TreeState) {
-        let runs = std::mem::take(&mut loaded.runs);
-        let mut trees: Vec<&TreeState> = vec![current];
-        let mut kept: Vec<usize> = Vec::new();
-        for (index, run) in runs.iter().enumerate().rev() {
-            if let Some(tree) = run.trees.last().filter(|tree| {
-                trees.len() < TREES && !trees.iter().any(|known| known.same_as(tree))
-            }) {
-                trees.push(tree);
-            }
-            let is_recent = run.trees.is_empty() || trees.iter().any(|tree| run.ran_on(tree));
-            let has_room =
-                kept.len() < RUNS || (run.failed && !run.trees.is_empty() && kept.len() < 4 * RUNS);
-            if is_recent && has_room && !kept.iter().any(|later| repeats(&runs[*later], run)) {
-                kept.push(index);
-            }
-        }
-        loaded.runs = runs
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| kept.contains(index))
-            .map(|(_, run)| run)
-            .collect();
-        self.runs = loaded.runs.iter().map(|run| Ref::new(run.event)).collect();
-    }
-}
-
-/// Whether `later` ran the same checks on the same trees, and shows no less.
-fn repeats(later: &Run, earlier: &Run) -> bool {
-    let (Some(new), Some(old)) = (&later.findings, &earlier.findings) else {
-        return false;
-    };
-    earlier.trees.iter().all(|tree| later.ran_on(tree))
-        && old.iter().all(|old| {
-            new.iter().any(|new| {
-                let says_as_much = new.outcome != Outcome::Inconclusive && !new.unseen
-                    || old.outcome == Outcome::Inconclusive && !old.alarming;
-                new.command == old.command && new.folder == old.folder && says_as_much
-            })
-        })
 }
 
 /// The claims of a checkpoint that its parents did not already have.

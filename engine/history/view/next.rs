@@ -39,10 +39,12 @@ impl NextView<'_> {
         }
         older.extend(view.drop_surplus_claims(objects)?);
 
-        let mut runs = ViewRuns::in_workspace(workspace, objects, &view)?;
+        let runs = ViewRuns::in_workspace(workspace, objects, &view)?;
         let tree = Rc::new(self.tree.clone());
-        view.keep_runs(&mut runs, &tree);
+        let kept = runs.ledger.worth_keeping(&tree);
+        view.runs = kept.into_iter().map(Ref::new).collect();
         let tree = || Some(tree.clone());
+        let judge = runs.judge(&tree);
         for claim in older {
             if view.claims.contains(&claim)
                 || view.lingering.contains(&claim)
@@ -50,7 +52,7 @@ impl NextView<'_> {
             {
                 continue;
             }
-            let judged = runs.judge(&said(objects, claim)?, &tree);
+            let judged = judge.judge(&said(objects, claim)?);
             if judged
                 .iter()
                 .any(|judged| judged.verdict == Verdict::Contradicted)

@@ -7,16 +7,16 @@ use std::rc::Rc;
 
 use crate::config::CustomCheck;
 use crate::error::Result;
-use crate::evidence::{Judge, Judged, Run, Said, Verdict};
+use crate::evidence::{Judge, Judged, Ledger, Observed, Reading, Said, Verdict};
 use crate::git::Git;
-use crate::object::{Claim, Machine, Ref, TreeState, View};
+use crate::migration::reading_of;
+use crate::object::{Claim, Event, Machine, Ref, TreeState, View};
 use crate::store::Objects;
 use crate::work::differences;
 use crate::workspace::Workspace;
 
 pub(crate) struct ViewRuns {
-    /// Oldest first.
-    pub runs: Vec<Run>,
+    pub ledger: Ledger,
     git: Option<Git>,
     root: PathBuf,
     custom: Vec<CustomCheck>,
@@ -35,10 +35,54 @@ pub(crate) fn said(objects: &Objects, claim: Ref<Claim>) -> Result<Said> {
     })
 }
 
+/// The ledger of these events. `here` is this machine.
+pub(crate) fn load_ledger(
+    objects: &Objects,
+    events: &[Ref<Event>],
+    here: Option<Machine>,
+) -> Result<Ledger> {
+    let mut known: HashMap<_, Rc<TreeState>> = HashMap::new();
+    let mut load_tree = |tree: Ref<TreeState>| -> Result<_> {
+        Ok(match known.entry(tree.id()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Rc::new(objects.get(tree)?.body)).clone(),
+        })
+    };
+    let mut observed = Vec::new();
+    for event in events {
+        let event = objects.get(*event)?;
+        let Some(command) = &event.command else {
+            continue;
+        };
+        let time = event.author.time;
+        let json = command
+            .findings
+            .map(|it| objects.unpurged_text(it))
+            .transpose()?;
+        let reading = json.flatten().and_then(|json| reading_of(&json, time));
+        observed.push(Observed {
+            event: event.id,
+            time,
+            line: objects.text(command.line)?,
+            machine: objects.whereabouts(event.id, here)?,
+            trees: match command.before.zip(command.after) {
+                Some((before, after)) => Some([load_tree(before)?, load_tree(after)?]),
+                None => None,
+            },
+            is_purged_failure: reading.is_none() && command.failed,
+            reading: reading.unwrap_or(Reading {
+                order: time.0,
+                ..Reading::default()
+            }),
+        });
+    }
+    Ok(Ledger::new(observed))
+}
+
 impl ViewRuns {
     pub(crate) fn empty() -> Self {
         Self {
-            runs: Vec::new(),
+            ledger: Ledger::default(),
             git: None,
             root: "/checkout".into(),
             custom: Vec::new(),
@@ -47,36 +91,10 @@ impl ViewRuns {
 
     /// With no checkout, so that changes across commits cannot be named.
     pub(crate) fn new(objects: &Objects, view: &View, here: Option<Machine>) -> Result<Self> {
-        let mut loaded = Self::empty();
-        let mut trees: HashMap<_, Rc<TreeState>> = HashMap::new();
-        for event in &view.runs {
-            let event = objects.get(*event)?;
-            let Some(command) = &event.command else {
-                continue;
-            };
-            let mut ran_on = Vec::new();
-            for tree in [command.before, command.after].into_iter().flatten() {
-                ran_on.push(match trees.entry(tree.id()) {
-                    Entry::Occupied(known) => known.get().clone(),
-                    Entry::Vacant(new) => new.insert(Rc::new(objects.get(tree)?.body)).clone(),
-                });
-            }
-            let findings = command
-                .findings
-                .map(|findings| objects.unpurged_text(findings))
-                .transpose()?
-                .flatten();
-            loaded.runs.push(Run {
-                event: event.id,
-                time: event.author.time,
-                line: objects.text(command.line)?,
-                observed: objects.whereabouts(event.id, here)?,
-                trees: ran_on,
-                findings: findings.and_then(|json| serde_json::from_str(&json).ok()),
-                failed: command.failed,
-            });
-        }
-        Ok(loaded)
+        Ok(Self {
+            ledger: load_ledger(objects, &view.runs, here)?,
+            ..Self::empty()
+        })
     }
 
     pub(crate) fn in_workspace(
@@ -92,20 +110,11 @@ impl ViewRuns {
         })
     }
 
-    pub(crate) fn judge(
-        &self,
-        said: &Said,
-        tree: &dyn Fn() -> Option<Rc<TreeState>>,
-    ) -> Vec<Judged> {
-        let differences = |a: &TreeState, b: &TreeState| differences(self.git.as_ref(), a, b);
-        Judge {
-            runs: &self.runs,
-            tree,
-            differences: &differences,
-            root: &self.root,
-            custom: &self.custom,
-        }
-        .judge(said)
+    /// A judge of claims on one tree, which is asked for only if there is something to check.
+    pub(crate) fn judge<'a>(&'a self, tree: &'a dyn Fn() -> Option<Rc<TreeState>>) -> Judge<'a> {
+        let differences =
+            Box::new(|a: &TreeState, b: &TreeState| differences(self.git.as_ref(), a, b));
+        Judge::new(&self.ledger, tree, differences, &self.root, &self.custom)
     }
 
     /// Newest first. A retired claim shows only while it is contradicted.
@@ -115,11 +124,12 @@ impl ViewRuns {
         view: &View,
         tree: &dyn Fn() -> Option<Rc<TreeState>>,
     ) -> Result<Vec<Judged>> {
+        let judge = self.judge(tree);
         let open = view.handoff.iter().chain(view.claims.iter().rev());
         let mut seen = HashSet::new();
         let mut all = Vec::new();
         for claim in open.filter(|claim| seen.insert(claim.id())) {
-            all.extend(self.judge(&said(objects, *claim)?, tree));
+            all.extend(judge.judge(&said(objects, *claim)?));
         }
         for claim in view
             .lingering
@@ -127,7 +137,7 @@ impl ViewRuns {
             .rev()
             .filter(|claim| seen.insert(claim.id()))
         {
-            let judged = self.judge(&said(objects, *claim)?, tree).into_iter();
+            let judged = judge.judge(&said(objects, *claim)?).into_iter();
             all.extend(judged.filter(|judged| judged.verdict == Verdict::Contradicted));
         }
         all.sort_by_key(|judged| std::cmp::Reverse(judged.time));

@@ -24,6 +24,17 @@ pub(super) fn cargo(project: &Project, call: &Call) -> Reach {
         Some(manifest) => selected(project, &args, parent(manifest)),
         None => BTreeSet::new(),
     };
+    if let Some(manifest) = &manifest {
+        let is_missing = |member: &&str| {
+            let path = join(parent(manifest), &format!("{member}/Cargo.toml"));
+            !member.contains(['*', '?', '[']) && path.is_some_and(|path| !project.is_file(&path))
+        };
+        let document = project.document(manifest);
+        let members = strings(&document["workspace"]["members"]);
+        if let Some(member) = members.iter().map(|it| &it[..]).find(is_missing) {
+            reach.disarmed = Some(format!("{manifest} names {member}, which has no manifest"));
+        }
+    }
     for folder in &packages {
         leave_out_targets(project, &args, folder, &mut reach);
     }
