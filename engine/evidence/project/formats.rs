@@ -26,7 +26,7 @@ fn ini(text: &str) -> Option<Value> {
     let mut parser = configparser::ini::Ini::new_cs();
     parser.set_multiline(true);
     parser.set_inline_comment_symbols(Some(&[]));
-    serde_json::to_value(parser.read(text.to_owned()).ok()?).ok()
+    serde_json::to_value(parser.read(text.replace('\r', "\n")).ok()?).ok()
 }
 
 /// A string, number or boolean as text.

@@ -163,6 +163,10 @@ impl Project {
         document
     }
 
+    fn is_malformed(&self, path: &str) -> bool {
+        self.document(path).is_null() && self.is_file(path)
+    }
+
     fn document_in(&self, folder: &str, name: &str) -> Rc<Value> {
         self.document(&paths::child(folder, name))
     }

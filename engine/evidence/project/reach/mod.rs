@@ -83,12 +83,22 @@ impl Pattern {
 }
 
 impl Reach {
+    /// Everything of one language in a folder.
     fn below(folder: &str, language: Language) -> Self {
         Self {
             language: Some(language),
             roots: vec![folder.into()],
             ..Self::default()
         }
+    }
+
+    /// The same, with the settings in `path`. If that is there and cannot be read, it may say anything.
+    fn configured(project: &Project, path: &str, folder: &str, language: Language) -> Self {
+        let mut reach = Self::below(folder, language);
+        if project.is_malformed(path) {
+            reach.disarmed = Some(format!("{path} cannot be read"));
+        }
+        reach
     }
 
     /// Whether the call would run the tests of this file.

@@ -59,6 +59,9 @@ fn settings(
         }
     }
     for (path, pointer) in candidates {
+        if project.is_malformed(&path) {
+            return (path, Value::Null);
+        }
         if let Some(table @ Value::Object(_)) = project.document(&path).pointer(pointer) {
             return (path, table.clone());
         }
@@ -83,7 +86,7 @@ pub(super) fn pytest(project: &Project, call: &Call) -> Reach {
         config[key] = text.into();
     }
 
-    let mut reach = Reach::below(call.folder, Language::Python);
+    let mut reach = Reach::configured(project, &path, call.folder, Language::Python);
     reach.args = words(&config["addopts"]);
     reach.args.extend(words_of(call, "PYTEST_ADDOPTS"));
     let setting = |key: &str, default: &str| match &config[key] {
@@ -190,7 +193,7 @@ pub(super) fn mypy(project: &Project, call: &Call) -> Reach {
     let document = project.document(&path);
     let ignores_all =
         |table: &Value| is_on(&table["ignore_errors"]) && strings(&table["module"]).contains(&"*");
-    let mut reach = Reach::below(call.folder, Language::Python);
+    let mut reach = Reach::configured(project, &path, call.folder, Language::Python);
     if is_on(&config["ignore_errors"])
         || is_on(&document["mypy-*"]["ignore_errors"])
         || items(&config["overrides"]).iter().any(ignores_all)
@@ -204,7 +207,7 @@ pub(super) fn pyright(project: &Project, call: &Call) -> Reach {
     let named = Args::all(call.args(), "-p --project").value("-p --project");
     let named = named.filter(|path| path.ends_with(".json") || path.ends_with(".toml"));
     let (path, config) = settings(project, call.folder, named, PYRIGHT);
-    let mut reach = Reach::below(call.folder, Language::Python);
+    let mut reach = Reach::configured(project, &path, call.folder, Language::Python);
     if config["typeCheckingMode"] == "off" {
         reach.disarmed = Some(format!("{path} turns type checking off"));
     }
@@ -215,7 +218,7 @@ pub(super) fn ruff(project: &Project, call: &Call) -> Reach {
     let args = Args::all(call.args(), "--config");
     let named = args.value("--config").filter(|it| it.ends_with(".toml"));
     let (path, config) = settings(project, call.folder, named, RUFF);
-    let mut reach = Reach::below(call.folder, Language::Python);
+    let mut reach = Reach::configured(project, &path, call.folder, Language::Python);
     if !args.operands.contains(&"format") {
         let lint = config.get("lint").unwrap_or(&config);
         let selects_nothing = lint["select"].as_array().is_some_and(Vec::is_empty)

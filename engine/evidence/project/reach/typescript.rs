@@ -26,7 +26,7 @@ pub(super) fn tsc(project: &Project, call: &Call) -> Reach {
     let Some(path) = path else {
         return Reach::default();
     };
-    let mut reach = Reach::below(parent(&path), Language::JavaScript);
+    let mut reach = Reach::configured(project, &path, parent(&path), Language::JavaScript);
     let setting = |pointer: &str| inherited(project, &path, pointer, MAX_EXTENDS);
     let is_empty = |list: &Value| items(list).is_empty();
     let files = setting("/files");
