@@ -214,7 +214,7 @@ impl Plan<'_> {
             self.add_steps(name, task, given, depth)?;
             let is_cached = task.settings.get("sources").is_some() && !self.args.has("-f --force");
             for step in &mut self.steps[start..] {
-                step.may_skip |= is_cached;
+                step.cached |= is_cached;
             }
             if with_dependencies {
                 self.run_each(&task.settings["depends_post"], depth)?;

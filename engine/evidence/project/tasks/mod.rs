@@ -5,6 +5,7 @@
 //! known may change what runs, so it ends the reading.
 
 mod aliases;
+mod deno;
 mod hooks;
 mod just;
 mod justfile;
@@ -64,8 +65,10 @@ pub(crate) struct Step {
     pub pipefail: bool,
     /// Its failure does not fail the call.
     pub ignored: bool,
-    /// The call can succeed without running it: it is cached, up to date or conditional.
+    /// The call can succeed without running it, whatever it would have found.
     pub may_skip: bool,
+    /// It is skipped if it succeeded before, on the inputs that its definition lists.
+    pub cached: bool,
 }
 
 /// What a step runs.
@@ -89,6 +92,7 @@ impl Step {
             pipefail: false,
             ignored: false,
             may_skip: false,
+            cached: false,
         }
     }
 
@@ -143,7 +147,7 @@ impl Project {
             "yarn" => node::yarn(self, call),
             "bun" => node::bun(self, call),
             "node" => node::node(self, call),
-            "deno" => node::deno(self, call),
+            "deno" => deno::task(self, call),
             "corepack" => node::corepack(call),
             "npm-run-all" | "npm-run-all2" | "run-s" | "run-p" => parallel::run_all(self, call),
             "concurrently" | "conc" => parallel::concurrently(self, call),

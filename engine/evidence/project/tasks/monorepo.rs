@@ -124,7 +124,7 @@ impl Turbo<'_> {
             .any(|it| it.rsplit('#').next() == Some(name));
         let forwarded = if is_asked { self.args.rest } else { &[] };
         for mut step in script(member, name, forwarded) {
-            step.may_skip = *setting("cache") != false && !self.args.has("--force");
+            step.cached = *setting("cache") != false && !self.args.has("--force");
             self.steps.push(step);
         }
         Ok(())
@@ -287,8 +287,8 @@ pub(super) fn nx(project: &Project, call: &Call) -> Resolved {
         }
     }
     for step in &mut steps {
-        step.may_skip =
-            args.operands[0] == "affected" || !args.has("--skip-nx-cache --skipNxCache");
+        step.may_skip = args.operands[0] == "affected";
+        step.cached = !args.has("--skip-nx-cache --skipNxCache");
     }
     Ok(steps)
 }
@@ -329,7 +329,7 @@ pub(super) fn lerna(project: &Project, call: &Call) -> Resolved {
     selection.members.retain(|member| {
         (!args.has("--scope") || is_named(member, "--scope")) && !is_named(member, "--ignore")
     });
-    selection.may_skip =
+    let is_cached =
         !args.has("--skip-nx-cache") && project.nearest(call.folder, &["nx.json"]).is_some();
     let mut steps = Vec::new();
     for name in names.split(',') {
@@ -341,5 +341,8 @@ pub(super) fn lerna(project: &Project, call: &Call) -> Resolved {
                 .flat_map(|it| script(it, name, args.rest)),
         );
     }
-    Ok(selection.mark(steps))
+    for step in &mut steps {
+        step.cached = is_cached;
+    }
+    Ok(steps)
 }

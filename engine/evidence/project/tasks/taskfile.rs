@@ -288,10 +288,11 @@ impl Plan<'_> {
             }
             self.mark(before, command);
         }
-        let is_cached =
-            !self.is_forced && (task.get("status").is_some() || task.get("sources").is_some());
-        for step in &mut self.steps[own_start..] {
-            step.may_skip |= is_cached;
+        if !self.is_forced {
+            for step in &mut self.steps[own_start..] {
+                step.may_skip |= task.get("status").is_some();
+                step.cached |= task.get("sources").is_some();
+            }
         }
         self.mark(start, task);
         Ok(())

@@ -112,6 +112,7 @@ fn shown(step: &Step) -> String {
         (step.pipefail, "pipefail"),
         (step.ignored, "ignored"),
         (step.may_skip, "may skip"),
+        (step.cached, "cached"),
     ];
     notes.extend(flags.iter().filter(|it| it.0).map(|it| it.1.to_owned()));
     if notes.is_empty() {

@@ -12,7 +12,7 @@ use crate::git::Checkout;
 
 /// Stands for every check. It logs its folder and arguments, and fails on `say bad`.
 const SAY: &str = "#!/bin/sh\necho \"$(pwd -P) $*\" >> \"${0%/*}/log\"\n[ \"$1\" != bad ]\n";
-/// The others need packages of their own or an account, or are hooks.
+/// The task runners that are installed for this test.
 const PROGRAMS: &str = "npm pnpm yarn bun deno node run-s npm-run-all concurrently turbo make just \
     mise task tox nox poe bash";
 
@@ -23,7 +23,12 @@ struct Sandbox<'a> {
 
 impl Sandbox<'_> {
     fn succeeds(&self, words: &[String], folder: &str, env: &[(String, String)]) -> bool {
-        let path = format!("{}:{}", self.home.display(), std::env::var("PATH").unwrap());
+        let tools = std::env::var("NESTS_TEST_TOOLS").expect("set NESTS_TEST_TOOLS; see .ci/run");
+        let path = format!(
+            "{}:{tools}/tasks/bin:{tools}/packagers/node_modules/.bin:{tools}/venv/bin:{}",
+            self.home.display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = Command::new(&words[0]);
         command
             .args(&words[1..])
@@ -84,7 +89,7 @@ fn is_known(step: &Step) -> bool {
 }
 
 #[test]
-#[ignore = "needs the task runners named in PROGRAMS"]
+#[ignore = "needs the task runners that .ci/run installs"]
 fn task_runners_run_what_their_calls_expand_to() {
     let mut wrong = Vec::new();
     let mut compared = 0;
@@ -115,7 +120,7 @@ fn task_runners_run_what_their_calls_expand_to() {
                     steps
                         .iter()
                         .all(|step| sandbox.step_succeeds(step, &typed.env)),
-                    steps.iter().any(|step| step.may_skip),
+                    steps.iter().any(|step| step.may_skip || step.cached),
                 ),
                 _ => continue,
             };
