@@ -2,6 +2,7 @@
 
 mod cargo;
 mod javascript;
+mod others;
 mod python;
 mod typescript;
 
@@ -39,6 +40,10 @@ pub(crate) enum Discovery {
     Bun,
     Deno,
     Tsc,
+    Rspec,
+    Minitest,
+    Phpunit,
+    Maven,
 }
 
 /// What one call of a runner would check if it had no filter and no path.
@@ -154,6 +159,10 @@ impl Project {
             Discovery::Bun => javascript::bun(self, call),
             Discovery::Deno => javascript::deno(self, call),
             Discovery::Tsc => typescript::tsc(self, call),
+            Discovery::Rspec => others::rspec(self, call),
+            Discovery::Minitest => others::minitest(call),
+            Discovery::Phpunit => others::phpunit(self, call),
+            Discovery::Maven => others::maven(self, call),
         }
     }
 }

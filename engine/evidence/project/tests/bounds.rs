@@ -79,6 +79,19 @@ fn definitions_that_double_or_circle_are_unknown() {
     }
 }
 
+#[test]
+fn configuration_that_is_nested_without_end_shows_no_test() {
+    let files = [
+        ("phpunit: phpunit", "phpunit.xml", "<a>"),
+        ("jest: jest", "jest.config.js", "{testMatch:["),
+    ];
+    for (command, path, opening) in files {
+        let text = opening.repeat(50_000) + &"]}".repeat(50_000);
+        let project = Project::in_memory(&[(path, &text), ("a.test.js", "")]);
+        assert_eq!(reached(&project, command)[0], "nothing");
+    }
+}
+
 /// Cuts, repeats and inserts pieces of a file.
 fn damaged(text: &str, random: &mut fastrand::Rng) -> String {
     const PIECES: [&str; 20] = [
