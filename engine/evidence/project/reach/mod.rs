@@ -181,12 +181,10 @@ fn go(project: &Project, call: &Call) -> Reach {
     reach.packages = Some(BTreeSet::from([module.to_owned()]));
 
     let flags: Vec<String> = [&reach.args, call.args()].concat();
-    let has_tags = flags
-        .iter()
-        .any(|flag| flag.trim_start_matches('-').starts_with("tags"));
+    let tags = go_tags(&flags);
     if call.args().first().is_some_and(|word| word == "test") {
         for path in project.files_in(call.folder) {
-            if path.ends_with("_test.go") && go_skips(project, call.folder, path, has_tags) {
+            if path.ends_with("_test.go") && go_skips(project, call.folder, path, &tags) {
                 reach.exclude.push(Pattern::Path(path.clone()));
             }
         }
@@ -194,8 +192,21 @@ fn go(project: &Project, call: &Call) -> Reach {
     reach
 }
 
-/// Whether a test file is in a folder that go passes over, or needs a build tag of the project's.
-fn go_skips(project: &Project, folder: &str, path: &str, has_tags: bool) -> bool {
+/// The value of the last `-tags`.
+fn go_tags(flags: &[String]) -> Vec<&str> {
+    let mut list = "";
+    for (at, flag) in flags.iter().enumerate() {
+        match flag.trim_start_matches('-').strip_prefix("tags") {
+            Some("") => list = flags.get(at + 1).map_or("", String::as_str),
+            Some(rest) => list = rest.strip_prefix('=').unwrap_or(list),
+            None => {}
+        }
+    }
+    list.split([',', ' ']).collect()
+}
+
+/// Whether a test file is in a folder that go passes over, or needs a build tag that is not given.
+fn go_skips(project: &Project, folder: &str, path: &str, tags: &[&str]) -> bool {
     const PLATFORMS: &str = "linux darwin windows unix freebsd openbsd netbsd js wasm wasip1 \
         amd64 arm64 arm 386 cgo race ignore";
     let mut parts = below(path, folder).unwrap_or_default().split('/');
@@ -207,12 +218,13 @@ fn go_skips(project: &Project, folder: &str, path: &str, has_tags: bool) -> bool
     let Some(constraint) = header.find_map(|line| line.strip_prefix("//go:build ")) else {
         return false;
     };
-    let is_own_tag = |term: &str| {
+    let is_lacking = |term: &str| {
         term.starts_with(char::is_alphabetic)
             && !term.starts_with("go1")
+            && !tags.contains(&term)
             && !super::args::listed(PLATFORMS, term)
     };
-    !has_tags && constraint.split([' ', '(', ')', '&', '|']).any(is_own_tag)
+    constraint.split([' ', '(', ')', '&', '|']).any(is_lacking)
 }
 
 fn golangci(project: &Project, call: &Call) -> Reach {

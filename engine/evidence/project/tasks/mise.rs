@@ -144,6 +144,11 @@ impl Tasks {
                 Value::Object(_) => definition.clone(),
                 run => json!({ "run": run }),
             };
+            let is_script = |task: &Task| task.settings.get("file").is_some();
+            if settings["run"].is_null() && self.by_name.get(name).is_some_and(is_script) {
+                // It only describes the script of that name.
+                continue;
+            }
             let root = root.to_owned();
             self.by_name.insert(name.clone(), Task { root, settings });
         }

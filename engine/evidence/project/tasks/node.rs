@@ -325,8 +325,8 @@ pub(super) fn bun(project: &Project, call: &Call) -> Resolved {
         return Err(Unresolved::NoTaskCall);
     }
     let folder = project.moved(call.folder, args.value("--cwd"))?;
-    let is_file = name.contains('.') && project.is_file(&project.moved(&folder, Some(name))?);
-    if is_file {
+    let extension = name.rsplit_once('.').unwrap_or_default().1;
+    if listed("ts tsx mts cts js jsx mjs cjs", extension) && !name.contains(':') {
         return Err(Unresolved::NoTaskCall);
     }
     allow_only(&args, &[VALUED, FLAGS])?;
