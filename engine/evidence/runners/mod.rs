@@ -18,12 +18,17 @@ pub(super) use output::{Output, Pattern, Report};
 use super::project::{Discovery, Language};
 use crate::config::CheckKind;
 
-static FILES: [File; 6] = [
+static FILES: [File; 11] = [
     File::new(include_str!("rust.toml")),
     File::new(include_str!("python.toml")),
     File::new(include_str!("go.toml")),
     File::new(include_str!("javascript.toml")),
+    File::new(include_str!("bundlers.toml")),
     File::new(include_str!("swift.toml")),
+    File::new(include_str!("ruby.toml")),
+    File::new(include_str!("elixir.toml")),
+    File::new(include_str!("php.toml")),
+    File::new(include_str!("shell.toml")),
     File::new(include_str!("others.toml")),
 ];
 

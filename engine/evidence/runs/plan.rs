@@ -89,8 +89,8 @@ pub(super) enum Flow {
     Together(Vec<Flow>),
     /// Any of them may run, and the exit status says nothing of them.
     Unsure(Vec<Flow>),
-    /// It succeeds without running if a cache says that it would.
-    Skippable(Box<Flow>),
+    /// It may succeed without running; with `true`, only if a cache says that it would.
+    Skippable(Box<Flow>, bool),
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -169,14 +169,6 @@ impl Planner<'_> {
             step.role = Role::Trivial;
             return self.push(step);
         }
-        if let Some((runner, args)) = recognise(&step.words) {
-            let arguments = Arguments::read(runner, &args);
-            for path in &arguments.moves {
-                step.target = self.enter(step.target.as_deref(), folder_of(path));
-            }
-            step.role = Role::Runner(runner, Rc::new(arguments));
-            return self.push(step);
-        }
         let expansion = self.project.zip(step.folder.as_deref());
         let expansion = expansion.and_then(|(project, folder)| {
             project.expand(&Call {
@@ -185,6 +177,17 @@ impl Planner<'_> {
                 env: &step.env,
             })
         });
+        // An alias or a script of the project goes before the runner whose name it takes.
+        if expansion.is_none()
+            && let Some((runner, args)) = recognise(&step.words)
+        {
+            let arguments = Arguments::read(runner, &args);
+            for path in &arguments.moves {
+                step.target = self.enter(step.target.as_deref(), folder_of(path));
+            }
+            step.role = Role::Runner(runner, Rc::new(arguments));
+            return self.push(step);
+        }
         let Some(task) = Task::called(&step, expansion.as_ref()) else {
             return self.push(step);
         };
@@ -248,8 +251,9 @@ impl Planner<'_> {
         if definition.ignored {
             return (Flow::Unsure(vec![flow]), OnFailure::Continues);
         }
-        if definition.may_skip {
-            return (Flow::Skippable(flow.into()), OnFailure::Stops);
+        if definition.may_skip || definition.cached {
+            let skippable = Flow::Skippable(flow.into(), !definition.may_skip);
+            return (skippable, OnFailure::Stops);
         }
         (flow, OnFailure::Stops)
     }

@@ -74,7 +74,7 @@ impl Flow {
             Self::Pipe(flows, _) | Self::Together(flows) | Self::Unsure(flows) => {
                 flows.iter().any(|it| it.any_step(test))
             }
-            Self::Skippable(flow) => flow.any_step(test),
+            Self::Skippable(flow, _) => flow.any_step(test),
         }
     }
 
@@ -115,7 +115,7 @@ impl Settler<'_> {
             Flow::Pipe(stages, true) | Flow::Together(stages) => {
                 stages.iter().any(|stage| self.failed(stage))
             }
-            Flow::Skippable(flow) => self.failed(flow),
+            Flow::Skippable(flow, _) => self.failed(flow),
             _ => false,
         }
     }
@@ -165,16 +165,16 @@ impl Settler<'_> {
                 }
             }
             Flow::Unsure(flows) => flows.iter().for_each(|flow| self.settle(flow, unsure)),
-            Flow::Skippable(flow) if fate.status == Status::Zero && !self.ran(flow) => {
+            Flow::Skippable(flow, cached) if fate.status == Status::Zero && !self.ran(flow) => {
                 self.settle(
                     flow,
                     Fate {
-                        cached: true,
+                        cached: *cached,
                         ..unsure
                     },
                 );
             }
-            Flow::Skippable(flow) => self.settle(
+            Flow::Skippable(flow, _) => self.settle(
                 flow,
                 Fate {
                     started: false,

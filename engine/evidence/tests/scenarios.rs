@@ -119,6 +119,7 @@ macro_rules! tables {
 
 tables! {
     each_runner_passes_and_fails: "runners.toml",
+    rarer_runners_are_judged_alike: "more-runners.toml",
     a_check_proves_only_its_own_kind: "builds-and-lints.toml",
     a_result_counts_only_if_it_is_the_checks_own: "shell.toml",
     a_result_counts_only_on_its_tree: "trees.toml",
