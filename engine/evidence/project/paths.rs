@@ -85,7 +85,7 @@ pub(crate) fn glob(pattern: &str) -> Option<GlobMatcher> {
 
 /// A glob for the paths that `pattern` names from `folder`.
 pub(super) fn glob_in(folder: &str, pattern: &str) -> Option<GlobMatcher> {
-    let literal = globset::escape(folder).replace('(', "?").replace(')', "?");
+    let literal = globset::escape(folder).replace(['(', ')'], "?");
     glob(&join(&literal, pattern)?)
 }
 
