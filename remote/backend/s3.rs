@@ -17,6 +17,9 @@ use super::{
     PARALLEL, Patience, Readers, bypasses_proxy, failed, http_client, install_tls, unknown,
 };
 
+/// How often a request that was throttled is tried again.
+const RETRIES: usize = 6;
+
 pub(crate) struct S3Backend {
     store: AmazonS3,
     prefix: String,
@@ -100,7 +103,7 @@ impl S3Backend {
         refuse_garbled_variables()?;
         install_tls();
         let retry = RetryConfig {
-            max_retries: 6,
+            max_retries: RETRIES,
             retry_timeout: patience.allowance(0),
             ..RetryConfig::default()
         };
@@ -155,7 +158,9 @@ impl S3Backend {
     /// Puts an empty file into the bucket, and tries to read it without credentials. A bucket that
     /// serves its files to anyone often refuses to list them, so nothing less would show it.
     pub(crate) fn readers(&self) -> Result<Readers> {
-        let name = format!("nests/probe-{}", random_hex::<8>());
+        // Some servers make a bucket for whoever writes to one that is missing.
+        self.list("nests/probe/")?;
+        let name = format!("nests/probe/{}", random_hex::<8>());
         self.put(&name, Bytes::new())?;
         let readers = self.read_anonymously(&name);
         self.delete(vec![name])?;
@@ -171,21 +176,26 @@ impl S3Backend {
         url.set_query(None);
         let refused = Readers::behind_credentials_at(url.as_str());
         let not_known = |why| Readers::Unknown(format!("asked without credentials, {why}"));
-        Ok(
-            match http_client(url.as_str(), self.patience)?.get(url).send() {
-                Ok(answer) => match answer.status().as_u16() {
-                    200..=299 => Readers::Anyone,
-                    // The file is there, so even "not found" is a refusal.
-                    400 | 401 | 403 | 404 => refused,
-                    _ => not_known(format!("it answered {}", answer.status())),
-                },
+        let client = http_client(url.as_str(), self.patience)?;
+        let mut attempt = 0;
+        loop {
+            let status = match client.get(url.clone()).send() {
+                Ok(answer) => answer.status(),
                 Err(cause) if cause.is_connect() || cause.is_timeout() => {
-                    not_known(failed(cause).to_string())
+                    return Ok(not_known(failed(cause).to_string()));
                 }
                 // It has just answered a signed request, and hangs up on one that is not.
-                Err(_) => refused,
-            },
-        )
+                Err(_) => return Ok(refused),
+            };
+            match status.as_u16() {
+                200..=299 => return Ok(Readers::Anyone),
+                // The file is there, so even "not found" is a refusal.
+                400 | 401 | 403 | 404 => return Ok(refused),
+                429 | 500.. if attempt < RETRIES => attempt += 1,
+                _ => return Ok(not_known(format!("it answered {status}"))),
+            }
+            std::thread::sleep(Duration::from_millis(10 << attempt));
+        }
     }
 
     fn path(&self, name: &str) -> Result<Path> {

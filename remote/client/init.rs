@@ -204,7 +204,7 @@ impl Client {
         consent: Consent,
     ) -> Result<Option<RemoteEntry>> {
         let Some(location) = location else {
-            if !consent.plain && !consent.public {
+            if !(consent.plain || consent.public) || nest.config().remotes.is_empty() {
                 return Ok(None);
             }
             let mut entry = entry_named(nest, None)?.clone();

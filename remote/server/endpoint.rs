@@ -124,12 +124,12 @@ impl<S: Send + Sync + 'static> Endpoint<S> {
         }
     }
 
-    async fn answer(self, shared: &Shared<S>, mut request: Request, body: Body) -> Answer {
-        let mut limit = SMALL_BODY;
-        if let Some(admit) = self.admit {
-            let app = shared.app.clone();
-            (limit, request) = blocking(move || Ok((admit(&app, &request)?, request))).await?;
-        }
+    async fn answer(self, shared: &Shared<S>, request: Request, body: Body) -> Answer {
+        let app = shared.app.clone();
+        let (limit, mut request) = match self.admit {
+            Some(admit) => blocking(move || Ok((admit(&app, &request)?, request))).await?,
+            None => (SMALL_BODY, request),
+        };
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let announced = request.header("content-length").map(str::parse::<u64>);
             if matches!(announced, Some(Ok(length)) if length > limit) {

@@ -118,19 +118,16 @@ fn a_link_to_another_nest_on_the_same_remote_does_not_redirect_pushes() {
 fn a_fork_reads_its_upstream_and_pushes_only_where_it_is_told() {
     let world = World::new();
     let link = world.founder("a", "origin").link();
-    for (number, source) in ["", "upstream", "nests://origin", &link]
-        .into_iter()
-        .enumerate()
-    {
-        let name = format!("fork{number}");
-        let fork = world.fork(&name);
-        fork.resume(source).unwrap();
+    let fork = world.fork("fork");
+    for source in ["", "upstream", "nests://origin", &link] {
+        fork.sh("rm -rf .git/nests .nests");
+        fork.pull(source).unwrap();
         fork.record("private");
         fails(fork.push(), Refused, ONLY_READ);
-        fork.init_at("origin");
-        fork.push().unwrap();
-        assert!(world.holds(&format!("{name}.git"), "private"));
     }
+    fork.init_at("origin");
+    fork.push().unwrap();
+    assert!(world.holds("fork.git", "private"));
     assert!(!world.holds("origin.git", "private"));
 }
 

@@ -31,7 +31,9 @@ impl Fragile {
         let world = World::new();
         let server = TestServer::start(&world);
         let [requests, bytes] = [PLENTY; 2].map(|left| Arc::new(AtomicUsize::new(left)));
-        let (url, allowed, left) = (server.url.clone(), requests.clone(), bytes.clone());
+        let url = server.url.clone();
+        let allowed = requests.clone();
+        let left = bytes.clone();
         let wire = Wire::start(move |request, number| {
             // Unlike a closed connection, this is not tried again, so no test waits for that.
             let cut = answer("500 Cut", "", "");

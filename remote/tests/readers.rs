@@ -1,6 +1,7 @@
 //! A plain Nest goes only to readers who are shown to be restricted, or whom the user accepted.
 
 use std::net::TcpListener;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 
@@ -38,7 +39,7 @@ impl Host {
                 };
                 answer(&format!("{refused} No"), challenge, "")
             }
-            _ => request.to_git(&root),
+            _ => request.pass_to_git(Command::new("git"), &root),
         });
         Self {
             url: wire.url,

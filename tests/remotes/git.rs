@@ -1,7 +1,6 @@
 //! A Nest under `refs/nests/` of a git remote.
 
 use std::net::TcpListener;
-use std::process::Stdio;
 
 use super::wire::{Wire, answer};
 use super::{Kind, Site, messages, publish, random_bytes, record, state};
@@ -9,36 +8,13 @@ use crate::support::{Background, World, eventually, files_in, holders_of};
 
 /// Serves the world's repositories with `git http-backend`; if private, only to `me:sesame`.
 fn host(world: &World, private: bool) -> Wire {
-    let machine = world
-        .machine("host")
-        .with("GIT_PROJECT_ROOT", world.path(""));
+    let machine = world.machine("host");
+    let root = world.path("");
     Wire::start(move |request, _| {
         if private && request.header("authorization") != "Basic bWU6c2VzYW1l" {
             return answer("401 Unauthorized", "WWW-Authenticate: Basic\r\n", "");
         }
-        let words: Vec<_> = request.lines[0].split(' ').collect();
-        let (path, query) = words[1].split_once('?').unwrap_or((words[1], ""));
-        let mut backend = machine.command("git");
-        backend
-            .arg("http-backend")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .envs([
-                ("GIT_HTTP_EXPORT_ALL", "1"),
-                ("REMOTE_USER", "me"),
-                ("REQUEST_METHOD", words[0]),
-                ("PATH_INFO", path),
-                ("QUERY_STRING", query),
-                ("CONTENT_TYPE", request.header("content-type")),
-                ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
-            ]);
-        let mut backend = backend.spawn().unwrap();
-        let _ = std::io::Write::write_all(&mut backend.stdin.take().unwrap(), &request.body);
-        [
-            b"HTTP/1.1 200 OK\r\nConnection: close\r\n".to_vec(),
-            backend.wait_with_output().unwrap().stdout,
-        ]
-        .concat()
+        request.pass_to_git(machine.command("git"), &root)
     })
 }
 

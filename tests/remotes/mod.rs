@@ -7,6 +7,7 @@ mod git;
 mod identity;
 mod s3;
 mod transfers;
+#[path = "../../remote/tests/support/wire.rs"]
 mod wire;
 
 use std::collections::BTreeSet;

@@ -37,11 +37,10 @@ impl Request {
             .map_or("", |(_, value)| value)
     }
 
-    /// The answer of `git http-backend`, for the repositories in `root`.
-    pub(crate) fn to_git(&self, root: &Path) -> Vec<u8> {
+    /// The answer of git, started by `backend`, for the repositories in `root`.
+    pub(crate) fn pass_to_git(&self, mut backend: Command, root: &Path) -> Vec<u8> {
         let words: Vec<_> = self.lines[0].split(' ').collect();
         let (path, query) = words[1].split_once('?').unwrap_or((words[1], ""));
-        let mut backend = Command::new("git");
         backend
             .arg("http-backend")
             .stdin(Stdio::piped())
@@ -66,9 +65,21 @@ impl Request {
     pub(crate) fn forward(&self, url: &str) -> Vec<u8> {
         let mut server = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
         let head = format!("{}\r\nConnection: close\r\n\r\n", self.lines.join("\r\n"));
-        let mut answer = Vec::new();
         let _ = server.write_all(&[head.as_bytes(), &self.body].concat());
-        let _ = server.read_to_end(&mut answer);
+        // Not simply to the end: SeaweedFS keeps a connection open after it refuses a request.
+        let mut reader = BufReader::new(server);
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).is_ok_and(|read| read > 0)
+        {
+        }
+        let lowered = head.to_lowercase();
+        let length = lowered
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut answer = head.into_bytes();
+        let _ = reader
+            .take(length.unwrap_or(u64::MAX))
+            .read_to_end(&mut answer);
         answer
     }
 }
@@ -97,10 +108,12 @@ impl Wire {
             url: format!("http://{}", listener.local_addr().unwrap()),
             requests: Arc::default(),
         };
-        let (handle, requests) = (Arc::new(handle), wire.requests.clone());
+        let handle = Arc::new(handle);
+        let requests = wire.requests.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let (handle, requests) = (handle.clone(), requests.clone());
+                let handle = handle.clone();
+                let requests = requests.clone();
                 std::thread::spawn(move || {
                     if let Some(request) = Request::read(&stream) {
                         let _ = stream.write_all(&handle(&request, requests.fetch_add(1, SeqCst)));
