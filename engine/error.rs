@@ -115,8 +115,10 @@ pub enum Remedy {
     ListEvents,
     /// Name a snapshot from the log, since none is the default.
     NameSnapshot,
+    /// Set up the hooks that take checkpoints.
+    InstallHooks,
     /// Name a checkpoint from the list.
-    ListCheckpoints,
+    NameCheckpoint,
     /// Look up which branches have a handoff.
     ListLines,
     /// Show the snapshot, which lists its files.

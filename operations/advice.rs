@@ -32,8 +32,11 @@ fn worded(remedy: &Remedy) -> String {
         Remedy::ListSnapshots => "See the ids with: nests log, or fetch more with: nests pull",
         Remedy::ListEvents => "See the ids with: nests events, or fetch more with: nests pull",
         Remedy::NameSnapshot => "Name a snapshot from: nests log",
-        Remedy::ListCheckpoints => {
-            "The hooks that `nests init` installs take them. See the list with: nests checkpoints"
+        Remedy::InstallHooks => {
+            "A harness's hooks take them. Set those up with, for example: nests init --claude"
+        }
+        Remedy::NameCheckpoint => {
+            "See the ids with: nests checkpoints. For a file, run: nests rewind -- PATH"
         }
         Remedy::ListLines => "See the branches that do with: nests log",
         Remedy::ShowSnapshot => "See the other files with: nests show",

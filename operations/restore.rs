@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nests_engine::checkpoints::{Cause, RewindOptions, Rewound};
 use nests_engine::git::Checkout;
-use nests_engine::work::{RestoreOptions, Restored};
+use nests_engine::work::{RestoreOptions, Restored, Undone};
 use nests_engine::{ErrorKind, Nest, Result};
 use nests_remote::Client;
 use nests_remote::client::Pulled;
@@ -32,6 +32,14 @@ pub fn restore(nest: &Nest, snapshot: Option<&str>, options: RestoreOptions) -> 
 pub fn rewind(nest: &Nest, checkpoint: Option<&str>, options: &RewindOptions) -> Result<Rewound> {
     let source = checkpoint.map(|name| nest.history().source_to_rewind_to(name));
     nest.checkpoints().rewind(source.transpose()?, options)
+}
+
+/// Takes back the last restore or rewind. With `force`, later edits are kept as a checkpoint and set aside.
+pub fn undo(nest: &Nest, force: bool) -> Result<Undone> {
+    if force {
+        nest.checkpoints().keep(Cause::Rewind, "forced undo")?;
+    }
+    nest.restorer().undo(force)
 }
 
 /// Where to resume from, and how.

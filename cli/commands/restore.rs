@@ -144,7 +144,7 @@ pub(crate) struct UndoArgs {
 }
 
 pub(super) fn undo(ui: &Ui, args: &UndoArgs) -> Result<ExitCode> {
-    let undone = here::nest(ui)?.restorer().undo(args.force)?;
+    let undone = nests::restore::undo(&here::nest(ui)?, args.force)?;
     let saved = undone
         .saved_in
         .as_ref()

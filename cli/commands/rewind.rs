@@ -135,6 +135,10 @@ fn what_became_of_head(rewound: &Rewound) -> Option<String> {
         Some(format!(
             "HEAD had been reset to an earlier commit. It goes forward again, to {now}."
         ))
+    } else if rewound.branch_then != restored.branch {
+        Some(format!(
+            "HEAD was at {then} then. It stays at {now}, and the files are put there."
+        ))
     } else if then != now {
         Some(format!(
             "HEAD has moved since, from {then}. It stays at {now} with every commit, so git shows the older files as changes."

@@ -180,7 +180,7 @@ impl Keeper<'_> {
             left_out: self.draft.node(&[], &left_out),
         };
         let follows_loss = match previous.zip(earlier.as_ref()) {
-            Some((previous, earlier)) => is_large_loss(scan, earlier, previous.bytes)?,
+            Some((previous, earlier)) => is_large_loss(scan, earlier, previous.bytes, &work)?,
             None => false,
         };
         Ok(Some(Added {

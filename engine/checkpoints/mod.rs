@@ -5,6 +5,7 @@ mod ignored;
 mod keep;
 mod list;
 mod loss;
+mod reach;
 mod read_only;
 mod rewind;
 mod stored;
@@ -17,7 +18,8 @@ use serde::Serialize;
 pub(crate) use self::keep::Occasion;
 use self::list::List;
 pub(crate) use self::list::{find_kept, is_list_slot};
-pub(crate) use self::read_only::is_read_only;
+use self::reach::worktrees_named_in;
+use self::read_only::is_read_only;
 pub use self::rewind::{RewindOptions, Rewound};
 pub use self::stored::Cause;
 pub(crate) use self::stored::Checkpoint;
@@ -81,6 +83,26 @@ impl<'a> Checkpoints<'a> {
     pub fn keep(&self, cause: Cause, label: &str) -> Result<Option<Id>> {
         let mut scan = Scan::new(&self.workspace.checkout)?;
         self.keep_scan(&mut scan, &Occasion::new(cause, label))
+    }
+
+    /// Unless `line` only reads, keeps a checkpoint here and in each other worktree that it names.
+    /// Trouble is only a warning, since the command runs either way.
+    pub(crate) fn keep_before(&self, line: &str, scan: Option<&mut Scan>) {
+        if is_read_only(line) {
+            return;
+        }
+        let mut results = vec![match scan {
+            Some(scan) => self.keep_scan(scan, &Occasion::new(Cause::Command, line)),
+            None => self.keep(Cause::Command, line),
+        }];
+        for checkout in worktrees_named_in(&self.workspace.checkout, line) {
+            let other = self.workspace.in_worktree(checkout);
+            results.push(Checkpoints::new(&other).keep(Cause::Command, line));
+        }
+        for error in results.into_iter().filter_map(Result::err) {
+            self.workspace
+                .warn(format!("no checkpoint to rewind to was kept: {error}"));
+        }
     }
 
     /// Like [`Self::keep`], for a caller that has scanned. Thinning waits while any store is open.

@@ -33,7 +33,7 @@ fn has(list: &str, word: &str) -> bool {
 }
 
 /// Whether `line` is only pipelines and lists of programs that read.
-pub(crate) fn is_read_only(line: &str) -> bool {
+pub(super) fn is_read_only(line: &str) -> bool {
     let hides_a_command = ["`", "$(", "$[", "${"]
         .iter()
         .any(|start| line.contains(start));

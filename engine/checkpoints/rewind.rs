@@ -74,11 +74,12 @@ impl Checkpoints<'_> {
                 &Occasion::new(Cause::Rewind, &label),
             )?;
         }
-        let restored = attempt.carry_out(planned)?;
-
         let mut ignored: BTreeSet<_> = ignored_then.into_iter().collect();
         ignored.extend(ignored_now(&workspace.checkout)?);
-        ignored.retain(|path| options.paths.meets(path));
+        let restored = attempt.carry_out(planned)?;
+        ignored.retain(|path| {
+            options.paths.meets(path) && restored.written.binary_search(path).is_err()
+        });
         let is_gone = |path: &&RepoPath| {
             path.under(&workspace.checkout.root)
                 .symlink_metadata()
@@ -101,20 +102,28 @@ impl Checkpoints<'_> {
         private: &Objects,
         paths: &Paths,
     ) -> Result<Planned> {
-        let mut message = "this worktree has no checkpoint yet";
+        let mut is_empty = true;
         for checkpoint in List::of(self.workspace).checkpoints(private) {
             let planned = attempt.plan(checkpoint?.load(private)?.into())?;
-            if planned.changes_files() {
+            if planned.changes_files() || planned.moves_head(&attempt.scan) {
                 return Ok(planned);
             }
-            message = if paths.is_everything() {
-                "no checkpoint differs from what is here; none holds ignored, secret or very large files"
-            } else {
-                "no checkpoint differs in those paths; none holds ignored, secret or very large files"
-            };
+            is_empty = false;
         }
-        Err(ErrorKind::NotFound
-            .error(message)
-            .with_remedy(Remedy::ListCheckpoints))
+        if is_empty {
+            let error = ErrorKind::NotFound.error("this worktree has no checkpoint yet");
+            return Err(error.with_remedy(Remedy::InstallHooks));
+        }
+        let (message, typing) = if paths.is_everything() {
+            ("no checkpoint differs from what is here", "")
+        } else {
+            (
+                "no checkpoint differs in those paths",
+                "Give whole names of files or folders, not patterns. ",
+            )
+        };
+        Err(ErrorKind::NotFound.error(message).with_hint(format!(
+            "{typing}Checkpoints hold no ignored, secret or very large file and no edit inside a submodule, and old ones are thinned."
+        )))
     }
 }

@@ -23,7 +23,7 @@ pub enum Cause {
     Prompt,
     /// A shell command was about to run.
     Command,
-    /// A rewind or an exact restore was about to replace the files.
+    /// A rewind, an exact restore or a forced undo was about to replace the files.
     Rewind,
     /// A turn or a session had ended.
     #[serde(other)]
@@ -110,6 +110,7 @@ impl Node<Checkpoint> {
             files.extend(page.files);
             permissions.extend(page.permissions);
         }
+        let LeftOut { skipped, ignored } = objects.get(self.left_out)?.body;
         let work = Work {
             branch: self.branch.clone(),
             head: self.head,
@@ -118,7 +119,7 @@ impl Node<Checkpoint> {
             on_default: false,
             files,
             lfs: self.lfs.clone(),
-            skipped: objects.get(self.left_out)?.body.skipped,
+            skipped,
             tree: TreeState {
                 head: self.head,
                 digest: self.digest,
@@ -130,6 +131,7 @@ impl Node<Checkpoint> {
             id: self.id,
             work,
             permissions,
+            ignored,
         })
     }
 }

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::journal::LocalStore;
 use crate::object::{Id, Link};
 use crate::store::{Draft, Objects, Store, Writer};
+use crate::work::forget_old_restores;
 use crate::workspace::Workspace;
 
 const ALL_STAY: i64 = 2 * DAY;
@@ -54,9 +55,10 @@ pub(super) fn ranks(entries: &[Entry], worktree_exists: bool, now: Time) -> Vec<
     ranks
 }
 
-/// Takes the checkpoints that may go off every worktree's list, and returns how many. The caller keeps
-/// other processes out, and collects the store afterwards.
+/// Drops the checkpoints and undo copies that may go, in every worktree, and returns how many. The caller
+/// keeps other processes out, and collects the store afterwards.
 pub(crate) fn thin(workspace: &Workspace) -> Result<usize> {
+    let restores = forget_old_restores(workspace, Time(Time::now().0 - NONE_STAY))?;
     let objects = Objects::from(LocalStore::Private.open(workspace)?);
     let mut lists = Vec::new();
     let mut candidates = Vec::new();
@@ -93,7 +95,7 @@ pub(crate) fn thin(workspace: &Workspace) -> Result<usize> {
     if thinned > 0 {
         writer.commit(root)?;
     }
-    Ok(thinned)
+    Ok(thinned + restores)
 }
 
 /// A store that is over the limit is cut to three quarters of it, so that this is not needed again at once.

@@ -2,7 +2,7 @@
 
 use super::History;
 use crate::checkpoints::{Checkpoint, find_kept};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Remedy, Result};
 use crate::journal::{LocalStore, State};
 use crate::object::{Node, Snapshot};
 use crate::store::Objects;
@@ -28,7 +28,15 @@ impl History<'_> {
     /// the same files, from which nothing has to be held back.
     pub fn source_to_rewind_to(&self, name: &str) -> Result<Source> {
         let mut state = State::load(self.workspace)?;
-        if let Named::Snapshot(snapshot) = self.named(&mut state, Some(name))?
+        let named = self
+            .named(&mut state, Some(name))
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => ErrorKind::NotFound
+                    .error(format!("there is no checkpoint {name:?}"))
+                    .with_remedy(Remedy::NameCheckpoint),
+                _ => error,
+            });
+        if let Named::Snapshot(snapshot) = named?
             && let Some(kept) = self.kept(&snapshot.id.to_string(), true)?.pop()
         {
             return self.source(Some(&kept.id.to_string()));

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use self::parked::Parked;
-use crate::checkpoints::{Cause, Checkpoints, Occasion, is_read_only};
+use crate::checkpoints::Checkpoints;
 use crate::disk;
 use crate::error::Result;
 use crate::evidence::{Ledger, Observation, Plan, Project, Reading, Run, examine};
@@ -69,13 +69,7 @@ impl<'a> Observer<'a> {
     /// Scans the tree that `line` is about to run on, and keeps a checkpoint unless it only reads.
     pub fn before_command(&self, line: &str) -> Result<Before> {
         let mut scan = Scan::new(&self.workspace.checkout)?;
-        if !is_read_only(line) {
-            let occasion = Occasion::new(Cause::Command, line);
-            if let Err(error) = Checkpoints::new(self.workspace).keep_scan(&mut scan, &occasion) {
-                self.workspace
-                    .warn(format!("no checkpoint to rewind to was kept: {error}"));
-            }
-        }
+        Checkpoints::new(self.workspace).keep_before(line, Some(&mut scan));
         Ok(Before {
             tree: scan.state(self.workspace)?,
             folder: RepoPath::new(self.workspace.checkout.folder()),
@@ -92,8 +86,8 @@ impl<'a> Observer<'a> {
             disk::remove(&self.parked().file(call))?;
             self.parked()
                 .put(call, &to_cbor(&self.before_command(line)?))?;
-        } else if !is_read_only(line) {
-            Checkpoints::new(self.workspace).keep(Cause::Command, line)?;
+        } else {
+            Checkpoints::new(self.workspace).keep_before(line, None);
         }
         Ok(())
     }

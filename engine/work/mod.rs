@@ -22,7 +22,7 @@ pub use paths::Paths;
 pub(crate) use paths::Touched;
 #[cfg(test)]
 pub(crate) use restore::Undo;
-pub(crate) use restore::{Attempt, Kept, Planned, write_content};
+pub(crate) use restore::{Attempt, Kept, Planned, forget_old_restores, write_content};
 pub use restore::{OwnConfig, RestoreOptions, Restored, Restorer, Source, Undone};
 pub(crate) use scan::Scan;
 pub(crate) use trees::Trees;

@@ -126,11 +126,12 @@ fn a_turn_does_not_read_again_what_it_left_unchanged() {
     let a = world.nest("a");
     a.write(
         ".nests/config.json",
-        r#"{"limits": {"file_bytes": 1000000}}"#,
+        r#"{"limits": {"file_bytes": 2000000}}"#,
     );
     a.sh(
         "mkdir data; for n in $(seq 40); do seq $n 20000 > data/$n; done
-        seq 600000 | sed 's/$/\r/' > table.csv; git config core.bigFileThreshold 1m",
+        seq 600000 | sed 's/$/\r/' > table.csv; git config core.bigFileThreshold 1m
+        (seq 150000; echo postgres://app:s3cr3t$(seq -s Q 9)@db.internal/dev) > server.log",
     );
     // A file that was only just written is not remembered.
     std::thread::sleep(std::time::Duration::from_millis(2100));
@@ -143,7 +144,7 @@ fn a_turn_does_not_read_again_what_it_left_unchanged() {
     };
     assert!(bytes_read() > 8 << 20);
     a.write("README.md", "edited\n");
-    assert!(bytes_read() < 1 << 20);
+    assert!(bytes_read() < 900_000);
     assert_eq!(
         a.json(&["show"])["work"]["files"].as_array().unwrap().len(),
         41

@@ -263,3 +263,44 @@ fn a_forced_undo_keeps_what_was_staged_and_works_in_a_moved_folder() {
         "# Demo\ntyped\nstaged\n"
     );
 }
+
+#[test]
+fn a_file_that_was_excluded_by_other_means_stays() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh("mkdir -p .git/info; echo local > .git/info/exclude; echo mine > local");
+    a.agent_runs(": > .git/info/exclude; echo built > .gitignore; echo 1 > built");
+    let rewound = a.rewind(None);
+    assert_eq!(names(&rewound.restored.deleted), [".gitignore"]);
+    assert_eq!(names(&rewound.ignored), ["built", "local"]);
+}
+
+#[test]
+fn a_resolution_comes_back_in_the_middle_of_a_merge() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh(
+        "git switch -qc other; echo theirs > README.md; git commit -qam theirs; git switch -q main
+        echo ours > README.md; git commit -qam ours; git merge -q other || echo both > README.md",
+    );
+    a.agent_runs("git checkout -q --theirs README.md");
+    assert_fails(a.try_rewind(None, &[]), "git merge --abort");
+    a.try_rewind(None, &["README.md"]).unwrap();
+    assert_eq!(
+        a.sh("cat README.md; git status --short"),
+        "both\nUU README.md\n"
+    );
+}
+
+#[test]
+fn a_command_in_another_worktree_and_a_soft_reset_are_rewound() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh("git worktree add -qb other '../the other'; echo 1 > '../the other/draft'");
+    a.agent_runs("cd '../the other' && git clean -qfd");
+    let other = a.at("../the other");
+    other.rewind(None);
+    other.sh("git add draft; git commit -qm draft");
+    other.agent_runs("git reset -q --soft HEAD~");
+    assert!(other.rewind(None).restored.moved_head);
+}

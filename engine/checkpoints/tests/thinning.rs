@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use crate::checkpoints::Cause;
-use crate::checkpoints::list::Entry;
+use crate::checkpoints::list::{Entry, List};
 use crate::checkpoints::thinning::{Rank, ranks};
 use crate::clock::{DAY, HOUR, Time};
+use crate::journal::LocalStore;
 use crate::object::{Id, Ref};
-use crate::testing::{World, files_in};
+use crate::store::Objects;
+use crate::testing::{World, assert_fails, files_in};
+use crate::work::forget_old_restores;
 
 const NOW: Time = Time(1000 * DAY);
 
@@ -115,4 +118,45 @@ fn the_store_keeps_to_its_limit_by_itself_and_spares_the_checkpoint_before_a_wip
         "{collected:?}"
     );
     assert!(a.nest().upkeep().fsck(false).unwrap().problems.is_empty());
+}
+
+#[test]
+fn a_loss_is_told_from_an_edit_or_a_commit() {
+    let world = World::new();
+    let a = world.clone("a");
+    let is_loss = |script: &str| {
+        a.keep();
+        a.sh(script);
+        a.keep().unwrap();
+        let nest = a.nest();
+        let private = Objects::from(LocalStore::Private.open(&nest).unwrap());
+        let before = List::of(&nest).entries(&private).nth(1).unwrap();
+        before.unwrap().loss.is_some()
+    };
+    for (script, expected) in [
+        ("seq 10000 19999 > draft", false),
+        ("echo more >> draft; git add draft", false),
+        ("seq 20000 29999 > draft", true),
+        ("git reset -q", true),
+        ("git add draft; git commit -qm draft", false),
+        ("git reset -q --hard HEAD~", true),
+    ] {
+        assert_eq!(is_loss(script), expected, "{script}");
+    }
+}
+
+#[test]
+fn old_undo_copies_go_except_the_last() {
+    let world = World::new();
+    let a = world.clone("a");
+    let first = a.keep();
+    for text in ["one", "two"] {
+        a.write("draft", text);
+        a.rewind(first);
+    }
+    let forget = |before| forget_old_restores(&a.nest(), before).unwrap();
+    assert_eq!([forget(Time(0)), forget(Time(i64::MAX))], [0, 1]);
+    a.undo();
+    assert_eq!(a.read("draft"), "two");
+    assert_fails(a.nest().restorer().undo(false), "no restore");
 }

@@ -63,6 +63,9 @@ pub(super) fn carry_file(
     if let Some(reason) = screen.by_name(scan, path, change)? {
         return Ok(Err(reason));
     }
+    if let Some((_, reason)) = scan.withheld.get(path) {
+        return Ok(Err(reason.clone()));
+    }
     let has_staged_version = change.staged != change.base
         && change
             .staged

@@ -23,12 +23,16 @@ use crate::work::hashing::Algorithm;
 use crate::work::scan::{Change, Scan};
 use crate::workspace::Workspace;
 
+const WORTH_REMEMBERING: u64 = 256 << 10;
+
 /// What has been searched and holds no secret, so that a scan reads only what is new.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Clean {
     /// Of the rules and settings that found it so.
     rules: Option<Id>,
     files: BTreeSet<(RepoPath, Oid)>,
+    /// Large untracked files that do hold one, with the reason that says so.
+    withheld: BTreeMap<RepoPath, (Oid, String)>,
     /// Neither it nor an unpushed commit before it adds a secret.
     head: Option<Oid>,
 }
@@ -76,6 +80,7 @@ impl Scan {
             cache::write(&file, &clean);
         }
         self.clean = clean.files;
+        self.withheld = clean.withheld;
         let key = blake3::derive_key("nests 2 hidden file", rules.salt.as_bytes());
         for hash in hidden.values_mut() {
             *hash = Id(*blake3::keyed_hash(&key, hash.as_bytes()).as_bytes()).short();
@@ -117,6 +122,8 @@ fn withheld(
     clean: &mut Clean,
 ) -> Result<Vec<RepoPath>> {
     let was_clean = std::mem::take(&mut clean.files);
+    let mut was_withheld = std::mem::take(&mut clean.withheld);
+    let mut paths = Vec::new();
     let mut unsearched = Vec::new();
     for (path, change) in changes {
         let Some(disk) = change
@@ -128,7 +135,15 @@ fn withheld(
         let version = (path.clone(), disk.oid);
         if was_clean.contains(&version) {
             clean.files.insert(version);
-        } else if !released.contains(&disk.oid) {
+        } else if released.contains(&disk.oid) {
+            continue;
+        } else if let Some(known) = was_withheld
+            .remove(path)
+            .filter(|(oid, _)| *oid == disk.oid && change.base.is_none())
+        {
+            clean.withheld.insert(path.clone(), known);
+            paths.push(path.clone());
+        } else {
             unsearched.push((path, change, disk));
         }
     }
@@ -147,7 +162,6 @@ fn withheld(
     };
 
     let mut screen = Screen::new(rules, changes);
-    let mut paths = Vec::new();
     for ((path, change, disk), is_clean) in unsearched.into_iter().zip(results) {
         if is_clean {
             clean.files.insert((path.clone(), disk.oid));
@@ -157,10 +171,10 @@ fn withheld(
             && let Some((_, content)) = read_disk(scan, path, change, disk)?
         {
             let committed = in_git(scan, change.base, rules.limits.file_bytes)?.unwrap_or_default();
-            if screen
-                .by_content(scan, path, &committed, &content)?
-                .is_some()
-            {
+            if let Some(reason) = screen.by_content(scan, path, &committed, &content)? {
+                if change.base.is_none() && change.size > WORTH_REMEMBERING {
+                    clean.withheld.insert(path.clone(), (disk.oid, reason));
+                }
                 paths.push(path.clone());
             }
         }

@@ -41,6 +41,10 @@ pub(crate) struct Planned {
 }
 
 impl Planned {
+    pub(crate) fn moves_head(&self, scan: &Scan) -> bool {
+        self.plan.steps.head != scan.position()
+    }
+
     pub(crate) fn changes_files(&self) -> bool {
         !self.plan.steps.disk.is_empty() || !self.plan.steps.index.is_empty()
     }
@@ -121,6 +125,10 @@ impl<'a> Attempt<'a> {
             watched: watched.as_ref(),
             options,
             head_rule: self.head_rule,
+            known_ignored: match &source.0 {
+                Origin::Kept(kept) => &kept.ignored,
+                Origin::Snapshot(_) => &[],
+            },
             rules: &Rules::of(workspace, &[]),
         };
         let mut plan = planner.plan()?;
@@ -240,13 +248,17 @@ impl<'a> Attempt<'a> {
         let (written, deleted) = steps.disk.keys().cloned().partition(is_written);
         let mut skipped = planned.work.skipped.clone();
         skipped.retain(|file| self.options.paths.meets(&file.path));
+        if self.options.exact {
+            // Such a file is written. Only the stages of its conflict were not kept.
+            skipped.retain(|file| planned.work.file(&file.path).is_none());
+        }
         Restored {
             snapshot: planned.id,
             dry_run: self.options.dry_run,
             worktree: self.workspace.checkout.root.clone(),
             branch: steps.head.branch.clone(),
             head: steps.head.commit,
-            moved_head: steps.head != self.scan.position(),
+            moved_head: planned.moves_head(&self.scan),
             written,
             deleted,
             merged: plan.merged.clone(),

@@ -27,6 +27,7 @@ pub(crate) use self::source::Kept;
 pub use self::source::Source;
 use self::undo::UndoStack;
 pub use self::undo::Undone;
+pub(crate) use self::undo::forget_old_restores;
 use super::paths::Paths;
 use crate::error::Result;
 use crate::journal::State;

@@ -6,6 +6,7 @@ use std::fs;
 use serde::{Deserialize, Serialize};
 
 use super::apply::{Head, Placed, Staged, Steps, blocked_at};
+use crate::clock::Time;
 use crate::disk::{self, is_executable, permission_bits};
 use crate::error::{AtPath as _, Result};
 use crate::journal::Mark;
@@ -18,6 +19,8 @@ use crate::work::trees::TreeEntry;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Undo {
     pub snapshot: Id,
+    /// `None` in format 1.
+    pub time: Option<Time>,
     pub back: Steps,
     pub line: String,
     /// The line's basis before, if the restore changed that.
@@ -53,6 +56,7 @@ impl Undo {
     ) -> Result<Self> {
         let mut undo = Self {
             snapshot,
+            time: Some(Time::now()),
             line,
             mark,
             back: Steps::new(scan.position()),

@@ -20,6 +20,8 @@ pub(crate) struct Kept {
     pub id: Id,
     pub work: Work,
     pub permissions: BTreeMap<RepoPath, u32>,
+    /// Some of the files and folders that git ignored then.
+    pub ignored: Vec<RepoPath>,
 }
 
 impl From<&Node<Snapshot>> for Source {

@@ -19,6 +19,8 @@ use crate::text::some_of;
 use crate::work::scan::Scan;
 use crate::workspace::Workspace;
 
+const SLOTS: &str = "undo/";
+
 /// What an undo did.
 #[derive(Serialize)]
 pub struct Undone {
@@ -40,7 +42,7 @@ impl<'a> UndoStack<'a> {
     pub(super) fn of(workspace: &'a Workspace) -> Self {
         Self {
             workspace,
-            slot: format!("undo/{}", workspace.checkout.worktree_name()),
+            slot: format!("{SLOTS}{}", workspace.checkout.worktree_name()),
         }
     }
 
@@ -163,4 +165,44 @@ impl<'a> UndoStack<'a> {
         let back_to = undo.head.commit.map(|commit| commit.short());
         Err(error.with_remedy(Remedy::UndoFrom(back_to.unwrap_or_default())))
     }
+}
+
+/// Forgets the restores from before `oldest`, except each worktree's last. Returns how many.
+pub(crate) fn forget_old_restores(workspace: &Workspace, oldest: Time) -> Result<usize> {
+    let private = Objects::from(LocalStore::Private.open(workspace)?);
+    let mut root = private.store.root().clone();
+    let mut writer = Writer::new(&private.store, Time::now())?;
+    let mut forgotten = 0;
+    for (name, slot) in private
+        .store
+        .root()
+        .slots
+        .iter()
+        .filter(|(name, _)| name.starts_with(SLOTS))
+    {
+        let mut stack = Vec::new();
+        let mut next = slot.target;
+        while let Some(id) = next {
+            let undo = private.get(Ref::<Undo>::new(id))?;
+            next = undo.parents.first().copied();
+            stack.push(undo.body);
+        }
+        let is_old = |undo: &Undo| undo.time.is_some_and(|time| time < oldest);
+        let Some(staying) = (1..stack.len()).find(|at| is_old(&stack[*at])) else {
+            continue;
+        };
+        forgotten += stack.len() - staying;
+        let mut draft = Draft::default();
+        let mut top = None;
+        for undo in stack[..staying].iter().rev() {
+            let id = draft.node(top.as_slice(), undo).id();
+            writer.add_draft(&draft, id, None)?;
+            top = Some(id);
+        }
+        root.set_slot(name, top, 0);
+    }
+    if forgotten > 0 {
+        writer.commit(root)?;
+    }
+    Ok(forgotten)
 }

@@ -51,6 +51,8 @@ pub(crate) struct Scan {
     pub hidden: BTreeMap<RepoPath, (&'static str, String)>,
     /// The versions in which [`Self::state`] found no secret.
     pub(super) clean: BTreeSet<(RepoPath, Oid)>,
+    /// Some in which it found one, with the reason.
+    pub(super) withheld: BTreeMap<RepoPath, (Oid, String)>,
     pub trees: Trees,
     pub algorithm: Algorithm,
 }
@@ -108,6 +110,7 @@ impl Scan {
             changes,
             hidden: BTreeMap::new(),
             clean: BTreeSet::new(),
+            withheld: BTreeMap::new(),
             trees,
             algorithm,
         };
@@ -287,7 +290,7 @@ impl Scan {
         }
     }
 
-    pub(super) fn in_index(&mut self, path: &RepoPath) -> Result<Option<TreeEntry>> {
+    pub(crate) fn in_index(&mut self, path: &RepoPath) -> Result<Option<TreeEntry>> {
         match self.changes.get(path) {
             Some(change) => Ok(change.staged),
             None => self.trees.file(self.head, path),

@@ -24,14 +24,20 @@ pub(super) struct Commits {
     pub rebase: bool,
 }
 
+fn only_beside(message: String) -> Error {
+    ErrorKind::Conflict
+        .error(message)
+        .with_remedy(Remedy::RestoreBeside)
+}
+
 impl Planner<'_> {
-    pub(super) fn refusal(&self, message: String) -> Error {
-        let error = ErrorKind::Conflict.error(message);
+    /// `way_out` is for a restore that a new worktree would not help.
+    pub(super) fn refusal(&self, message: String, way_out: &str) -> Error {
         match self.head_rule {
-            HeadRule::Stay => {
-                error.with_hint("Nothing was changed. Settle that with git, or name other paths.")
-            }
-            _ => error.with_remedy(Remedy::RestoreBeside),
+            HeadRule::Stay => ErrorKind::Conflict
+                .error(message)
+                .with_hint(format!("Nothing was changed. {way_out}")),
+            _ => only_beside(message),
         }
     }
 
@@ -43,18 +49,29 @@ impl Planner<'_> {
             .operation()
             .filter(|_| paths.is_everything())
         {
-            return Err(self.refusal(format!("a {operation} is in progress here")));
+            return Err(self.refusal(
+                format!("a {operation} is in progress here"),
+                &format!("Finish it, run git {operation} --abort, or name paths."),
+            ));
         }
         let mut changes = self.scan.changes.iter();
         if let Some((path, _)) =
             changes.find(|(path, change)| change.unmerged && paths.covers(path))
+            && !self.is_rewind()
         {
-            return Err(self.refusal(format!("{path} has an unresolved conflict here")));
+            return Err(self.refusal(
+                format!("{path} has an unresolved conflict here"),
+                "Resolve it, and mark that with git add.",
+            ));
         }
         match self.head_rule {
             HeadRule::Follow | HeadRule::Detach => self.follow(),
             HeadRule::Stay => self.stay(),
         }
+    }
+
+    fn is_rewind(&self) -> bool {
+        self.options.exact && self.head_rule == HeadRule::Stay
     }
 
     fn stay(&self) -> Result<Commits> {
@@ -102,7 +119,7 @@ impl Planner<'_> {
                     .lines()
                     .any(|line| line.strip_prefix("branch ") == Some(&name))
                 {
-                    return Err(self.refusal(format!(
+                    return Err(only_beside(format!(
                         "branch {branch} is checked out in another worktree"
                     )));
                 }
@@ -118,7 +135,7 @@ impl Planner<'_> {
         } else {
             let short = |oid: Option<Oid>| oid.map(|oid| oid.short()).unwrap_or_default();
             let name = self.work.branch.as_deref().unwrap_or("HEAD");
-            return Err(self.refusal(format!(
+            return Err(only_beside(format!(
                 "{name} has diverged: it is at {} here and at {} in the snapshot",
                 short(tip),
                 short(sent)
@@ -132,7 +149,7 @@ impl Planner<'_> {
                 &detached.to_string(),
             ])?;
             if holders.is_empty() && !git.is_ancestor(here, target)? {
-                return Err(self.refusal(format!(
+                return Err(only_beside(format!(
                     "commit {} is on no branch, and leaving it would lose it",
                     detached.short()
                 )));

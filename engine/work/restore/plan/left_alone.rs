@@ -34,7 +34,10 @@ impl Planner<'_> {
                 why
             } else if self.size_on_disk(&path) > Some(self.rules.limits.file_bytes) {
                 "it is over the limit for one file"
-            } else if ignored.contains(&path) {
+            } else if ignored.contains(&path)
+                || (unmentioned.contains(&path)
+                    && self.known_ignored.iter().any(|known| path.is_within(known)))
+            {
                 "git ignored it then"
             } else if unmentioned.contains(&path) && withheld.contains(&path) {
                 "it looks like a secret, which no checkpoint holds"

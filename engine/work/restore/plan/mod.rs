@@ -54,6 +54,8 @@ pub(super) struct Planner<'a> {
     pub watched: Option<&'a Watched>,
     pub options: &'a RestoreOptions,
     pub head_rule: HeadRule,
+    /// What git ignored when the source was taken, as far as that was noted.
+    pub known_ignored: &'a [RepoPath],
     pub rules: &'a Rules,
 }
 
@@ -115,10 +117,9 @@ impl Planner<'_> {
         if !conflicts.is_empty() {
             conflicts.sort();
             conflicts.dedup();
-            return Err(self.refusal(format!(
-                "the snapshot conflicts with this checkout in: {}",
-                some_of(&conflicts, 50)
-            )));
+            let conflicts = some_of(&conflicts, 50);
+            let message = format!("the snapshot conflicts with this checkout in: {conflicts}");
+            return Err(self.refusal(message, "Move those out of the way, or name other paths."));
         }
         for skipped in self
             .work
@@ -276,7 +277,14 @@ impl Planner<'_> {
             }
             return Ok(Ok(()));
         }
-        if entry(&staged) != entry(&ours_staged) || intended != was_intended {
+        if local.is_some_and(|change| change.unmerged) {
+            // Undo could not bring its stages back.
+            plan.left_alone.push(Skipped {
+                path: path.clone(),
+                reason: "only in the index, where its conflict stays until git add or git reset"
+                    .into(),
+            });
+        } else if entry(&staged) != entry(&ours_staged) || intended != was_intended {
             let absent = intended.map_or(Staged::Absent, Staged::Intended);
             plan.steps
                 .index
