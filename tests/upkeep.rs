@@ -332,20 +332,16 @@ fn purge_does_nothing_while_the_remote_cannot_be_searched() {
 }
 
 #[test]
-fn purge_says_how_to_reach_the_personal_nest() {
+fn purge_reaches_the_personal_nest_and_its_remote() {
     let world = World::new();
     let a = world.nest("a");
-    a.sh("nests remember --global 'the door opens to plums'; echo 'to plums' > ../text");
-    let said = a.ok(&["purge", "--text-file", "../text", "--force"]);
-    let folder = said
-        .split_once("with -C ")
-        .unwrap()
-        .1
-        .split_once(" too")
-        .unwrap()
-        .0;
-    a.sh(&format!(
-        "nests -C {folder} purge --text-file - --force < ../text"
-    ));
-    assert_eq!(holders_of("to plums", &world.path("a-home")).first(), None);
+    a.sh(
+        r#"mkdir ../mine; nests init --global --remote "$PWD/../mine"
+        nests remember --global 'the door opens to plums'; nests push --global"#,
+    );
+    let holders =
+        || ["a-home", "mine"].map(|place| holders_of("to plums", &world.path(place)).len());
+    assert!(!holders().contains(&0));
+    purge(&a, "to plums");
+    assert_eq!(holders(), [0, 0]);
 }

@@ -2,7 +2,7 @@
 //! either. Such files are found among the command's words, and what it quotes of them is dropped.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice as _;
 
@@ -21,8 +21,8 @@ const FEW_LINES: usize = 300;
 /// Shorter lines turn up by chance.
 const SHORTEST: usize = 6;
 
-/// What `line` and its `output` quote of files that are secret by name, ignored, or outside the
-/// checkout. Git is asked only if something is quoted.
+/// What `line` and its `output` quote of files that are secret by name, ignored, or private
+/// outside the checkout. Git is asked only if something is quoted.
 pub(super) fn quoted(checkout: &Checkout, line: &str, output: &str) -> Vec<Known> {
     let mut known = Vec::new();
     let mut unless_carried = BTreeMap::new();
@@ -50,6 +50,7 @@ pub(super) fn quoted(checkout: &Checkout, line: &str, output: &str) -> Vec<Known
             Some(path) if !is_secret && !found.is_empty() => {
                 drop(unless_carried.insert(path, found))
             }
+            None if !is_secret && !is_written && !is_private(&file) => {}
             _ => known.extend(found),
         }
     }
@@ -67,6 +68,22 @@ pub(super) fn quoted(checkout: &Checkout, line: &str, output: &str) -> Vec<Known
         }
     }
     known
+}
+
+/// Whether a file outside the checkout is the user's settings, or closed to other accounts. The rest
+/// are mostly logs and scripts in a temporary folder.
+fn is_private(file: &Path) -> bool {
+    let home = std::env::home_dir().unwrap_or_default();
+    let in_home = file
+        .strip_prefix(home)
+        .ok()
+        .and_then(|rest| rest.components().next());
+    let is_settings = matches!(in_home, Some(Component::Normal(name)) if name.as_encoded_bytes().starts_with(b"."));
+    let bits = file
+        .metadata()
+        .ok()
+        .and_then(|meta| disk::permission_bits(&meta));
+    is_settings || bits.is_some_and(|bits| bits & 0o044 == 0)
 }
 
 /// The files that the command may have read or written, each with whether the line writes to it.
@@ -235,7 +252,7 @@ mod tests {
             "cat -n local.long",
             "cd sub && head *.env",
             "grep -rn colour sub",
-            "cat ../outside",
+            "chmod 600 ../outside; cat ../outside",
             "sh -c 'cat .e''nv'",
             "cat > local.new <<EOF\nshade: turquoise\nEOF",
             "echo 'shade turquoise' >> ../outside",
@@ -251,6 +268,8 @@ mod tests {
     fn carried_files_and_a_commands_own_log_are_recorded() {
         let world = World::new();
         let a = checkout(&world);
+        a.sh("echo A line of a log > ../log; chmod 644 ../log");
+        assert!(records(&a, "cat ../log", "A line of a log"));
         assert!(records(&a, "cat notes missing", "A plain line"));
         assert!(records(
             &a,

@@ -150,7 +150,8 @@ impl<'a> Upkeep<'a> {
             let there = Upkeep::new(&personal).erase_text(text)?;
             purged.files += there.files;
             purged.texts += there.texts;
-            purged.in_personal = there.files + there.texts > 0;
+            purged.erased_before |= there.erased_before;
+            purged.in_personal = there.files + there.texts > 0 || there.erased_before;
         }
         if purged.files + purged.texts == 0 && !purged.erased_before {
             let error = ErrorKind::NotFound

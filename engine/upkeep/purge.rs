@@ -33,7 +33,7 @@ pub struct Purged {
     pub undo_dropped: bool,
     /// An earlier purge on this machine had erased the same text.
     pub erased_before: bool,
-    /// The personal Nest held it too. Its own remote is not reached from here.
+    /// The personal Nest held it too, and is purged as well.
     pub in_personal: bool,
 }
 

@@ -147,3 +147,15 @@ fn an_artifact_is_not_purged_at_the_cost_of_work_with_the_same_content() {
     );
     assert!(keeps(&a, ODD));
 }
+
+#[test]
+fn purging_a_moved_file_does_not_leave_only_its_deletion() {
+    let world = World::new();
+    let [a, b] = ["a", "b"].map(|name| world.clone(name));
+    a.sh(&format!("mv src/main.txt sub; echo {ODD} >> sub/main.txt"));
+    a.snapshot("Moved");
+    purge(&a, ODD).unwrap();
+    a.send_to(&b);
+    assert_eq!(b.restore().skipped.len(), 2);
+    assert_eq!(b.sh("git status --porcelain"), "");
+}

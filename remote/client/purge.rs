@@ -5,7 +5,6 @@ use std::time::Duration;
 use nests_engine::config::RemoteEntry;
 use nests_engine::store::Store;
 use nests_engine::sync::send_purges;
-use nests_engine::text::shell_word;
 use nests_engine::upkeep::{Purge, Purged};
 use nests_engine::{ErrorKind, Nest, Result, Time};
 
@@ -13,6 +12,12 @@ use super::Client;
 use super::promised::fetch_all_promised;
 use super::push::Push;
 use crate::Location;
+
+const BEYOND_ANY_PURGE: [&str; 3] = [
+    "bundles and pages that were already sent",
+    "other replicas, until they pull and run `nests gc`, and whatever they have not pushed yet",
+    "your own files and commits, and those of other clones; run it there too if they hold the text",
+];
 
 impl Client {
     /// Returns what went, and the places that no purge can reach. It fails unless the text is gone
@@ -30,7 +35,7 @@ impl Client {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             outcome => outcome,
         };
-        let mut beyond = self.beyond_any_purge(&nest, target);
+        let mut beyond = Vec::from(BEYOND_ANY_PURGE.map(String::from));
         for entry in &entries {
             if self.is_named(&nest, entry)? {
                 beyond.extend(self.purge_remote(&mut nest, entry)?);
@@ -47,7 +52,14 @@ impl Client {
                 beyond.push(format!("an earlier copy, {link}: {error}"));
             }
         }
-        Ok((purged?, beyond))
+        let purged = purged?;
+        if purged.in_personal {
+            let mut personal = self.clone();
+            personal.checkout = self.home.personal_checkout()?;
+            let (_, beyond_personal) = personal.purge(personal.open()?, target)?;
+            beyond.extend(beyond_personal.into_iter().skip(BEYOND_ANY_PURGE.len()));
+        }
+        Ok((purged, beyond))
     }
 
     /// Purges a store that was pushed to, unless it is this Nest's on one of `entries`.
@@ -86,22 +98,6 @@ impl Client {
         self.stored(&entry.location)
             .and_then(|location| self.connect(location)?.backend.list(&config.nest.prefix()))
             .is_ok_and(|files| !files.is_empty())
-    }
-
-    fn beyond_any_purge(&self, nest: &Nest, target: &Purge) -> Vec<String> {
-        let mut beyond = vec![
-            "bundles and pages that were already sent".to_owned(),
-            "other replicas, until they pull and run `nests gc`, and whatever they have not pushed yet".into(),
-            "your own files and commits, which a later snapshot may carry again".into(),
-        ];
-        let personal = self.home.path("personal");
-        if matches!(target, Purge::Text(_)) && personal.exists() && !nest.is_personal() {
-            let folder = shell_word(&personal.to_string_lossy());
-            beyond.push(format!(
-                "your personal Nest, unless you run this purge with -C {folder} too"
-            ));
-        }
-        beyond
     }
 
     /// Returns what the remote's host may keep all the same.

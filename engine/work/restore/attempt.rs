@@ -342,7 +342,24 @@ fn skip_purged(objects: &Objects, work: &mut Work) {
             .filter_map(|version| version.content.as_ref())
             .any(|content| objects.is_purged(content))
     };
-    for file in work.files.extract_if(.., is_purged) {
+    let lost: Vec<_> = work.files.extract_if(.., is_purged).collect();
+    // The content that would show a rename is gone, so a new file's id or name must do.
+    let was_renamed = |file: &mut FileChange| {
+        let Some(base) = file.base.as_ref().filter(|_| file.disk.is_none()) else {
+            return false;
+        };
+        lost.iter().filter(|new| new.base.is_none()).any(|new| {
+            new.path.file_name() == file.path.file_name()
+                || new.disk.as_ref().is_some_and(|disk| disk.oid == base.oid)
+        })
+    };
+    for file in work.files.extract_if(.., was_renamed) {
+        work.skipped.push(Skipped {
+            path: file.path,
+            reason: "it was renamed to a file whose content was purged".into(),
+        });
+    }
+    for file in lost {
         work.skipped.push(Skipped {
             path: file.path,
             reason: "its content was purged".into(),
