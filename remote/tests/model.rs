@@ -11,7 +11,8 @@ use nests_engine::store::Key;
 
 use super::support::{Machine, World, with_frames};
 
-const STEPS: usize = 20;
+/// Every user takes one step in each.
+const ROUNDS: usize = 3;
 const PLACES: [&str; 5] = ["origin.git", "fork.git", "remote", "vault", "spare"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -244,8 +245,7 @@ impl Model {
         }
     }
 
-    fn step(&mut self, rng: &mut fastrand::Rng) {
-        let user = rng.usize(..self.users.len());
+    fn step(&mut self, user: usize, rng: &mut fastrand::Rng) {
         let place = PLACES[rng.usize(..PLACES.len())];
         let has_nest = self.users[user].machine.has_nest();
         match rng.u8(..10) {
@@ -268,8 +268,11 @@ impl Model {
             }
             _ => self.read(user, String::new(), None, rng.bool()),
         }
-        // As with automatic pushes, whatever was read is sent on at once.
+        // As with automatic pushes, whatever was read is sent on at once, and a newcomer's work too.
         if self.users[user].machine.has_nest() {
+            if !has_nest {
+                self.work(user);
+            }
             self.attempt(user, "pushes".into(), Machine::push);
         }
     }
@@ -282,8 +285,12 @@ fn no_mark_reaches_another_project_or_a_place_that_nobody_who_had_it_named() {
     for seed in 0..seeds {
         let mut model = Model::new();
         let mut rng = fastrand::Rng::with_seed(seed);
-        for _ in 0..STEPS {
-            model.step(&mut rng);
+        for _ in 0..ROUNDS {
+            let mut order = Vec::from_iter(0..model.users.len());
+            rng.shuffle(&mut order);
+            for user in order {
+                model.step(user, &mut rng);
+            }
         }
         for user in &model.users {
             handed_over += user
