@@ -140,6 +140,7 @@ impl<'a> Setting<'a> {
         let is_excused =
             !is_flat && (self.excuses_errors || (self.mentions_failure && may_be_tests));
         Some(Meaning::Claim(Claim {
+            entire: false,
             subject: tail.tool.clone().unwrap_or(subject),
             kind,
             passes,
@@ -210,6 +211,7 @@ impl<'a> Setting<'a> {
         }
         match (noun.all || outcome.all, outcome.force) {
             (true, Force::Verb) if outcome.passes == Some(true) => Some(Subject::AllChecks),
+            (true, _) if outcome.clean && outcome.passes == Some(true) => Some(Subject::AllChecks),
             (false, Force::Verb) => Some(Subject::TheCheck),
             _ => (outcome.clean || outcome.no_warnings).then_some(Subject::TheCheck),
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::{Meaning, Part, words};
 
@@ -17,6 +17,8 @@ pub(super) enum Role {
     Heading(usize),
     /// Code, HTML, a quotation or struck-out text: not the writer's own assertion.
     Quoted,
+    /// A line such as "Build: PASSED" in a block of plain text, which agents use to align a report.
+    Status,
 }
 
 /// A line of a paragraph, an item, a heading or a table's row.
@@ -62,6 +64,20 @@ impl Line {
     }
 }
 
+/// Whether a line begins with a check mark, or with a label of a few words.
+fn is_status(line: &str) -> bool {
+    let is_label = |label: &str| {
+        label.len() <= 24
+            && label
+                .chars()
+                .all(|c| c.is_alphanumeric() || " -".contains(c))
+    };
+    line.trim_start().starts_with(['✓', '✔', '✅'])
+        || line
+            .split_once(':')
+            .is_some_and(|(label, _)| is_label(label))
+}
+
 /// The lines of a message that hold any text.
 pub(super) fn lines(message: &str) -> Vec<Line> {
     let options =
@@ -91,11 +107,14 @@ struct Reader {
     /// Where the open cell starts in the line's text.
     cell_start: usize,
     is_table_head: bool,
+    /// The open code block names no language, and is not itself quoted.
+    is_plain_block: bool,
 }
 
 impl Reader {
     fn take(&mut self, event: Event, source: Range<usize>, rest: &str) {
         match event {
+            Event::Text(text) if self.is_plain_block => self.push_lines(&text, source),
             Event::Text(text) | Event::Html(text) => self.push(&text.replace('`', "'"), source),
             Event::Code(code) => self.push(&format!("`{}`", code.replace('`', "'")), source),
             Event::TaskListMarker(is_done) => self.push(if is_done { "✓ " } else { "☐ " }, source),
@@ -120,6 +139,8 @@ impl Reader {
             }
             _ => self.end_line(),
         }
+        self.is_plain_block = self.quoted == 0
+            && matches!(tag, Tag::CodeBlock(CodeBlockKind::Fenced(name)) if matches!(&name[..], "" | "text"));
         match tag {
             Tag::Heading { level, .. } => self.heading = Some(*level as usize),
             Tag::List(_) | Tag::Table(_) => self.depth += 1,
@@ -144,6 +165,7 @@ impl Reader {
             TagEnd::TableCell => return self.end_cell(source),
             _ => self.end_line(),
         }
+        self.is_plain_block = false;
         match tag {
             TagEnd::Heading(_) => self.heading = None,
             TagEnd::List(_) | TagEnd::Table => self.depth -= 1,
@@ -222,11 +244,22 @@ impl Reader {
         }
     }
 
+    fn push_lines(&mut self, text: &str, source: Range<usize>) {
+        let mut start = source.start;
+        for line in text.split_inclusive('\n') {
+            let end = (start + line.trim_end().len()).min(source.end);
+            self.push(&line.trim_end().replace('`', "'"), start.min(end)..end);
+            self.end_line();
+            start += line.len();
+        }
+    }
+
     fn end_line(&mut self) {
         let mut line = std::mem::take(&mut self.line);
         self.cell_start = 0;
         line.depth = self.depth;
         line.role = match self.heading {
+            _ if self.is_plain_block && is_status(&line.text) => Role::Status,
             _ if self.quoted > 0 || self.is_table_head => Role::Quoted,
             Some(level) => Role::Heading(level),
             None => Role::Prose,

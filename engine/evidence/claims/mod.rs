@@ -95,6 +95,8 @@ pub(crate) struct Claim {
     pub counts: Counts,
     /// It says "all", "the full suite" or "47/47".
     pub all: bool,
+    /// It says "the full suite" or "all packages", so that not even a count limits it.
+    pub entire: bool,
     /// It says "clean". Of tests, that means only that they pass.
     pub clean: bool,
     /// It says in so many words that there are no warnings.
@@ -121,6 +123,7 @@ pub(crate) fn read(message: &str, names: &Names) -> Vec<Part> {
             outline.pass_quotation();
             continue;
         }
+        let first = parts.len();
         let tokens = tokens::of(&line.text);
         let frame = outline.frame_of(&line);
         let mut last: &[tokens::Token] = &[];
@@ -129,10 +132,39 @@ pub(crate) fn read(message: &str, names: &Names) -> Vec<Part> {
             parts.extend(link::parts(&clauses, &line, &frame, names));
             last = sentence;
         }
+        if line.role == Role::Status {
+            // Output is pasted to show what went wrong before, so only a pass there is asserted.
+            for part in &mut parts[first..] {
+                if !matches!(&part.meaning, Meaning::Claim(claim) if claim.passes && !claim.admits_failures)
+                {
+                    part.meaning = Meaning::Nothing;
+                }
+            }
+            continue;
+        }
         outline.enter(&line, last, frame);
     }
     forget_mended_failures(&mut parts);
+    parts.iter_mut().for_each(note_entire);
     parts
+}
+
+fn note_entire(part: &mut Part) {
+    let prose = part
+        .text
+        .split('`')
+        .step_by(2)
+        .collect::<String>()
+        .to_lowercase();
+    let is_entire =
+        |word: &str| matches!(word, "full" | "entire" | "whole" | "workspace" | "monorepo");
+    if let Meaning::Claim(claim) = &mut part.meaning {
+        let says_so = prose.split(|c: char| !c.is_alphanumeric()).any(is_entire)
+            || ["all packages", "all crates", "every package"]
+                .iter()
+                .any(|it| prose.contains(it));
+        claim.entire = says_so && claim.scope.is_empty();
+    }
 }
 
 /// A message often tells of a failure and then of the pass that followed. Only the pass is about this tree.

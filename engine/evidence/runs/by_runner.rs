@@ -132,6 +132,20 @@ impl Check<'_> {
         }
         let Share { report, sight, .. } = self.share;
         if outcome == Outcome::Failed {
+            let is_of_coverage = |at: &usize| {
+                self.examiner
+                    .printed
+                    .line_at(*at)
+                    .to_lowercase()
+                    .contains("coverage")
+            };
+            let failures = &report.failures;
+            if run.counts.is_some_and(|it| it.failed == 0)
+                && !failures.is_empty()
+                && failures.iter().all(is_of_coverage)
+            {
+                return Err("no test failed, but too little of the code was covered");
+            }
             if !run.failing.is_empty() {
                 run.kinds = vec![CheckKind::Test];
             }

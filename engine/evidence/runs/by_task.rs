@@ -14,7 +14,7 @@ pub(super) static TASK_FAILED: Pattern = Pattern::new(
 );
 /// What they, or a shell, print when there was nothing to run.
 static TASK_VOID: Pattern = Pattern::new(
-    r"(?i-u)missing script|script not found|no rule to make target|nothing to be done|^make[ -~]* is up to date|does not contain recipe|no justfile|no makefile|no task [ -~]* found|no tests? (yet|specified|found|configured)|command [ -~]{1,40} not found|: (command )?not found$|^make[ -~]*: No such file or directory$|Error 12[67]$|No module named (pytest|mypy|ruff)$|\[no test(s to run| files)\]|no tests ran|^ *0 passing",
+    r"(?i-u)missing script|script not found|no rule to make target|nothing to be done|^make[ -~]* is up to date|does not contain recipe|no justfile|no makefile|no task [ -~]* found|no tests? (yet|specified|found|configured)|command [ -~]{1,40} not found|: (command )?not found$|^make[ -~]*: No such file or directory$|Error 12[67]$|No module named (pytest|mypy|ruff)$|no tests ran|^ *0 passing",
 );
 
 /// Programs that get a check ready, and are none.
@@ -138,11 +138,13 @@ impl Call<'_> {
         }
     }
 
-    /// Whether its exit status of 0 rests on a check. Where it has runners of its own kind, a
+    /// Whether its exit status of 0 rests on a check. Where it always runs runners of its own kind, a
     /// command that only prepares for them will not do.
     fn has_succeeded(&self) -> bool {
-        let is_its_job = |(_, run): &&(usize, Option<&Run>)| {
-            run.is_some_and(|run| run.kinds.iter().any(|kind| self.task.kinds.contains(kind)))
+        let is_its_job = |(at, run): &&(usize, Option<&Run>)| {
+            !self.examiner.plan.steps[*at].around.is_conditional
+                && run
+                    .is_some_and(|run| run.kinds.iter().any(|kind| self.task.kinds.contains(kind)))
         };
         let mut own = self.work.iter().filter(is_its_job).peekable();
         let can_fail_later = self

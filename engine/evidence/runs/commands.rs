@@ -22,6 +22,8 @@ const WRAPPERS: &[(&str, &str)] = &[
     ("pipenv run", ""),
     ("pipx run", ""),
     ("python -m", ""),
+    ("python -u -m", ""),
+    ("python -B -m", ""),
     ("coverage run", "--source"),
     ("npx", "-p --package"),
     ("bunx", ""),

@@ -68,6 +68,8 @@ pub(super) struct Surroundings {
     pub writes: Rc<Vec<String>>,
     /// Typed with `!`, `&` or `||`, so that its result is not meant to count.
     pub masked: bool,
+    /// In a branch of an `if` or a `case`.
+    pub is_conditional: bool,
     /// In a loop, so one summary does not speak for every round.
     pub repeated: bool,
     /// Followed by `|| exit 1`.

@@ -265,6 +265,7 @@ impl<'a> Planner<'a> {
             }
             _ => return Some(self.unknown(shell, &place)),
         }
+        place.around.is_conditional = !place.around.repeated;
         let mut flows = Vec::new();
         let start = shell.clone();
         for branch in branches {

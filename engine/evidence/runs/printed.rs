@@ -80,7 +80,9 @@ impl Printed {
             let mut outputs = reports.iter().map(|(runner, _)| &runner.output);
             !said.is_empty() && outputs.any(|it| it.passed.is_in(&said) || it.failed.is_in(&said))
         };
-        let may_be_forged = plan.steps.iter().any(|it| quotes(it) || imitates(it));
+        // What a task prints is the project's own word, as its definition is.
+        let mut typed = plan.steps.iter().filter(|step| step.parent.is_none());
+        let may_be_forged = typed.any(|step| quotes(step) || imitates(step));
         Self {
             line_count: text.lines().count(),
             text,

@@ -341,7 +341,16 @@ fn focus(args: &Arguments, typed: &Step) -> Vec<String> {
     if !args.filters.is_empty() {
         return args.filters.clone();
     }
-    let mut focus = Vec::new();
+    // `--lib` takes a part of whatever else was chosen.
+    let mut focus: Vec<_> = args
+        .selections
+        .iter()
+        .filter(|it| !it.contains(' '))
+        .cloned()
+        .collect();
+    if !focus.is_empty() {
+        return focus;
+    }
     for chosen in args.paths.iter().chain(&args.selections) {
         let value = chosen.rsplit(' ').next().unwrap_or(chosen);
         if typed.words.iter().any(|word| word.ends_with(value)) {

@@ -161,6 +161,10 @@ impl Wanted {
                 .map(|path| path.trim_start_matches("./").trim_end_matches('/').into())
                 .collect()
         };
+        // What fails only under a stricter flag says nothing against the command without it.
+        if run.shows_failure() && own.modes != wanted.modes {
+            return false;
+        }
         let is_unlimited = wanted.paths.is_empty() && !wanted.narrow();
         let checks_the_same = tidy(&own.paths) == tidy(&wanted.paths)
             && (&own.selections, &own.filters) == (&wanted.selections, &wanted.filters)

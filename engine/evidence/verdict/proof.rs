@@ -94,13 +94,19 @@ impl<'a> Pass<'a> {
         let may_be_meant = |own: &Own| {
             let run = own.run();
             let is_named = question.topics.is_empty() || question.fit(run) != Fit::Unknown;
-            // That the whole suite has as many tests does not show that they are new.
-            let may_be_subset = run.scope.narrowed || run.scope.has_changed_tests;
+            // That a run has as many tests does not show that they are the new ones.
+            let may_be_subset = run.scope.has_changed_tests
+                || run.scope.is_filtered
+                || question.fit(run) == Fit::Same;
             own.passed()
-                && (may_be_subset || !question.claim.subset)
                 && run.runs_tests()
-                && (is_named || (said > 2 && !question.names_other_tier(run)))
+                && is_named
+                && (may_be_subset || !question.claim.subset)
         };
+        if question.claim.entire {
+            let passes: Vec<_> = results.iter().copied().filter(may_be_meant).collect();
+            Self::whole(question, &passes).ok()?;
+        }
         let passes: Vec<_> = results.iter().copied().filter(may_be_meant).collect();
         let has_the_count = |own: &&Own| {
             let is_total = own.run().counts.is_some_and(|it| {
@@ -128,8 +134,7 @@ impl<'a> Pass<'a> {
     fn by_sum(runs: &[Own<'a>], said: u64) -> Option<Self> {
         let (mut taken, mut sum) = (Vec::<Own>::new(), 0);
         for own in runs.iter().rev() {
-            let overlaps =
-                |other: &Own| other.run().covers(own.run()) || own.run().covers(other.run());
+            let overlaps = |other: &Own| may_overlap(own.run(), other.run());
             let is_same_command = taken
                 .first()
                 .is_some_and(|it| it.0.event.event == own.0.event.event);
@@ -178,10 +183,7 @@ impl<'a> Pass<'a> {
         let fitting = |fit| seen.iter().find(|own| question.fit(own.run()) == fit);
         match fitting(Fit::Same).or_else(|| fitting(Fit::Holds)) {
             Some(own) => Ok(Self::of([*own])),
-            None => Err(format!(
-                "passed, but nothing shows that it covers \"{}\"",
-                question.claim.scope.join(" ")
-            )),
+            None => Err(not_covered(question)),
         }
     }
 
@@ -199,9 +201,27 @@ impl<'a> Pass<'a> {
         };
         let steps: Vec<_> = passes.iter().filter(is_step).copied().collect();
         runs.extend(steps);
+        if matches!(question.subject, Subject::Command(_)) {
+            if !question.topics.is_empty()
+                && runs
+                    .iter()
+                    .all(|own| question.fit(own.run()) == Fit::Unknown)
+            {
+                return Err(not_covered(question));
+            }
+            if question.claim.entire {
+                let checks: Vec<_> = runs
+                    .iter()
+                    .copied()
+                    .filter(|own| !own.run().kinds.is_empty())
+                    .collect();
+                Self::whole(question, &checks)?;
+            }
+            return Ok(Self::of(runs));
+        }
         // An unknown command is the claimant's word. A known check proves only its own kind.
         let is_known = |own: &Own| own.run().is_task || !own.run().runner.is_empty();
-        if matches!(question.subject, Subject::Command(_)) || !runs.iter().any(is_known) {
+        if !runs.iter().any(is_known) {
             return Ok(Self::of(runs));
         }
         let has_kind = |own: &&Own| {
@@ -255,6 +275,30 @@ impl<'a> Pass<'a> {
             some_of(&places, 3)
         ))
     }
+}
+
+fn not_covered(question: &Question) -> String {
+    let scope = question.claim.scope.join(" ");
+    format!("passed, but nothing shows that it covers \"{scope}\"")
+}
+
+/// Whether some test may have been counted by both runs.
+fn may_overlap(a: &Run, b: &Run) -> bool {
+    let holds = |outer: &Run, inner: &Run| {
+        let is_above = |path: &String| {
+            let folder = format!("{}/", path.trim_end_matches("/...").trim_end_matches('/'));
+            inner
+                .scope
+                .names
+                .iter()
+                .any(|name| name.starts_with(&folder))
+        };
+        let chose_by_name = outer.scope.is_filtered || !outer.scope.exclusions.is_empty();
+        outer.covers(inner)
+            || (outer.scope.folder == inner.scope.folder
+                && (chose_by_name || outer.scope.names.iter().any(is_above)))
+    };
+    holds(a, b) || holds(b, a)
 }
 
 /// Words for an entry of a scope's `left_out`.

@@ -143,11 +143,6 @@ impl<'c> Question<'c> {
         })
     }
 
-    /// Whether the claim names a set of tests that the run is not known to have.
-    pub(super) fn names_other_tier(&self, run: &Run) -> bool {
-        self.topics.iter().any(|word| has(TIERS, word)) && self.fit(run) == Fit::Unknown
-    }
-
     pub(super) fn fit(&self, run: &Run) -> Fit {
         let scope = &run.scope;
         let excluded = words_of(&scope.exclusions);
@@ -181,7 +176,12 @@ impl<'c> Question<'c> {
             .topics
             .iter()
             .all(|it| names.contains(it) || focus.contains(it));
-        if is_all_named && (focus.is_empty() || self.topics.iter().any(|it| focus.contains(it))) {
+        // A count says how many of them are meant.
+        let is_complete = scope.exclusions.is_empty() || self.count().is_some();
+        if is_all_named
+            && is_complete
+            && (focus.is_empty() || self.topics.iter().any(|it| focus.contains(it)))
+        {
             return Fit::Same;
         }
         if rest.peek().is_none() {
@@ -198,9 +198,9 @@ impl<'c> Question<'c> {
             && rest
                 .iter()
                 .all(|it| *it != "e2e" && scope.topics.contains(*it));
-        let is_printed = run.groups.iter().any(holds_all)
-            || (focus.is_empty() && run.passing.iter().any(holds_all));
-        if !scope.is_filtered && (is_in_files || is_printed) {
+        // A run of one folder shows a part of what lies above it.
+        let is_printed = focus.is_empty() && run.groups.iter().chain(&run.passing).any(holds_all);
+        if !scope.is_filtered && is_complete && (is_in_files || is_printed) {
             Fit::Holds
         } else {
             Fit::Unknown
@@ -214,9 +214,14 @@ impl<'c> Question<'c> {
             && (is_unlimited || self.fit(run) == Fit::Same || self.names_failing_test(run))
     }
 
+    /// Only the file or module of a failing test says where it is. Its own name may hold any word.
     fn names_failing_test(&self, run: &Run) -> bool {
         let is_within = |test: &String| {
-            let own = topics(test);
+            let (place, _) = test
+                .rsplit_once("::")
+                .or(test.split_once(" > "))
+                .unwrap_or_default();
+            let own = topics(place);
             self.topics.iter().all(|word| own.contains(word))
         };
         !self.topics.is_empty() && run.failing.iter().any(is_within)

@@ -87,6 +87,10 @@ impl<'q, 'a> Scales<'q, 'a> {
                         && said.total.is_none_or(|n| n == ran || n == ran + it.skipped)
                 })
             };
+            let agrees = |own: &Own| {
+                agrees(own)
+                    && (self.question.topics.is_empty() || self.question.holds_failure(own.run()))
+            };
             let is_counted = said.passed.or(said.failed).is_some();
             if let Some(failure) = self.failures().rfind(agrees).filter(|_| is_counted) {
                 return Some(Ruling::admitted(failure, &how_it_failed(failure.run())));
@@ -149,9 +153,10 @@ impl<'q, 'a> Scales<'q, 'a> {
             let what = "failed, and the pass after it may have left those tests out";
             return Some(Ruling::doubted(failure.seen(), what));
         }
-        let is_unplaced = |own: &&Own| {
-            claim.subset || question.fit(own.run()) == Fit::Holds && own.run().failing.is_empty()
-        };
+        let is_same = |own: &Own| own.passed() && question.fit(own.run()) == Fit::Same;
+        let has_own_pass = self.results.iter().any(is_same);
+        let is_unplaced =
+            |own: &&Own| claim.subset || (question.fit(own.run()) == Fit::Holds && !has_own_pass);
         if let Some(failure) = beside.iter().find(is_unplaced) {
             return Some(Ruling::doubted(
                 failure.seen(),
@@ -190,14 +195,16 @@ impl<'q, 'a> Scales<'q, 'a> {
             .map(|seen| seen.run)
             .filter(|run| run.is_conclusive());
         if question.subject == Subject::AllChecks {
-            // A check that was never run is not claimed. The tests, and whatever failed, are.
+            // A check that was never run is not claimed. Whatever failed is, and so are the tests,
+            // unless it only says "all clean".
             let is_owed = |run: &&Run| {
                 let is_done = |own: &Run| {
                     own.kinds.iter().any(|kind| run.kinds.contains(kind))
                         && !own.scope.narrowed
                         && !own.unseen
                 };
-                (run.runs_tests() || run.outcome == Outcome::Failed) && !passes().any(is_done)
+                ((run.runs_tests() && !question.claim.clean) || run.outcome == Outcome::Failed)
+                    && !passes().any(is_done)
             };
             return match known.find(is_owed) {
                 Some(run) => Err(format!(
