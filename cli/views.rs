@@ -2,7 +2,7 @@
 
 use nests_engine::Time;
 use nests_engine::artifacts::ArtifactItem;
-use nests_engine::evidence::{Judged, Verdict};
+use nests_engine::evidence::{BoardRow, Judged, Outcome, Verdict};
 use nests_engine::history::{Details, EventItem, Taken};
 use nests_engine::memory::{Entry, Saved};
 use nests_engine::object::Skipped;
@@ -47,6 +47,23 @@ pub(crate) fn claim(claim: &Judged) -> String {
             nests_engine::text::shell_word(&one_line(check, 400))
         )
     }));
+    lines.join("\n")
+}
+
+pub(crate) fn check(row: &BoardRow) -> String {
+    let mut lines = vec![format!(
+        "{}: {} ({}, {})",
+        row.standing(),
+        one_line(&row.command, 200),
+        one_line(&row.circumstances(&row.time.ago(Time::now())), 300),
+        row.event.short()
+    )];
+    for remark in row.remarks() {
+        lines.push(format!("  {}", one_line(remark, 400)));
+    }
+    if row.outcome != Outcome::Passed {
+        lines.extend(row.lines.iter().map(|line| quoted(&one_line(line, 200))));
+    }
     lines.join("\n")
 }
 

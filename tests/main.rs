@@ -7,6 +7,7 @@
 
 mod browser;
 mod capture;
+mod checks;
 mod context;
 mod faults;
 mod format;

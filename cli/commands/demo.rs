@@ -80,16 +80,25 @@ impl Demo<'_> {
                 .join(" ")
         );
         self.say(&format!("\n{machine}$ {line}\n{printed}"))?;
-        if !printed.contains(expected) {
-            return Err(ErrorKind::Io
-                .error(format!(
-                    "the demo expected {expected:?} from `{line}`, and got: {printed}"
-                ))
-                .with_hint("Run: nests doctor"));
-        }
         self.steps
             .push(json!({"clone": machine, "command": line, "output": printed}));
-        Ok(())
+        self.require(expected)
+    }
+
+    /// Stops unless the last step printed `expected`.
+    fn require(&self, expected: &str) -> Result<()> {
+        let field = |name| {
+            self.steps
+                .last()
+                .and_then(|step| step[name].as_str())
+                .unwrap_or_default()
+        };
+        let (line, printed) = (field("command"), field("output"));
+        if printed.contains(expected) {
+            return Ok(());
+        }
+        let problem = format!("the demo expected {expected:?} from `{line}`, and got: {printed}");
+        Err(ErrorKind::Io.error(problem).with_hint("Run: nests doctor"))
     }
 
     fn set_up(&self) -> Result<()> {
@@ -147,6 +156,7 @@ pub(super) fn demo(ui: &Ui) -> Result<ExitCode> {
     demo.say("\n# Agent B has a fresh clone and has been told nothing.\n")?;
     demo.nests("b", &["status"], "Discovered remote")?;
     demo.nests("b", &["resume"], "False (contradicted)")?;
+    demo.require("- failed: `sh test.sh`")?;
     demo.edit("b", "slug.sh", FIXED)?;
     demo.nests("b", &["claims"], "stale")?;
     demo.nests("b", &test, "2 tests passed")?;
@@ -169,6 +179,7 @@ pub(super) fn demo(ui: &Ui) -> Result<ExitCode> {
     demo.say("\n# A still holds its old edits, and takes B's work back.\n")?;
     demo.nests("a", &["status"], "Remote differs")?;
     demo.nests("a", &["resume"], "Proven (supported)")?;
+    demo.require("- passed: `sh test.sh`")?;
     ui.show(&json!({ "steps": demo.steps }), || {
         "\nThe work went from A to B and back, with no commit and no server. Try it here: nests init".into()
     })

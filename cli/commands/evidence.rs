@@ -1,4 +1,4 @@
-//! `report`, `claims` and `verify`.
+//! `report`, `claims`, `checks` and `verify`.
 
 use std::io::IsTerminal as _;
 use std::process::ExitCode;
@@ -41,6 +41,18 @@ pub(super) fn claims(ui: &Ui, args: &ClaimsArgs) -> Result<ExitCode> {
         "No claim is open.",
         views::claim,
     )
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ChecksArgs {
+    /// On that snapshot's tree
+    #[arg(long, value_name = "SNAPSHOT")]
+    at: Option<String>,
+}
+
+pub(super) fn checks(ui: &Ui, args: &ChecksArgs) -> Result<ExitCode> {
+    let board = here::nest(ui)?.reports().checks(args.at.as_deref())?;
+    ui.list(&board, "No check was observed.", views::check)
 }
 
 #[derive(clap::Args)]

@@ -74,6 +74,9 @@ pub(crate) enum Command {
     /// List the claims with their verdicts
     #[command(after_help = "Example:\n  nests claims --json")]
     Claims(evidence::ClaimsArgs),
+    /// Show which checks pass and fail on this tree
+    #[command(after_help = "Example:\n  nests checks --json")]
+    Checks(evidence::ChecksArgs),
     /// List what was observed, or show one event with its output
     #[command(after_help = "Example:\n  nests events --limit 10")]
     Events(history::EventsArgs),
@@ -198,6 +201,7 @@ impl Command {
             Self::Run(args) => run::run(ui, args),
             Self::Report(args) => evidence::report(ui, args),
             Self::Claims(args) => evidence::claims(ui, &args),
+            Self::Checks(args) => evidence::checks(ui, &args),
             Self::Events(args) => history::events(ui, &args),
             Self::Verify(args) => evidence::verify(ui, &args),
             Self::Artifact(command) => command.run(ui),

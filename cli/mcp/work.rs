@@ -90,6 +90,13 @@ impl Tools {
             .await
     }
 
+    /// Which checks pass and fail on the working tree as it is now, as observed on any machine. It runs nothing.
+    #[tool(annotations(read_only_hint = true))]
+    async fn checks(&self) -> CallToolResult {
+        self.with_nest(|_, nest| Ok(lines(&nest.reports().checks(None)?, views::check)))
+            .await
+    }
+
     /// Attaches a file or folder, such as a log or a screenshot, to the next snapshot. Changed source files need no attaching.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn artifact_add(&self, Parameters(artifact): Parameters<Artifact>) -> CallToolResult {

@@ -31,7 +31,7 @@ impl Context {
         let objects = &state.objects;
         let standing = Standing::current(workspace, &state)?;
         let mut open = OpenHandoffs::find(workspace, &state, &standing)?;
-        let view = match at {
+        let mut view = match at {
             Some(at) => {
                 open.here = vec![find_snapshot(objects, at)?];
                 objects.get(open.here[0].view)?.body
@@ -52,6 +52,7 @@ impl Context {
         }
         let judged_against_handoff = handoff_tree.is_some();
         let judged_on = Rc::new(handoff_tree.unwrap_or(tree));
+        view.add_runs_on(&judged_on, objects, &state.records)?;
         let runs = ViewRuns::in_workspace(workspace, objects, &view)?;
         let mut context =
             Self::compile(objects, &runs, &view, &open.here, &judged_on, Time::now())?;

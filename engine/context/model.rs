@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::artifacts::ArtifactItem;
 use crate::clock::Time;
 use crate::error::Result;
-use crate::evidence::{Evidence, Judged, Outcome};
+use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
 use crate::history::{ChangedFile, Handoff, ViewRuns};
 use crate::memory::Resident;
 use crate::object::{Node, Skipped, Snapshot, TreeState, View};
@@ -28,11 +28,13 @@ pub struct Context {
     pub(crate) fit: Option<Fit>,
     pub(crate) commits_since: usize,
     pub(crate) judged_against_handoff: bool,
+    /// The board, on the tree that the claims were judged against.
+    pub checks: Vec<BoardRow>,
     /// The open claims with their verdicts, newest first.
     pub claims: Vec<Judged>,
-    /// Checks that fail on the tree that the claims were judged against.
+    /// The observed commands that fail on that tree, known as checks or not.
     pub failing: Vec<Evidence>,
-    /// Checks that pass on that tree.
+    /// Those that pass on it.
     pub passing: Vec<Evidence>,
     pub(crate) tried: Vec<Tried>,
     pub(crate) files: Vec<ChangedFile>,
@@ -110,6 +112,7 @@ impl Context {
             fit: None,
             commits_since: 0,
             judged_against_handoff: true,
+            checks: runs.ledger.board(tree),
             claims: runs.judge_view(objects, view, &|| Some(tree.clone()))?,
             failing: Vec::new(),
             passing: Vec::new(),
@@ -145,6 +148,12 @@ impl Context {
             }
         }
         Ok(context)
+    }
+
+    /// What ran on that tree and is not on the board, failures first.
+    pub fn other_commands(&self) -> impl Iterator<Item = &Evidence> {
+        let runs = self.failing.iter().chain(&self.passing);
+        runs.filter(|run| self.checks.iter().all(|row| row.event != run.event))
     }
 
     /// Each check once, by its newest run on this tree. Failures on other trees were attempts.

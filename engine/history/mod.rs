@@ -12,6 +12,7 @@ mod named;
 mod open_handoffs;
 mod project;
 mod reports;
+mod shared_runs;
 mod snapshots;
 mod summary;
 mod timeline;
@@ -105,7 +106,7 @@ impl<'a> History<'a> {
     pub fn events(&self, limit: usize, with_output: bool) -> Result<Vec<EventItem>> {
         let mut state = State::load(self.workspace)?;
         let pending = self.events_in_journals(&mut state)?;
-        let slots = [];
+        let slots = shared_runs::events(&state.objects)?;
         let found = events::events(&state.objects, log(&state.objects), &pending, &slots, limit)?;
         self.event_items(&mut state, &found, with_output)
     }

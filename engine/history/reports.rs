@@ -1,14 +1,13 @@
 //! Recording claims, and judging those of a line in this checkout.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::log::find_snapshot;
 use super::view::{ViewRuns, current_view};
 use crate::error::Result;
-use crate::evidence::{Judged, Said, is_checkable};
+use crate::evidence::{BoardRow, Judged, Said, is_checkable};
 use crate::journal::{Journal, RecordKind, State};
-use crate::object::{Claim, ClaimSource, Id, Ref, TreeState};
+use crate::object::{Claim, ClaimSource, Id, Ref, TreeState, View};
 use crate::observe::Observer;
 use crate::store::Draft;
 use crate::text::MAX_TEXT;
@@ -50,24 +49,46 @@ impl<'a> Reports<'a> {
             check,
             folder: workspace.checkout.folder(),
         };
-        // With nothing to check, neither the store nor the tree is read.
-        let runs = if said.check.is_some() || is_checkable(&said.text) {
-            let state = State::load(workspace)?;
-            ViewRuns::in_workspace(workspace, &state.objects, &current_view(workspace, &state)?)?
-        } else {
-            ViewRuns::empty()
-        };
-        let tree = OnceCell::new();
-        let scan_once = || tree.get_or_init(|| self.scan_or_warn()).clone();
-        Ok(runs.judge(&scan_once).judge(&said).swap_remove(0))
+        Ok(self.judge_here(&said)?.swap_remove(0))
+    }
+
+    /// The claims in a message, judged against this working tree. Nothing is recorded.
+    pub fn judge_message(&self, message: &str) -> Result<Vec<Judged>> {
+        let workspace = self.workspace;
+        self.judge_here(&Said {
+            id: Id::of(message.as_bytes()),
+            author: workspace.author(),
+            source: ClaimSource::LastMessage,
+            text: Observer::new(workspace).recordable_start(message, MAX_TEXT),
+            check: None,
+            folder: workspace.checkout.folder(),
+        })
     }
 
     /// The open claims, newest first, against this working tree; or those of the snapshot `at`,
     /// against its tree.
     pub fn claims(&self, at: Option<&str>) -> Result<Vec<Judged>> {
         let state = State::load(self.workspace)?;
+        let (view, tree) = self.view_and_tree(&state, at)?;
+        ViewRuns::in_workspace(self.workspace, &state.objects, &view)?.judge_view(
+            &state.objects,
+            &view,
+            &|| Some(tree.clone()),
+        )
+    }
+
+    /// The board: the run that stands for each check on this working tree, or on the tree of the
+    /// snapshot `at`. The checks that ran only on other trees follow.
+    pub fn checks(&self, at: Option<&str>) -> Result<Vec<BoardRow>> {
+        let state = State::load(self.workspace)?;
+        let (view, tree) = self.view_and_tree(&state, at)?;
+        let runs = ViewRuns::in_workspace(self.workspace, &state.objects, &view)?;
+        Ok(runs.ledger.board(&tree))
+    }
+
+    fn view_and_tree(&self, state: &State, at: Option<&str>) -> Result<(View, Rc<TreeState>)> {
         let objects = &state.objects;
-        let (view, tree) = match at {
+        let (mut view, tree) = match at {
             Some(at) => {
                 let snapshot = find_snapshot(objects, at)?;
                 (
@@ -75,32 +96,21 @@ impl<'a> Reports<'a> {
                     objects.get(snapshot.work)?.body.tree,
                 )
             }
-            None => (current_view(self.workspace, &state)?, self.scan()?),
+            None => (current_view(self.workspace, state)?, self.scan()?),
         };
-        let tree = Rc::new(tree);
-        ViewRuns::in_workspace(self.workspace, objects, &view)?
-            .judge_view(objects, &view, &|| Some(tree.clone()))
+        view.add_runs_on(&tree, objects, &state.records)?;
+        Ok((view, Rc::new(tree)))
     }
 
-    /// The claims in a message, judged against this working tree. Nothing is recorded.
-    pub fn judge_message(&self, message: &str) -> Result<Vec<Judged>> {
-        let workspace = self.workspace;
-        let said = Said {
-            id: Id::of(message.as_bytes()),
-            author: workspace.author(),
-            source: ClaimSource::LastMessage,
-            text: Observer::new(workspace).recordable_start(message, MAX_TEXT),
-            check: None,
-            folder: workspace.checkout.folder(),
-        };
-        if !is_checkable(&said.text) {
-            return Ok(Vec::new());
+    fn judge_here(&self, said: &Said) -> Result<Vec<Judged>> {
+        // With nothing to check, neither the store nor the tree is read.
+        if said.check.is_none() && !is_checkable(&said.text) {
+            return Ok(ViewRuns::empty().judge(&|| None).judge(said));
         }
-        let state = State::load(workspace)?;
-        let view = current_view(workspace, &state)?;
-        let runs = ViewRuns::in_workspace(workspace, &state.objects, &view)?;
-        let tree = Rc::new(self.scan()?);
-        Ok(runs.judge(&|| Some(tree.clone())).judge(&said))
+        let state = State::load(self.workspace)?;
+        let tree = self.scan_or_warn();
+        let runs = ViewRuns::of_current_line(self.workspace, &state, tree.as_deref())?;
+        Ok(runs.judge(&|| tree.clone()).judge(said))
     }
 
     fn scan(&self) -> Result<TreeState> {

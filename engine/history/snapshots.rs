@@ -6,6 +6,7 @@ use super::gathered::{Gathered, SnapshotOptions};
 use super::lineage::make_tip;
 use super::project::project_commit;
 use super::reports::draft_claim;
+use super::shared_runs;
 use super::summary::Details;
 use super::view::{NextView, prompts};
 use crate::checkpoints::{self, Cause, Checkpoints};
@@ -121,6 +122,11 @@ impl<'a> Snapshots<'a> {
         Ok(())
     }
 
+    /// Makes the runs that no snapshot holds yet ready to be sent. They displace no handoff.
+    pub fn publish_runs(&self) -> Result<()> {
+        shared_runs::publish(self.workspace)
+    }
+
     /// Closes a line's handoffs, by default the current line's. They stay in the log.
     pub fn close(&self, line: Option<&str>) -> Result<Closed> {
         let current = self.workspace.checkout.line()?;
@@ -179,6 +185,7 @@ impl<'a> Snapshots<'a> {
             standing: &gathered.lineage.standing,
             parents: &gathered.lineage.parents,
             pending: &words.records,
+            records: &state.records,
             handoff: words.handoff,
             tree: &gathered.work.tree,
         };
@@ -293,6 +300,13 @@ impl<'a> Snapshots<'a> {
             }
             make_tip(&mut root, id, &parents, &snapshot);
         }
+        shared_runs::update_slot(
+            self.workspace,
+            objects,
+            &words.records,
+            &mut root,
+            &mut writer,
+        )?;
         writer.add_draft(&objects.draft, id, self.workspace.machine_key())?;
         Journal::of(self.workspace).mark(standing.line.clone(), mark(standing, words, id))?;
         writer.commit(root)?;

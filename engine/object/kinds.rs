@@ -20,6 +20,7 @@ kinds! {
     Commits => "commits",
     Event => "event",
     MemoryChange => "memory",
+    Runs => "runs",
     Snapshot => "snapshot",
     TreeState => "tree",
     View => "view",
@@ -175,6 +176,19 @@ pub(crate) struct Command {
     pub failed: bool,
     pub before: Option<Ref<TreeState>>,
     pub after: Option<Ref<TreeState>>,
+}
+
+/// The newest runs of one worktree, on any line. Bounded, and oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Runs {
+    pub runs: Vec<RunOnTrees>,
+}
+
+/// A run, with the digests of the trees before and after it, so that a reader opens only those it needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RunOnTrees {
+    pub event: Ref<Event>,
+    pub trees: Vec<Oid>,
 }
 
 /// Which tree a checkout held, without its content.

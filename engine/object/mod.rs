@@ -16,7 +16,7 @@ pub use id::{ChunkId, Id, Ref, random, random_hex};
 pub use kinds::{Artifact, ArtifactFile, Author, Content, FileChange, Skipped, Snapshot, Work};
 pub(crate) use kinds::{
     Batch, Claim, ClaimSource, Command, Commits, Event, GitKind, GitObject, MemoryChange,
-    TreeState, Version, View, checkpoint_slot, line_of_slot, status_of,
+    RunOnTrees, Runs, TreeState, Version, View, checkpoint_slot, line_of_slot, status_of,
 };
 pub(crate) use root::{Lineage, Root, Tip};
 pub(crate) use signature::{Machine, MachineKey, Signature};

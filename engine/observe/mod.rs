@@ -12,7 +12,7 @@ use crate::disk;
 use crate::error::Result;
 use crate::evidence::{Ledger, Observation, Plan, Project, Reading, Run, examine};
 use crate::git::Checkout;
-use crate::history::{ViewRuns, current_view};
+use crate::history::ViewRuns;
 use crate::journal::{Journal, RecordKind, State};
 use crate::object::{Command, Event, Id, RepoPath, TreeState, from_cbor, random, to_cbor};
 use crate::secrets::{OutputBuffer, Recorded};
@@ -199,7 +199,7 @@ impl<'a> Observer<'a> {
             }
             if !examined.runs.is_empty() {
                 let now = self.workspace.author().time;
-                reading = self.ledger().admit(examined, tree, &project, now);
+                reading = self.ledger(tree).admit(examined, tree, &project, now);
             }
         }
 
@@ -233,11 +233,9 @@ impl<'a> Observer<'a> {
     }
 
     /// The runs that this machine has seen. A store that cannot be read must not cost the new one.
-    fn ledger(&self) -> Ledger {
-        let loaded = State::load(self.workspace).and_then(|state| {
-            let view = current_view(self.workspace, &state)?;
-            ViewRuns::in_workspace(self.workspace, &state.objects, &view)
-        });
+    fn ledger(&self, tree: Option<&TreeState>) -> Ledger {
+        let loaded = State::load(self.workspace)
+            .and_then(|state| ViewRuns::of_current_line(self.workspace, &state, tree));
         loaded.map(|runs| runs.ledger).unwrap_or_default()
     }
 

@@ -1,7 +1,7 @@
 //! The gate: an agent that stops with a claim which does not hold is sent back, once.
 
 use nests_engine::context::objection;
-use nests_engine::evidence::{Judged, Verdict};
+use nests_engine::evidence::{Gap, Judged, Verdict};
 use nests_engine::{Nest, Result};
 use serde_json::{Value, json};
 
@@ -27,5 +27,5 @@ pub(super) fn answer(nest: &Nest, end: &TurnEnd) -> Result<Option<Value>> {
 
 /// A claim that Nests merely cannot judge is often true, and the agent could do nothing about it.
 fn stops_the_agent(claim: &Judged) -> bool {
-    claim.verdict == Verdict::Contradicted
+    claim.verdict == Verdict::Contradicted || matches!(claim.gap, Some(Gap::NoRun | Gap::StaleCode))
 }

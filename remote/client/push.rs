@@ -61,7 +61,10 @@ impl Client {
         let sort = if is_own { Push::Joining } else { Push::AsItIs };
         let pushed = self
             .connect_for_sending(nest, &entry)
-            .and_then(|remote| self.push_to(nest, &remote, sort))
+            .and_then(|remote| {
+                nest.snapshots().publish_runs()?;
+                self.push_to(nest, &remote, sort)
+            })
             .map_err(|error| with_sandbox_advice(nest, error))?;
         if !nest.is_sandboxed() {
             nest.update_config(|config| {

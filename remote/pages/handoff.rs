@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 use nests_engine::Result;
 use nests_engine::context::Context;
-use nests_engine::evidence::{Evidence, Judged, Verdict};
+use nests_engine::evidence::{BoardRow, Evidence, Judged, Outcome, Verdict};
 use nests_engine::history::EventItem;
-use nests_engine::text::{one_line, plain};
+use nests_engine::text::{count, one_line, plain};
 
 use super::Site;
 use super::markdown::markdown;
@@ -32,6 +32,8 @@ impl Site<'_> {
                 (&handoff.actor, &handoff.last_message),
             ]
         });
+        let (current, stale): (Vec<_>, Vec<_>) = context.checks.iter().partition(|row| row.current);
+        let other_commands: Vec<_> = context.other_commands().collect();
         Ok(html! {
             div.resume { span.label { "Carry on from here" } code.copy tabindex="0" { (self.resume) } }
             div.columns {
@@ -44,8 +46,12 @@ impl Site<'_> {
                 }
                 div.panel.observed {
                     h2 { "Observed" } p.muted { "Checks that ran on exactly this tree." }
-                    @for run in context.failing.iter().chain(&context.passing) { (self.run(run, false)?) }
-                    @if context.failing.is_empty() && context.passing.is_empty() { p { "No check ran on this tree." } }
+                    @for row in &current { (self.check(row)) }
+                    @for run in &other_commands { (self.run(run, false)?) }
+                    @if current.is_empty() && other_commands.is_empty() { p { "No check ran on this tree." } }
+                    @if !stale.is_empty() {
+                        details { summary.muted { (count(stale.len(), "check")) " ran only on another tree" } @for row in &stale { (self.check(row)) } }
+                    }
                 }
             }
             h2 { "Claims" }
@@ -56,6 +62,21 @@ impl Site<'_> {
                 ul { @for file in &context.skipped { li { code { (one_line(&file.path.to_string(), 200)) } ": " (one_line(&file.reason, 200)) } } }
             }
         })
+    }
+
+    fn check(&self, row: &BoardRow) -> Markup {
+        let is = |outcome| row.current && row.outcome == outcome;
+        html! {
+            div.run {
+                p {
+                    span.mark.pass[is(Outcome::Passed)].fail[is(Outcome::Failed)] { (row.standing()) } " "
+                    code { (one_line(&row.command, 300)) }
+                }
+                p.muted { (one_line(&row.circumstances(&row.time.to_string()), 300)) }
+                @for remark in row.remarks() { p { (one_line(remark, 400)) } }
+                @if !row.lines.is_empty() { pre { (plain(&row.lines.join("\n"))) } }
+            }
+        }
     }
 
     fn claim(&self, claim: &Judged) -> Result<Markup> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_holds, work};
+use super::{assert_holds, bash, work};
 use crate::support::{Machine, NESTS, World};
 
 /// Each harness's event at the end of a turn, and the field that holds the last message.
@@ -132,4 +132,54 @@ fn the_gate_adds_a_hook_for_subagents_and_uninstall_takes_it_away() {
     }
     machine.ok(&["uninstall"]);
     assert_eq!(machine.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_claim_with_no_run_or_from_before_an_edit_to_code_is_sent_back() {
+    const PASSED: &str = "running 1 test\ntest rounds ... ok\n\n\
+        test result: ok. 1 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s\n";
+    let world = World::new();
+    let machine = gated(&world);
+    let stop = |message| objection(&machine, STOPS[0], message, false);
+    machine.write("src/lib.rs", "#[test]\nfn rounds() {}\n");
+    assert_holds(
+        &stop("All tests pass.").unwrap(),
+        &["unverified: \"All tests pass", "no run"],
+    );
+
+    bash(
+        &machine,
+        "cargo test",
+        json!({"tool_response": {"stdout": PASSED}}),
+    );
+    assert_eq!(stop("All tests pass."), None);
+    let reason = stop("All tests pass, and clippy is clean.").unwrap();
+    assert!(
+        reason.contains("clippy is clean") && !reason.contains("All tests pass"),
+        "{reason}"
+    );
+
+    machine.write("README.md", "More words.\n");
+    assert_eq!(stop("All tests pass."), None);
+    machine.write("src/lib.rs", "#[test]\nfn rounds() { todo!() }\n");
+    assert_holds(
+        &stop("All tests pass.").unwrap(),
+        &["stale: ", "src/lib.rs", "Run: `cargo test`"],
+    );
+}
+
+#[test]
+fn a_command_from_another_machine_is_not_handed_over_as_an_order() {
+    let world = World::new();
+    let first = gated(&world);
+    work(&first);
+    let link = first.bundle("Begun");
+    let second = world.clone("b");
+    second.ok(&["resume", &link, "--allow-config"]);
+    second.ok(&["init", "--gate"]);
+    let reason = objection(&second, STOPS[0], "All tests pass.", false).unwrap();
+    assert!(
+        reason.contains("contradicted") && !reason.contains("Run: "),
+        "{reason}"
+    );
 }

@@ -2,7 +2,7 @@
 
 use super::quote::{code, inline, quote_line, quoted};
 use crate::clock::Time;
-use crate::evidence::{Evidence, Judged};
+use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
 use crate::text::one_line;
 
 const OBJECTION: &str = "Nests compared your last message with the commands that were observed.";
@@ -11,6 +11,39 @@ const MAX_OBJECTIONS: usize = 5;
 /// A longer command is not shown, since a part of one cannot be run.
 const MAX_COMMAND: usize = 400;
 
+impl BoardRow {
+    /// Its outcome in a word or two. A result on another tree is "stale".
+    pub fn standing(&self) -> String {
+        let outcome = match self.outcome {
+            Outcome::Passed => "passed",
+            Outcome::Failed => "failed",
+            Outcome::Inconclusive => "inconclusive",
+        };
+        if self.current || self.outcome == Outcome::Inconclusive {
+            return outcome.into();
+        }
+        format!("stale ({outcome} on another tree)")
+    }
+
+    /// What kind of check it is, and where it ran. `when` words its time.
+    pub fn circumstances(&self, when: &str) -> String {
+        let mut text = self.kind.to_owned();
+        if self.partial {
+            text += ", partial";
+        }
+        if !self.folder.is_empty() {
+            text += &format!(", in {}", self.folder);
+        }
+        format!("{text}, observed {}, {when}", self.machine)
+    }
+
+    /// Why it is inconclusive, or what weakens its pass.
+    pub fn remarks(&self) -> impl Iterator<Item = &String> {
+        let doubt = Some(&self.doubt).filter(|doubt| !doubt.is_empty());
+        doubt.into_iter().chain(&self.caveats)
+    }
+}
+
 /// The deciding lines of a run's output, to go under a list item.
 pub(super) fn output(lines: &[String]) -> String {
     let mut text = String::new();
@@ -18,6 +51,29 @@ pub(super) fn output(lines: &[String]) -> String {
         text += &format!("\n  {}", quote_line(&one_line(line, 200)));
     }
     text
+}
+
+pub(super) fn board_item(row: &BoardRow, now: Time) -> String {
+    let mut item = format!(
+        "- {}: {} ({}",
+        row.standing(),
+        code(&row.command),
+        inline(&row.circumstances(&row.time.ago(now)), 200)
+    );
+    if row.outcome != Outcome::Passed {
+        item += &format!(", event {}", row.event.short());
+    }
+    item.push(')');
+    for remark in row.remarks().take(2) {
+        item += &format!("; {}", inline(remark, 200));
+    }
+    let shown = match (row.outcome, row.current) {
+        (Outcome::Passed, false) => &[],
+        (Outcome::Passed, true) => &row.lines[row.lines.len().saturating_sub(1)..],
+        (_, false) => &row.lines[..row.lines.len().min(1)],
+        (_, true) => &row.lines[..],
+    };
+    item + &output(shown)
 }
 
 pub(super) fn command_item(run: &Evidence, now: Time) -> String {

@@ -152,6 +152,9 @@ pub(super) fn words_of(handoff: &Handoff) -> Option<&str> {
 fn first_of(claims: &[&Judged]) -> Option<String> {
     let first = claims.first()?;
     let mut text = quoted(&first.text, 100);
+    if !first.caveats.is_empty() {
+        text += " (with a caveat below)";
+    }
     if claims.len() > 1 {
         text += &format!(" and {} more", claims.len() - 1);
     }

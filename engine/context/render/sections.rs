@@ -1,15 +1,17 @@
 //! What follows the opening lines, in the order that it is shown.
 
-use super::checks::{command_item, output};
+use super::checks::{board_item, command_item, output};
 use super::opening::words_of;
 use super::quote::{code, inline, paragraphs, quote_line, quoted};
 use super::{Section, Share};
 use crate::context::model::{Context, Tried};
-use crate::evidence::{Judged, Verdict};
+use crate::evidence::{BoardRow, Judged, Outcome, Verdict};
 use crate::memory::ResidentFile;
 use crate::text::{count, plain, shell_word, size};
 
 const MAX_FILES: usize = 40;
+const MAX_CURRENT_CHECKS: usize = 12;
+const MAX_STALE_CHECKS: usize = 4;
 const MAX_COMMANDS: usize = 8;
 
 impl Context {
@@ -28,6 +30,7 @@ impl Context {
             self.claim_items(&[Verdict::Stale, Verdict::Supported, Verdict::Unverified]);
 
         let mut sections = vec![
+            self.board(),
             Share::Verdicts.section("Contradicted claims", "nests claims", contradicted),
             Share::Handoff.section("The handoff, continued", &show, rest_of_handoff),
             Share::Handoff.section("The last message since that handoff", &show, last_message),
@@ -44,7 +47,7 @@ impl Context {
             Share::Rest.section("Not carried", &show, self.not_carried()),
             Share::Rest.section("Changed files", &show, self.changed_files()),
             Share::Checks.section(
-                "Commands on this tree",
+                "Other commands on this tree",
                 "nests events",
                 self.command_items(),
             ),
@@ -67,13 +70,38 @@ impl Context {
         sections
     }
 
+    fn board(&self) -> Section {
+        let mut rows: Vec<_> = self.checks.iter().collect();
+        rows.sort_by_key(|row| {
+            (
+                !row.current,
+                row.outcome != Outcome::Failed,
+                row.outcome == Outcome::Passed,
+            )
+        });
+        let current = rows.iter().filter(|row| row.current).count();
+        let title = format!("Checks, as observed, against {}", self.judged_tree());
+        let items = rows
+            .into_iter()
+            .map(|row| board_item(row, self.time))
+            .collect();
+        Section {
+            most: MAX_CURRENT_CHECKS.min(current + MAX_STALE_CHECKS),
+            ..Share::Checks.section(&title, "nests checks", items)
+        }
+    }
+
     fn command_items(&self) -> Vec<String> {
-        let runs = self.failing.iter().chain(&self.passing).take(MAX_COMMANDS);
+        let runs = self.other_commands().take(MAX_COMMANDS);
         runs.map(|run| command_item(run, self.time)).collect()
     }
 
     fn attempts(&self) -> Vec<String> {
-        let is_on_board = |_: &Tried| false;
+        let is_on_board = |tried: &Tried| {
+            let is_its_row =
+                |row: &BoardRow| row.command == tried.command && row.outcome != Outcome::Passed;
+            tried.times == 1 && self.checks.iter().take(MAX_STALE_CHECKS).any(is_its_row)
+        };
         let mut items = Vec::new();
         for tried in self
             .tried
@@ -110,6 +138,7 @@ impl Context {
         );
         if let Some(run) = claim.runs.first()
             && claim.verdict == Verdict::Contradicted
+            && self.checks.iter().all(|row| row.event != run.event)
         {
             item += &output(&run.lines);
         }

@@ -121,6 +121,12 @@ impl<'a> Setting<'a> {
             .scope
             .iter()
             .chain(&tail.scope)
+            .chain(
+                self.frame
+                    .part
+                    .iter()
+                    .filter(|part| !noun.scope.contains(part)),
+            )
             .cloned()
             .partition(|word| words::ELSEWHERE.has(word));
         let mut conditions = tail.conditions.clone();
@@ -146,7 +152,8 @@ impl<'a> Setting<'a> {
             passes,
             counts,
             all,
-            clean: outcome.no_warnings || (outcome.clean && !self.mentions_warnings),
+            clean: outcome.no_warnings
+                || (outcome.clean && !self.mentions_warnings && !tail.allows_warnings),
             no_warnings: outcome.no_warnings,
             scope,
             subset,

@@ -19,6 +19,8 @@ pub(super) struct Frame {
     pub is_about_tests: bool,
     /// Where the claims under it hold, such as "On Windows".
     pub condition: Option<String>,
+    /// The package or folder that the claims under it are about.
+    pub part: Option<String>,
 }
 
 impl Frame {
@@ -55,9 +57,36 @@ impl Frame {
                 || said
                     .iter()
                     .any(|token| kind_named(&token.word) == Some(CheckKind::Test)),
+            part: part_named(tokens).or(outer.part.clone()),
             condition: is_elsewhere.then(place).or(outer.condition.clone()),
         }
     }
+}
+
+/// The part of a project that a title names: "packages/api", "`web`", "Backend", "cli crate".
+fn part_named(title: &[Token]) -> Option<String> {
+    let name = match title {
+        [rest @ .., last] if last.kind == Kind::Joint(Joint::Colon) => rest,
+        _ => title,
+    };
+    let (name, is_said_to_be_one) = match name {
+        [name] => (name, false),
+        [name, place] if words::PLACES.has(&place.word) && !place.word.starts_with("file") => {
+            (name, true)
+        }
+        _ => return None,
+    };
+    let lower = name.text.to_lowercase();
+    let is_name = |c: char| c.is_alphanumeric() || "/-_@".contains(c);
+    let has_other_role = words::is_reserved(&lower)
+        || words::ANNOUNCEMENTS.has(&lower)
+        || words::DONE.has(&lower)
+        || words::SOME.has(&lower)
+        || kind_named(&lower).is_some();
+    // An ordinary title, such as "Details", begins with a capital.
+    let looks_like_one = lower == name.text || words::TIERS.has(&lower) || is_said_to_be_one;
+    let is_word = matches!(name.kind, Kind::Word | Kind::Code) && lower.chars().all(is_name);
+    (is_word && looks_like_one && !has_other_role).then_some(lower)
 }
 
 /// The headings and lead-ins that are open at some line of a message.
@@ -69,6 +98,7 @@ pub(super) struct Outline {
     leads: Vec<(usize, Frame)>,
     /// The last line ended in a colon, so it governs the next even at its own depth.
     is_after_colon: bool,
+    is_after_heading: bool,
 }
 
 impl Outline {
@@ -82,11 +112,13 @@ impl Outline {
         while self.leads.last().is_some_and(|(depth, _)| *depth >= reach) {
             self.leads.pop();
         }
-        self.leads
-            .last()
-            .or(self.headings.last())
-            .map(|(_, frame)| frame.clone())
-            .unwrap_or_default()
+        let open = self.leads.last().or(self.headings.last());
+        let mut frame = open.map(|(_, frame)| frame.clone()).unwrap_or_default();
+        // A paragraph after the last section is often about the whole message.
+        if line.depth == 0 && !self.is_after_colon && !self.is_after_heading {
+            frame.part = None;
+        }
+        frame
     }
 
     /// Notes that a quotation or a block of code has answered the last colon.
@@ -99,6 +131,7 @@ impl Outline {
         let end = sentence.last().map(|token| token.kind);
         let is_title = sentence.len() <= MAX_TITLE_WORDS && end != Some(Kind::Stop);
         self.is_after_colon = end == Some(Kind::Joint(Joint::Colon));
+        self.is_after_heading = matches!(line.role, Role::Heading(_));
         if let Role::Heading(level) = line.role {
             // The title of the whole message, such as "Plan: faster scans", often heads a report on it.
             let is_read = level > 1 && sentence.len() <= 2 * MAX_TITLE_WORDS;

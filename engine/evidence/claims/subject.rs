@@ -51,11 +51,13 @@ impl Noun {
             return noun;
         }
         let is_definite = words::DETERMINERS.has(cursor.word(0));
+        let points_at_some = matches!(cursor.word(0), "my" | "these" | "those");
         while noun.read_quantity(cursor) {}
         let name = cursor.advance(name_length(*cursor));
         noun.name(name, names);
         let last = name.last().map_or("", |token| &token.word);
         noun.subset |= last == "test" && is_definite && noun.kind.is_some();
+        noun.subset |= points_at_some && noun.kind == Some(CheckKind::Test);
         noun.is_groups = matches!(last, "suites" | "files");
         noun
     }

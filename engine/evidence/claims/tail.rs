@@ -14,6 +14,8 @@ pub(super) struct Tail {
     pub all: bool,
     pub subset: bool,
     pub has_exception: bool,
+    /// It says "with 2 warnings".
+    pub allows_warnings: bool,
 }
 
 impl Tail {
@@ -70,7 +72,16 @@ impl Tail {
             *cursor = start;
             return false;
         }
-        if !is_remark && !self.place(preposition, object, names) {
+        // "Including e2e" adds a suite that the run of the rest may not have had.
+        let adds_suite = object
+            .iter()
+            .any(|token| words::TEST_LEVELS.has(&token.word));
+        let is_condition = if is_remark {
+            adds_suite
+        } else {
+            !self.place(preposition, object, names)
+        };
+        if is_condition {
             let phrase: Vec<_> = start.rest[..=length]
                 .iter()
                 .map(|token| token.text)
@@ -88,6 +99,10 @@ impl Tail {
             return false;
         }
         if words::is_duration(last) || words::is_time_unit(last) || preposition == "covering" {
+            return true;
+        }
+        if preposition == "with" && matches!(last, "warning" | "warnings") {
+            self.allows_warnings = true;
             return true;
         }
         let mut cursor = Cursor { rest: object };
@@ -151,6 +166,7 @@ impl Tail {
         self.all |= other.all;
         self.subset |= other.subset;
         self.has_exception |= other.has_exception;
+        self.allows_warnings |= other.allows_warnings;
     }
 }
 

@@ -79,6 +79,9 @@ pub(super) static PRODUCT: Words = Words::new(
 /// Names for a part of it, which say nothing of which part.
 pub(super) static PLACES: Words =
     Words::new("file files module modules package packages crate crates folder directory class");
+/// Common names of a project's parts.
+pub(super) static TIERS: Words =
+    Words::new("api web backend frontend server client cli core sdk desktop mobile");
 pub(super) static TEST_LEVELS: Words =
     Words::new("unit integration e2e end-to-end smoke doc acceptance ui");
 /// Nouns that may follow the name of a check, as in "the lint step".

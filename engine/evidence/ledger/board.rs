@@ -46,7 +46,6 @@ pub struct BoardRow {
 
 impl Ledger {
     /// The runs that stand on `tree`, then the newest run of each other check. Newest first in both.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn board(&self, tree: &TreeState) -> Vec<BoardRow> {
         let standing = self.standing(tree);
         let mut rows = rows_of(standing.iter().copied().rev(), true);

@@ -12,7 +12,7 @@ use super::weigh::Scales;
 use crate::config::CustomCheck;
 use crate::evidence::claims::{Claim, Meaning, Subject};
 use crate::evidence::ledger::{Ledger, Seen};
-use crate::evidence::runners::has;
+use crate::evidence::runners::{self, has};
 use crate::evidence::runs::{Outcome, ROOT, wanted};
 use crate::object::{RepoPath, TreeState};
 use crate::text::some_of;
@@ -167,7 +167,11 @@ impl<'a> Judge<'a> {
         });
         // A run of the same kind may be the one that was meant, in other words.
         let kinds = question.wanted.iter().filter_map(|it| it.kinds()).flatten();
-        let kinds: Vec<_> = kinds.chain(&question.claim.kind).collect();
+        let mut kinds: Vec<_> = kinds.chain(&question.claim.kind).collect();
+        if let Subject::Runner(name) = question.subject {
+            let named = runners::all().filter(|runner| runner.name == name);
+            kinds.extend(named.flat_map(|runner| &runner.kinds));
+        }
         let is_alike =
             |seen: Seen| kinds.is_empty() || kinds.iter().any(|it| seen.run.kinds.contains(it));
         if !question.claim.implied

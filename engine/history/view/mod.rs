@@ -10,7 +10,7 @@ use std::collections::HashSet;
 pub(crate) use self::current::{current_view, line_view};
 pub(super) use self::next::NextView;
 pub(crate) use self::runs::ViewRuns;
-pub(super) use self::runs::said;
+pub(super) use self::runs::{load_ledger, said};
 use crate::error::Result;
 use crate::journal::{Record, RecordKind};
 use crate::object::{Artifact, Claim, ClaimSource, Event, Node, Ref, Snapshot, TextId, View};

@@ -16,6 +16,8 @@ pub(crate) struct NextView<'a> {
     pub standing: &'a Standing,
     pub parents: &'a [Node<Snapshot>],
     pub pending: &'a [Record],
+    /// The journal's records of every line.
+    pub records: &'a [Record],
     /// `None` for a checkpoint.
     pub handoff: Option<Ref<Claim>>,
     pub tree: &'a TreeState,
@@ -39,6 +41,8 @@ impl NextView<'_> {
         }
         older.extend(view.drop_surplus_claims(objects)?);
 
+        // In the view, they reach whoever has only this snapshot.
+        view.add_runs_on(self.tree, objects, self.records)?;
         let runs = ViewRuns::in_workspace(workspace, objects, &view)?;
         let tree = Rc::new(self.tree.clone());
         let kept = runs.ledger.worth_keeping(&tree);

@@ -5,10 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::current_view;
 use crate::config::CustomCheck;
 use crate::error::Result;
 use crate::evidence::{Judge, Judged, Ledger, Observed, Reading, Said, Verdict};
 use crate::git::Git;
+use crate::journal::State;
 use crate::migration::reading_of;
 use crate::object::{Claim, Event, Machine, Ref, TreeState, View};
 use crate::store::Objects;
@@ -108,6 +110,19 @@ impl ViewRuns {
             custom: workspace.settings().checks.clone(),
             ..Self::new(objects, view, workspace.machine())?
         })
+    }
+
+    /// The runs of the line that is checked out, and all others on `tree`.
+    pub(crate) fn of_current_line(
+        workspace: &Workspace,
+        state: &State,
+        tree: Option<&TreeState>,
+    ) -> Result<Self> {
+        let mut view = current_view(workspace, state)?;
+        if let Some(tree) = tree {
+            view.add_runs_on(tree, &state.objects, &state.records)?;
+        }
+        Self::in_workspace(workspace, &state.objects, &view)
     }
 
     /// A judge of claims on one tree, which is asked for only if there is something to check.
