@@ -4,6 +4,7 @@ mod commands;
 mod here;
 mod input;
 mod mcp;
+mod task_view;
 mod ui;
 mod views;
 

@@ -25,6 +25,7 @@ pub mod observe;
 pub mod secrets;
 pub mod store;
 pub mod sync;
+pub mod task;
 #[cfg(all(test, unix))]
 mod testing;
 pub mod text;

@@ -12,6 +12,7 @@ use crate::history::{History, Reports, Snapshots};
 use crate::journal::State;
 use crate::memory::{Memory, Scope};
 use crate::observe::Observer;
+use crate::task::Conversation;
 use crate::upkeep::Upkeep;
 use crate::work::Restorer;
 use crate::workspace::{Caller, Workspace};
@@ -30,9 +31,14 @@ impl Nest {
         Workspace::create(checkout, home, caller, config).map(Self)
     }
 
-    /// Records commands, edits and prompts.
+    /// Records commands and edits.
     pub fn observer(&self) -> Observer<'_> {
         Observer::new(self)
+    }
+
+    /// Records prompts, plans, steps and stops.
+    pub fn conversation(&self) -> Conversation<'_> {
+        Conversation::new(self)
     }
 
     /// Records claims, and judges them.

@@ -20,6 +20,7 @@ pub mod doctor;
 pub mod handoff;
 pub mod harness;
 pub mod hook;
+pub mod import;
 pub mod init;
 pub mod keys;
 pub mod memory;

@@ -52,8 +52,12 @@ pub(super) fn log(ui: &Ui, args: &LogArgs) -> Result<ExitCode> {
                 ),
                 120,
             );
+            let warning = match item.contradicted.first() {
+                Some(claim) => format!("  [contradicted: {}]", one_line(claim, 60)),
+                None => String::new(),
+            };
             format!(
-                "{}  {}  {about}  {kind}{}",
+                "{}  {}  {about}  {kind}{}{warning}",
                 item.id.short(),
                 item.time,
                 one_line(&item.message, 80)

@@ -20,6 +20,7 @@ mod serve;
 mod share;
 mod snapshot;
 mod sync;
+mod task;
 mod upkeep;
 
 use std::process::ExitCode;
@@ -48,6 +49,12 @@ pub(crate) enum Command {
     /// Print the startup context: the handoff, the verdicts and memory
     #[command(after_help = "Example:\n  nests context --for codex")]
     Context(context::Args),
+    /// Show the task: what was asked, the answers, the plan, the steps and why work stopped
+    #[command(after_help = "Example:\n  nests task")]
+    Task(task::Args),
+    /// Take up a session from the harness's own transcript, with no set-up beforehand
+    #[command(after_help = "Example:\n  nests import")]
+    Import(task::ImportArgs),
     /// Put a snapshot's branch, commits, index and files in place
     #[command(after_help = "Example:\n  nests restore --dry-run")]
     Restore(restore::Args),
@@ -193,6 +200,8 @@ impl Command {
             Self::Pull(args) => sync::pull(ui, &args),
             Self::Push(args) => sync::push(ui, &args),
             Self::Context(args) => context::context(ui, &args),
+            Self::Task(args) => task::task(ui, &args),
+            Self::Import(args) => task::import(ui, &args),
             Self::Restore(args) => restore::restore(ui, args),
             Self::Checkpoints(args) => rewind::checkpoints(ui, &args),
             Self::Rewind(args) => rewind::rewind(ui, &args),

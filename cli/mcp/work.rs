@@ -13,7 +13,7 @@ use rmcp::{tool, tool_router};
 use serde::Deserialize;
 
 use super::call::{Tools, json, lines};
-use crate::views;
+use crate::{task_view, views};
 
 #[derive(Deserialize, JsonSchema)]
 struct Report {
@@ -69,6 +69,13 @@ impl Tools {
     async fn context(&self) -> CallToolResult {
         let reader = self.harness.unwrap_or(Harness::Agent).reader();
         self.with_nest(move |_, nest| Ok(nest.context(None)?.render(reader, None)))
+            .await
+    }
+
+    /// The task in full: the user's prompts and answers, the plan, the steps with their state, and why the last agent stopped. Call it when the context left some of that out.
+    #[tool(annotations(read_only_hint = true))]
+    async fn task(&self) -> CallToolResult {
+        self.with_nest(|_, nest| Ok(task_view::task(&nest.history().task(None)?)))
             .await
     }
 

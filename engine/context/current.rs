@@ -7,7 +7,7 @@ use crate::clock::Time;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::history::{
-    ChangedFile, Handoff, OpenHandoffs, ViewRuns, find_snapshot, line_view, prompts,
+    ChangedFile, Handoff, OpenHandoffs, ViewRuns, current_task, find_snapshot, line_view, task_at,
 };
 use crate::journal::{Standing, State};
 use crate::memory::LoadedMemory;
@@ -27,15 +27,19 @@ impl Context {
             (crate::joined(scanned), loaded)
         });
         let (tree, files) = scanned?;
-        let (memory, state) = loaded?;
-        let objects = &state.objects;
+        let (memory, mut state) = loaded?;
         let standing = Standing::current(workspace, &state)?;
         let mut open = OpenHandoffs::find(workspace, &state, &standing)?;
-        let mut view = match at {
+        let objects = &mut state.objects;
+        let task = match at {
             Some(at) => {
                 open.here = vec![find_snapshot(objects, at)?];
-                objects.get(open.here[0].view)?.body
+                task_at(workspace, objects, &open.here[0])?
             }
+            None => current_task(workspace, objects, &standing, open.here.first())?,
+        };
+        let mut view = match at {
+            Some(_) => objects.get(open.here[0].view)?.body,
             None => line_view(objects, &standing, &open.here)?,
         };
 
@@ -54,21 +58,21 @@ impl Context {
         let judged_on = Rc::new(handoff_tree.unwrap_or(tree));
         view.add_runs_on(&judged_on, objects, &state.records)?;
         let runs = ViewRuns::in_workspace(workspace, objects, &view)?;
-        let mut context =
-            Self::compile(objects, &runs, &view, &open.here, &judged_on, Time::now())?;
+        let mut context = Self::compile(
+            objects,
+            &runs,
+            &view,
+            task,
+            &open.here,
+            &judged_on,
+            Time::now(),
+        )?;
         context.actor = Some(workspace.actor());
         context.fit = fit;
         context.commits_since = commits_since;
         context.judged_against_handoff = judged_against_handoff;
         if !judged_against_handoff {
             context.files = files;
-        }
-        let own_prompts = prompts(&standing.pending);
-        if !own_prompts.is_empty() && at.is_none() {
-            context.task = own_prompts
-                .into_iter()
-                .map(|prompt| objects.text(prompt))
-                .collect::<Result<_>>()?;
         }
         for snapshot in &open.elsewhere {
             context.other_lines.push(Handoff::of(objects, snapshot)?);

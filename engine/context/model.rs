@@ -5,14 +5,16 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
+use super::activity::{Action, Activity, LastCheck, Tried};
 use crate::artifacts::ArtifactItem;
 use crate::clock::Time;
 use crate::error::Result;
 use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
-use crate::history::{ChangedFile, Handoff, ViewRuns};
+use crate::history::{ChangedFile, Handoff, ViewRuns, stored_task};
 use crate::memory::Resident;
 use crate::object::{Node, Skipped, Snapshot, TreeState, View};
 use crate::store::Objects;
+use crate::task::Task;
 
 /// All that the next agent should know.
 #[derive(Serialize)]
@@ -24,6 +26,8 @@ pub struct Context {
     pub handoffs: Vec<Handoff>,
     /// The user's prompts, oldest first.
     pub task: Vec<String>,
+    /// The whole state of the conversation.
+    pub conversation: Task,
     #[serde(rename = "checkout")]
     pub(crate) fit: Option<Fit>,
     pub(crate) commits_since: usize,
@@ -36,6 +40,8 @@ pub struct Context {
     pub failing: Vec<Evidence>,
     /// Those that pass on it.
     pub passing: Vec<Evidence>,
+    pub(crate) last_check: Option<LastCheck>,
+    pub(crate) actions: Vec<Action>,
     pub(crate) tried: Vec<Tried>,
     pub(crate) files: Vec<ChangedFile>,
     /// Files that the first handoff does not carry.
@@ -58,14 +64,6 @@ pub(crate) enum Fit {
     NotRestored,
 }
 
-/// A command that failed earlier, and how often.
-#[derive(Serialize)]
-pub(crate) struct Tried {
-    pub(crate) command: String,
-    pub(crate) times: usize,
-    pub(crate) outcome: String,
-}
-
 impl Context {
     /// The context of one snapshot by itself, as a link or a page shows it.
     pub fn of_snapshot(objects: &Objects, snapshot: &Node<Snapshot>, now: Time) -> Result<Self> {
@@ -75,6 +73,7 @@ impl Context {
             objects,
             &ViewRuns::new(objects, &view, None)?,
             &view,
+            stored_task(objects, snapshot)?,
             std::slice::from_ref(snapshot),
             &tree,
             now,
@@ -85,6 +84,7 @@ impl Context {
         objects: &Objects,
         runs: &ViewRuns,
         view: &View,
+        task: Task,
         handoffs: &[Node<Snapshot>],
         tree: &Rc<TreeState>,
         now: Time,
@@ -97,6 +97,7 @@ impl Context {
         let (files, skipped) = work
             .map(|work| (work.files, work.skipped))
             .unwrap_or_default();
+        let activity = Activity::of(objects, view, &runs.ledger, tree)?;
         let mut context = Self {
             actor: None,
             time: now,
@@ -104,11 +105,12 @@ impl Context {
                 .iter()
                 .map(|snapshot| Handoff::of(objects, snapshot))
                 .collect::<Result<_>>()?,
-            task: view
-                .task
+            task: task
+                .prompts
                 .iter()
-                .map(|prompt| objects.text(*prompt))
-                .collect::<Result<_>>()?,
+                .map(|prompt| prompt.text.clone())
+                .collect(),
+            conversation: task,
             fit: None,
             commits_since: 0,
             judged_against_handoff: true,
@@ -116,7 +118,9 @@ impl Context {
             claims: runs.judge_view(objects, view, &|| Some(tree.clone()))?,
             failing: Vec::new(),
             passing: Vec::new(),
-            tried: Vec::new(),
+            last_check: LastCheck::of(&runs.ledger, tree),
+            actions: activity.actions,
+            tried: activity.tried,
             files: files
                 .iter()
                 .map(|file| ChangedFile::new(&file.path, file.status()))
@@ -129,24 +133,6 @@ impl Context {
             notices: Vec::new(),
         };
         context.add_runs(runs, tree);
-        for event in view
-            .recent
-            .iter()
-            .rev()
-            .filter(|event| !view.runs.contains(event))
-        {
-            if let Some((command, code)) = objects
-                .get(*event)?
-                .body
-                .command
-                .filter(|command| command.findings.is_none())
-                .and_then(|command| {
-                    Some((command.line, command.exit_code.filter(|code| *code != 0)?))
-                })
-            {
-                context.add_tried(objects.text(command)?, format!("exit {code}"));
-            }
-        }
         Ok(context)
     }
 
@@ -156,7 +142,7 @@ impl Context {
         runs.filter(|run| self.checks.iter().all(|row| row.event != run.event))
     }
 
-    /// Each check once, by its newest run on this tree. Failures on other trees were attempts.
+    /// Each check once, by its newest run on this tree.
     fn add_runs(&mut self, runs: &ViewRuns, tree: &TreeState) {
         let mut shown = HashSet::new();
         let mut standing = runs.ledger.standing(tree);
@@ -171,31 +157,6 @@ impl Context {
                     _ => self.failing.push(Evidence::of(seen)),
                 }
             }
-        }
-        for seen in runs.ledger.runs().rev() {
-            let when = match seen.run.outcome {
-                Outcome::Failed if !seen.ran_on(tree) => "on an earlier tree",
-                Outcome::Inconclusive if seen.run.alarming || !seen.run.lines.is_empty() => {
-                    "inconclusive"
-                }
-                _ => continue,
-            };
-            if shown.insert(seen.event.event) {
-                let line = seen.run.lines.first();
-                let outcome = line.map_or(when.into(), |line| format!("{when}: {line}"));
-                self.add_tried(seen.run.command.clone(), outcome);
-            }
-        }
-    }
-
-    fn add_tried(&mut self, command: String, outcome: String) {
-        match self.tried.iter_mut().find(|tried| tried.command == command) {
-            Some(tried) => tried.times += 1,
-            None => self.tried.push(Tried {
-                command,
-                times: 1,
-                outcome,
-            }),
         }
     }
 }

@@ -24,6 +24,6 @@ pub(crate) use ledger::{Ledger, Observed, Reading};
 pub(crate) use project::Project;
 pub(crate) use runners::Counts;
 pub use runs::Outcome;
-pub(crate) use runs::{Observation, Plan, Run, Scope, examine};
+pub(crate) use runs::{Observation, Plan, Run, Scope, deeds, examine};
 pub use verdict::{Evidence, Gap, Judged, Part, Verdict};
 pub(crate) use verdict::{Judge, Said, is_checkable};

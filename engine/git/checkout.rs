@@ -69,6 +69,16 @@ impl Checkout {
         Ok(git_dir.filter(|dir| dir.join("HEAD").exists()))
     }
 
+    /// Whether `outer` keeps this checkout's history as that of a submodule.
+    pub fn is_submodule_of(&self, outer: &Self) -> bool {
+        let modules = outer.git_dir.join("modules");
+        modules.canonicalize().is_ok_and(|modules| {
+            self.git_dir
+                .canonicalize()
+                .is_ok_and(|own| own.starts_with(modules))
+        })
+    }
+
     pub(crate) fn git(&self) -> Git {
         Git::new(&self.root)
     }

@@ -1,7 +1,6 @@
 //! The first half of a snapshot: the work as it is now, and where it stands on its line.
 
 use super::lineage::Lineage;
-use super::view::prompts;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{Standing, State};
@@ -25,8 +24,6 @@ pub(super) struct Gathered {
     pub work: Work,
     /// The work differs from that of the previous snapshot.
     pub has_worked: bool,
-    /// What the user asked last, if no handoff has answered it.
-    pub last_prompt: Option<String>,
 }
 
 impl Gathered {
@@ -79,11 +76,9 @@ impl Gathered {
             earlier: previous.filter(|_| is_own),
         };
         let mut work = capture.take(&mut scan, writer, &mut objects.draft)?;
-        let last_prompt = prompts(&lineage.standing.pending).pop();
         work.on_default = work.files.is_empty() && is_on_default(checkout, &work)?;
         Ok(Self {
             has_worked: differs(previous, &work),
-            last_prompt: last_prompt.map(|prompt| objects.text(prompt)).transpose()?,
             lineage,
             scan,
             work,

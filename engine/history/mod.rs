@@ -30,7 +30,9 @@ pub use self::reports::Reports;
 pub use self::snapshots::{Closed, Snapshots, Taken};
 pub use self::summary::{ChangedFile, Details, Handoff, LogItem, WorkItem, artifact_in};
 pub use self::timeline::{Moment, timeline};
-pub(crate) use self::view::{ViewRuns, current_view, line_view, prompts};
+pub(crate) use self::view::{
+    ViewRuns, current_task, current_view, line_view, stored_task, task_at,
+};
 use crate::artifacts::ArtifactItem;
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::journal::{Journal, Record, RecordKind, Standing, State, in_force};
@@ -38,6 +40,7 @@ use crate::object::{Artifact, Event, Id, Node, Ref, Snapshot, View, Work};
 use crate::store::Draft;
 #[cfg(doc)]
 use crate::store::Objects;
+use crate::task::Task;
 use crate::work::{FileDiff, Scan, diff_stored};
 use crate::workspace::Workspace;
 
@@ -88,8 +91,21 @@ impl<'a> History<'a> {
         let state = State::load(self.workspace)?;
         log(&state.objects)
             .take(limit)
-            .map(|snapshot| LogItem::of(&state.objects, &snapshot?))
+            .map(|snapshot| LogItem::judged(&state.objects, &snapshot?))
             .collect()
+    }
+
+    /// The state of the conversation on this line, or as it was at the snapshot `at`.
+    pub fn task(&self, at: Option<&str>) -> Result<Task> {
+        let workspace = self.workspace;
+        let mut state = State::load(workspace)?;
+        if let Some(at) = at {
+            let snapshot = find_snapshot(&state.objects, at)?;
+            return task_at(workspace, &mut state.objects, &snapshot);
+        }
+        let standing = Standing::current(workspace, &state)?;
+        let open = OpenHandoffs::find(workspace, &state, &standing)?;
+        current_task(workspace, &mut state.objects, &standing, open.here.first())
     }
 
     /// What one snapshot or kept checkpoint holds.
@@ -105,10 +121,18 @@ impl<'a> History<'a> {
     /// `with_output`, and left out if that fails.
     pub fn events(&self, limit: usize, with_output: bool) -> Result<Vec<EventItem>> {
         let mut state = State::load(self.workspace)?;
-        let pending = self.events_in_journals(&mut state)?;
-        let slots = shared_runs::events(&state.objects)?;
-        let found = events::events(&state.objects, log(&state.objects), &pending, &slots, limit)?;
+        let found = self.newest_events(&mut state, limit)?;
         self.event_items(&mut state, &found, with_output)
+    }
+
+    pub(crate) fn newest_events(
+        &self,
+        state: &mut State,
+        limit: usize,
+    ) -> Result<Vec<Node<Event>>> {
+        let pending = self.events_in_journals(state)?;
+        let slots = shared_runs::events(&state.objects)?;
+        events::events(&state.objects, log(&state.objects), &pending, &slots, limit)
     }
 
     /// The event whose id begins with `prefix`, with its output.

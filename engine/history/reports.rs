@@ -65,6 +65,18 @@ impl<'a> Reports<'a> {
         })
     }
 
+    /// Records the claims in a subagent's last message, if it makes any.
+    pub fn add_from_subagent(&self, message: &str) -> Result<()> {
+        let workspace = self.workspace;
+        let text = Observer::new(workspace).recordable_start(message, MAX_TEXT - 16);
+        if !is_checkable(&text) {
+            return Ok(());
+        }
+        let mut draft = Draft::default();
+        let claim = draft_claim(workspace, &mut draft, ClaimSource::Subagent, &text, None);
+        Journal::of(workspace).record(RecordKind::Claim(claim.id()), &draft)
+    }
+
     /// The open claims, newest first, against this working tree; or those of the snapshot `at`,
     /// against its tree.
     pub fn claims(&self, at: Option<&str>) -> Result<Vec<Judged>> {

@@ -8,7 +8,7 @@ use super::project::project_commit;
 use super::reports::draft_claim;
 use super::shared_runs;
 use super::summary::Details;
-use super::view::{NextView, prompts};
+use super::view::{NextView, inherited_sessions};
 use crate::checkpoints::{self, Cause, Checkpoints};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Remedy, Result};
@@ -20,6 +20,7 @@ use crate::object::{
 };
 use crate::observe::Observer;
 use crate::store::{Draft, Objects, Writer};
+use crate::task::{Conversation, LineSessions, SessionRefs};
 use crate::text::MAX_TEXT;
 use crate::workspace::Workspace;
 
@@ -49,6 +50,8 @@ enum Occasion<'a> {
     Handoff(&'a str),
     /// A turn has ended, perhaps with a last message.
     Stop(Option<&'a str>),
+    /// A transcript was read, which may end with a last message.
+    Import(Option<&'a str>),
     /// Whoever did the work is gone, and left no message.
     Rescue,
 }
@@ -60,6 +63,7 @@ struct Words {
     handoff: Option<Ref<Claim>>,
     /// The journal's records that it takes, and the last message.
     records: Vec<Record>,
+    sessions: SessionRefs,
 }
 
 /// Writes to the history of the current line.
@@ -86,11 +90,12 @@ impl<'a> Snapshots<'a> {
             .map(|text| observer.recordable_start(text, MAX_TEXT - 16))
             .filter(|text| !text.is_empty());
         observer.sweep_parked();
-        self.take_checkpoint(&Occasion::Stop(message.as_deref()))
+        let taken = self.take_checkpoint(&Occasion::Stop(message.as_deref()))?;
+        Ok(taken.is_some())
     }
 
     /// Replaces the shared checkpoint, and keeps one of the same scan on this machine.
-    fn take_checkpoint(&self, occasion: &Occasion) -> Result<bool> {
+    fn take_checkpoint(&self, occasion: &Occasion) -> Result<Option<Id>> {
         let kept = Checkpoints::new(self.workspace);
         let (taken, mut gathered) = match self.take(occasion, &SnapshotOptions::default()) {
             Ok(both) => both,
@@ -100,7 +105,8 @@ impl<'a> Snapshots<'a> {
                 return Err(error);
             }
         };
-        let label = match (&gathered.last_prompt, occasion) {
+        let last_prompt = Conversation::new(self.workspace).latest_prompt();
+        let label = match (&last_prompt, occasion) {
             (Some(prompt), _) => prompt.as_str(),
             (None, Occasion::Stop(Some(message))) => message,
             _ => "",
@@ -111,7 +117,15 @@ impl<'a> Snapshots<'a> {
             self.workspace
                 .warn(format!("no checkpoint to rewind to was kept: {error}"));
         }
-        Ok(taken.is_some())
+        Ok(for_kept.snapshot)
+    }
+
+    /// Takes a checkpoint of the caller's session, which was read from a transcript, if that added anything.
+    pub fn checkpoint_import(&self, last_message: Option<&str>) -> Result<Option<Id>> {
+        let observer = Observer::new(self.workspace);
+        let message = last_message.map(|text| observer.recordable_start(text, MAX_TEXT - 16));
+        let occasion = Occasion::Import(message.as_deref().filter(|text| !text.is_empty()));
+        self.take_checkpoint(&occasion)
     }
 
     /// Takes a checkpoint of what a killed session left in the journal, in that session's name.
@@ -191,6 +205,7 @@ impl<'a> Snapshots<'a> {
         };
         let (mut view, claims) = next.build(workspace, &state.objects)?;
         view.memory = memory;
+        view.sessions.clone_from(&words.sessions);
         let id = self.store(&mut state.objects, writer, &gathered, &words, &view)?;
 
         state.refresh()?;
@@ -211,8 +226,16 @@ impl<'a> Snapshots<'a> {
         occasion: &Occasion,
     ) -> Result<Option<Words>> {
         let standing = &gathered.lineage.standing;
+        let author = self.workspace.author();
+        let own = author.session_key();
+        let known = inherited_sessions(objects, &gathered.lineage)?;
+        let mut sessions = LineSessions::current(self.workspace, objects, &known, standing)?;
+        if gathered.has_worked {
+            sessions.credit(objects, standing, own)?;
+        }
         let mut words = Words {
-            author: self.workspace.author(),
+            author: author.clone(),
+            sessions: sessions.for_view(self.workspace, &mut objects.draft),
             handoff: None,
             records: standing.pending.clone(),
         };
@@ -227,11 +250,17 @@ impl<'a> Snapshots<'a> {
                     None,
                 ));
             }
-            Occasion::Stop(text) => {
-                if !gathered.has_worked && !standing.has_news() && !text.is_some_and(is_checkable) {
+            Occasion::Stop(text) | Occasion::Import(text) => {
+                let makes_claims = text.is_some_and(is_checkable);
+                let is_wanted =
+                    matches!(occasion, Occasion::Import(_)) || sessions.is_worth_a_checkpoint(own);
+                let task_has_moved = is_wanted && words.sessions.get(own) != known.get(own);
+                if !gathered.has_worked && !standing.has_news() && !makes_claims && !task_has_moved
+                {
                     return Ok(None);
                 }
-                if let Some(text) = text {
+                let is_aside = sessions.worker().is_some_and(|worker| worker != own);
+                if let Some(text) = text.filter(|_| makes_claims || !is_aside) {
                     let source = ClaimSource::LastMessage;
                     let claim = draft_claim(self.workspace, &mut objects.draft, source, text, None);
                     let kind = RecordKind::Claim(claim.id());
@@ -315,12 +344,10 @@ impl<'a> Snapshots<'a> {
 }
 
 fn mark(standing: &Standing, words: &Words, snapshot: Id) -> Mark {
-    let mut consumed: Vec<Id> = words.records.iter().filter_map(Record::subject).collect();
-    // A checkpoint leaves the prompts that name the task. A handoff says what the task is itself.
-    if words.handoff.is_none() {
-        let kept = prompts(&words.records);
-        consumed.retain(|id| kept.iter().all(|prompt| prompt.0 != *id));
-    }
+    let is_taken =
+        |record: &&Record| words.handoff.is_some() || !matches!(record.kind, RecordKind::Prompt(_));
+    let taken = words.records.iter().filter(is_taken);
+    let consumed = taken.filter_map(Record::subject).collect();
     Mark {
         snapshot: Some(snapshot),
         basis: words.handoff.is_some(),

@@ -1,15 +1,19 @@
 //! A snapshot as people and programs see it.
 
+use std::rc::Rc;
+
 use serde::Serialize;
 
-use super::view::said;
+use super::view::{ViewRuns, said};
 use crate::artifacts::ArtifactItem;
 use crate::checkpoints::Checkpoint;
 use crate::clock::Time;
 use crate::error::Result;
+use crate::evidence::{Said, Verdict, is_checkable};
 use crate::git::DETACHED;
 use crate::object::{Artifact, ClaimSource, Id, Node, Oid, RepoPath, Skipped, Snapshot, Work};
 use crate::store::Objects;
+use crate::task::LineSessions;
 
 /// What a snapshot says to the next agent.
 #[derive(Serialize)]
@@ -32,18 +36,25 @@ impl Handoff {
     pub(crate) fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
         let view = objects.get(snapshot.view)?;
         let written = view.handoff.map(|claim| said(objects, claim)).transpose()?;
-        let mut last_message = None;
-        for claim in view.claims.iter().rev().filter(|_| snapshot.checkpoint) {
-            let claim = objects.get(*claim)?;
+        let mut messages = Vec::new();
+        for claim in view.claims.iter().filter(|_| snapshot.checkpoint) {
+            let claim = objects.get(*claim)?.body;
             if claim.source == ClaimSource::LastMessage
                 && written
                     .as_ref()
                     .is_none_or(|written| written.author.time <= claim.author.time)
             {
-                last_message = Some(objects.text(claim.text)?);
-                break;
+                messages.push(claim);
             }
         }
+        let sessions = LineSessions::stored(objects, &view.sessions)?;
+        let by_worker = messages
+            .iter()
+            .rfind(|claim| sessions.worker() == Some(claim.author.session_key()));
+        let last_message = by_worker.or(messages.last());
+        let last_message = last_message
+            .map(|claim| objects.text(claim.text))
+            .transpose()?;
         Ok(Self {
             snapshot: snapshot.id,
             branch: Some(snapshot.line.clone()).filter(|line| line != DETACHED),
@@ -85,6 +96,9 @@ pub struct LogItem {
     pub(crate) parents: Vec<Id>,
     /// For a checkpoint, the agent's last message if there was one.
     pub message: String,
+    /// The claims in `message` that the runs on its own tree contradict. Only the log has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contradicted: Vec<String>,
     /// Who took it.
     pub actor: String,
     /// When it was taken.
@@ -107,11 +121,37 @@ impl LogItem {
                 handoff.message
             }
             .unwrap_or_default(),
+            contradicted: Vec::new(),
             actor: snapshot.author.actor.clone(),
             time: snapshot.author.time,
             branch: handoff.branch,
             checkpoint: snapshot.checkpoint,
         })
+    }
+
+    /// With its message judged, so that a false claim is not repeated without saying so.
+    pub(crate) fn judged(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
+        let mut item = Self::of(objects, snapshot)?;
+        if !is_checkable(&item.message) {
+            return Ok(item);
+        }
+        let said = Said {
+            id: snapshot.id,
+            author: snapshot.author.clone(),
+            source: ClaimSource::LastMessage,
+            text: item.message.clone(),
+            check: None,
+            folder: String::new(),
+        };
+        let runs = ViewRuns::new(objects, &objects.get(snapshot.view)?.body, None)?;
+        let tree = Rc::new(objects.get(snapshot.work)?.body.tree);
+        let tree = || Some(tree.clone());
+        for claim in runs.judge(&tree).judge(&said) {
+            if claim.verdict == Verdict::Contradicted {
+                item.contradicted.push(claim.text);
+            }
+        }
+        Ok(item)
     }
 }
 
@@ -161,6 +201,7 @@ impl Details {
             id: checkpoint.id,
             parents: Vec::new(),
             message: objects.text(checkpoint.label)?,
+            contradicted: Vec::new(),
             actor: checkpoint.author.actor.clone(),
             time: checkpoint.author.time,
             branch: checkpoint.branch.clone(),

@@ -9,6 +9,7 @@ mod standing;
 mod state;
 mod stores;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use adopt::adopt_spools;
@@ -39,17 +40,28 @@ impl<'a> Journal<'a> {
     pub(crate) fn record(&self, kind: RecordKind, draft: &Draft) -> Result<()> {
         let record = Record::new(self.workspace.checkout.line()?, kind, draft);
         adopt_spools(self.workspace);
-        self.append(record)
+        self.append(&[record])
+    }
+
+    /// Like [`Self::record`], with one write for all.
+    pub(crate) fn record_all(&self, entries: Vec<(RecordKind, Draft)>) -> Result<()> {
+        let line = self.workspace.checkout.line()?;
+        let mut records = Vec::new();
+        for (kind, draft) in entries {
+            records.push(Record::new(line.clone(), kind, &draft));
+        }
+        adopt_spools(self.workspace);
+        self.append(&records)
     }
 
     /// Appends a mark to any line. It adopts no spool, since its callers hold the writer's lock.
     pub(crate) fn mark(&self, line: String, mark: Mark) -> Result<()> {
-        self.append(Record::new(line, RecordKind::Mark(mark), &Draft::default()))
+        self.append(&[Record::new(line, RecordKind::Mark(mark), &Draft::default())])
     }
 
-    fn append(&self, record: Record) -> Result<()> {
+    fn append(&self, records: &[Record]) -> Result<()> {
         upgrade_clone(self.workspace)?;
-        JournalFile::in_folder(&writable_folder(self.workspace)?).append(&[record])
+        JournalFile::in_folder(&writable_folder(self.workspace)?).append(records)
     }
 
     /// Drops the records that snapshots have taken, once there are enough to be worth a rewrite.
@@ -68,13 +80,27 @@ impl<'a> Journal<'a> {
         file.rewrite(|records| Ok(in_force(records, state.store())))
     }
 
-    /// The journals of every worktree of this clone.
+    /// The journals of every worktree of this clone, and of its sessions.
     pub(crate) fn of_all_worktrees(workspace: &Workspace) -> Result<Vec<JournalFile>> {
-        let folder = workspace.checkout.state_dir().join("worktrees");
-        let names = disk::names_in(&folder)?;
-        Ok(names
-            .iter()
-            .map(|name| JournalFile::in_folder(&folder.join(name)))
-            .collect())
+        let mut all = journals_in(&workspace.checkout.state_dir().join("worktrees"))?;
+        all.extend(Self::of_sessions(workspace)?);
+        Ok(all)
     }
+
+    /// One for each conversation that this clone has heard.
+    pub(crate) fn of_sessions(workspace: &Workspace) -> Result<Vec<JournalFile>> {
+        journals_in(&Self::sessions_folder(workspace))
+    }
+
+    pub(crate) fn sessions_folder(workspace: &Workspace) -> PathBuf {
+        workspace.checkout.state_dir().join("sessions")
+    }
+}
+
+fn journals_in(folder: &Path) -> Result<Vec<JournalFile>> {
+    let names = disk::names_in(folder)?;
+    Ok(names
+        .iter()
+        .map(|name| JournalFile::in_folder(&folder.join(name)))
+        .collect())
 }

@@ -26,8 +26,10 @@ pub(crate) enum RecordKind {
     Event(Id),
     Claim(Id),
     Artifact(Id),
-    /// Text that the user typed. It stays on this machine unless they opt in.
+    /// Text that the user typed, as format 1 kept it.
     Prompt(Id),
+    /// A conversation, with the user's words. It is the one record of a session's journal.
+    Session(Id),
     /// A link was pulled, so its snapshot comes first.
     Selected(Id),
     Mark(Mark),
@@ -67,6 +69,7 @@ impl Record {
             | RecordKind::Claim(id)
             | RecordKind::Artifact(id)
             | RecordKind::Prompt(id)
+            | RecordKind::Session(id)
             | RecordKind::Selected(id) => Some(id),
             RecordKind::Mark(_) => None,
         }

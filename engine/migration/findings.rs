@@ -36,6 +36,7 @@ pub(crate) fn reading_of(json: &str, time: Time) -> Option<Reading> {
         order: time.0,
         runs: findings.into_iter().map(run_of).collect(),
         by_products: Vec::new(),
+        imported: false,
     })
 }
 

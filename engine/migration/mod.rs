@@ -5,10 +5,12 @@
 //! drops what it does not know, so from then on it must refuse both, and it does, by their versions.
 
 mod findings;
+mod prompts;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use self::findings::reading_of;
+pub(crate) use self::prompts::bare_prompts;
 use crate::config::Config;
 use crate::disk::Lock;
 use crate::error::Result;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::unknown::{Unknown, carry_unknown};
-use super::{ChunkId, Id, Kind, Mode, Oid, Ref, RepoPath, TextId};
+use super::{ChunkId, Id, Kind, Mode, Oid, Ref, RepoPath, Session, TextId};
 use crate::clock::Time;
 
 macro_rules! kinds {
@@ -93,8 +93,11 @@ pub(crate) fn line_of_slot(slot: &str) -> Option<&str> {
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct View {
     pub handoff: Option<Ref<Claim>>,
-    /// The user's prompts, if that user opted in to sharing them.
+    /// Shared prompts, as format 1 kept them.
     pub task: Vec<TextId>,
+    /// The conversations that make up the task, by their ids.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sessions: BTreeMap<String, Ref<Session>>,
     /// Made since the parents.
     pub claims: Vec<Ref<Claim>>,
     /// Older claims that were still contradicted.
@@ -111,6 +114,7 @@ pub(crate) struct View {
 carry_unknown!(View {
     handoff,
     task,
+    sessions,
     claims,
     lingering,
     artifacts,
@@ -142,6 +146,8 @@ pub(crate) struct Claim {
 pub(crate) enum ClaimSource {
     Handoff,
     LastMessage,
+    /// The last message of a subagent, which went to its caller.
+    Subagent,
     #[serde(other)]
     Report,
 }

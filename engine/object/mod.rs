@@ -5,6 +5,7 @@ mod git;
 mod id;
 mod kinds;
 mod root;
+mod session;
 mod signature;
 mod unknown;
 
@@ -19,4 +20,6 @@ pub(crate) use kinds::{
     RunOnTrees, Runs, TreeState, Version, View, checkpoint_slot, line_of_slot, status_of,
 };
 pub(crate) use root::{Lineage, Root, Tip};
+pub use session::{Answer, Cause, StepStatus, SubagentResult};
+pub(crate) use session::{ListedStep, Prompt, Session};
 pub(crate) use signature::{Machine, MachineKey, Signature};

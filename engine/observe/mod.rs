@@ -1,13 +1,16 @@
 //! Recording what was observed. A command that only reads costs one append: no store, and no git process.
 
 mod parked;
+mod past;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use self::parked::Parked;
+pub use self::past::{Past, PastAction};
 use crate::checkpoints::Checkpoints;
+use crate::clock::Time;
 use crate::disk;
 use crate::error::Result;
 use crate::evidence::{Ledger, Observation, Plan, Project, Reading, Run, examine};
@@ -22,7 +25,6 @@ use crate::work::{Scan, differences};
 use crate::workspace::Workspace;
 
 const MAX_LINE: usize = 16 << 10;
-const MAX_PROMPT: usize = 8 << 10;
 const MAX_EDITED_PATHS: usize = 200;
 
 /// The tree, and the folder, that a command started in.
@@ -51,7 +53,7 @@ pub struct CommandSeen {
     pub before: Option<Before>,
 }
 
-/// Records commands, edits and prompts in the journal. Where a method takes an `observer`, that is
+/// Records commands and edits in the journal. Where a method takes an `observer`, that is
 /// `run` or the name of a harness.
 pub struct Observer<'a> {
     workspace: &'a Workspace,
@@ -133,15 +135,32 @@ impl<'a> Observer<'a> {
 
     /// Returns the event, or `None` for a hook's sight of Nests itself.
     pub fn record_command(&self, observer: &str, seen: CommandSeen) -> Result<Option<Id>> {
-        let by_hook = observer != "run";
         let mut checkout = self.workspace.checkout.clone();
         if let Some(before) = &seen.before {
             checkout.cwd = before.folder.under(&checkout.root);
         }
+        let mut draft = Draft::default();
+        let Some(command) = self.draft_command(&mut draft, observer, checkout, seen, None) else {
+            return Ok(None);
+        };
+        let event = self.event("command", observer, Some(command), Vec::new());
+        self.record_event(draft, &event).map(Some)
+    }
+
+    /// `past` is when it ended, for a command that was read from a transcript.
+    fn draft_command(
+        &self,
+        draft: &mut Draft,
+        observer: &str,
+        checkout: Checkout,
+        seen: CommandSeen,
+        past: Option<Time>,
+    ) -> Option<Command> {
+        let by_hook = observer != "run";
         let project = Project::on_disk(&checkout);
         let plan = self.plan(&seen.line, &checkout, &project);
         if by_hook && plan.only_calls_nests() && seen.exit_code != Some(127) {
-            return Ok(None);
+            return None;
         }
         let (has_check, calls_nests) = (plan.has_check(), plan.calls_nests());
         let failed = seen.exit_code.is_some_and(|code| code != 0);
@@ -172,6 +191,8 @@ impl<'a> Observer<'a> {
         let changed = match &trees {
             Some([before, after]) => changed_while_running(&checkout, before, after),
             None if seen.detached => Err("it ran in the background"),
+            // Its outcome is kept for what it was. With no trees, it stands on none.
+            None if past.is_some() => Ok(Vec::new()),
             None => Err("the tree was not scanned before it ran"),
         };
         let mut reading = Reading::default();
@@ -197,15 +218,17 @@ impl<'a> Observer<'a> {
             for text in examined.runs.iter_mut().flat_map(Run::quoted_definitions) {
                 *text = secrets.redact(text);
             }
-            if !examined.runs.is_empty() {
+            if let Some(time) = past {
+                reading = Ledger::default().admit(examined, None, &project, time);
+                reading.imported = true;
+            } else if !examined.runs.is_empty() {
                 let now = self.workspace.author().time;
                 reading = self.ledger(tree).admit(examined, tree, &project, now);
             }
         }
 
-        let mut draft = Draft::default();
         let stores_output = keeps_output && !(by_hook && calls_nests);
-        let command = Command {
+        Some(Command {
             line: draft.text(&line),
             folder: checkout.folder(),
             exit_code: seen.exit_code,
@@ -218,9 +241,7 @@ impl<'a> Observer<'a> {
             failed: reading.runs.iter().any(Run::shows_failure),
             before: trees.as_ref().map(|[before, _]| draft.node(&[], before)),
             after: trees.as_ref().map(|[_, after]| draft.node(&[], after)),
-        };
-        self.record_event(draft, "command", observer, Some(command), Vec::new())
-            .map(Some)
+        })
     }
 
     fn plan(&self, line: &str, checkout: &Checkout, project: &Project) -> Plan {
@@ -241,48 +262,44 @@ impl<'a> Observer<'a> {
 
     /// Records that files were edited. Paths outside the checkout are left out.
     pub fn record_edit(&self, observer: &str, paths: &[PathBuf]) -> Result<()> {
-        let paths: Vec<_> = paths
+        let paths = self.edited_paths(paths);
+        if !paths.is_empty() {
+            self.record_event(Draft::default(), &self.event("edit", observer, None, paths))?;
+        }
+        Ok(())
+    }
+
+    fn edited_paths(&self, paths: &[PathBuf]) -> Vec<RepoPath> {
+        paths
             .iter()
             .filter(|path| !path.as_os_str().is_empty())
             .filter_map(|path| self.workspace.checkout.relative(path))
             .filter(RepoPath::is_safe)
             .take(MAX_EDITED_PATHS)
-            .collect();
-        if !paths.is_empty() {
-            self.record_event(Draft::default(), "edit", observer, None, paths)?;
-        }
-        Ok(())
+            .collect()
     }
 
-    fn record_event(
+    fn event(
         &self,
-        mut draft: Draft,
         kind: &str,
         observer: &str,
         command: Option<Command>,
         paths: Vec<RepoPath>,
-    ) -> Result<Id> {
-        let event = Event {
+    ) -> Event {
+        Event {
             author: self.workspace.author(),
             kind: kind.into(),
             observer: observer.into(),
             nonce: random(),
             command,
             paths,
-        };
-        let id = draft.node(&[], &event).id();
-        Journal::of(self.workspace).record(RecordKind::Event(id), &draft)?;
-        Ok(id)
+        }
     }
 
-    /// Records the start of what the user typed.
-    pub fn record_prompt(&self, prompt: &str) -> Result<()> {
-        let text = self.recordable_start(prompt, MAX_PROMPT);
-        if text.is_empty() {
-            return Ok(());
-        }
-        let mut draft = Draft::default();
-        Journal::of(self.workspace).record(RecordKind::Prompt(draft.text(&text).0), &draft)
+    fn record_event(&self, mut draft: Draft, event: &Event) -> Result<Id> {
+        let id = draft.node(&[], event).id();
+        Journal::of(self.workspace).record(RecordKind::Event(id), &draft)?;
+        Ok(id)
     }
 
     /// About `max` bytes of what a harness passed on, redacted. Far more is not even read.

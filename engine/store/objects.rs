@@ -36,9 +36,18 @@ impl Draft {
         TextId(self.insert([&random::<SALT>(), text.as_bytes()].concat().into()))
     }
 
+    /// A text of the draft's own.
+    pub(crate) fn read_text(&self, TextId(id): TextId) -> Option<String> {
+        self.get(id).map(|bytes| without_salt(bytes))
+    }
+
     pub(crate) fn lazy_text(&mut self, text: &str) -> ChunkId {
         ChunkId(self.text(text).0)
     }
+}
+
+fn without_salt(leaf: &[u8]) -> String {
+    String::from_utf8_lossy(leaf.get(SALT..).unwrap_or_default()).into_owned()
 }
 
 /// A store, and the objects on their way into it.
@@ -101,9 +110,7 @@ impl Objects {
         if self.store_for(id).is_purged(id) {
             return Ok(None);
         }
-        Ok(Some(
-            String::from_utf8_lossy(self.bytes(id)?.get(SALT..).unwrap_or_default()).into_owned(),
-        ))
+        Ok(Some(without_salt(&self.bytes(id)?)))
     }
 
     pub(crate) fn text(&self, id: TextId) -> Result<String> {

@@ -83,7 +83,8 @@ fn a_purged_text_is_not_stored_again_in_any_way() {
         ..CommandSeen::default()
     };
     nest.observer().record_command("claude", seen).unwrap();
-    nest.observer().record_prompt(ODD).unwrap();
+    let prompt = crate::task::Entry::Prompt(ODD.into());
+    nest.conversation().record(vec![prompt], None).unwrap();
     nest.memory(Scope::Project).unwrap().save(&note()).unwrap();
     a.sh("cp door ../copy");
     assert_fails(

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use nests_engine::context::Reader;
 use nests_engine::observe::CommandSeen;
+use nests_engine::task::{Cause, Entry, Step, StepStatus};
 use serde_json::Value;
+
+use super::transcript::Transcripts;
 
 /// An event, its matcher, and its timeout in the harness's own unit.
 pub(crate) type Hook = (&'static str, &'static str, u32);
@@ -25,11 +28,15 @@ pub(crate) struct Adapter {
     /// What the user must do before it runs the hooks.
     pub how_to_trust: &'static str,
     pub read: fn(&Value) -> Happening,
+    /// `None` if it keeps none that Nests can read.
+    pub transcripts: Option<Transcripts>,
 }
 
 pub(crate) enum Happening {
     SessionStart,
     Prompt(String),
+    /// The plan, the steps, an answer or a summary.
+    Task(Vec<Entry>),
     /// `call` ties the two ends of a command together.
     BeforeCommand {
         call: String,
@@ -47,8 +54,8 @@ pub(crate) enum Happening {
     Edited(Vec<PathBuf>),
     /// An agent has said its last words of a turn, and could be sent back.
     TurnEnd(TurnEnd),
-    /// A session ends, is cut off, or is about to be compacted.
-    Stop,
+    /// A session ends or is cut off; with no cause, it is about to be compacted.
+    Stop(Option<Cause>),
     Nothing,
 }
 
@@ -77,6 +84,35 @@ pub(super) fn turn_end(payload: &Value, field: &str) -> Happening {
         ),
         is_subagent: payload["hook_event_name"] == "SubagentStop",
     })
+}
+
+/// The items of a JSON list, or none.
+pub(super) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, or the texts in a list of parts.
+pub(super) fn joined_text(content: &Value) -> String {
+    if let Some(text) = content.as_str() {
+        return text.into();
+    }
+    let texts = items(content)
+        .iter()
+        .filter_map(|part| part["text"].as_str());
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// A whole list of steps. Each has a `status`, and its text in `field`.
+pub(super) fn steps(list: &Value, field: &str) -> Happening {
+    let Some(list) = list.as_array() else {
+        return Happening::Nothing;
+    };
+    let mut steps = Vec::new();
+    for item in list {
+        let status = StepStatus::named(text(item, "/status"));
+        steps.push(Step::new(item[field].as_str().unwrap_or_default(), status));
+    }
+    Happening::Task(vec![Entry::Steps(steps)])
 }
 
 pub(super) fn command(payload: &Value, exit_code: Option<i32>, output: &str) -> Box<CommandSeen> {

@@ -3,9 +3,15 @@
 use std::io::Read as _;
 
 use nests_engine::context::Reader;
+use nests_engine::task::{Cause, Entry, StepStatus};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, text, turn_end};
+use super::adapter::{Adapter, Happening, command, steps, text, turn_end};
+use super::claude_transcript;
+
+/// How Claude Code hands an approved plan to a fresh session, and what it puts after the plan.
+const PLAN_OPENING: &str = "Implement the following plan:";
+const PLAN_CLOSING: &str = "If you need specific details from before exiting plan mode";
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -19,19 +25,26 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("SessionStart", "", 30),
         ("UserPromptSubmit", "", 10),
         ("PreToolUse", "Bash", 30),
-        ("PostToolUse", "Bash|Write|Edit|MultiEdit|NotebookEdit", 30),
+        (
+            "PostToolUse",
+            "Bash|Write|Edit|MultiEdit|NotebookEdit|TodoWrite|TaskCreate|TaskUpdate|ExitPlanMode|AskUserQuestion",
+            30,
+        ),
         ("PostToolUseFailure", "Bash", 30),
         ("PreCompact", "", 60),
+        ("PostCompact", "", 10),
+        ("SubagentStop", "", 60),
         ("Stop", "", 60),
         ("StopFailure", "", 60),
         ("SessionEnd", "", 30),
     ],
-    gate_hooks: &[("SubagentStop", "", 60)],
+    gate_hooks: &[],
     how_to_trust: "Start it in the root of the checkout, and trust the folder.",
     read,
+    transcripts: Some(claude_transcript::TRANSCRIPTS),
 };
 
-fn read(payload: &Value) -> Happening {
+pub(super) fn read(payload: &Value) -> Happening {
     let call = text(payload, "/tool_use_id").to_owned();
     match (
         text(payload, "/hook_event_name"),
@@ -65,11 +78,76 @@ fn read(payload: &Value) -> Happening {
         ("PostToolUse", "NotebookEdit") => {
             Happening::Edited(vec![text(payload, "/tool_input/notebook_path").into()])
         }
+        // A subagent's list is its own, and would replace that of the session.
+        ("PostToolUse", "TodoWrite") if payload["agent_id"].is_null() => {
+            steps(&payload["tool_input"]["todos"], "content")
+        }
+        ("PostToolUse", "TaskCreate") => step_change(payload, "/tool_response/task/id"),
+        ("PostToolUse", "TaskUpdate") => step_change(payload, "/tool_input/taskId"),
+        ("PostToolUse", "ExitPlanMode") => {
+            let approved = payload["tool_response"]["plan"].as_str();
+            let plan = approved.unwrap_or(text(payload, "/tool_input/plan"));
+            Happening::Task(vec![Entry::Plan(plan.into())])
+        }
+        ("PostToolUse", "AskUserQuestion") => answers(payload),
+        ("PostCompact", _) => {
+            let summary = text(payload, "/compact_summary");
+            // What comes before the summary is the model's thinking.
+            let summary = between(summary, "summary").unwrap_or(summary);
+            Happening::Task(vec![Entry::Summary(summary.into())])
+        }
+        // It compacts with a subagent of no type, whose message is the summary.
+        ("SubagentStop", _) if payload["agent_type"] == "" => Happening::Nothing,
         ("Stop" | "SubagentStop", _) => turn_end(payload, "last_assistant_message"),
         // After an API error, the last message is the error's text and not the agent's words.
-        ("StopFailure" | "SessionEnd" | "PreCompact", _) => Happening::Stop,
+        ("StopFailure", _) => Happening::Stop(Some(cause_of(text(payload, "/error")))),
+        ("SessionEnd", _) => Happening::Stop(Some(Cause::SessionEnded)),
+        ("PreCompact", _) => Happening::Stop(None),
         _ => Happening::Nothing,
     }
+}
+
+pub(super) fn cause_of(error: &str) -> Cause {
+    match error {
+        "rate_limit" | "billing_error" => Cause::UsageLimit,
+        _ => Cause::Error,
+    }
+}
+
+/// `key` points to the step's id.
+fn step_change(payload: &Value, key: &str) -> Happening {
+    let key = match payload.pointer(key) {
+        _ if payload["tool_response"]["success"] == false => return Happening::Nothing,
+        Some(Value::String(key)) => key.clone(),
+        Some(number) => number.to_string(),
+        None => text(payload, "/tool_use_id").into(),
+    };
+    let field = |name: &str| payload["tool_input"][name].as_str();
+    Happening::Task(vec![Entry::StepChange {
+        key,
+        text: field("subject").map(Into::into),
+        detail: field("description").map(Into::into),
+        status: field("status").map(StepStatus::named),
+    }])
+}
+
+fn answers(payload: &Value) -> Happening {
+    let given = payload["tool_response"]["answers"].as_object();
+    let given = given.or(payload["tool_input"]["answers"].as_object());
+    let mut entries = Vec::new();
+    for (question, answer) in given.into_iter().flatten() {
+        let mut answer = answer
+            .as_str()
+            .map_or_else(|| answer.to_string(), Into::into);
+        if let Some(notes) = payload["tool_response"]["annotations"][question]["notes"].as_str() {
+            answer += &format!(" ({notes})");
+        }
+        entries.push(Entry::Answer {
+            question: question.clone(),
+            answer,
+        });
+    }
+    Happening::Task(entries)
 }
 
 fn succeeded(payload: &Value, call: String) -> Happening {
@@ -102,20 +180,25 @@ fn succeeded(payload: &Value, call: String) -> Happening {
     Happening::AfterCommand { call, seen }
 }
 
-/// The end of a background command arrives as if the user had typed it.
-fn prompt(prompt: &str) -> Happening {
+/// What stands between the first pair of these tags.
+pub(super) fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
+    Some(rest.split_once(&format!("</{tag}>"))?.0)
+}
+
+/// An approved plan, and the end of a background command, arrive as if the user had typed them.
+pub(super) fn prompt(prompt: &str) -> Happening {
+    if let Some(plan) = prompt.strip_prefix(PLAN_OPENING) {
+        let plan = match plan.rsplit_once(PLAN_CLOSING) {
+            Some((plan, _)) => Entry::Plan(plan.into()),
+            None => Entry::TypedPlan(plan.into()),
+        };
+        return Happening::Task(vec![Entry::Prompt(prompt.into()), plan]);
+    }
     if !prompt.trim_start().starts_with("<task-notification>") {
         return Happening::Prompt(prompt.into());
     }
-    let field = |name: &str| {
-        Some(
-            prompt
-                .split_once(&format!("<{name}>"))?
-                .1
-                .split_once(&format!("</{name}>"))?
-                .0,
-        )
-    };
+    let field = |name: &str| between(prompt, name);
     // The summary quotes the model's description of the command, if it gave one, and not its line.
     let code = |summary: &str| {
         summary

@@ -1,11 +1,14 @@
 //! Codex. Its payloads cannot tell success from failure, so the exit code comes from its transcript.
 
 use std::io::{Read as _, Seek as _, SeekFrom};
+use std::path::Path;
 
 use nests_engine::context::Reader;
+use nests_engine::task::{Cause, Entry};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, text, turn_end};
+use super::adapter::{Adapter, Happening, command, items, steps, text, turn_end};
+use super::{codex_transcript, json};
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -19,14 +22,21 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("SessionStart", "", 30),
         ("UserPromptSubmit", "", 10),
         ("PreToolUse", "Bash", 30),
-        ("PostToolUse", "Bash|apply_patch", 30),
+        (
+            "PostToolUse",
+            "Bash|apply_patch|update_plan|request_user_input",
+            30,
+        ),
         ("PreCompact", "", 60),
+        ("PostCompact", "", 10),
+        ("SubagentStop", "", 60),
         ("Stop", "", 60),
         ("SessionEnd", "", 3),
     ],
-    gate_hooks: &[("SubagentStop", "", 60)],
+    gate_hooks: &[],
     how_to_trust: "Start Codex here, trust the project, and approve the hooks in /hooks.",
     read,
+    transcripts: Some(codex_transcript::TRANSCRIPTS),
 };
 
 fn read(payload: &Value) -> Happening {
@@ -59,23 +69,53 @@ fn read(payload: &Value) -> Happening {
             seen.output.has_gap = whole.is_none();
             Happening::AfterCommand { call, seen }
         }
-        ("PostToolUse", "apply_patch") => {
-            let changed = response.lines().filter_map(|line| {
-                ["A ", "M ", "D "]
-                    .iter()
-                    .find_map(|mark| line.strip_prefix(mark))
-            });
-            Happening::Edited(changed.map(Into::into).collect())
+        ("PostToolUse", "apply_patch") => patched(response),
+        // A subagent's list is its own, and would replace that of the session.
+        ("PostToolUse", "update_plan") if payload["agent_id"].is_null() => {
+            steps(&payload["tool_input"]["plan"], "step")
+        }
+        ("PostToolUse", "request_user_input") => answers(&payload["tool_input"], response),
+        ("PostCompact", _) => {
+            let transcript = Path::new(text(payload, "/transcript_path"));
+            let mut entries = codex_transcript::TRANSCRIPTS.last_entries(transcript);
+            entries.retain(|entry| matches!(entry, Entry::Summary(_)));
+            Happening::Task(entries)
         }
         ("Stop" | "SubagentStop", _) => turn_end(payload, "last_assistant_message"),
-        ("SessionEnd" | "PreCompact", _) => Happening::Stop,
+        ("SessionEnd", _) => Happening::Stop(Some(Cause::SessionEnded)),
+        ("PreCompact", _) => Happening::Stop(None),
         _ => Happening::Nothing,
     }
 }
 
+/// The files that the report of a patch lists.
+pub(super) fn patched(report: &str) -> Happening {
+    let changed = report.lines().filter_map(|line| {
+        ["A ", "M ", "D "]
+            .iter()
+            .find_map(|mark| line.strip_prefix(mark))
+    });
+    Happening::Edited(changed.map(Into::into).collect())
+}
+
+/// `response` is JSON that lists the answers under each question's id.
+pub(super) fn answers(input: &Value, response: &str) -> Happening {
+    let response = json::parse_record(response).unwrap_or_default();
+    let mut entries = Vec::new();
+    for question in items(&input["questions"]) {
+        let given = items(&response["answers"][text(question, "/id")]["answers"]);
+        let given: Vec<_> = given.iter().filter_map(Value::as_str).collect();
+        entries.push(Entry::Answer {
+            question: text(question, "/question").into(),
+            answer: given.join("; "),
+        });
+    }
+    Happening::Task(entries)
+}
+
 /// The transcript's record of a command. Codex does not wait for it to be written, so this does, briefly.
 fn completed(transcript: &str, call: &str) -> Option<Value> {
-    if call.is_empty() || !std::path::Path::new(transcript).is_file() {
+    if call.is_empty() || !Path::new(transcript).is_file() {
         return None;
     }
     [0, 30, 200].into_iter().find_map(|pause| {

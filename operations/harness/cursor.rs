@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use nests_engine::git::Checkout;
 use nests_engine::object::Id;
+use nests_engine::task::Cause;
 use nests_engine::{AtPath as _, Result, disk};
 use serde_json::Value;
 
@@ -67,7 +68,9 @@ pub(super) fn read(payload: &Value) -> Happening {
         ("postToolUse", "Write") => {
             Happening::Edited(vec![text(payload, "/tool_input/file_path").into()])
         }
-        ("stop" | "sessionEnd" | "preCompact", _) => Happening::Stop,
+        ("stop", _) => Happening::Stop(Some(Cause::TurnEnded)),
+        ("sessionEnd", _) => Happening::Stop(Some(Cause::SessionEnded)),
+        ("preCompact", _) => Happening::Stop(None),
         _ => Happening::Nothing,
     }
 }

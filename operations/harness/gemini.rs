@@ -1,9 +1,16 @@
 //! Gemini CLI. The exit code is a line of text after the output, which the output can imitate.
 
+use std::io::Read as _;
+use std::path::Path;
+
 use nests_engine::context::Reader;
+use nests_engine::task::{Cause, Entry};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, text, turn_end};
+use super::adapter::{Adapter, Happening, command, items, joined_text, steps, text, turn_end};
+use super::{gemini_transcript, json};
+
+const MAX_PLAN: u64 = 1 << 20;
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "gemini",
@@ -19,7 +26,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("BeforeTool", "^run_shell_command$", 30_000),
         (
             "AfterTool",
-            "^(run_shell_command|write_file|replace)$",
+            "^(run_shell_command|write_file|replace|write_todos|ask_user|exit_plan_mode|invoke_agent)$",
             30_000,
         ),
         ("PreCompress", "", 60_000),
@@ -29,9 +36,10 @@ pub(super) static ADAPTER: Adapter = Adapter {
     gate_hooks: &[],
     how_to_trust: "Start it in the root of the checkout, and trust the folder.",
     read,
+    transcripts: Some(gemini_transcript::TRANSCRIPTS),
 };
 
-fn read(payload: &Value) -> Happening {
+pub(super) fn read(payload: &Value) -> Happening {
     let line = text(payload, "/tool_input/command");
     // Its calls have no id.
     let call = format!(
@@ -61,16 +69,60 @@ fn read(payload: &Value) -> Happening {
         ("AfterTool", "write_file" | "replace") if payload["tool_response"]["error"].is_null() => {
             Happening::Edited(vec![text(payload, "/tool_input/file_path").into()])
         }
+        ("AfterTool", _) if !payload["tool_response"]["error"].is_null() => Happening::Nothing,
+        ("AfterTool", "write_todos") => steps(&payload["tool_input"]["todos"], "description"),
+        ("AfterTool", "ask_user") => answers(payload),
+        ("AfterTool", "exit_plan_mode") => {
+            let plan = approved_plan(payload).and_then(read_plan);
+            Happening::Task(plan.map(Entry::Plan).into_iter().collect())
+        }
+        ("AfterTool", "invoke_agent") => Happening::Task(vec![Entry::Subagent {
+            name: text(payload, "/tool_input/agent_name").into(),
+            result: joined_text(&payload["tool_response"]["llmContent"]),
+        }]),
         ("AfterAgent", _) => turn_end(payload, "prompt_response"),
         // `PreCompress` with the trigger "auto" comes before every request, compacting or not.
         ("PreCompress", _) if payload["trigger"] == "auto" => Happening::Nothing,
-        ("SessionEnd" | "PreCompress", _) => Happening::Stop,
+        ("PreCompress", _) => Happening::Stop(None),
+        ("SessionEnd", _) => Happening::Stop(Some(Cause::SessionEnded)),
         _ => Happening::Nothing,
     }
 }
 
+/// The response is JSON that has each answer under its question's number.
+fn answers(payload: &Value) -> Happening {
+    let response = json::parse(text(payload, "/tool_response/llmContent")).unwrap_or_default();
+    let mut entries = Vec::new();
+    for (number, question) in items(&payload["tool_input"]["questions"])
+        .iter()
+        .enumerate()
+    {
+        entries.push(Entry::Answer {
+            question: text(question, "/question").into(),
+            answer: text(&response, &format!("/answers/{number}")).into(),
+        });
+    }
+    Happening::Task(entries)
+}
+
+/// The file that holds the plan, if the user approved it.
+pub(super) fn approved_plan(payload: &Value) -> Option<&Path> {
+    let shown = text(payload, "/tool_response/returnDisplay");
+    shown.strip_prefix("Plan approved: ").map(Path::new)
+}
+
+fn read_plan(path: &Path) -> Option<String> {
+    if !path.is_file() || path.extension()? != "md" {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).ok()?;
+    file.take(MAX_PLAN).read_to_end(&mut bytes).ok()?;
+    Some(nests_engine::disk::decode(&bytes))
+}
+
 /// What the user typed, without the injected context that a headless session puts in front of it.
-fn typed(prompt: &str) -> &str {
+pub(super) fn typed(prompt: &str) -> &str {
     let rest = prompt
         .strip_prefix("<hook_context>")
         .and_then(|rest| rest.split_once("</hook_context>"));

@@ -16,6 +16,11 @@ pub(super) fn parse(json: &str) -> Result<Value> {
     value(serde_json::from_str(json)?, DEPTH)
 }
 
+/// A record of a transcript, which is read to any depth.
+pub(super) fn parse_record(json: &str) -> Result<Value> {
+    serde_json::from_str(json).or_else(|_| value(serde_json::from_str(json)?, 3 * DEPTH))
+}
+
 fn value(raw: &RawValue, depth: usize) -> Result<Value> {
     let json = raw.get();
     match json.as_bytes().first() {

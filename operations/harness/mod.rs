@@ -3,15 +3,21 @@
 
 mod adapter;
 mod claude;
+mod claude_transcript;
 mod codex;
+mod codex_transcript;
 mod cursor;
 mod edits;
 mod gemini;
+mod gemini_transcript;
 pub(crate) mod install;
 mod json;
 mod payload;
 #[cfg(test)]
 mod tests;
+pub(crate) mod transcript;
+#[cfg(test)]
+mod transcript_tests;
 
 use nests_engine::context::Reader;
 

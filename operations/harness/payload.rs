@@ -17,6 +17,10 @@ pub(crate) struct Payload {
     pub session: Option<String>,
     pub folder: PathBuf,
     pub happening: Happening,
+    /// The harness's own record of the session.
+    pub transcript: Option<PathBuf>,
+    /// The type of the subagent that it is about, or nothing.
+    pub subagent: String,
     /// Set where the sender may deliver a payload twice.
     identity: Option<Id>,
 }
@@ -40,6 +44,8 @@ impl Payload {
                 session,
                 folder: cursor::folder(&value),
                 happening: cursor::read(&value),
+                transcript: None,
+                subagent: String::new(),
                 identity: cursor::identity(&value),
             });
         }
@@ -49,6 +55,8 @@ impl Payload {
             session,
             folder: PathBuf::from(text(&value, "/cwd")).join(text(&value, "/tool_input/dir_path")),
             happening: (adapter.read)(&value),
+            transcript: value["transcript_path"].as_str().map(Into::into),
+            subagent: text(&value, "/agent_type").into(),
             identity: None,
         })
     }

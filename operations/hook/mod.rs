@@ -1,8 +1,10 @@
 //! What a hook does. It never fails: its problems go to a log that `doctor` shows. Only the gate blocks
 //! anything.
 
+mod enclosing;
 mod gate;
 mod start;
+mod stops;
 mod trace;
 
 use std::io::Read;
@@ -10,15 +12,14 @@ use std::path::Path;
 
 use nests_engine::checkpoints::Cause;
 use nests_engine::config::Home;
-use nests_engine::context::is_objection;
 use nests_engine::git::Checkout;
+use nests_engine::task::Entry;
 use nests_engine::text::size;
 use nests_engine::{AtPath as _, Caller, ErrorKind, Nest, Result, disk};
 use nests_remote::Client;
 use serde_json::{Value, json};
 
 pub(crate) use self::trace::{last_fired, logged_problems, silent_hooks};
-use crate::auto_push;
 use crate::harness::{Happening, Harness, Payload};
 
 const MAX_PAYLOAD: u64 = 64 << 20;
@@ -50,7 +51,8 @@ pub fn handle(
             session: payload.session.clone(),
             ..caller
         };
-        respond(&Client::new(found, home.clone(), caller), payload)
+        let client = Client::new(found, home.clone(), caller);
+        respond(&enclosing::client_with_nest(client), payload)
     });
     let result = std::panic::catch_unwind(work)
         .unwrap_or_else(|_| Err(ErrorKind::Io.error("it crashed; please report this")));
@@ -100,24 +102,34 @@ fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
     let settings = nest.read_settings();
     let answer = match &payload.happening {
         Happening::TurnEnd(end) => {
-            // A subagent's words go to its caller, and the work goes on.
-            if !end.is_subagent {
-                checkpoint(&nest, payload.observer, end.last_message.as_deref())?;
-            }
+            stops::end_turn(&nest, &payload, end)?;
             gate::answer(&nest, end)
         }
-        Happening::Prompt(prompt) if !is_objection(prompt) => {
-            let recorded = nest.observer().record_prompt(prompt);
-            // It catches the user's own edits too.
-            if let Err(error) = recorded.and(nest.checkpoints().keep(Cause::Prompt, prompt)) {
-                nest.warn(error);
-            }
-            let news = nest.restorer().news_for_session();
-            Ok(news.map(|news| payload.note_at_prompt(&news)))
-        }
+        Happening::Prompt(_) | Happening::Task(_) => converse(&nest, payload),
         _ => record(&nest, payload).map(|()| None),
     };
     settings.and(answer)
+}
+
+/// Adds to the task. A prompt also begins a turn, which can be rewound to.
+fn converse(nest: &Nest, mut payload: Payload) -> Result<Option<Value>> {
+    let entries = std::mem::replace(&mut payload.happening, Happening::Nothing).into_entries();
+    let prompt = match entries.first() {
+        Some(Entry::Prompt(prompt)) => Some(prompt.clone()),
+        _ => None,
+    };
+    let recorded = nest
+        .conversation()
+        .record(entries, payload.transcript.as_deref());
+    let Some(prompt) = prompt else {
+        return recorded.map(|()| None);
+    };
+    // It catches the user's own edits too.
+    if let Err(error) = recorded.and(nest.checkpoints().keep(Cause::Prompt, &prompt)) {
+        nest.warn(error);
+    }
+    let news = nest.restorer().news_for_session();
+    Ok(news.map(|news| payload.note_at_prompt(&news)))
 }
 
 fn record(nest: &Nest, payload: Payload) -> Result<()> {
@@ -136,17 +148,11 @@ fn record(nest: &Nest, payload: Payload) -> Result<()> {
             observer.record_background_end(payload.observer, &call, exit_code)
         }
         Happening::Edited(paths) => observer.record_edit(payload.observer, &paths),
-        Happening::Stop => checkpoint(nest, payload.observer, None),
+        Happening::Stop(cause) => stops::stop(nest, &payload, cause),
         Happening::SessionStart
         | Happening::Prompt(_)
+        | Happening::Task(_)
         | Happening::TurnEnd(_)
         | Happening::Nothing => Ok(()),
     }
-}
-
-fn checkpoint(nest: &Nest, observer: &str, last_message: Option<&str>) -> Result<()> {
-    trace::note_firing(&nest.checkout, observer);
-    nest.snapshots().checkpoint(last_message)?;
-    auto_push::start(nest);
-    Ok(())
 }

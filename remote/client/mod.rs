@@ -102,6 +102,11 @@ impl Client {
         Ok(nest)
     }
 
+    /// Creates a Nest with no remote. It asks no remote for one, and writes no file of the worktree.
+    pub fn create_local(&self) -> Result<Nest> {
+        self.create(Config::new(NestId::generate(), self.default_name()?))
+    }
+
     fn create(&self, config: Config) -> Result<Nest> {
         Nest::create(
             self.checkout.clone(),

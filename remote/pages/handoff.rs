@@ -5,6 +5,7 @@ use nests_engine::Result;
 use nests_engine::context::Context;
 use nests_engine::evidence::{BoardRow, Evidence, Judged, Outcome, Verdict};
 use nests_engine::history::EventItem;
+use nests_engine::task::Cause;
 use nests_engine::text::{count, one_line, plain};
 
 use super::Site;
@@ -43,6 +44,12 @@ impl Site<'_> {
                         @if let Some(text) = text { blockquote { (markdown(text)) footer { (one_line(actor, 64)) } } }
                     }
                     @for prompt in &context.task { blockquote { p { (plain(prompt)) } footer { "the user" } } }
+                    @if !context.conversation.steps.is_empty() {
+                        ul { @for step in &context.conversation.steps { li { (step.status.words()) ": " (one_line(&step.text, 200)) } } }
+                    }
+                    @if let Some(stop) = context.conversation.stopped.as_ref().filter(|stop| stop.cause != Cause::TurnEnded) {
+                        p.muted { (one_line(&stop.actor, 64)) " " (stop.cause.words()) "." }
+                    }
                 }
                 div.panel.observed {
                     h2 { "Observed" } p.muted { "Checks that ran on exactly this tree." }

@@ -326,6 +326,7 @@ fn the_official_mcp_client_lists_and_calls_the_tools() {
     machine.sh("ln -s ../elsewhere door && nests run -- test -s trace.log");
     let calls = [
         ("status", json!({}), "Local Nest, no remote."),
+        ("task", json!({}), "No task is recorded"),
         (
             "report",
             json!({"claim": "It works", "check": "test -s trace.log"}),

@@ -88,12 +88,12 @@ fn the_gate_is_off_until_asked_for_and_after_no_gate() {
 }
 
 #[test]
-fn a_subagents_stop_records_nothing() {
+fn a_subagent_is_sent_back_too_and_takes_no_checkpoint() {
     let world = World::new();
     let machine = gated(&world);
     work(&machine);
     assert!(objection(&machine, STOPS[1], "All tests pass.", false).is_some());
-    assert!(machine.items(&["log"]).is_empty() && machine.items(&["claims"]).is_empty());
+    assert!(machine.items(&["log"]).is_empty());
 }
 
 #[test]
@@ -106,32 +106,6 @@ fn the_agent_may_stop_when_nests_itself_fails() {
     for stop in STOPS {
         assert_eq!(objection(&machine, stop, "All tests pass.", false), None);
     }
-}
-
-#[test]
-fn the_gate_adds_a_hook_for_subagents_and_uninstall_takes_it_away() {
-    let world = World::new();
-    let machine = world.clone("a");
-    machine.ok(&["init", "--claude"]);
-    assert!(
-        !machine
-            .read(".claude/settings.json")
-            .contains("SubagentStop")
-    );
-    assert_eq!(
-        machine.json(&["init", "--gate"])["changed"],
-        json!([".claude/settings.json"])
-    );
-    machine.ok(&["init", "--codex"]);
-    for file in [".claude/settings.json", ".codex/hooks.json"] {
-        assert_eq!(
-            machine.read(file).matches("SubagentStop").count(),
-            1,
-            "{file}"
-        );
-    }
-    machine.ok(&["uninstall"]);
-    assert_eq!(machine.sh("git status --porcelain"), "");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod gate;
 mod install;
 mod rewind;
 mod sessions;
+mod task;
 
 use serde_json::{Value, json};
 
@@ -18,7 +19,9 @@ const FAILED: &str = "running 1 test\ntest rounds_to_cents ... FAILED\n\nfailure
 #[track_caller]
 fn fire(machine: &Machine, harness: &str, event: &str, mut payload: Value) -> String {
     payload["hook_event_name"] = event.into();
-    payload["session_id"] = format!("{harness}-session").into();
+    if payload["session_id"].is_null() {
+        payload["session_id"] = format!("{harness}-session").into();
+    }
     payload["cwd"] = json!(machine.root);
     let ran = machine.feed(NESTS, &["hook", harness], payload.to_string());
     assert!(ran.code == 0 && ran.stderr.is_empty(), "{ran:?}");

@@ -208,10 +208,12 @@ fn detached_worktrees_each_keep_their_own_task() {
             &tree,
             "codex",
             "UserPromptSubmit",
-            json!({"prompt": format!("Map the {name}.")}),
+            json!({"session_id": name, "prompt": format!("Map the {name}.")}),
         );
         tree.write(format!("{name}.txt"), "map\n");
-        stop(&tree, &format!("Mapped the {name}."));
+        let last =
+            json!({"session_id": name, "last_assistant_message": format!("Mapped the {name}.")});
+        fire(&tree, "codex", "Stop", last);
         tree
     });
     for (tree, (own, other)) in trees.iter().zip([("north", "south"), ("south", "north")]) {

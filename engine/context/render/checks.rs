@@ -22,6 +22,9 @@ impl BoardRow {
         if self.current || self.outcome == Outcome::Inconclusive {
             return outcome.into();
         }
+        if self.imported {
+            return format!("unproven ({outcome}, by a transcript)");
+        }
         format!("stale ({outcome} on another tree)")
     }
 
@@ -33,6 +36,9 @@ impl BoardRow {
         }
         if !self.folder.is_empty() {
             text += &format!(", in {}", self.folder);
+        }
+        if self.imported {
+            return format!("{text}, {when}");
         }
         format!("{text}, observed {}, {when}", self.machine)
     }

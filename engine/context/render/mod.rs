@@ -1,16 +1,20 @@
 //! The context as Markdown, within a budget.
 //!
-//! The opening lines stand alone. Below them the checks, the handoff, the verdicts and memory each have a
-//! share of the budget, and pass on what they do not use. What others wrote is only ever shown quoted.
+//! The opening lines stand alone. Below them the checks, the task, the handoff, the verdicts and memory
+//! each have a share of the budget, and pass on what they do not use. What others wrote is only ever
+//! shown quoted.
 
 mod checks;
 mod opening;
 mod quote;
+mod section;
 mod sections;
+mod task;
 
 use std::collections::{BTreeSet, HashSet};
 
 pub use self::checks::{is_objection, objection};
+use self::section::{Section, share_out};
 use super::model::Context;
 use crate::evidence::{Judged, Verdict};
 use crate::text::CONTEXT_CLOSE as CLOSE;
@@ -50,70 +54,6 @@ impl Reader {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Share {
-    Checks,
-    Verdicts,
-    Handoff,
-    Memory,
-    Rest,
-}
-
-/// In percent.
-const SHARES: [(Share, usize); 5] = [
-    (Share::Checks, 14),
-    (Share::Verdicts, 18),
-    (Share::Handoff, 29),
-    (Share::Memory, 28),
-    (Share::Rest, 11),
-];
-
-impl Share {
-    fn section(self, title: &str, more: &str, items: Vec<String>) -> Section {
-        Section {
-            title: title.into(),
-            most: items.len(),
-            items,
-            share: self,
-            more: more.into(),
-            shown: 0,
-        }
-    }
-}
-
-struct Section {
-    title: String,
-    items: Vec<String>,
-    /// How many of them are worth showing when there is room.
-    most: usize,
-    share: Share,
-    /// The command that shows what does not fit.
-    more: String,
-    shown: usize,
-}
-
-impl Section {
-    fn left_out(&self) -> String {
-        format!("({} more: `{}`)", self.items.len() - self.shown, self.more)
-    }
-
-    /// Takes items while they fit, and returns what is left of `room`.
-    fn fill(&mut self, mut room: usize, reader: Reader) -> usize {
-        for item in self.items.iter().take(self.most).skip(self.shown) {
-            let mut cost = reader.cost(item);
-            if self.shown == 0 {
-                cost += reader.cost(&self.title) + 4 + reader.cost(&self.left_out());
-            }
-            let Some(left) = room.checked_sub(cost) else {
-                break;
-            };
-            room = left;
-            self.shown += 1;
-        }
-        room
-    }
-}
-
 impl Context {
     /// At most `max_chars` characters, and within what `reader` takes from a hook.
     pub fn render(&self, reader: Reader, max_chars: Option<usize>) -> String {
@@ -130,11 +70,7 @@ impl Context {
         let (shown, unshown): (Vec<_>, Vec<_>) =
             sections.into_iter().partition(|section| section.shown > 0);
         for section in shown {
-            lines.push(format!("\n## {}", section.title));
-            lines.extend_from_slice(&section.items[..section.shown]);
-            if section.shown < section.items.len() {
-                lines.push(section.left_out());
-            }
+            lines.extend(section.lines());
         }
         if !unshown.is_empty() {
             lines.push(lack_of_room(&unshown));
@@ -149,21 +85,6 @@ impl Context {
             .iter()
             .filter(|claim| claim.verdict == verdict && seen.insert((&claim.text, &claim.reason)))
             .collect()
-    }
-}
-
-/// Fills each share, then gives what is left to the sections in their order.
-fn share_out(sections: &mut [Section], room: usize, reader: Reader) {
-    let mut spare = room % 100;
-    for (share, percent) in SHARES {
-        let mut left = room / 100 * percent;
-        for section in sections.iter_mut().filter(|section| section.share == share) {
-            left = section.fill(left, reader);
-        }
-        spare += left;
-    }
-    for section in sections {
-        spare = section.fill(spare, reader);
     }
 }
 

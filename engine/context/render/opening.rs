@@ -20,16 +20,15 @@ impl Context {
             ),
             self.introduction(),
         ];
-        let words = self.handoffs.first().and_then(words_of);
+        let words = self
+            .written_handoff()
+            .or(self.last_words().map(|(_, words)| words));
         let mut rest = words.map(paragraphs).unwrap_or_default();
         if !rest.is_empty() {
             lines.push(rest.remove(0));
         }
 
-        let mut items = Vec::new();
-        if let Some(prompt) = self.task.last() {
-            items.push(format!("The user last asked: {}", quoted(prompt, 240)));
-        }
+        let mut items = self.task_in_brief();
         items.extend(self.fit.map(|fit| self.how_it_fits(fit)));
         items.extend(self.verdicts_in_brief());
         items.push(format!("Next: {}.", self.next_steps().join("; ")));
@@ -59,9 +58,17 @@ impl Context {
         )
     }
 
+    pub(super) fn written_handoff(&self) -> Option<&str> {
+        self.handoffs.first()?.message.as_deref()
+    }
+
     fn introduction(&self) -> String {
+        let speaker = self.last_words().map(|(actor, _)| inline(actor, 64));
         let Some(first) = self.handoffs.first() else {
-            return "No handoff yet.".into();
+            return match speaker {
+                Some(speaker) => format!("No handoff yet. The last message, by {speaker}:"),
+                None => "No handoff yet.".into(),
+            };
         };
         let byline = self.byline(first);
         match &first.written_by {
@@ -70,8 +77,11 @@ impl Context {
                 let (actor, ago) = (inline(actor, 64), time.ago(self.time));
                 format!("{byline}. It continues this handoff by {actor}, {ago}:")
             }
-            None if words_of(first).is_some() => format!("{byline}. Its last message:"),
-            None => format!("{byline}. It stopped without a message."),
+            None => match speaker {
+                Some(speaker) if speaker == first.actor => format!("{byline}. Its last message:"),
+                Some(speaker) => format!("{byline}. The last message, by {speaker}:"),
+                None => format!("{byline}. It stopped without a message."),
+            },
         }
     }
 

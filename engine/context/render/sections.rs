@@ -3,9 +3,9 @@
 use super::checks::{board_item, command_item, output};
 use super::opening::words_of;
 use super::quote::{code, inline, paragraphs, quote_line, quoted};
-use super::{Section, Share};
-use crate::context::model::{Context, Tried};
-use crate::evidence::{BoardRow, Judged, Outcome, Verdict};
+use super::section::{Section, Share};
+use crate::context::model::Context;
+use crate::evidence::{Judged, Outcome, Verdict};
 use crate::memory::ResidentFile;
 use crate::text::{count, plain, shell_word, size};
 
@@ -21,10 +21,17 @@ impl Context {
             Some(first) => format!("nests show {}", first.snapshot.short()),
             None => "nests show".into(),
         };
-        let last_message = first
-            .filter(|first| first.message.is_some())
-            .and_then(|first| first.last_message.as_deref());
-        let last_message = last_message.map(paragraphs).unwrap_or_default();
+        let is_written = self.written_handoff().is_some();
+        let later = self.last_words().filter(|_| is_written);
+        let later = later
+            .map(|(_, words)| paragraphs(words))
+            .unwrap_or_default();
+        let rest = match is_written {
+            true => Share::Handoff.prose("The handoff, continued", &show, rest_of_handoff),
+            false => {
+                Share::Handoff.prose("The last message, continued", "nests task", rest_of_handoff)
+            }
+        };
         let contradicted = self.claim_items(&[Verdict::Contradicted]);
         let other_claims =
             self.claim_items(&[Verdict::Stale, Verdict::Supported, Verdict::Unverified]);
@@ -32,15 +39,14 @@ impl Context {
         let mut sections = vec![
             self.board(),
             Share::Verdicts.section("Contradicted claims", "nests claims", contradicted),
-            Share::Handoff.section("The handoff, continued", &show, rest_of_handoff),
-            Share::Handoff.section("The last message since that handoff", &show, last_message),
-            Share::Handoff.section("Also open on this branch", "nests log", self.also_open()),
-            Share::Handoff.section(
-                "What the user asked",
-                "nests context --json",
-                self.earlier_prompts(),
-            ),
         ];
+        sections.extend(self.open_matters());
+        sections.extend([
+            rest,
+            Share::Handoff.prose("The last message since that handoff", "nests task", later),
+            Share::Handoff.section("Also open on this branch", "nests log", self.also_open()),
+        ]);
+        sections.extend(self.conversation_sections());
         sections.extend(self.memory.rules.iter().map(memory_section));
         sections.extend([
             Share::Verdicts.section("Other claims", "nests claims", other_claims),
@@ -54,6 +60,7 @@ impl Context {
             Share::Verdicts.section("Tried and failed", "nests events", self.attempts()),
         ]);
         sections.extend(self.memory.files.iter().map(memory_section));
+        sections.extend(self.background_sections());
         sections.extend([
             Share::Rest.section(
                 "Artifacts (`nests artifact get NAME -o PATH`)",
@@ -85,10 +92,10 @@ impl Context {
             .into_iter()
             .map(|row| board_item(row, self.time))
             .collect();
-        Section {
-            most: MAX_CURRENT_CHECKS.min(current + MAX_STALE_CHECKS),
-            ..Share::Checks.section(&title, "nests checks", items)
-        }
+        let most = MAX_CURRENT_CHECKS.min(current + MAX_STALE_CHECKS);
+        Share::Checks
+            .section(&title, "nests checks", items)
+            .at_most(most)
     }
 
     fn command_items(&self) -> Vec<String> {
@@ -97,18 +104,8 @@ impl Context {
     }
 
     fn attempts(&self) -> Vec<String> {
-        let is_on_board = |tried: &Tried| {
-            let is_its_row =
-                |row: &BoardRow| row.command == tried.command && row.outcome != Outcome::Passed;
-            tried.times == 1 && self.checks.iter().take(MAX_STALE_CHECKS).any(is_its_row)
-        };
         let mut items = Vec::new();
-        for tried in self
-            .tried
-            .iter()
-            .filter(|tried| !is_on_board(tried))
-            .take(MAX_COMMANDS)
-        {
+        for tried in self.tried.iter().take(MAX_COMMANDS) {
             let times = match tried.times {
                 1 => String::new(),
                 times => format!(" ×{times}"),
@@ -162,16 +159,6 @@ impl Context {
             items.push(item);
         }
         items
-    }
-
-    /// All but the last, which the opening shows unless it is long.
-    fn earlier_prompts(&self) -> Vec<String> {
-        let is_last_shown = self.task.last().is_some_and(|last| last.len() <= 240);
-        let prompts = &self.task[..self.task.len() - usize::from(is_last_shown)];
-        prompts
-            .iter()
-            .flat_map(|prompt| paragraphs(prompt))
-            .collect()
     }
 
     fn not_carried(&self) -> Vec<String> {

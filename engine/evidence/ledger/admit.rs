@@ -46,6 +46,7 @@ impl Ledger {
             order: newest.map_or(now.0, |order| now.0.max(order.saturating_add(1))),
             runs,
             by_products: examined.by_products,
+            imported: false,
         }
     }
 

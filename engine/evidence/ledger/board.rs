@@ -27,6 +27,8 @@ pub struct BoardRow {
     pub outcome: Outcome,
     /// It ran on the tree that was asked about.
     pub current: bool,
+    /// It was read from a transcript, so nothing shows which tree it ran on.
+    pub imported: bool,
     /// It checked only a part of the repository.
     pub partial: bool,
     /// "here", or the machine that signed it.
@@ -128,6 +130,7 @@ fn row(kind: CheckKind, runs: &[Seen], current: bool) -> BoardRow {
             run.outcome
         },
         current,
+        imported: event.reading.imported,
         partial: left_out.is_none_or(|places| !places.is_empty()),
         machine: event.machine.clone(),
         event: event.event,

@@ -40,6 +40,9 @@ pub(crate) struct Reading {
     /// Files that its checks wrote for themselves, and that no check reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub by_products: Vec<String>,
+    /// It was read from a transcript.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
 }
 
 /// A command that may be evidence.

@@ -10,6 +10,7 @@ mod arguments;
 mod by_runner;
 mod by_task;
 mod commands;
+mod deeds;
 mod examiner;
 mod filters;
 mod plan;
@@ -25,6 +26,7 @@ mod tasks;
 mod tree;
 mod wanted;
 
+pub(crate) use deeds::deeds;
 pub(crate) use examiner::{Examined, Observation, examine};
 pub(crate) use plan::Plan;
 pub use run::Outcome;

@@ -4,6 +4,7 @@
 mod current;
 mod next;
 mod runs;
+mod sessions;
 
 use std::collections::HashSet;
 
@@ -11,12 +12,13 @@ pub(crate) use self::current::{current_view, line_view};
 pub(super) use self::next::NextView;
 pub(crate) use self::runs::ViewRuns;
 pub(super) use self::runs::{load_ledger, said};
+pub(super) use self::sessions::inherited_sessions;
+pub(crate) use self::sessions::{current_task, stored_task, task_at};
 use crate::error::Result;
 use crate::journal::{Record, RecordKind};
-use crate::object::{Artifact, Claim, ClaimSource, Event, Node, Ref, Snapshot, TextId, View};
+use crate::object::{Artifact, Claim, ClaimSource, Event, Node, Ref, Snapshot, View};
 use crate::store::Objects;
 
-const PROMPTS: usize = 4;
 const RECENT: usize = 30;
 const CLAIMS: usize = 48;
 const LAST_MESSAGES: usize = 3;
@@ -78,7 +80,7 @@ impl View {
         let mut dropped = Vec::new();
         let mut messages = 0;
         for claim in self.claims.drain(..).rev() {
-            let is_message = objects.get(claim)?.source == ClaimSource::LastMessage;
+            let is_message = objects.get(claim)?.source != ClaimSource::Report;
             messages += usize::from(is_message);
             if kept.len() < CLAIMS && (!is_message || messages <= LAST_MESSAGES) {
                 kept.push(claim)
@@ -107,18 +109,4 @@ fn claims_since_parents(objects: &Objects, checkpoint: &Node<Snapshot>) -> Resul
         }
     }
     Ok(claims)
-}
-
-/// The first prompt, which usually sets the task, and the latest ones.
-pub(crate) fn prompts(records: &[Record]) -> Vec<TextId> {
-    let mut all = Vec::new();
-    for record in records {
-        if let RecordKind::Prompt(id) = record.kind {
-            all.push(TextId(id));
-        }
-    }
-    if all.len() > PROMPTS {
-        all.drain(1..=all.len() - PROMPTS);
-    }
-    all
 }

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use super::claims_since_parents;
 use super::runs::{ViewRuns, said};
-use super::{claims_since_parents, prompts};
 use crate::error::Result;
 use crate::evidence::{Judged, Verdict};
 use crate::journal::{Record, Standing};
@@ -32,12 +32,9 @@ impl NextView<'_> {
     ) -> Result<(View, Vec<Judged>)> {
         let (mut view, mut older) = self.inherit(objects)?;
         view.add_records(objects, self.pending)?;
-        let prompts = prompts(self.pending);
         if self.handoff.is_some() {
             view.handoff = self.handoff;
             view.task.clear();
-        } else if workspace.config().share_prompts && !prompts.is_empty() {
-            view.task = prompts;
         }
         older.extend(view.drop_surplus_claims(objects)?);
 
@@ -99,7 +96,7 @@ impl NextView<'_> {
     }
 }
 
-fn is_closed_tip(root: &Root, snapshot: &Node<Snapshot>) -> bool {
+pub(super) fn is_closed_tip(root: &Root, snapshot: &Node<Snapshot>) -> bool {
     let tip = root
         .lines
         .get(&snapshot.line)

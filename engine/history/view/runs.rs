@@ -12,7 +12,7 @@ use crate::evidence::{Judge, Judged, Ledger, Observed, Reading, Said, Verdict};
 use crate::git::Git;
 use crate::journal::State;
 use crate::migration::reading_of;
-use crate::object::{Claim, Event, Machine, Ref, TreeState, View};
+use crate::object::{Claim, ClaimSource, Event, Machine, Ref, TreeState, View};
 use crate::store::Objects;
 use crate::work::differences;
 use crate::workspace::Workspace;
@@ -30,7 +30,10 @@ pub(crate) fn said(objects: &Objects, claim: Ref<Claim>) -> Result<Said> {
     Ok(Said {
         id: claim.id(),
         author: stored.author,
-        source: stored.source,
+        source: match stored.source {
+            ClaimSource::Subagent => ClaimSource::LastMessage,
+            source => source,
+        },
         text: objects.text(stored.text)?,
         check: stored.check.map(|check| objects.text(check)).transpose()?,
         folder: stored.folder,
