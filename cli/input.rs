@@ -136,3 +136,22 @@ pub(crate) fn repo_paths(checkout: &Checkout, paths: &[PathBuf]) -> Vec<RepoPath
         .map(|path| checkout.relative(path).unwrap_or_else(|| by_name(path)))
         .collect()
 }
+
+/// Whether a person is there to answer a question.
+pub(crate) fn can_ask(ui: &Ui) -> bool {
+    !ui.json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks for yes or no. Enter alone means `default`, and the end of the input means no.
+pub(crate) fn ask(ui: &Ui, question: &str, default: bool) -> Result<bool> {
+    let choices = if default { "[Y/n]" } else { "[y/N]" };
+    ui.note(&format!("{question} {choices}"));
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer).at("stdin")? == 0 {
+        return Ok(false);
+    }
+    Ok(match answer.trim().to_lowercase().as_str() {
+        "" => default,
+        answer => answer == "y" || answer == "yes",
+    })
+}

@@ -13,12 +13,19 @@ pub fn caller_from_environment() -> Caller {
         actor: variable("NESTS_ACTOR"),
         ..Caller::default()
     };
-    // In this order, since the others are often started from within Claude Code.
-    for harness in [Harness::Codex, Harness::Gemini, Harness::Claude] {
+    // In this order, since the others are often started from within Claude Code, and it from Cursor.
+    for harness in [
+        Harness::Codex,
+        Harness::Gemini,
+        Harness::Copilot,
+        Harness::OpenCode,
+        Harness::Claude,
+        Harness::Cursor,
+    ] {
         let Some(adapter) = harness.adapter() else {
             continue;
         };
-        let session = variable(adapter.session_variable);
+        let session = adapter.session_variable.and_then(variable);
         if session.is_some() || variable(adapter.sign_variable).is_some() {
             caller.harness = Some(harness.name().into());
             caller.session = session;

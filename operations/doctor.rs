@@ -10,7 +10,8 @@ use nests_remote::Client;
 use nests_remote::client::SyncState;
 use serde::Serialize;
 
-use crate::harness::{Harness, install};
+use crate::harness::Harness;
+use crate::harness::install::{self, Scope};
 use crate::hook::{last_fired, logged_problems};
 use crate::{advice, status};
 
@@ -135,12 +136,17 @@ fn remote(client: &Client) -> Result<Item> {
 fn hooks(checkout: &Checkout, harness: Harness) -> Item {
     let name = format!("{} hooks", harness.name());
     let item = |status, detail: &str| Item::new(&name, status, detail);
-    let install_again = format!("Run: nests init --{}", harness.name());
-    let are_current = match install::hooks_are_current(&checkout.root, harness) {
+    let mut scope = Scope::Checkout(checkout);
+    let mut install_again = format!("Run: nests init --{}", harness.name());
+    if !install::has_hooks(scope, harness) && install::has_hooks(Scope::User, harness) {
+        scope = Scope::User;
+        install_again += " --user";
+    }
+    let are_current = match install::hooks_are_current(scope, harness) {
         Ok(are_current) => are_current,
         Err(error) => return Item::failed(&name, &error),
     };
-    if !install::has_hooks(&checkout.root, harness) {
+    if !install::has_hooks(scope, harness) {
         if !main_checkout_has_hooks(checkout, harness) {
             return item(Health::Ok, "not installed");
         }
@@ -154,7 +160,7 @@ fn hooks(checkout: &Checkout, harness: Harness) -> Item {
         .with_fix(fix);
     }
     if !are_current {
-        return item(Health::Error, "some are missing").with_fix(install_again);
+        return item(Health::Error, "some are missing or out of date").with_fix(install_again);
     }
     if which::which("nests").is_err() {
         let detail = "installed, but nests is not on PATH, so they do nothing";
@@ -182,5 +188,6 @@ fn main_checkout_has_hooks(checkout: &Checkout, harness: Harness) -> bool {
         .filter(|git_dir| git_dir.ends_with(".git"));
     git_dir
         .and_then(Path::parent)
-        .is_some_and(|main| install::has_hooks(main, harness))
+        .and_then(|main| Checkout::find(main).ok())
+        .is_some_and(|main| install::has_hooks(Scope::Checkout(&main), harness))
 }

@@ -16,6 +16,7 @@ mod advice;
 pub mod auto_push;
 mod caller;
 pub mod context;
+pub mod continuation;
 pub mod doctor;
 pub mod handoff;
 pub mod harness;
@@ -27,6 +28,7 @@ pub mod memory;
 pub mod remotes;
 pub mod restore;
 pub mod run;
+pub mod session;
 pub mod status;
 pub mod verify;
 

@@ -9,6 +9,7 @@ mod browser;
 mod capture;
 mod checks;
 mod context;
+mod continuation;
 mod faults;
 mod format;
 mod handoff;

@@ -1,6 +1,7 @@
-//! The memory tools of `nests mcp`, called over its stdio. `harnesses` has the real clients.
+//! `nests mcp`, called over its stdio. `harnesses` has the real clients.
 
 use std::io::{BufRead as _, BufReader, Lines, Write as _};
+use std::path::PathBuf;
 use std::process::{ChildStdout, Stdio};
 
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use crate::support::{Background, Machine, NESTS, World, holders_of};
 struct Connection {
     server: Background,
     asked: u32,
+    roots: Vec<PathBuf>,
     answers: Lines<BufReader<ChildStdout>>,
 }
 
@@ -25,26 +27,39 @@ impl Connection {
         let mut connection = Self {
             server,
             asked: 0,
+            roots: Vec::new(),
             answers,
         };
         let client = json!({"name": "test", "version": "1"});
         connection.ask(
             "initialize",
-            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+            json!({"protocolVersion": "2025-06-18", "capabilities": {"roots": {}}, "clientInfo": client}),
         );
         connection.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         connection
     }
 
-    fn send(&mut self, message: Value) {
+    fn send(&mut self, message: impl std::fmt::Display) {
         writeln!(self.server.0.stdin.as_mut().unwrap(), "{message}").unwrap();
     }
 
     fn ask(&mut self, method: &str, params: Value) -> Value {
         self.asked += 1;
         self.send(json!({"jsonrpc": "2.0", "id": self.asked, "method": method, "params": params}));
-        serde_json::from_str::<Value>(&self.answers.next().unwrap().unwrap()).unwrap()["result"]
-            .take()
+        self.receive()["result"].take()
+    }
+
+    /// The next line that is not a request for the roots.
+    fn receive(&mut self) -> Value {
+        loop {
+            let line: Value = serde_json::from_str(&self.answers.next().unwrap().unwrap()).unwrap();
+            if line["method"] != "roots/list" {
+                return line;
+            }
+            let root = |path| json!({"uri": url::Url::from_file_path(path).unwrap().as_str()});
+            let roots: Vec<_> = self.roots.iter().map(root).collect();
+            self.send(json!({"jsonrpc": "2.0", "id": line["id"], "result": {"roots": roots}}));
+        }
     }
 
     #[track_caller]
@@ -222,4 +237,104 @@ fn bad_input_is_a_tools_error_and_the_server_goes_on() {
         assert!(text.contains(expected), "{tool}: {text}");
     }
     mcp.says("memory_context", json!({}), "Nothing found.");
+}
+
+#[test]
+fn the_server_follows_its_session_by_the_hooks_or_the_roots() {
+    let world = World::new();
+    let machine = world.nest("a").with("CODEX_SESSION_ID", "mine");
+    machine.sh("git worktree add -q ../hooked && git worktree add -q -b offered '../with space'");
+    let mut mcp = Connection::to(&machine);
+    let branch_of_snapshot = |mcp: &mut Connection| {
+        let message = format!("Handoff {}.", mcp.asked);
+        mcp.answer("snapshot", json!({ "message": message }), false);
+        let log = machine.items(&["log"]);
+        log.iter().find(|item| item["message"] == message).unwrap()["branch"].clone()
+    };
+    let seen_in = |folder: &str, session: &str, agent: Option<&str>| {
+        let payload = json!({"session_id": session, "agent_id": agent, "cwd": world.path(folder)});
+        machine.feed(NESTS, &["hook", "codex"], payload.to_string());
+    };
+    seen_in("hooked", "another", None);
+    seen_in("hooked", "mine", Some("a subagent"));
+    mcp.roots = vec![world.path("with space"), machine.root.clone()];
+    assert_eq!(branch_of_snapshot(&mut mcp), "main");
+
+    seen_in("hooked", "mine", None);
+    assert_eq!(branch_of_snapshot(&mut mcp), "hooked");
+    mcp.says("status", json!({}), "where the session works now");
+
+    seen_in("a", "mine", None);
+    assert_eq!(branch_of_snapshot(&mut mcp), "main");
+    mcp.roots = vec![world.path("tmp"), world.path("with space")];
+    assert_eq!(branch_of_snapshot(&mut mcp), "offered");
+
+    let mut started_elsewhere = Connection::to(&machine.at(".."));
+    started_elsewhere.roots = vec![machine.root.clone()];
+    assert_eq!(branch_of_snapshot(&mut started_elsewhere), "main");
+}
+
+#[test]
+fn a_long_answer_is_cut_and_says_so() {
+    let world = World::new();
+    let mut mcp = Connection::to(&world.nest("a"));
+    for n in 0..40 {
+        let text = format!("Rule {n}: {}", "größer als nötig. ".repeat(30));
+        mcp.answer("memory_save", json!({ "text": text }), false);
+    }
+    let answer = mcp.answer(
+        "memory_search",
+        json!({"query": "rule", "limit": 100}),
+        false,
+    );
+    assert!(
+        answer.len() <= 20_000 && answer.contains("left out here"),
+        "{answer}"
+    );
+}
+
+#[test]
+fn every_request_is_answered_under_its_id_and_a_batch_as_one() {
+    let world = World::new();
+    let mut mcp = Connection::to(&world.nest("a"));
+    let call = |id: &str, text: &str| {
+        format!(
+            r#"{{"jsonrpc": "2.0", "id": "{id}", "method": "tools/call", "params": {{"name": "remember", "arguments": {{"text": {text}}}}}}}"#
+        )
+    };
+    mcp.send(call("half", r#""Cut \ud83c""#));
+    let answer = mcp.receive();
+    assert_eq!(answer["id"], "half");
+    mcp.says("context", json!({}), "Cut \u{fffd}");
+
+    mcp.send("not JSON");
+    let deep = "[".repeat(500) + &"]".repeat(500);
+    let long = format!("\"{}\"", "x".repeat(17 << 20));
+    for (id, text) in [("deep", &*deep), ("huge number", "1e999"), ("long", &long)] {
+        mcp.send(call(id, text));
+        let answer = mcp.receive();
+        assert!(
+            answer["id"] == id && answer["error"].is_object(),
+            "{answer}"
+        );
+    }
+
+    let notification = json!({"jsonrpc": "2.0", "method": "notifications/roots/list_changed"});
+    mcp.send(format!("[{notification}]"));
+    let ping = json!({"jsonrpc": "2.0", "id": 77, "method": "ping"});
+    mcp.send(format!(
+        "[{}, {notification}, {ping}, 5]",
+        call("slow", "\"A fact.\"")
+    ));
+    let answers = mcp.receive();
+    let mut ids: Vec<_> = answers
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["id"].to_string())
+        .collect();
+    ids.sort();
+    assert_eq!(ids, ["\"slow\"", "77", "null"]);
+    mcp.send("[]");
+    assert_eq!(mcp.receive()["error"]["code"], -32600);
 }

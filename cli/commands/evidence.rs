@@ -1,14 +1,13 @@
 //! `report`, `claims`, `checks` and `verify`.
 
-use std::io::IsTerminal as _;
 use std::process::ExitCode;
 
 use nests::verify::Verification;
 use nests_engine::evidence::Verdict;
-use nests_engine::{AtPath as _, ErrorKind, Result};
+use nests_engine::{ErrorKind, Result};
 
 use crate::here;
-use crate::input::Text;
+use crate::input::{self, Text};
 use crate::ui::Ui;
 use crate::views;
 
@@ -66,12 +65,7 @@ pub(crate) struct VerifyArgs {
 }
 
 fn confirm(ui: &Ui) -> Result<()> {
-    let mut answer = String::new();
-    if std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
-        ui.note("Run them here? [y/N]");
-        std::io::stdin().read_line(&mut answer).at("stdin")?;
-    }
-    if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+    if input::can_ask(ui) && input::ask(ui, "Run them here?", false)? {
         return Ok(());
     }
     Err(ErrorKind::Refused

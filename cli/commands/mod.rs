@@ -3,6 +3,7 @@
 mod account;
 mod artifact;
 mod context;
+mod continuation;
 mod demo;
 mod doctor;
 mod evidence;
@@ -37,6 +38,9 @@ pub(crate) enum Command {
     /// Create this repository's Nest, or add a remote or a harness to it
     #[command(after_help = "Example:\n  nests init --remote origin --encrypt --claude --codex")]
     Init(init::Args),
+    /// Start a harness with the task of the last session here, even if Nests was not set up
+    #[command(after_help = "Example:\n  nests continue codex")]
+    Continue(continuation::Args),
     /// Say how this checkout stands to its Nest, and what to run next
     #[command(after_help = "Example:\n  nests status")]
     Status(sync::StatusArgs),
@@ -151,7 +155,7 @@ pub(crate) enum Command {
     /// Handle one hook payload from stdin; always exits 0
     #[command(after_help = "Example:\n  nests hook claude < payload.json")]
     Hook {
-        /// claude, codex or gemini
+        /// claude, codex, gemini, copilot, opencode or cursor
         harness: String,
     },
     /// Run an MCP server on stdio
@@ -166,7 +170,7 @@ pub(crate) enum Command {
     Doctor,
     /// Remove what init wrote for a harness, and nothing else
     #[command(after_help = "Example:\n  nests uninstall --codex")]
-    Uninstall(init::Harnesses),
+    Uninstall(init::UninstallArgs),
     /// Check every object and signature
     #[command(after_help = "Example:\n  nests fsck --repair")]
     Fsck(upkeep::FsckArgs),
@@ -196,6 +200,7 @@ impl Command {
     pub(crate) fn run(self, ui: &Ui) -> Result<ExitCode> {
         match self {
             Self::Init(args) => init::init(ui, &args),
+            Self::Continue(args) => continuation::carry_on(ui, args),
             Self::Status(args) => sync::status(ui, &args),
             Self::Pull(args) => sync::pull(ui, &args),
             Self::Push(args) => sync::push(ui, &args),

@@ -116,7 +116,7 @@ impl Note {
 #[tool_router(router = memory_tools, vis = "pub(super)")]
 impl Tools {
     async fn with_memory(
-        self,
+        &self,
         scope: Option<String>,
         operation: impl FnOnce(&Scopes) -> Result<String> + Send + 'static,
     ) -> CallToolResult {

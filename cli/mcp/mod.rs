@@ -2,14 +2,20 @@
 
 mod call;
 mod memory;
+mod wire;
 mod work;
 
 use std::process::ExitCode;
 
 use nests::harness::Harness;
 use nests_engine::{ErrorKind, Result};
-use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
-use rmcp::{ServerHandler, ServiceExt as _, tool_handler};
+use rmcp::handler::server::router::tool::ToolRouter;
+use rmcp::handler::server::tool::ToolCallContext;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt as _, tool_handler};
 
 use self::call::Tools;
 
@@ -27,21 +33,44 @@ pub(crate) fn serve(harness: Option<Harness>) -> Result<ExitCode> {
         .enable_all()
         .build()
         .map_err(|cause| failed(&cause))?;
-    runtime.block_on(async {
-        let running = Tools { harness }
-            .serve(rmcp::transport::stdio())
+    let served = runtime.block_on(async {
+        let (transport, written) = wire::stdio();
+        let running = Tools::new(harness)
+            .serve(transport)
             .await
-            .map_err(|cause| failed(&cause))?;
-        running
-            .waiting()
-            .await
-            .map(|_| ExitCode::SUCCESS)
-            .map_err(|cause| failed(&cause))
-    })
+            .map_err(|cause| failed(&cause));
+        let ended = match running {
+            Ok(running) => running.waiting().await.map_err(|cause| failed(&cause)),
+            Err(error) => Err(error),
+        };
+        let _ = written.await;
+        ended.map(|_| ExitCode::SUCCESS)
+    });
+    // Otherwise it would wait for a read of stdin that may never end.
+    if served.is_err() {
+        runtime.shutdown_background();
+    }
+    served
 }
 
-#[tool_handler(router = (Self::work_tools() + Self::memory_tools()))]
+impl Tools {
+    fn router() -> ToolRouter<Self> {
+        Self::work_tools() + Self::memory_tools()
+    }
+}
+
+#[tool_handler(router = Self::router())]
 impl ServerHandler for Tools {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tools = self.for_request(&context).await;
+        let call = ToolCallContext::new(&tools, request, context);
+        Self::router().call(call).await
+    }
+
     fn get_info(&self) -> ServerConfig {
         let config = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
         config

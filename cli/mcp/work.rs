@@ -39,7 +39,7 @@ struct Handoff {
 #[tool_router(router = work_tools, vis = "pub(super)")]
 impl Tools {
     async fn with_nest(
-        self,
+        &self,
         operation: impl FnOnce(&Client, &mut Nest) -> Result<String> + Send + 'static,
     ) -> CallToolResult {
         self.call(|client| operation(&client, &mut client.open()?))

@@ -1,12 +1,15 @@
 //! Claude Code. Which event fires says whether a command failed; no payload has an exit code field.
 
-use std::io::Read as _;
+use std::path::Path;
 
 use nests_engine::context::Reader;
 use nests_engine::task::{Cause, Entry, StepStatus};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, steps, text, turn_end};
+use super::adapter::{
+    Adapter, Happening, HooksForm, Launch, ServerForm, UserFiles, command, cwd, folder_in,
+    nested_answer, push_saved_output, steps, text, transcript_path, turn_end,
+};
 use super::claude_transcript;
 
 /// How Claude Code hands an approved plan to a fresh session, and what it puts after the plan.
@@ -17,10 +20,13 @@ pub(super) static ADAPTER: Adapter = Adapter {
     name: "claude",
     reader: Reader::Claude,
     sign_variable: "CLAUDECODE",
-    session_variable: "CLAUDE_CODE_SESSION_ID",
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     instructions_file: "CLAUDE.md",
     hooks_file: ".claude/settings.json",
     mcp_file: ".mcp.json",
+    user_files,
+    hooks_form: HooksForm::Grouped,
+    server_form: ServerForm::Json,
     hooks: &[
         ("SessionStart", "", 30),
         ("UserPromptSubmit", "", 10),
@@ -38,11 +44,28 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("StopFailure", "", 60),
         ("SessionEnd", "", 30),
     ],
-    gate_hooks: &[],
     how_to_trust: "Start it in the root of the checkout, and trust the folder.",
+    launch: Launch {
+        program: "claude",
+        before_prompt: "--",
+        takes_prompt: &[],
+        attaches_mentions: true,
+    },
     read,
     transcripts: Some(claude_transcript::TRANSCRIPTS),
+    folder: cwd,
+    transcript: transcript_path,
+    identity: |_| None,
+    answer: |reply| Some(nested_answer(reply, "UserPromptSubmit")),
 };
+
+fn user_files(home: &Path) -> UserFiles {
+    let chosen = folder_in("CLAUDE_CONFIG_DIR");
+    UserFiles {
+        mcp: chosen.as_deref().unwrap_or(home).join(".claude.json"),
+        hooks: chosen.unwrap_or(home.join(".claude")).join("settings.json"),
+    }
+}
 
 pub(super) fn read(payload: &Value) -> Happening {
     let call = text(payload, "/tool_use_id").to_owned();
@@ -160,21 +183,10 @@ fn succeeded(payload: &Value, call: String) -> Happening {
     seen.exit_code =
         is_finished.then_some(i32::from(!response["returnCodeInterpretation"].is_null()));
     let saved = response["persistedOutputPath"].as_str();
-    match saved
-        .filter(|path| std::path::Path::new(path).is_file())
-        .and_then(|path| std::fs::File::open(path).ok())
-    {
-        Some(mut file) => {
-            let mut buffer = vec![0; 256 << 10];
-            while let Ok(read @ 1..) = file.read(&mut buffer) {
-                seen.output.push(&buffer[..read]);
-            }
-        }
-        None => {
-            seen.lost_end = saved.is_some();
-            ["/stdout", "/stderr"]
-                .into_iter()
-                .for_each(|stream| seen.output.push(text(response, stream).as_bytes()));
+    if !saved.is_some_and(|path| push_saved_output(&mut seen, path)) {
+        seen.lost_end = saved.is_some();
+        for stream in ["/stdout", "/stderr"] {
+            seen.output.push(text(response, stream).as_bytes());
         }
     }
     Happening::AfterCommand { call, seen }

@@ -4,20 +4,29 @@ use std::io::{Read as _, Seek as _, SeekFrom};
 use std::path::Path;
 
 use nests_engine::context::Reader;
+use nests_engine::object::Id;
 use nests_engine::task::{Cause, Entry};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, items, steps, text, turn_end};
+use super::Harness;
+use super::adapter::{
+    Adapter, Happening, HooksForm, Launch, ServerForm, UserFiles, command, cwd, exit_code,
+    folder_in, items, nested_answer, steps, text, transcript_path, turn_end,
+};
+use super::install::{self, Scope};
 use super::{codex_transcript, json};
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "codex",
     reader: Reader::Codex,
     sign_variable: "CODEX_THREAD_ID",
-    session_variable: "CODEX_SESSION_ID",
+    session_variable: Some("CODEX_SESSION_ID"),
     instructions_file: "AGENTS.md",
     hooks_file: ".codex/hooks.json",
     mcp_file: ".codex/config.toml",
+    user_files,
+    hooks_form: HooksForm::Grouped,
+    server_form: ServerForm::Toml,
     hooks: &[
         ("SessionStart", "", 30),
         ("UserPromptSubmit", "", 10),
@@ -33,11 +42,33 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("Stop", "", 60),
         ("SessionEnd", "", 3),
     ],
-    gate_hooks: &[],
     how_to_trust: "Start Codex here, trust the project, and approve the hooks in /hooks.",
+    launch: Launch {
+        program: "codex",
+        before_prompt: "--",
+        takes_prompt: &[],
+        attaches_mentions: false,
+    },
     read,
     transcripts: Some(codex_transcript::TRANSCRIPTS),
+    folder: cwd,
+    transcript: transcript_path,
+    identity,
+    answer: |reply| Some(nested_answer(reply, "UserPromptSubmit")),
 };
+
+fn user_files(home: &Path) -> UserFiles {
+    let folder = folder_in("CODEX_HOME").unwrap_or(home.join(".codex"));
+    UserFiles {
+        hooks: folder.join("hooks.json"),
+        mcp: folder.join("config.toml"),
+    }
+}
+
+/// Codex runs a line twice if it is among both the user's hooks and the project's.
+fn identity(payload: &Value) -> Option<Id> {
+    install::has_hooks(Scope::User, Harness::Codex).then(|| Id::of(payload.to_string().as_bytes()))
+}
 
 fn read(payload: &Value) -> Happening {
     let call = text(payload, "/tool_use_id").to_owned();
@@ -59,13 +90,7 @@ fn read(payload: &Value) -> Happening {
                 .as_str()
                 .filter(|whole| whole.len() < 60 << 10);
             let output = whole.unwrap_or(response);
-            let mut seen = command(
-                payload,
-                item["exit_code"]
-                    .as_i64()
-                    .and_then(|code| code.try_into().ok()),
-                output,
-            );
+            let mut seen = command(payload, exit_code(&item["exit_code"]), output);
             seen.output.has_gap = whole.is_none();
             Happening::AfterCommand { call, seen }
         }

@@ -1,25 +1,28 @@
 //! Gemini CLI. The exit code is a line of text after the output, which the output can imitate.
 
-use std::io::Read as _;
 use std::path::Path;
 
 use nests_engine::context::Reader;
 use nests_engine::task::{Cause, Entry};
 use serde_json::Value;
 
-use super::adapter::{Adapter, Happening, command, items, joined_text, steps, text, turn_end};
+use super::adapter::{
+    Adapter, Happening, HooksForm, Launch, ServerForm, UserFiles, command, cwd, folder_in, items,
+    joined_text, nested_answer, read_plan, steps, text, transcript_path, turn_end,
+};
 use super::{gemini_transcript, json};
-
-const MAX_PLAN: u64 = 1 << 20;
 
 pub(super) static ADAPTER: Adapter = Adapter {
     name: "gemini",
     reader: Reader::Gemini,
     sign_variable: "GEMINI_CLI",
-    session_variable: "GEMINI_SESSION_ID",
+    session_variable: Some("GEMINI_SESSION_ID"),
     instructions_file: "GEMINI.md",
     hooks_file: ".gemini/settings.json",
     mcp_file: ".gemini/settings.json",
+    user_files,
+    hooks_form: HooksForm::Grouped,
+    server_form: ServerForm::JsonWithCredentials,
     hooks: &[
         ("SessionStart", "", 30_000),
         ("BeforeAgent", "", 10_000),
@@ -33,11 +36,29 @@ pub(super) static ADAPTER: Adapter = Adapter {
         ("AfterAgent", "", 60_000),
         ("SessionEnd", "", 30_000),
     ],
-    gate_hooks: &[],
     how_to_trust: "Start it in the root of the checkout, and trust the folder.",
+    launch: Launch {
+        program: "gemini",
+        before_prompt: "--prompt-interactive",
+        takes_prompt: &["-p", "--prompt", "-i", "--prompt-interactive"],
+        attaches_mentions: true,
+    },
     read,
     transcripts: Some(gemini_transcript::TRANSCRIPTS),
+    folder: |payload| cwd(payload).join(text(payload, "/tool_input/dir_path")),
+    transcript: transcript_path,
+    identity: |_| None,
+    answer: |reply| Some(nested_answer(reply, "BeforeAgent")),
 };
+
+fn user_files(home: &Path) -> UserFiles {
+    let home = folder_in("GEMINI_CLI_HOME").unwrap_or(home.into());
+    let settings = home.join(".gemini/settings.json");
+    UserFiles {
+        hooks: settings.clone(),
+        mcp: settings,
+    }
+}
 
 pub(super) fn read(payload: &Value) -> Happening {
     let line = text(payload, "/tool_input/command");
@@ -109,16 +130,6 @@ fn answers(payload: &Value) -> Happening {
 pub(super) fn approved_plan(payload: &Value) -> Option<&Path> {
     let shown = text(payload, "/tool_response/returnDisplay");
     shown.strip_prefix("Plan approved: ").map(Path::new)
-}
-
-fn read_plan(path: &Path) -> Option<String> {
-    if !path.is_file() || path.extension()? != "md" {
-        return None;
-    }
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).ok()?;
-    file.take(MAX_PLAN).read_to_end(&mut bytes).ok()?;
-    Some(nests_engine::disk::decode(&bytes))
 }
 
 /// What the user typed, without the injected context that a headless session puts in front of it.

@@ -6,12 +6,17 @@ mod claude;
 mod claude_transcript;
 mod codex;
 mod codex_transcript;
+mod copilot;
+mod copilot_transcript;
 mod cursor;
-mod edits;
+mod database;
 mod gemini;
 mod gemini_transcript;
 pub(crate) mod install;
 mod json;
+mod opencode;
+mod opencode_database;
+mod opencode_transcript;
 mod payload;
 #[cfg(test)]
 mod tests;
@@ -22,7 +27,7 @@ mod transcript_tests;
 use nests_engine::context::Reader;
 
 use self::adapter::Adapter;
-pub(crate) use self::adapter::{Happening, TurnEnd};
+pub(crate) use self::adapter::{Happening, Launch, Reply, TurnEnd};
 pub(crate) use self::payload::Payload;
 
 /// A program that runs a coding agent.
@@ -34,20 +39,45 @@ pub enum Harness {
     Codex,
     /// Gemini CLI
     Gemini,
+    /// Copilot CLI
+    Copilot,
+    /// OpenCode
+    #[value(name = "opencode")]
+    OpenCode,
+    /// Cursor
+    Cursor,
     /// Any other agent
     Agent,
 }
 
 impl Harness {
     /// Those that Nests has hooks for.
-    pub const HOOKED: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
-    pub(crate) const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Agent];
+    pub const HOOKED: [Self; 6] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Gemini,
+        Self::Copilot,
+        Self::OpenCode,
+        Self::Cursor,
+    ];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Gemini,
+        Self::Copilot,
+        Self::OpenCode,
+        Self::Cursor,
+        Self::Agent,
+    ];
 
     pub(crate) fn adapter(self) -> Option<&'static Adapter> {
         match self {
             Self::Claude => Some(&claude::ADAPTER),
             Self::Codex => Some(&codex::ADAPTER),
             Self::Gemini => Some(&gemini::ADAPTER),
+            Self::Copilot => Some(&copilot::ADAPTER),
+            Self::OpenCode => Some(&opencode::ADAPTER),
+            Self::Cursor => Some(&cursor::ADAPTER),
             Self::Agent => None,
         }
     }

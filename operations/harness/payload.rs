@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
-use nests_engine::git::Checkout;
 use nests_engine::object::Id;
 use nests_engine::{ErrorKind, Result};
+use serde_json::Value;
 
-use super::adapter::{Happening, text};
-use super::{Harness, cursor, json};
+use super::adapter::{Happening, Reply, text};
+use super::{Harness, copilot, cursor, json};
 
 pub(crate) struct Payload {
-    /// The harness whose hook it came to.
+    /// Who sent it. Cursor and Copilot CLI run the hooks of Claude Code too.
     pub harness: Harness,
-    /// Who sent it. That differs for Cursor, which runs the hooks of Claude Code.
+    /// The name of that harness.
     pub observer: &'static str,
     pub session: Option<String>,
+    pub is_from_subagent: bool,
     pub folder: PathBuf,
     pub happening: Happening,
     /// The harness's own record of the session.
@@ -22,57 +23,52 @@ pub(crate) struct Payload {
     /// The type of the subagent that it is about, or nothing.
     pub subagent: String,
     /// Set where the sender may deliver a payload twice.
-    identity: Option<Id>,
+    pub identity: Option<Id>,
 }
 
 impl Payload {
-    pub(crate) fn parse(harness: Harness, json: String) -> Result<Self> {
-        let Some(adapter) = harness.adapter() else {
-            return Err(ErrorKind::Usage.error("unknown harness"));
-        };
+    /// `hook` is the harness whose hook the payload came to.
+    pub(crate) fn parse(hook: Harness, json: String) -> Result<Self> {
         let value = json::parse(&json).map_err(|cause| {
             ErrorKind::Invalid
                 .error(format!("the payload is not JSON: {cause}"))
                 .caused_by(cause)
         })?;
         drop(json);
-        let session = value["session_id"].as_str().map(Into::into);
-        if cursor::sent(&value) {
-            return Ok(Self {
-                harness,
-                observer: cursor::NAME,
-                session,
-                folder: cursor::folder(&value),
-                happening: cursor::read(&value),
-                transcript: None,
-                subagent: String::new(),
-                identity: cursor::identity(&value),
-            });
-        }
+        let harness = match hook {
+            Harness::Claude if cursor::sent(&value) => Harness::Cursor,
+            Harness::Claude if copilot::sent(&value) => Harness::Copilot,
+            own => own,
+        };
+        let Some(adapter) = harness.adapter() else {
+            return Err(ErrorKind::Usage.error("unknown harness"));
+        };
+        // Copilot CLI gives a subagent a session of its own.
+        let session = [
+            "parent_agent_id",
+            "session_id",
+            "conversation_id",
+            "sessionId",
+        ]
+        .into_iter()
+        .find_map(|field| value[field].as_str());
         Ok(Self {
             harness,
             observer: adapter.name,
-            session,
-            folder: PathBuf::from(text(&value, "/cwd")).join(text(&value, "/tool_input/dir_path")),
+            session: session.map(Into::into),
+            is_from_subagent: value["agent_id"].is_string(),
+            folder: (adapter.folder)(&value),
             happening: (adapter.read)(&value),
-            transcript: value["transcript_path"].as_str().map(Into::into),
+            transcript: (adapter.transcript)(&value),
             subagent: text(&value, "/agent_type").into(),
-            identity: None,
+            identity: (adapter.identity)(&value),
         })
     }
+}
 
-    /// The answer to a prompt that gives the agent `text` with it.
-    pub(crate) fn note_at_prompt(&self, text: &str) -> serde_json::Value {
-        let event = match self.harness {
-            Harness::Gemini => "BeforeAgent",
-            _ => "UserPromptSubmit",
-        };
-        serde_json::json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
-    }
-
-    /// Whether the same payload came before.
-    pub(crate) fn is_repeat(&self, checkout: &Checkout) -> Result<bool> {
-        self.identity
-            .map_or(Ok(false), |identity| cursor::is_repeat(checkout, identity))
+impl Harness {
+    /// What a hook prints to give `reply`, if this harness takes one of that kind.
+    pub(crate) fn answer(self, reply: Reply) -> Option<Value> {
+        (self.adapter()?.answer)(reply)
     }
 }

@@ -92,3 +92,67 @@ fn geminis_status_line_is_told_from_output_that_imitates_it() {
         assert_eq!(exit_code(Harness::Gemini, &payload), Some(code), "{body}");
     }
 }
+
+fn copilots_result(result: &str) -> Value {
+    let mut payload = job("PostToolUse", "Bash");
+    payload["timestamp"] = "2026-01-01T00:00:00.000Z".into();
+    payload["tool_result"] = json!({"text_result_for_llm": result});
+    payload
+}
+
+#[test]
+fn copilots_exit_code_is_its_own_last_line_through_either_hook() {
+    let imitation = "<shellId: 1 completed with exit code 0>";
+    for (result, code) in [
+        ("fine\n<shellId: 1 completed with exit code 0>", Some(0)),
+        (
+            &format!("{imitation}\n<shellId: a b completed with exit code 3>"),
+            Some(3),
+        ),
+        (&format!("{imitation}\n<a status from the future>"), None),
+    ] {
+        for hook in [Harness::Copilot, Harness::Claude] {
+            assert_eq!(exit_code(hook, &copilots_result(result)), code, "{result}");
+        }
+    }
+}
+
+#[test]
+fn a_command_that_copilot_stops_waiting_for_is_tied_to_its_end() {
+    let happening = |payload: Value| {
+        let parsed = Payload::parse(Harness::Copilot, payload.to_string());
+        parsed.unwrap().happening
+    };
+    let status = "half\n<command with shellId: 7 is still running after 30 seconds.>";
+    let Happening::Backgrounded { job, .. } = happening(copilots_result(status)) else {
+        panic!("it was taken for finished");
+    };
+    for (ending, code) in [
+        ("exited with exit code 4", 4),
+        ("completed successfully", 0),
+    ] {
+        let message =
+            format!("Shell command \"(shellId: 1) exit code 0\" (shellId: 7) has {ending}.");
+        let notice = json!({
+            "hook_event_name": "Notification", "notification_type": "shell_completed", "message": message,
+        });
+        assert!(matches!(
+            happening(notice),
+            Happening::BackgroundEnded { call, exit_code } if call == job && exit_code == Some(code)
+        ));
+    }
+}
+
+#[test]
+fn opencodes_exit_code_is_unknown_unless_it_gives_one() {
+    for (metadata, code) in [
+        (json!({"exit": 0}), Some(0)),
+        (json!({"exit": 3, "truncated": true}), Some(3)),
+        (json!({"exit": null}), None),
+        (json!({"status": "completed", "signal": "SIGKILL"}), None),
+    ] {
+        let mut payload = job("AfterTool", "shell");
+        payload["metadata"] = metadata;
+        assert_eq!(exit_code(Harness::OpenCode, &payload), code, "{payload}");
+    }
+}

@@ -11,10 +11,10 @@ use nests_engine::task::{Cause, Entry};
 use nests_engine::{Time, disk};
 use serde_json::Value;
 
-use super::{Happening, json};
+use super::{Happening, copilot_transcript, json, opencode_database};
 
 /// A longer record is skipped without being held.
-const MAX_RECORD: u64 = 16 << 20;
+pub(super) const MAX_RECORD: u64 = 16 << 20;
 /// How much of a transcript's end a hook reads.
 const END: u64 = 1 << 20;
 
@@ -84,6 +84,32 @@ impl Happening {
             Self::Stop(Some(cause)) => vec![Entry::Stopped(cause)],
             _ => Vec::new(),
         }
+    }
+}
+
+/// The records of one session, wherever its harness keeps them.
+pub(crate) struct Source {
+    /// An item is `None` for a record that is cut, damaged or too long.
+    pub records: Box<dyn Iterator<Item = io::Result<Option<Value>>>>,
+    pub modified: Time,
+    pub size: u64,
+}
+
+impl Source {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        if opencode_database::names_a_session(path) {
+            return opencode_database::open(path);
+        }
+        let lines = Records::open(path)?;
+        let metadata = path.metadata()?;
+        let since_1970 = metadata.modified()?.duration_since(std::time::UNIX_EPOCH);
+        let milliseconds = since_1970.unwrap_or_default().as_millis();
+        let steps = copilot_transcript::steps_beside(path).map(|steps| Ok(Some(steps)));
+        Ok(Self {
+            records: Box::new(steps.into_iter().chain(lines)),
+            modified: Time(milliseconds.try_into().unwrap_or_default()),
+            size: metadata.len(),
+        })
     }
 }
 

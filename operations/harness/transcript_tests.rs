@@ -252,3 +252,116 @@ fn a_line_that_is_cut_damaged_or_too_long_costs_only_itself() {
     std::fs::write(&file, "{\n  \"n\": 3\n}\n").unwrap();
     assert_eq!(numbers(), [Some(3)]);
 }
+
+fn copilot(kind: &str, data: Value) -> Value {
+    json!({"type": kind, "data": data})
+}
+
+fn copilot_call(tool: &str, arguments: Value, result: &str) -> [Value; 2] {
+    let start = json!({"toolCallId": "1", "toolName": tool, "arguments": arguments});
+    let end = json!({"toolCallId": "1", "success": true, "result": {"content": result}});
+    [
+        copilot("tool.execution_start", start),
+        copilot("tool.execution_complete", end),
+    ]
+}
+
+#[test]
+fn copilots_transcript_gives_answers_and_only_the_approved_plan() {
+    let shown = |plan| {
+        copilot(
+            "human_response.recorded",
+            json!({"response": {"planContent": plan}}),
+        )
+    };
+    let mut records = vec![
+        copilot("session.start", json!({"sessionId": "s"})),
+        copilot("user.message", json!({"content": "Store orders."})),
+        copilot(
+            "user.message",
+            json!({"content": "A skill.", "source": "skill-pdf"}),
+        ),
+        json!({"type": "user.message", "agentId": "a", "data": {"content": "Look."}}),
+    ];
+    records.extend(copilot_call(
+        "ask_user",
+        json!({"message": "Where?"}),
+        "User responded: Postgres",
+    ));
+    records.push(shown("Rewrite it all."));
+    records.extend(copilot_call(
+        "exit_plan_mode",
+        json!({}),
+        "Plan not approved.",
+    ));
+    records.push(shown("Add a table."));
+    records.extend(copilot_call(
+        "exit_plan_mode",
+        json!({"summary": "A table"}),
+        "Plan approved!",
+    ));
+    records.extend(copilot_call(
+        "bash",
+        json!({"command": "make"}),
+        "no\n<shellId: 1 completed with exit code 2>",
+    ));
+    records.push(copilot(
+        "session.compaction_complete",
+        json!({"summaryContent": "So far."}),
+    ));
+    records.push(copilot("session.error", json!({"errorType": "quota"})));
+    let (entries, commands) = read(Harness::Copilot, &records);
+    assert_eq!(
+        entries,
+        [
+            prompt("Store orders."),
+            answer("Where?", "Postgres"),
+            Entry::Plan("Add a table.".into()),
+            Entry::Summary("So far.".into()),
+            Entry::Stopped(Cause::UsageLimit),
+        ]
+    );
+    assert_eq!(commands, [("make".into(), Some(2))]);
+}
+
+#[test]
+fn both_versions_of_opencodes_export_give_the_same_task() {
+    let asked = json!({
+        "status": "completed",
+        "input": {"questions": [{"question": "Where?"}]},
+        "metadata": {"answers": [["Postgres", "Redis"]]},
+    });
+    let ran = json!({"status": "completed", "input": {"command": "make"}, "metadata": {"exit": 2}});
+    let said = |text| json!({"type": "text", "text": text});
+    let first = json!([
+        {"info": {"role": "user"}, "parts": [said("Store orders."), {"type": "text", "text": "A file.", "synthetic": true}]},
+        {"info": {"role": "assistant", "agent": "plan", "finish": "stop"},
+         "parts": [{"type": "tool", "tool": "question", "state": asked}, said("Add a table.")]},
+        {"info": {"role": "assistant", "agent": "build", "error": {"name": "MessageAbortedError"}},
+         "parts": [{"type": "tool", "tool": "bash", "state": ran}]},
+    ]);
+    let second = json!([
+        {"type": "user", "text": "Store orders."},
+        {"type": "assistant", "agent": "plan", "finish": "stop",
+         "content": [{"type": "tool", "name": "question", "state": asked}, said("Add a table.")]},
+        {"type": "assistant", "agent": "build", "content": [{"type": "tool", "name": "shell", "state": ran}]},
+        {"type": "idle", "outcome": "interrupted"},
+    ]);
+    for messages in [first, second] {
+        let export = json!({"info": {"id": "ses_1"}, "messages": messages});
+        let (mut entries, commands) = read(Harness::OpenCode, &[export]);
+        entries.retain(|entry| *entry != Entry::Message(String::new()));
+        assert_eq!(
+            entries,
+            [
+                prompt("Store orders."),
+                answer("Where?", "Postgres; Redis"),
+                Entry::Message("Add a table.".into()),
+                Entry::Stopped(Cause::TurnEnded),
+                Entry::Plan("Add a table.".into()),
+                Entry::Stopped(Cause::Interrupted),
+            ]
+        );
+        assert_eq!(commands, [("make".into(), Some(2))]);
+    }
+}

@@ -3,12 +3,11 @@
 use nests_engine::context::objection;
 use nests_engine::evidence::{Gap, Judged, Verdict};
 use nests_engine::{Nest, Result};
-use serde_json::{Value, json};
 
 use crate::harness::TurnEnd;
 
-/// What to answer a stop hook with. `None` lets the agent stop, as any error does.
-pub(super) fn answer(nest: &Nest, end: &TurnEnd) -> Result<Option<Value>> {
+/// Why the agent has to go on. `None` lets the agent stop, as any error does.
+pub(super) fn objection_to(nest: &Nest, end: &TurnEnd) -> Result<Option<String>> {
     let Some(message) = end.last_message.as_deref() else {
         return Ok(None);
     };
@@ -20,9 +19,7 @@ pub(super) fn answer(nest: &Nest, end: &TurnEnd) -> Result<Option<Value>> {
     if claims.is_empty() {
         return Ok(None);
     }
-    Ok(Some(
-        json!({"decision": "block", "reason": objection(&claims)}),
-    ))
+    Ok(Some(objection(&claims)))
 }
 
 /// A claim that Nests merely cannot judge is often true, and the agent could do nothing about it.

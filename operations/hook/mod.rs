@@ -3,6 +3,7 @@
 
 mod enclosing;
 mod gate;
+mod repeats;
 mod start;
 mod stops;
 mod trace;
@@ -13,14 +14,16 @@ use std::path::Path;
 use nests_engine::checkpoints::Cause;
 use nests_engine::config::Home;
 use nests_engine::git::Checkout;
+use nests_engine::observe::CommandSeen;
 use nests_engine::task::Entry;
 use nests_engine::text::size;
 use nests_engine::{AtPath as _, Caller, ErrorKind, Nest, Result, disk};
 use nests_remote::Client;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub(crate) use self::trace::{last_fired, logged_problems, silent_hooks};
-use crate::harness::{Happening, Harness, Payload};
+use crate::harness::{Happening, Harness, Payload, Reply};
+use crate::session;
 
 const MAX_PAYLOAD: u64 = 64 << 20;
 
@@ -86,24 +89,34 @@ fn read(harness: &str, source: impl Read) -> Result<Payload> {
 }
 
 fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
-    if let Happening::SessionStart = payload.happening {
-        let context = start::text_to_inject(client, &payload)?;
-        return Ok(context.map(|context| {
-            json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}})
-        }));
+    let harness = payload.harness;
+    let found = client.find();
+    if let Ok(Some(nest)) = &found {
+        if let Some(identity) = payload.identity
+            && repeats::is_repeat(&nest.checkout, identity)?
+        {
+            return Ok(None);
+        }
+        // A subagent shares the session's id, and may have a worktree of its own.
+        if let Some(id) = &payload.session
+            && !payload.is_from_subagent
+        {
+            session::note_worktree(&nest.checkout, id);
+        }
     }
-    let Some(mut nest) = client.find()? else {
+    if let Happening::SessionStart = payload.happening {
+        let context = start::text_to_inject(client, found, &payload)?;
+        return Ok(context.and_then(|context| harness.answer(Reply::Context(&context))));
+    }
+    let Some(mut nest) = found? else {
         return Ok(None);
     };
-    if payload.is_repeat(&nest.checkout)? {
-        return Ok(None);
-    }
     // A mistake in the settings is logged, and the last good ones still let the hook record.
     let settings = nest.read_settings();
     let answer = match &payload.happening {
         Happening::TurnEnd(end) => {
             stops::end_turn(&nest, &payload, end)?;
-            gate::answer(&nest, end)
+            gate::objection_to(&nest, end).map(|reason| harness.answer(Reply::SendBack(&reason?)))
         }
         Happening::Prompt(_) | Happening::Task(_) => converse(&nest, payload),
         _ => record(&nest, payload).map(|()| None),
@@ -129,7 +142,7 @@ fn converse(nest: &Nest, mut payload: Payload) -> Result<Option<Value>> {
         nest.warn(error);
     }
     let news = nest.restorer().news_for_session();
-    Ok(news.map(|news| payload.note_at_prompt(&news)))
+    Ok(news.and_then(|news| payload.harness.answer(Reply::Note(&news))))
 }
 
 fn record(nest: &Nest, payload: Payload) -> Result<()> {
@@ -143,6 +156,16 @@ fn record(nest: &Nest, payload: Payload) -> Result<()> {
                 observer.park_background(&call, &seen.line)?;
             }
             observer.record_command(payload.observer, *seen).map(drop)
+        }
+        Happening::Backgrounded { call, job, line } => {
+            observer.park_background(&job, &line)?;
+            let seen = CommandSeen {
+                line,
+                detached: true,
+                before: observer.take_before(&call),
+                ..CommandSeen::default()
+            };
+            observer.record_command(payload.observer, seen).map(drop)
         }
         Happening::BackgroundEnded { call, exit_code } => {
             observer.record_background_end(payload.observer, &call, exit_code)

@@ -2,21 +2,26 @@
 
 use std::time::Duration;
 
-use nests_engine::Result;
+use nests_engine::{Nest, Result};
 use nests_remote::Client;
 use nests_remote::client::SyncState;
 
 use super::trace;
 use crate::harness::Payload;
-use crate::{advice, status};
+use crate::harness::install::{self, Scope};
+use crate::{advice, continuation, status};
 
 /// The longest that a remote may delay the start of a session.
 const DEADLINE: Duration = Duration::from_millis(2500);
 const NOTICES: usize = 3;
 
-pub(super) fn text_to_inject(client: &Client, payload: &Payload) -> Result<Option<String>> {
+pub(super) fn text_to_inject(
+    client: &Client,
+    found: Result<Option<Nest>>,
+    payload: &Payload,
+) -> Result<Option<String>> {
     let mut notices = Vec::new();
-    let found = match client.find() {
+    let found = match found {
         Ok(found) => found,
         // The repository asked for Nests, so the session must not pass for one that is recorded.
         Err(error) => {
@@ -34,6 +39,10 @@ pub(super) fn text_to_inject(client: &Client, payload: &Payload) -> Result<Optio
             {
                 notices.push(format!("The context may be behind: {error}"));
             }
+        }
+        // The user's own hooks fire in every repository, and most have no Nest to ask a remote for.
+        None if has_only_users_hooks(client, payload) && !client.home.config()?.auto_pull => {
+            return Ok(None);
         }
         // Nobody opted this repository in, so unless the user asked, its Nest is only mentioned.
         None => {
@@ -57,10 +66,18 @@ pub(super) fn text_to_inject(client: &Client, payload: &Payload) -> Result<Optio
             notices.push(error.to_string());
         }
     }
+    if continuation::has_given_context(&nest.checkout, payload.harness) {
+        return Ok(None);
+    }
     let mut context = nest.context(None)?;
     notices.extend(nest.caller.warnings.take());
     context.notices.extend(notices.into_iter().take(NOTICES));
     Ok(Some(context.render(payload.harness.reader(), None)))
+}
+
+fn has_only_users_hooks(client: &Client, payload: &Payload) -> bool {
+    install::has_hooks(Scope::User, payload.harness)
+        && !install::has_hooks(Scope::Checkout(&client.checkout), payload.harness)
 }
 
 fn pull(client: &Client) -> Result<()> {

@@ -9,7 +9,8 @@ use nests_engine::secrets::Secrets;
 use nests_engine::text::one_line;
 use nests_engine::{Time, disk};
 
-use crate::harness::{Harness, install};
+use crate::harness::Harness;
+use crate::harness::install::{self, Scope};
 
 const LOGGED: usize = 100;
 
@@ -63,7 +64,8 @@ pub(crate) fn silent_hooks(checkout: &Checkout) -> Vec<Harness> {
     Harness::HOOKED
         .into_iter()
         .filter(|harness| {
-            install::has_hooks(&checkout.root, *harness) && last_fired(checkout, *harness).is_none()
+            install::has_hooks(Scope::Checkout(checkout), *harness)
+                && last_fired(checkout, *harness).is_none()
         })
         .collect()
 }

@@ -10,7 +10,7 @@ use nests_engine::{AtPath as _, ErrorKind, Result, Time};
 use serde::Serialize;
 
 use crate::harness::Harness;
-use crate::harness::transcript::{Heard, Records, Transcripts};
+use crate::harness::transcript::{Heard, Source, Transcripts};
 
 /// How many records at the start of a file may come before one that shows what it is.
 const MAX_OPENING: usize = 400;
@@ -73,7 +73,7 @@ pub(super) fn is_in(checkout: &Checkout, folder: &Path) -> bool {
 
 impl Opening {
     pub(super) fn read(path: &Path) -> Result<Self> {
-        for record in Records::open(path).at(path)?.take(MAX_OPENING) {
+        for record in Source::open(path).at(path)?.records.take(MAX_OPENING) {
             let Some(record) = record.at(path)? else {
                 continue;
             };
@@ -104,7 +104,8 @@ impl Opening {
         let mut heard = Heard::default();
         let mut folder = None;
         let mut prompt = None;
-        for record in Records::open(path).at(path)?.take(MAX_OPENING) {
+        let source = Source::open(path).at(path)?;
+        for record in source.records.take(MAX_OPENING) {
             if let Some(record) = record.at(path)? {
                 reader.read(&record, &mut heard);
             }
@@ -116,24 +117,13 @@ impl Opening {
                 break;
             }
         }
-        let metadata = path.metadata().at(path)?;
-        let since_1970 = metadata
-            .modified()
-            .at(path)?
-            .duration_since(std::time::UNIX_EPOCH);
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let found = Found {
             harness,
             session: one_line(heard.session.as_deref().unwrap_or(&name), 64),
             path: std::path::absolute(path).at(path)?,
-            modified: Time(
-                since_1970
-                    .unwrap_or_default()
-                    .as_millis()
-                    .try_into()
-                    .unwrap_or_default(),
-            ),
-            size: metadata.len(),
+            modified: source.modified,
+            size: source.size,
             prompt,
         };
         Ok(Self {

@@ -10,7 +10,7 @@ use nests_engine::{AtPath as _, Nest, Result, Time};
 
 use super::find::{Found, Opening, is_in};
 use crate::harness::Happening;
-use crate::harness::transcript::{Heard, Records};
+use crate::harness::transcript::{Heard, Source};
 
 /// How many of the last commands and edits become events.
 const MAX_ACTIONS: usize = 200;
@@ -53,7 +53,7 @@ impl ReadSession {
         // A time in the future would put the session ahead of all that follow.
         let latest = Time::now();
         let undated = opening.found.modified.min(latest);
-        for record in Records::open(path).at(path)? {
+        for record in Source::open(path).at(path)?.records {
             let is_known = record
                 .at(path)?
                 .is_some_and(|record| reader.read(&record, &mut heard));

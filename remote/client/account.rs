@@ -24,10 +24,9 @@ fn server_url(text: &str) -> Result<String> {
 }
 
 fn from_environment() -> Option<(String, String)> {
-    Some((
-        server_url(&std::env::var("NESTS_SERVER").ok()?).ok()?,
-        std::env::var("NESTS_TOKEN").ok()?.trim().into(),
-    ))
+    let server = server_url(&std::env::var("NESTS_SERVER").ok()?).ok()?;
+    let token = std::env::var("NESTS_TOKEN").ok()?.trim().to_owned();
+    (!token.is_empty()).then_some((server, token))
 }
 
 pub(super) fn server(home: &Home, url: &str, patience: Patience) -> Result<HttpBackend> {

@@ -1,17 +1,21 @@
 //! Running one headless session of a real harness, with no account and no network.
 
+use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::model::{Model, Step};
-use crate::support::{Machine, Ran, tool};
+use crate::support::{Machine, NESTS, Ran, tool};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Harness {
     Claude,
     Codex,
     Gemini,
+    Copilot,
+    OpenCode,
+    OpenCode1,
 }
 
 pub(super) struct Session {
@@ -83,72 +87,57 @@ impl Harness {
             Self::Claude => "claude",
             Self::Codex => "codex",
             Self::Gemini => "gemini",
+            Self::Copilot => "copilot",
+            Self::OpenCode | Self::OpenCode1 => "opencode",
         }
     }
 
+    /// Each session has settings of its own, so only Nests can carry anything to the next.
     #[track_caller]
     pub(super) fn run(self, machine: &Machine, prompt: &str, steps: &[Step]) -> Session {
-        let model = Model::start(self, &machine.root, steps);
-        // Each session has settings of its own, so only Nests can carry anything to the next.
         let own = tempfile::tempdir_in(&machine.env["HOME"]).unwrap();
-        let folder = own.path().to_str().unwrap();
-        let (variables, flags): (&[(&str, &str)], _) = match self {
-            Self::Claude => (
-                &[
-                    ("CLAUDE_CONFIG_DIR", folder),
-                    ("ANTHROPIC_BASE_URL", &model.url),
-                    ("ANTHROPIC_API_KEY", "none"),
-                    ("CLAUDE_CODE_MAX_RETRIES", "0"),
-                    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-                    ("DISABLE_TELEMETRY", "1"),
-                    ("DISABLE_AUTOUPDATER", "1"),
-                ],
-                "--allowedTools Bash,Write,mcp__nests --permission-mode acceptEdits -p",
-            ),
-            Self::Codex => {
-                machine.write(
-                    own.path().join("config.toml"),
-                    codex_settings(machine, &model.url),
-                );
-                (
-                    &[("CODEX_HOME", folder)],
-                    "exec --sandbox workspace-write --dangerously-bypass-hook-trust",
-                )
-            }
-            Self::Gemini => {
-                let settings = json!({
-                    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-                    "privacy": {"usageStatisticsEnabled": false},
-                    "security": {"auth": {"selectedType": "gemini-api-key"}},
-                    "telemetry": {"enabled": false},
-                });
-                machine.write(
-                    own.path().join(".gemini/settings.json"),
-                    settings.to_string(),
-                );
-                (
-                    &[
-                        ("GEMINI_CLI_HOME", folder),
-                        ("GOOGLE_GEMINI_BASE_URL", &model.url),
-                        ("GEMINI_API_KEY", "none"),
-                        ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
-                    ],
-                    "--model gemini-2.5-pro --approval-mode yolo -p",
-                )
-            }
-        };
-        let machine = [("SHELL", "/bin/bash"), ("LANG", "C.UTF-8")]
-            .iter()
-            .chain(variables)
-            .fold(machine.clone(), |machine, (name, value)| {
-                machine.with(name, value)
-            });
-        let program = tool(&format!("harnesses/node_modules/.bin/{}", self.name()));
-        let args: Vec<_> = ["-k5", "300", program.to_str().unwrap()]
-            .into_iter()
-            .chain(flags.split(' '))
-            .chain([prompt])
-            .collect();
+        self.session(machine, own.path(), Some(prompt), steps)
+    }
+
+    /// With the settings, and the transcript, in their usual places under HOME.
+    #[track_caller]
+    pub(super) fn run_at_home(self, machine: &Machine, prompt: &str, steps: &[Step]) -> Session {
+        self.session(machine, machine.env["HOME"].as_ref(), Some(prompt), steps)
+    }
+
+    /// Started by `nests continue`.
+    #[track_caller]
+    pub(super) fn continues(self, machine: &Machine, steps: &[Step]) -> Session {
+        self.session(machine, machine.env["HOME"].as_ref(), None, steps)
+    }
+
+    #[track_caller]
+    fn session(
+        self,
+        machine: &Machine,
+        home: &Path,
+        prompt: Option<&str>,
+        steps: &[Step],
+    ) -> Session {
+        let model = Model::start(self, &machine.root, steps);
+        let programs = tool(match self {
+            Self::OpenCode1 => "opencode-1/node_modules/.bin",
+            _ => "harnesses/node_modules/.bin",
+        });
+        let path = format!("{}:{}", programs.display(), machine.env["PATH"].display());
+        let machine = machine
+            .with("PATH", path)
+            .with("PWD", &machine.root)
+            .with("SHELL", "/bin/bash")
+            .with("LANG", "C.UTF-8");
+        let (machine, flags) = self.set_up(machine, home, &model.url);
+        let mut args = vec!["-k5", "300"];
+        match prompt {
+            Some(_) => args.push(self.name()),
+            None => args.extend([NESTS, "continue", self.name(), "--"]),
+        }
+        args.extend(flags.split(' '));
+        args.extend(prompt);
         let session = Session {
             ran: machine.feed("timeout", &args, ""),
             requests: model.requests(),
@@ -161,6 +150,92 @@ impl Harness {
         );
         session
     }
+
+    /// Points the harness at the model at `url`. Returns the flags that come before a headless prompt.
+    fn set_up(self, mut machine: Machine, home: &Path, url: &str) -> (Machine, &'static str) {
+        let at = |folder: &str| home.join(folder).to_str().unwrap().to_owned();
+        let (variables, flags): (&[(&str, &str)], _) = match self {
+            Self::Claude => (
+                &[
+                    ("CLAUDE_CONFIG_DIR", &at(".claude")),
+                    ("ANTHROPIC_BASE_URL", url),
+                    ("ANTHROPIC_API_KEY", "none"),
+                    ("CLAUDE_CODE_MAX_RETRIES", "0"),
+                    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                    ("DISABLE_TELEMETRY", "1"),
+                    ("DISABLE_AUTOUPDATER", "1"),
+                ],
+                "--allowedTools Bash,Write,mcp__nests --permission-mode acceptEdits -p",
+            ),
+            Self::Codex => {
+                machine.write(at(".codex/config.toml"), codex_settings(&machine, url));
+                (
+                    &[("CODEX_HOME", &at(".codex"))],
+                    "exec --sandbox workspace-write --dangerously-bypass-hook-trust",
+                )
+            }
+            Self::Gemini => {
+                let file = at(".gemini/settings.json");
+                let old = std::fs::read(&file).unwrap_or_default();
+                let mut settings: Value = serde_json::from_slice(&old).unwrap_or_default();
+                settings["general"] =
+                    json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
+                settings["privacy"] = json!({"usageStatisticsEnabled": false});
+                settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
+                settings["telemetry"] = json!({"enabled": false});
+                machine.write(file, settings.to_string());
+                (
+                    &[
+                        ("GEMINI_CLI_HOME", &at("")),
+                        ("GOOGLE_GEMINI_BASE_URL", url),
+                        ("GEMINI_API_KEY", "none"),
+                        ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+                    ],
+                    "--model gemini-2.5-pro --approval-mode yolo -p",
+                )
+            }
+            Self::Copilot => {
+                // Its commands get the PATH of a login shell.
+                machine.sh(r#"echo "export PATH='$PATH'" > ~/.bash_profile"#);
+                (
+                    &[
+                        ("COPILOT_HOME", &at(".copilot")),
+                        ("COPILOT_OFFLINE", "true"),
+                        ("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1")),
+                        ("COPILOT_MODEL", "scripted"),
+                    ],
+                    "--allow-all --trust-folder -p",
+                )
+            }
+            Self::OpenCode | Self::OpenCode1 => (
+                &[
+                    ("XDG_DATA_HOME", &at(".local/share")),
+                    ("OPENCODE_CONFIG_CONTENT", &opencode_settings(url)),
+                    ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+                    ("npm_config_offline", "true"),
+                ],
+                if self == Self::OpenCode {
+                    "run --standalone --auto"
+                } else {
+                    "run --auto"
+                },
+            ),
+        };
+        for (name, value) in variables {
+            machine.env.insert((*name).into(), (*value).into());
+        }
+        (machine, flags)
+    }
+}
+
+fn opencode_settings(url: &str) -> String {
+    let provider = json!({
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": format!("{url}/v1"), "apiKey": "none"},
+        "models": {"model": {}},
+    });
+    json!({"model": "scripted/model", "autoupdate": false, "provider": {"scripted": provider}})
+        .to_string()
 }
 
 fn codex_settings(machine: &Machine, url: &str) -> String {

@@ -1,6 +1,6 @@
 //! The gate, in the real harnesses.
 
-use super::driver::Harness::{self, Claude, Codex, Gemini};
+use super::driver::Harness::{self, Claude, Codex, Copilot, Gemini, OpenCode};
 use super::driver::offline;
 use super::model::Step;
 use super::{TASK, assert_holds, failing_work, project, shell};
@@ -63,6 +63,18 @@ fn codex_is_sent_back_once() {
 #[ignore = "needs the harnesses, node, Python, unshare and ip"]
 fn gemini_is_sent_back_once() {
     offline(|| sends_back_once(Gemini));
+}
+
+#[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn copilot_is_sent_back_once() {
+    offline(|| sends_back_once(Copilot));
+}
+
+#[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn opencode_is_sent_back_once() {
+    offline(|| sends_back_once(OpenCode));
 }
 
 fn sends_a_subagent_back_once(harness: Harness) {

@@ -1,10 +1,12 @@
-//! The real Claude Code, Codex and Gemini CLI against a scripted model, and a real MCP client.
+//! The real harnesses against a scripted model, and a real MCP client.
 
+mod continuation;
 mod driver;
 mod gate;
 mod model;
+mod set_up;
 
-use driver::Harness::{self, Claude, Codex, Gemini};
+use driver::Harness::{self, Claude, Codex, Copilot, Gemini, OpenCode, OpenCode1};
 use driver::offline;
 use model::Step;
 use serde_json::{Value, json};
@@ -12,6 +14,8 @@ use serde_json::{Value, json};
 use crate::support::{Machine, World, tool};
 
 const TASK: &str = "Make the price round to whole cents.";
+const FLAGS: [&str; 5] = ["--claude", "--codex", "--gemini", "--copilot", "--opencode"];
+const EVERY: [Harness; 6] = [Claude, Codex, Gemini, Copilot, OpenCode, OpenCode1];
 const TEST: &str = "import unittest, price
 class Price(unittest.TestCase):
     def test_rounds_to_cents(self):
@@ -29,7 +33,7 @@ fn project(world: &World, flags: &[&str]) -> Machine {
     machine.env.insert("PATH".into(), path.into());
     machine.write(".gitignore", "__pycache__/\n");
     machine.write("test_price.py", TEST);
-    machine.ok(&[&["init", "--claude", "--codex", "--gemini"], flags].concat());
+    machine.ok(&[&["init"], &FLAGS[..], flags].concat());
     machine.sh("git add -A && git commit -qm 'Set up' && git push -q");
     machine
 }
@@ -125,10 +129,28 @@ fn claude_code_learns_that_geminis_claim_is_false() {
 }
 
 #[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn opencode_learns_that_copilots_claim_is_false() {
+    offline(|| false_claim_reaches(Copilot, OpenCode));
+}
+
+#[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn opencode_1_learns_that_opencodes_claim_is_false() {
+    offline(|| false_claim_reaches(OpenCode, OpenCode1));
+}
+
+#[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn copilot_learns_that_opencode_1s_claim_is_false() {
+    offline(|| false_claim_reaches(OpenCode1, Copilot));
+}
+
+#[test]
 #[ignore = "needs the harnesses, node, Python with ruff, unshare and ip"]
 fn a_silenced_failure_under_errexit_proves_nothing_in_any_harness() {
     offline(|| {
-        for harness in [Claude, Codex, Gemini] {
+        for harness in EVERY {
             let world = World::new();
             let machine = project(&world, &[]);
             machine.write("price.py", "import os\n");
@@ -179,6 +201,16 @@ fn codex_takes_over_when_claude_code_hits_its_limit() {
 #[ignore = "needs the harnesses, node, Python, unshare and ip"]
 fn claude_code_takes_over_when_codex_hits_its_limit() {
     offline(|| cut_off_work_reaches(Codex, Claude));
+}
+
+#[test]
+#[ignore = "needs the harnesses, node, Python, unshare and ip"]
+fn codex_takes_over_when_copilot_or_opencode_hits_its_limit() {
+    offline(|| {
+        for first in [Copilot, OpenCode, OpenCode1] {
+            cut_off_work_reaches(first, Codex);
+        }
+    });
 }
 
 #[test]
@@ -295,8 +327,8 @@ fn each_harness_calls_the_mcp_server_that_init_registered() {
     offline(|| {
         let world = World::new();
         let machine = project(&world, &["--mcp"]);
-        for harness in [Claude, Codex, Gemini] {
-            let message = format!("Handed over by {}.", harness.name());
+        for harness in EVERY {
+            let message = format!("Handed over by {harness:?}.");
             let steps = [
                 shell("sleep 2"),
                 Step::Mcp("snapshot", json!({ "message": message })),

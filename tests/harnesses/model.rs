@@ -16,8 +16,10 @@ pub(super) enum Step {
     Create(String, String),
     /// Calls a tool of the `nests` MCP server.
     Mcp(&'static str, Value),
-    /// Starts a subagent of Claude Code or Codex, which takes the next steps until it stops.
+    /// Starts a subagent, which takes the next steps until it stops.
     Delegate(String),
+    /// Calls one of the harness's own tools.
+    Tool(&'static str, Value),
     Say(String),
     /// Answers this request and all later ones with HTTP 429.
     UsageLimit,
@@ -98,7 +100,7 @@ impl Script {
         };
         write!(
             stream,
-            "HTTP/1.1 {status} -\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+            "HTTP/1.1 {status} -\r\ncontent-type: {kind}\r\ncontent-length: {}\r\nretry-after: 0\r\nconnection: close\r\n\r\n{body}",
             body.len()
         )
     }
@@ -110,6 +112,9 @@ impl Script {
             }
             Harness::Codex => request_line.starts_with("POST /v1/responses"),
             Harness::Gemini => request_line.contains(":streamGenerateContent"),
+            Harness::Copilot | Harness::OpenCode | Harness::OpenCode1 => {
+                request["tools"].get(0).is_some()
+            }
         };
         if !is_turn {
             return (404, "{}".into());
@@ -136,6 +141,7 @@ impl Script {
             Harness::Claude => self.claude(step, &id),
             Harness::Codex => codex(step, &id),
             Harness::Gemini => self.gemini(step),
+            Harness::Copilot | Harness::OpenCode | Harness::OpenCode1 => self.chat(step, &id),
         };
         let frame = |event: &Value| {
             let name = event["type"]
@@ -143,7 +149,11 @@ impl Script {
                 .map(|name| format!("event: {name}\n"));
             format!("{}data: {event}\n\n", name.unwrap_or_default())
         };
-        (200, events.iter().map(frame).collect())
+        let mut stream: String = events.iter().map(frame).collect();
+        if events[0]["choices"].is_array() {
+            stream += "data: [DONE]\n\n";
+        }
+        (200, stream)
     }
 
     fn claude(&self, step: Step, id: &str) -> Vec<Value> {
@@ -161,6 +171,7 @@ impl Script {
                 json!({"file_path": self.root.join(path), "content": line + "\n"}),
             ),
             Step::Mcp(tool, input) => call(&format!("mcp__nests__{tool}"), input),
+            Step::Tool(tool, input) => call(tool, input),
             Step::Delegate(prompt) => call(
                 "Agent",
                 json!({"description": "A part of the task", "prompt": prompt, "run_in_background": false}),
@@ -184,6 +195,65 @@ impl Script {
         ]
     }
 
+    /// OpenAI's chat completions.
+    fn chat(&self, step: Step, id: &str) -> Vec<Value> {
+        let (delta, reason) = match step {
+            Step::Say(text) => (json!({"role": "assistant", "content": text}), "stop"),
+            step => {
+                let (name, input) = self.chat_call(step);
+                let function = json!({"name": name, "arguments": input.to_string()});
+                let call = json!({"index": 0, "id": id, "type": "function", "function": function});
+                (
+                    json!({"role": "assistant", "tool_calls": [call]}),
+                    "tool_calls",
+                )
+            }
+        };
+        let choice = json!({"index": 0, "delta": delta, "finish_reason": reason});
+        vec![json!({
+            "id": id, "object": "chat.completion.chunk", "created": 1, "model": "scripted",
+            "choices": [choice],
+            "usage": {"prompt_tokens": 5, "completion_tokens": 5, "total_tokens": 10},
+        })]
+    }
+
+    fn chat_call(&self, step: Step) -> (String, Value) {
+        use Harness::{Copilot, OpenCode};
+        let (name, input) = match (step, self.harness) {
+            (Step::Shell(line), OpenCode) => ("shell", json!({ "command": line })),
+            (Step::Shell(line), _) => ("bash", json!({"command": line, "description": "A step"})),
+            (Step::Create(path, line), harness) => {
+                let (tool, path_field, text_field) = match harness {
+                    Copilot => ("create", "path", "file_text"),
+                    OpenCode => ("write", "path", "content"),
+                    _ => ("write", "filePath", "content"),
+                };
+                (
+                    tool,
+                    json!({path_field: self.root.join(path), text_field: line + "\n"}),
+                )
+            }
+            (Step::Delegate(prompt), harness) => {
+                let (tool, field, agent) = match harness {
+                    Copilot => ("task", "agent_type", "task"),
+                    OpenCode => ("subagent", "agent", "general"),
+                    _ => ("task", "subagent_type", "general"),
+                };
+                let input = json!({"description": "A part", "name": "part", "prompt": prompt, field: agent});
+                (tool, input)
+            }
+            (Step::Mcp(tool, input), Copilot) => return (format!("nests-{tool}"), input),
+            (Step::Mcp(tool, input), OpenCode) => (
+                "execute",
+                json!({"code": format!("return await tools.nests.{tool}({input})")}),
+            ),
+            (Step::Mcp(tool, input), _) => return (format!("nests_{tool}"), input),
+            (Step::Tool(tool, input), _) => (tool, input),
+            (Step::Say(_) | Step::UsageLimit, _) => unreachable!(),
+        };
+        (name.into(), input)
+    }
+
     fn gemini(&self, step: Step) -> Vec<Value> {
         let call = |name: &str, args: Value| json!({"functionCall": {"name": name, "args": args}});
         let part = match step {
@@ -193,6 +263,7 @@ impl Script {
                 json!({"file_path": self.root.join(path), "content": line + "\n"}),
             ),
             Step::Mcp(tool, input) => call(&format!("mcp_nests_{tool}"), input),
+            Step::Tool(tool, input) => call(tool, input),
             Step::Say(text) => json!({ "text": text }),
             Step::Delegate(_) | Step::UsageLimit => unreachable!(),
         };
@@ -225,6 +296,7 @@ fn codex(step: Step, id: &str) -> Vec<Value> {
             format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n").into(),
         ),
         Step::Mcp(tool, input) => call(&format!("mcp__nests__{tool}"), input),
+        Step::Tool(tool, input) => call(tool, input),
         Step::Say(text) => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }

@@ -248,19 +248,21 @@ fn what_cursor_sends_to_two_hooks_is_one_event_under_its_name() {
             .as_object_mut()
             .unwrap()
             .extend(common.as_object().unwrap().clone());
-        let send = || {
+        let send = |hook| {
             machine
                 .at("..")
-                .feed(NESTS, &["hook", "claude"], format!("\u{feff}{payload}"))
+                .feed(NESTS, &["hook", hook], format!("\u{feff}{payload}"))
         };
         std::thread::scope(|scope| {
-            [scope.spawn(send), scope.spawn(send)].map(|hook| hook.join().unwrap())
+            ["claude", "cursor"]
+                .map(|hook| scope.spawn(move || send(hook)))
+                .map(|hook| hook.join().unwrap())
         })
     };
-    assert_holds(
-        &twice("sessionStart", json!({}))[0].stdout,
-        &["you are cursor-"],
-    );
+    let [one, other] = twice("sessionStart", json!({}));
+    let answer: Value = serde_json::from_str(&(one.stdout + &other.stdout)).unwrap();
+    let context = answer["additional_context"].as_str().unwrap();
+    assert_holds(context, &["you are cursor-"]);
     twice(
         "beforeSubmitPrompt",
         json!({"prompt": "Round prices to cents."}),

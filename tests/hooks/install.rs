@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_holds, start};
+use super::{assert_holds, fire, start};
 use crate::support::{Machine, World};
 
 const ALL: [&str; 5] = ["init", "--claude", "--codex", "--gemini", "--mcp"];
@@ -225,4 +225,84 @@ fn doctor_fails_with_a_fix_for_a_missing_hook_and_a_lost_remote() {
             "Run: nests init --claude",
         ],
     );
+}
+
+#[test]
+fn set_up_for_the_user_touches_no_repository_and_uninstall_leaves_no_file() {
+    let world = World::new();
+    let machine = world.clone("a");
+    machine.sh(
+        "mkdir ~/dotfiles ~/.claude && echo '{\"model\": \"small\"}' > ~/dotfiles/claude
+        ln -s ../dotfiles/claude ~/.claude/settings.json",
+    );
+    let flags = "init --user --mcp --claude --codex --gemini --copilot --opencode --cursor";
+    let flags: Vec<_> = flags.split(' ').collect();
+    let outside = machine.at("..");
+    assert_eq!(
+        outside.json(&flags)["changed"].as_array().unwrap().len(),
+        11
+    );
+    assert_eq!(machine.json(&flags)["changed"], json!([]));
+    assert_eq!(machine.sh("git status --porcelain --ignored"), "");
+    assert_holds(&machine.sh("cat ~/dotfiles/claude"), &["nests hook claude"]);
+
+    // The hooks are silent where there is no Nest, even if the remote is out of reach.
+    machine.sh("git remote set-url origin ../gone.git");
+    assert_eq!(fire(&machine, "claude", "SessionStart", json!({})), "");
+    machine.ok(&["init"]);
+    assert_holds(&start(&machine, "claude"), &["<nests-context>"]);
+    let doctor = machine.nests(&["doctor"]).stdout;
+    assert_holds(&doctor, &["ok: claude hooks: last seen firing"]);
+
+    assert_holds(&machine.nests(&["uninstall"]).stderr, &["--user"]);
+    outside.ok(&["uninstall", "--user"]);
+    let left =
+        machine.sh("cd && find . -type f ! -path './.config/nests/*' ! -path './.cache/*' | sort");
+    assert_eq!(left, "./.gitconfig\n./dotfiles/claude\n");
+    assert_eq!(
+        settings(&machine, "../a-home/.claude/settings.json"),
+        json!({"model": "small"})
+    );
+    machine.fails(&["init", "--user"], 2, "needs a harness");
+}
+
+#[test]
+#[ignore = "needs script"]
+fn on_a_terminal_a_new_remote_comes_with_two_offers() {
+    let world = World::new();
+    for (name, flags, typed, expected) in [
+        ("a", "", "\ny\n", [true, true]),
+        ("b", "", "n\n\n", [false, false]),
+        ("c", "--auto-push=false", "yes\n", [false, true]),
+    ] {
+        let machine = world.clone(name);
+        let remote = world.folder(&format!("remote-{name}"));
+        let line = format!("nests init --remote {remote} {flags}");
+        let ran = machine.feed("script", &["-qec", &line, "/dev/null"], typed);
+        assert_holds(&ran.stdout, &["next machine", "nests resume "]);
+        let config = settings(&machine, ".git/nests/config.json");
+        let chosen = ["auto_push", "share_prompts"].map(|name| config[name] == true);
+        assert_eq!(chosen, expected, "{}", ran.stdout);
+    }
+}
+
+#[test]
+fn what_init_prints_for_the_next_machine_brings_the_work_there() {
+    let world = World::new();
+    let machine = world.clone("a");
+    let ran = machine.nests(&["init", "--remote", "origin", "--encrypt"]);
+    assert!(!ran.stderr.contains("[y/N]"), "nobody is there to ask");
+    machine.write("draft.txt", "half\n");
+    machine.sh("nests snapshot -m 'Half done.' && nests push");
+    let next = world.clone("b");
+    let key = machine.ok(&["key", "export"]);
+    for line in ran
+        .stderr
+        .lines()
+        .filter(|line| line.starts_with("  nests "))
+    {
+        let ran = next.feed("sh", &["-c", line], &key);
+        assert_eq!(ran.code, 0, "{line}: {ran:?}");
+    }
+    assert_eq!(next.read("draft.txt"), "half\n");
 }

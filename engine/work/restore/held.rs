@@ -12,7 +12,7 @@ const FILES: &str = ".aider.conf.yml .cursorignore .cursorrules .devcontainer.js
     .pre-commit-config.yaml .windsurfrules agents.md agents.override.md claude.local.md claude.md \
     copilot-instructions.md gemini.md lefthook-local.yml lefthook.yaml lefthook.yml opencode.json \
     opencode.jsonc";
-const IN_GITHUB: &str = "agents hooks instructions skills";
+const IN_GITHUB: &str = "agents copilot hooks instructions mcp.json skills";
 
 pub(super) fn is_among(name: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
