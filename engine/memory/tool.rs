@@ -4,7 +4,7 @@
 use serde::Deserialize;
 
 use super::markdown::line_end;
-use super::{Memory, is_valid_path};
+use super::{JOURNAL, Memory, is_valid_path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::size;
 
@@ -63,8 +63,16 @@ fn inner(path: &str) -> Result<&str> {
         Some(rest) if rest.starts_with('/') && is_valid_path(&rest[1..]) && !is_encoded => {
             Ok(&rest[1..])
         }
+        _ if path
+            .to_lowercase()
+            .starts_with(&format!("{ROOT}/{JOURNAL}")) =>
+        {
+            Err(failure(format!(
+                "The path {path} is not allowed. The folder {ROOT}/{JOURNAL} is reserved; use another."
+            )))
+        }
         _ => Err(failure(format!(
-            "The path {path} is not allowed. Use a plain path inside {ROOT}."
+            "The path {path} is not allowed. Use a plain path inside {ROOT}: a short one, with no colon, and no name that starts with a dot or ends with ~."
         ))),
     }
 }

@@ -40,6 +40,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
             30,
         ),
         ("Notification", "shell_completed", 30),
+        ("ErrorOccurred", "", 60),
         ("PreCompact", "", 60),
         ("SubagentStop", "", 60),
         ("Stop", "", 60),
@@ -119,6 +120,7 @@ fn read(payload: &Value) -> Happening {
             was_sent_back: payload["stop_hook_active"] == true,
             is_subagent: false,
         }),
+        "ErrorOccurred" if payload["error_context"] == "model_call" => failure(payload),
         "SessionEnd" => Happening::Stop(Some(Cause::SessionEnded)),
         "PreCompact" => Happening::Stop(None),
         _ => Happening::Nothing,
@@ -139,6 +141,22 @@ fn last_message(transcript: &Path) -> Option<String> {
         }
     }
     None
+}
+
+/// It reports each failed try, and never that it gave up. If a later try succeeds, the end of the turn
+/// replaces this cause.
+fn failure(payload: &Value) -> Happening {
+    let message = text(payload, "/error/message")
+        .to_lowercase()
+        .replace('_', " ");
+    let limits = ["quota", "rate limit", "usage limit", "too many requests"];
+    if limits.iter().any(|words| message.contains(words)) {
+        Happening::Stop(Some(Cause::UsageLimit))
+    } else if payload["recoverable"] == false {
+        Happening::Stop(Some(Cause::Error))
+    } else {
+        Happening::Nothing
+    }
 }
 
 /// Its calls have no id.

@@ -53,6 +53,21 @@ fn failure(error: object_store::Error) -> Error {
     }
 }
 
+/// A variable that is empty counts as unset, since Gemini CLI passes one that way to an MCP server.
+fn builder_from_environment() -> AmazonS3Builder {
+    let mut builder = AmazonS3Builder::new();
+    for (name, _) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        if name.starts_with("AWS_")
+            && let Some(value) = variable(&name)
+            && let Ok(key) = name.to_ascii_lowercase().parse::<AmazonS3ConfigKey>()
+        {
+            builder = builder.with_config(key, value);
+        }
+    }
+    builder
+}
+
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -107,7 +122,7 @@ impl S3Backend {
             retry_timeout: patience.allowance(0),
             ..RetryConfig::default()
         };
-        let mut builder = AmazonS3Builder::from_env()
+        let mut builder = builder_from_environment()
             .with_bucket_name(bucket)
             .with_retry(retry)
             .with_disable_bulk_delete(true)

@@ -160,6 +160,7 @@ impl Harness {
                     ("CLAUDE_CONFIG_DIR", &at(".claude")),
                     ("ANTHROPIC_BASE_URL", url),
                     ("ANTHROPIC_API_KEY", "none"),
+                    ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1"),
                     ("CLAUDE_CODE_MAX_RETRIES", "0"),
                     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
                     ("DISABLE_TELEMETRY", "1"),

@@ -102,3 +102,16 @@ fn no_path_leads_out_of_the_memory_folder() {
         (1, 1)
     );
 }
+
+#[test]
+fn a_path_in_the_journal_is_refused_for_that_reason() {
+    let world = World::new();
+    let refused = refusal(
+        &world.clone("a"),
+        &create("/memories/Journal/monday.md", "x"),
+    );
+    assert!(
+        refused.contains("/memories/journal/ is reserved"),
+        "{refused}"
+    );
+}
