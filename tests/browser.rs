@@ -184,7 +184,8 @@ fn every_view_opens_and_hostile_text_stays_text() {
         a.ok(&["artifact", "add", "../artifact", "--name", name]);
     }
     a.ok(&["snapshot", "-m", &markdown]);
-    let (served, offline) = (share(&a, &[]).1, share(&a, &["--bundle"]).1);
+    let served = share(&a, &[]).1;
+    let offline = share(&a, &["--bundle"]).1;
     let local = Server::run(&a, &["open"]);
 
     let browser = Browser::start(&world);

@@ -7,7 +7,8 @@ use crate::support::World;
 #[test]
 fn a_reviewer_pushes_a_run_and_the_authors_board_shows_it() {
     let world = World::new();
-    let (author, reviewer) = (world.clone("author"), world.clone("reviewer"));
+    let author = world.clone("author");
+    let reviewer = world.clone("reviewer");
     author.write("api/test_price.py", "def test_rounds(): pass\n");
     author.write("../bin/pytest", "#!/bin/sh\necho 'FAILED test_price.py::test_rounds - assert 99'\necho '1 failed in 0.01s'\nexit 1\n");
     author.sh("chmod +x ../bin/pytest; nests init --remote origin; nests snapshot -m 'Alle Tests laufen.'; nests push");

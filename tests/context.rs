@@ -140,7 +140,8 @@ fn lines_drop_out_when_done_merged_or_idle() {
 #[test]
 fn a_new_branch_takes_over_what_no_snapshot_holds_and_a_fresh_clone_finds_it() {
     let world = World::new();
-    let (a, b) = (world.clone("a"), world.clone("b"));
+    let a = world.clone("a");
+    let b = world.clone("b");
     a.ok(&["init", "--remote", "origin"]);
     a.ok(&["report", "said before branching"]);
     a.sh("git switch -qc feature; echo new > new.txt");
@@ -159,7 +160,8 @@ fn a_new_branch_takes_over_what_no_snapshot_holds_and_a_fresh_clone_finds_it() {
 #[test]
 fn two_handoffs_on_one_branch_both_stay_however_often_they_are_read() {
     let world = World::new();
-    let (a, b) = (world.clone("a"), world.clone("b"));
+    let a = world.clone("a");
+    let b = world.clone("b");
     a.sh("nests init --remote origin && nests push");
     b.ok(&["pull"]);
     a.sh("echo a > a.txt; nests snapshot -m 'The parser is done.'");

@@ -20,7 +20,8 @@ const OPERATIONS: [&[&str]; 7] = [
 
 /// A machine with work to snapshot, push, pull, restore, collect and purge, saved for [`reset`].
 fn scene(world: &World) -> Machine {
-    let (a, b) = (world.clone("a"), world.clone("b"));
+    let a = world.clone("a");
+    let b = world.clone("b");
     a.ok(&["init", "--remote", "../hub"]);
     a.sh("echo oops-1234 > ../leak; nests report 'said oops-1234'; nests remember 'a kept fact, and oops-1234'; nests snapshot -m First; nests push");
     b.sh("nests resume ../hub; echo theirs > theirs.txt; echo more >> README.md; nests snapshot -m Theirs; nests push");
@@ -95,7 +96,8 @@ fn a_full_disk_or_a_kill_at_any_file_operation_loses_nothing() {
 /// Fails every `stride`th file operation of each of the [`OPERATIONS`], one at a time.
 fn inject_faults(stride: usize) {
     let world = World::new();
-    let (a, mut injected) = (scene(&world), 0);
+    let a = scene(&world);
+    let mut injected = 0;
     a.write("../inject.c", include_str!("inject.c"));
     let trial = "cc -o inject inject.c && { timeout 60 ./inject full 1 /bin/sh -c :; [ $? = 1 ]; }";
     let tried = a.at("..").feed("sh", &["-c", trial], "");
@@ -142,7 +144,8 @@ fn inject_faults(stride: usize) {
 #[test]
 fn a_read_only_folder_is_named_or_worked_around_and_loses_nothing() {
     const NOBODY: u32 = 65534;
-    let (world, is_root) = (World::new(), rustix::process::geteuid().is_root());
+    let world = World::new();
+    let is_root = rustix::process::geteuid().is_root();
     let a = scene(&world);
     // Permissions do not bind root, and another user may not reach the binary where it was built.
     a.with("NESTS", NESTS).sh(r#"cp "$NESTS" ../nests"#);
@@ -166,10 +169,8 @@ fn a_read_only_folder_is_named_or_worked_around_and_loses_nothing() {
             let ran = command.args(operation).output().unwrap();
             a.sh("chmod -R u+w . ../hub");
             give_to(0);
-            let (said, fault) = (
-                String::from_utf8_lossy(&ran.stderr),
-                format!("{folder} is read-only"),
-            );
+            let said = String::from_utf8_lossy(&ran.stderr);
+            let fault = format!("{folder} is read-only");
             if ran.status.success() {
                 assert_done(&a, operation, &fault);
             } else {
@@ -190,7 +191,8 @@ fn a_read_only_folder_is_named_or_worked_around_and_loses_nothing() {
 #[test]
 fn a_kill_at_a_random_moment_loses_nothing() {
     let world = World::new();
-    let (a, mut rng) = (scene(&world), fastrand::Rng::with_seed(1));
+    let a = scene(&world);
+    let mut rng = fastrand::Rng::with_seed(1);
     for operation in OPERATIONS.iter().cycle().take(28) {
         reset(&a);
         let mut child = a
@@ -210,7 +212,8 @@ fn a_kill_at_a_random_moment_loses_nothing() {
 #[test]
 fn machines_with_skewed_clocks_converge_whatever_they_do() {
     for seed in 0..crate::support::fuzz_rounds(2) {
-        let (world, mut rng) = (World::new(), fastrand::Rng::with_seed(seed));
+        let world = World::new();
+        let mut rng = fastrand::Rng::with_seed(seed);
         let machines = [("a", 2001), ("b", 2030), ("c", 2090)].map(|(name, year)| {
             world
                 .clone(name)
@@ -220,9 +223,12 @@ fn machines_with_skewed_clocks_converge_whatever_they_do() {
         machines[1..]
             .iter()
             .for_each(|machine| drop(machine.ok(&["pull", "../hub"])));
-        let (mut messages, mut facts, mut leaks) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let mut messages = BTreeSet::new();
+        let mut facts = BTreeSet::new();
+        let mut leaks = Vec::new();
         for step in 0..45 {
-            let (machine, word) = (&machines[rng.usize(..3)], format!("word-{step}-end"));
+            let machine = &machines[rng.usize(..3)];
+            let word = format!("word-{step}-end");
             match rng.u8(..12) {
                 0..3 => {
                     machine.sh(&format!(

@@ -7,7 +7,8 @@ use crate::support::{World, noise, tool};
 fn an_independent_reader_opens_plain_and_encrypted_bundles() {
     for init in [&["init"][..], &["init", "--encrypt"]] {
         let world = World::new();
-        let (a, text) = (world.clone("a"), noise(1, 1_500_000));
+        let a = world.clone("a");
+        let text = noise(1, 1_500_000);
         a.ok(init);
         a.write("large.txt", &text);
         let link = a.bundle("For the reader");

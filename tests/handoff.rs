@@ -41,7 +41,9 @@ fn carry_on(a: &Machine, b: &Machine) {
 #[test]
 fn work_goes_to_another_clone_through_a_folder_and_comes_back() {
     let world = World::new();
-    let (a, b, hub) = (world.clone("a"), world.clone("b"), world.folder("hub"));
+    let a = world.clone("a");
+    let b = world.clone("b");
+    let hub = world.folder("hub");
     assert_eq!(
         a.ok(&["status"]),
         "No accessible Nest found for this repo.\nRun: nests init\n"
@@ -100,7 +102,8 @@ fn work_goes_to_another_clone_through_a_folder_and_comes_back() {
 #[test]
 fn with_no_remote_a_bundle_and_a_page_carry_one_snapshot() {
     let world = World::new();
-    let (a, c) = (world.nest("a"), world.clone("c"));
+    let a = world.nest("a");
+    let c = world.clone("c");
     a.ok(&["snapshot", "-m", "An earlier handoff"]);
     work(&a);
     assert_eq!(
@@ -150,7 +153,8 @@ fn bad_input_gets_a_cause_and_a_next_step_and_changes_nothing() {
     world
         .machine("nowhere")
         .fails(&["status"], 1, "not inside a git repository");
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     b.fails(&["snapshot", "-m", "x"], 1, "nests init");
     let error: serde_json::Value =
         serde_json::from_str(&b.nests(&["log", "--json"]).stdout).unwrap();
@@ -204,7 +208,9 @@ fn bad_input_gets_a_cause_and_a_next_step_and_changes_nothing() {
 #[test]
 fn a_folder_that_is_not_mounted_is_unknown() {
     let world = World::new();
-    let (a, b, hub) = (world.clone("a"), world.clone("b"), world.folder("hub"));
+    let a = world.clone("a");
+    let b = world.clone("b");
+    let hub = world.folder("hub");
     a.ok(&["init", "--remote", &hub]);
     a.ok(&["push"]);
     b.ok(&["remote", "add", "--user", "hub", &hub]);

@@ -280,7 +280,8 @@ fn the_json_of_work_and_evidence_keeps_its_fields() {
 #[test]
 fn the_json_of_sharing_and_upkeep_keeps_its_fields() {
     let world = World::new();
-    let (main, b) = (world.clone("a"), world.clone("b"));
+    let main = world.clone("a");
+    let b = world.clone("b");
     let (_server, greeting) = start(&world.machine("server"), "serve");
     let greeting = greeting.has("", "url store admin_token").0;
     let [url, admin] = ["url", "admin_token"].map(|name| greeting[name].as_str().unwrap());

@@ -8,7 +8,8 @@ use crate::support::{Machine, NESTS, World};
 
 /// A sender that ran `script`, and a fresh clone that has pulled its snapshot.
 fn sent(world: &World, script: &str) -> (Machine, Machine) {
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     a.sh(script);
     b.ok(&["pull", &a.bundle("Half done")]);
     (a, b)
@@ -29,7 +30,8 @@ fn a_dry_run_shows_the_plan_and_changes_nothing() {
         "git switch -qc topic; git rm -q README.md; git commit -qm gone; echo new > new",
     );
     let look = || (state_of(&b), b.sh("git count-objects; git for-each-ref"));
-    let (before, plan) = (look(), b.ok(&["restore", "--dry-run"]));
+    let before = look();
+    let plan = b.ok(&["restore", "--dry-run"]);
     assert!(
         ["on topic", "write  new", "delete README.md"]
             .iter()
@@ -63,7 +65,8 @@ fn a_conflict_touches_nothing_and_a_worktree_gets_around_it() {
 #[test]
 fn content_that_is_damaged_is_found_before_any_file_moves() {
     let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     a.write("z.bin", random_bytes(1, 50_000));
     a.sh("echo first > a.txt; rm README.md");
     b.ok(&["pull", &a.bundle("Half done")]);
@@ -111,7 +114,8 @@ fn undo_reverses_a_restore_that_was_killed_at_any_step() {
     );
     b.sh("echo mine >> sub/file.txt");
     let look = || (state_of(&b), b.sh("git for-each-ref"));
-    let (before, mut half_done) = (look(), 0);
+    let before = look();
+    let mut half_done = 0;
     for step in 1.. {
         b.write("../calls", "");
         let ran = shimmed
@@ -143,7 +147,8 @@ fn commit_into(folder: &str) -> String {
 fn a_path_that_leaves_the_tree_is_refused() {
     let world = World::new();
     // Git cannot work with such a path, so the sender's is made to see the commit before.
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     a.sh(&format!(
         "{}; git push -q; git replace HEAD HEAD~",
         commit_into("..")

@@ -51,7 +51,8 @@ fn recorded_text_is_redacted() {
     let world = World::new();
     let a = world.nest("a");
     let [argument, output, claim, handoff, note, entry, split] = [1, 2, 3, 4, 5, 6, 7].map(token);
-    let (variable, in_url) = ("plain-words-only", noise(8, 16));
+    let variable = "plain-words-only";
+    let in_url = noise(8, 16);
     a.sh(&format!(
         "git remote add mirror https://me:{in_url}@example.invalid/repo.git"
     ));
@@ -115,7 +116,8 @@ fn a_file_that_adds_a_secret_is_left_out_and_named() {
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<_>>(),
     );
-    let (before, said) = (state_of(&a), a.ok(&["snapshot", "-m", "Halfway there"]));
+    let before = state_of(&a);
+    let said = a.ok(&["snapshot", "-m", "Halfway there"]);
     let work = a.json(&["show"])["work"].take();
     assert_eq!(
         paths(&work["skipped"]),
@@ -161,7 +163,8 @@ fn a_secret_that_was_already_pushed_travels_and_share_says_so() {
 #[test]
 fn an_allowed_secret_is_carried_byte_for_byte() {
     let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     a.write(".nests/config.json", r#"{"allow_secrets": ["fixtures/"]}"#);
     a.write("fixtures/key", token(1));
     a.write("src/.env", token(2));
@@ -174,7 +177,8 @@ fn an_allowed_secret_is_carried_byte_for_byte() {
 #[test]
 fn an_artifact_with_a_secret_is_refused_unless_allowed() {
     let world = World::new();
-    let (a, secret) = (world.nest("a"), token(1));
+    let a = world.nest("a");
+    let secret = token(1);
     // The secret lies across the end of the first megabyte, where one search hands over to the next.
     a.write(
         "../logs/long.log",

@@ -227,7 +227,8 @@ fn purge_finds_text_that_no_single_chunk_holds() {
 #[test]
 fn purge_reaches_every_kind_of_record() {
     let world = World::new();
-    let (a, text) = (world.nest("a"), format!("plum {} pudding", noise(3, 9)));
+    let a = world.nest("a");
+    let text = format!("plum {} pudding", noise(3, 9));
     let say_it = |round: &str| {
         let line = format!("{round} {text}");
         a.ok(&["run", "--", "echo", &line]);
@@ -261,7 +262,8 @@ fn purge_reaches_every_kind_of_record() {
 #[test]
 fn purge_reaches_the_unpushed_commits_of_a_snapshot() {
     let site = Site::new(Kind::Directory);
-    let (a, text) = (site.founder("a"), format!("plum {} pudding", noise(4, 9)));
+    let a = site.founder("a");
+    let text = format!("plum {} pudding", noise(4, 9));
     a.write("leak.txt", format!("{}{text}\n", "filler\n".repeat(200)));
     a.sh("git add leak.txt; git commit -qm leak");
     publish(&a, "committed");
@@ -278,7 +280,8 @@ fn purge_reaches_the_unpushed_commits_of_a_snapshot() {
 #[test]
 fn a_purged_file_is_not_captured_again() {
     let world = World::new();
-    let (a, text) = (world.nest("a"), format!("plum {} pudding", noise(5, 9)));
+    let a = world.nest("a");
+    let text = format!("plum {} pudding", noise(5, 9));
     a.write("leak.txt", &text);
     record(&a, "one");
     purge(&a, &text);

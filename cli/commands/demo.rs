@@ -93,7 +93,8 @@ impl Demo<'_> {
                 .and_then(|step| step[name].as_str())
                 .unwrap_or_default()
         };
-        let (line, printed) = (field("command"), field("output"));
+        let line = field("command");
+        let printed = field("output");
         if printed.contains(expected) {
             return Ok(());
         }

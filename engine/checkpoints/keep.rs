@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ignored::ignored_near_root;
-use super::list::{Entry, List};
+use super::list::{List, Listed};
 use super::loss::is_large_loss;
 use super::stored::{Cause, Checkpoint, LeftOut, draft_pages};
 use crate::clock::Time;
@@ -94,12 +94,12 @@ pub(super) fn keep(
     let below = newest
         .as_ref()
         .and_then(|newest| newest.parents.first().copied());
-    let mut entries: Vec<Entry> = newest.into_iter().map(|newest| newest.body).collect();
+    let mut entries: Vec<Listed> = newest.into_iter().map(|newest| newest.body).collect();
     if let Some(added) = &added {
         if let Some(before) = entries.last_mut().filter(|_| added.follows_loss) {
             before.loss = Some(Time::now());
         }
-        entries.push(Entry {
+        entries.push(Listed {
             checkpoint: added.checkpoint,
             time: Time::now(),
             scan: fingerprint,
@@ -204,7 +204,7 @@ impl Keeper<'_> {
     }
 
     /// Returns the size of the store.
-    fn commit(mut self, list: &List, below: Option<Id>, entries: Vec<Entry>) -> Result<u64> {
+    fn commit(mut self, list: &List, below: Option<Id>, entries: Vec<Listed>) -> Result<u64> {
         upgrade_clone(self.workspace)?;
         let mut root = self.objects.store.root().clone();
         if let Some(newest) = list.write(&mut self.draft, &mut root, below, entries) {

@@ -14,7 +14,7 @@ const SLOTS: &str = "kept/";
 
 /// Its parent is the entry before.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct Listed {
     pub checkpoint: Ref<Checkpoint>,
     pub time: Time,
     /// A hash of the scan that it was made from. An equal scan has nothing to add.
@@ -25,7 +25,7 @@ pub(super) struct Entry {
     pub loss: Option<Time>,
 }
 
-impl Kind for Entry {
+impl Kind for Listed {
     const NAME: &'static str = "kept-entry";
 }
 
@@ -66,11 +66,11 @@ impl List {
     pub(super) fn entries<'a>(
         &self,
         objects: &'a Objects,
-    ) -> impl Iterator<Item = Result<Node<Entry>>> + use<'a> {
+    ) -> impl Iterator<Item = Result<Node<Listed>>> + use<'a> {
         let slot = objects.store.root().slots.get(&self.slot());
         let mut next = slot.and_then(|slot| slot.target);
         std::iter::from_fn(move || {
-            let entry = objects.get(Ref::<Entry>::new(next.take()?));
+            let entry = objects.get(Ref::<Listed>::new(next.take()?));
             if let Ok(entry) = &entry {
                 next = entry.parents.first().copied();
             }
@@ -92,7 +92,7 @@ impl List {
         draft: &mut Draft,
         root: &mut Root,
         mut last: Option<Id>,
-        entries: impl IntoIterator<Item = Entry>,
+        entries: impl IntoIterator<Item = Listed>,
     ) -> Option<Id> {
         for entry in entries {
             last = Some(draft.node(last.as_slice(), &entry).id());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::list::{Entry, List};
+use super::list::{List, Listed};
 use crate::cache;
 use crate::clock::{DAY, HOUR, Time};
 use crate::disk::Lock;
@@ -30,7 +30,7 @@ pub(super) enum Rank {
 }
 
 /// The rank of each of `entries`, which are newest first; `None` for one that is too old to stay.
-pub(super) fn ranks(entries: &[Entry], worktree_exists: bool, now: Time) -> Vec<Option<Rank>> {
+pub(super) fn ranks(entries: &[Listed], worktree_exists: bool, now: Time) -> Vec<Option<Rank>> {
     let mut periods = HashSet::new();
     let mut is_latest_loss = true;
     let mut ranks = Vec::new();

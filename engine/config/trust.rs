@@ -46,7 +46,8 @@ impl Trusted {
                 self.allow_secrets.push(path.clone());
             }
         }
-        let (old, new) = (before.limits, after.limits);
+        let old = before.limits;
+        let new = after.limits;
         raise(&mut self.limits.file_bytes, old.file_bytes, new.file_bytes);
         raise(&mut self.limits.work_bytes, old.work_bytes, new.work_bytes);
         raise(&mut self.limits.work_files, old.work_files, new.work_files);

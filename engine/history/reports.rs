@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::evidence::{BoardRow, Judged, Said, is_checkable};
 use crate::journal::{Journal, RecordKind, State};
 use crate::object::{Claim, ClaimSource, Id, Ref, TreeState, View};
-use crate::observe::Observer;
+
 use crate::store::Draft;
 use crate::text::MAX_TEXT;
 use crate::work::Scan;
@@ -59,7 +59,7 @@ impl<'a> Reports<'a> {
             id: Id::of(message.as_bytes()),
             author: workspace.author(),
             source: ClaimSource::LastMessage,
-            text: Observer::new(workspace).recordable_start(message, MAX_TEXT),
+            text: workspace.recordable_start(message, MAX_TEXT),
             check: None,
             folder: workspace.checkout.folder(),
         })
@@ -68,7 +68,7 @@ impl<'a> Reports<'a> {
     /// Records the claims in a subagent's last message, if it makes any.
     pub fn add_from_subagent(&self, message: &str) -> Result<()> {
         let workspace = self.workspace;
-        let text = Observer::new(workspace).recordable_start(message, MAX_TEXT - 16);
+        let text = workspace.recordable_start(message, MAX_TEXT - 16);
         if !is_checkable(&text) {
             return Ok(());
         }

@@ -18,7 +18,7 @@ use crate::memory::files_for_view;
 use crate::object::{
     Author, Batch, Claim, ClaimSource, Id, Ref, Snapshot, View, checkpoint_slot, line_of_slot,
 };
-use crate::observe::Observer;
+
 use crate::store::{Draft, Objects, Writer};
 use crate::task::{Conversation, LineSessions, SessionRefs};
 use crate::text::MAX_TEXT;
@@ -85,11 +85,10 @@ impl<'a> Snapshots<'a> {
 
     /// Takes a checkpoint if anything has changed. Returns whether it did.
     pub fn checkpoint(&self, last_message: Option<&str>) -> Result<bool> {
-        let observer = Observer::new(self.workspace);
         let message = last_message
-            .map(|text| observer.recordable_start(text, MAX_TEXT - 16))
+            .map(|text| self.workspace.recordable_start(text, MAX_TEXT - 16))
             .filter(|text| !text.is_empty());
-        observer.sweep_parked();
+
         let taken = self.take_checkpoint(&Occasion::Stop(message.as_deref()))?;
         Ok(taken.is_some())
     }
@@ -122,8 +121,7 @@ impl<'a> Snapshots<'a> {
 
     /// Takes a checkpoint of the caller's session, which was read from a transcript, if that added anything.
     pub fn checkpoint_import(&self, last_message: Option<&str>) -> Result<Option<Id>> {
-        let observer = Observer::new(self.workspace);
-        let message = last_message.map(|text| observer.recordable_start(text, MAX_TEXT - 16));
+        let message = last_message.map(|text| self.workspace.recordable_start(text, MAX_TEXT - 16));
         let occasion = Occasion::Import(message.as_deref().filter(|text| !text.is_empty()));
         self.take_checkpoint(&occasion)
     }

@@ -129,7 +129,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Forgets the scans of commands that never finished.
-    pub(crate) fn sweep_parked(&self) {
+    pub fn sweep_parked(&self) {
         self.parked().sweep();
     }
 
@@ -162,7 +162,8 @@ impl<'a> Observer<'a> {
         if by_hook && plan.only_calls_nests() && seen.exit_code != Some(127) {
             return None;
         }
-        let (has_check, calls_nests) = (plan.has_check(), plan.calls_nests());
+        let has_check = plan.has_check();
+        let calls_nests = plan.calls_nests();
         let failed = seen.exit_code.is_some_and(|code| code != 0);
         // Agents print private files all day, so other output is not even looked at.
         let keeps_output = !by_hook || has_check || failed;
@@ -300,13 +301,6 @@ impl<'a> Observer<'a> {
         let id = draft.node(&[], event).id();
         Journal::of(self.workspace).record(RecordKind::Event(id), &draft)?;
         Ok(id)
-    }
-
-    /// About `max` bytes of what a harness passed on, redacted. Far more is not even read.
-    pub(crate) fn recordable_start(&self, text: &str, max: usize) -> String {
-        let start = &text[..text.floor_char_boundary(16 * max)];
-        let secrets = self.workspace.secrets();
-        secrets.redact_start(without_context(&plain(start)).trim(), max)
     }
 }
 

@@ -18,7 +18,7 @@ const MAX_READ: usize = 512 << 10;
 
 /// One thing that was said or settled, as the harness gave it. Recording redacts and bounds it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Entry {
+pub enum TaskEntry {
     /// What the user typed.
     Prompt(String),
     /// The user's reply to a question of the agent's.
@@ -122,7 +122,7 @@ impl Cause {
     }
 }
 
-impl Entry {
+impl TaskEntry {
     /// With each text redacted and bounded. `None` if nothing is left of it.
     pub(super) fn recordable(self, secrets: &Secrets) -> Option<Self> {
         let clean = |text: String, max| recordable(secrets, &text, max);

@@ -16,7 +16,7 @@ mod tests;
 
 use std::path::Path;
 
-pub use self::entry::{Entry, Step};
+pub use self::entry::{Step, TaskEntry};
 pub(crate) use self::line::{LineSessions, SessionRefs};
 pub use self::model::{Asked, OtherSession, Stopped, Task};
 use crate::clock::Time;
@@ -48,14 +48,14 @@ impl<'a> Conversation<'a> {
     }
 
     /// Records what has just happened. `transcript` is the harness's own record of the session.
-    pub fn record(&self, entries: Vec<Entry>, transcript: Option<&Path>) -> Result<()> {
+    pub fn record(&self, entries: Vec<TaskEntry>, transcript: Option<&Path>) -> Result<()> {
         let secrets = self.workspace.secrets();
         let entries: Vec<_> = entries
             .into_iter()
             .filter_map(|entry| entry.recordable(secrets))
             .collect();
         // A session that only began and ended would take the place of one that matters.
-        let only_ends = |entry: &Entry| *entry == Entry::Stopped(Cause::SessionEnded);
+        let only_ends = |entry: &TaskEntry| *entry == TaskEntry::Stopped(Cause::SessionEnded);
         if entries.is_empty() || (entries.iter().all(only_ends) && !self.is_known()) {
             return Ok(());
         }
@@ -86,7 +86,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// Takes in the next entry of a transcript.
-    pub fn add_to(&self, replay: &mut Replay, entry: Entry, time: Time) {
+    pub fn add_to(&self, replay: &mut Replay, entry: TaskEntry, time: Time) {
         if let Some(entry) = entry.recordable(self.workspace.secrets()) {
             replay.0.apply(entry, time);
         }

@@ -1,6 +1,6 @@
 //! How entries change a session, and which part of it may leave the machine.
 
-use super::entry::{Entry, MAX_STEPS};
+use super::entry::{MAX_STEPS, TaskEntry};
 use crate::clock::Time;
 use crate::object::{Answer, Cause, Id, ListedStep, Prompt, Session, StepStatus, SubagentResult};
 
@@ -13,18 +13,18 @@ const MAX_SUBAGENTS: usize = 4;
 
 impl Session<String> {
     /// Takes in an entry that is fit to record. Only a prompt counts again when it is repeated.
-    pub(super) fn apply(&mut self, entry: Entry, time: Time) {
+    pub(super) fn apply(&mut self, entry: TaskEntry, time: Time) {
         match entry {
-            Entry::Prompt(text) => self.add_prompt(text, time),
-            Entry::Answer { question, answer } => {
+            TaskEntry::Prompt(text) => self.add_prompt(text, time),
+            TaskEntry::Answer { question, answer } => {
                 let answer = Answer { question, answer };
                 if !self.answers.contains(&answer) {
                     push_bounded(&mut self.answers, answer, MAX_ANSWERS);
                 }
             }
-            Entry::Plan(text) => self.set_plan(text, false),
-            Entry::TypedPlan(text) => self.set_plan(text, true),
-            Entry::Steps(steps) => {
+            TaskEntry::Plan(text) => self.set_plan(text, false),
+            TaskEntry::TypedPlan(text) => self.set_plan(text, true),
+            TaskEntry::Steps(steps) => {
                 self.steps.clear();
                 for step in steps {
                     self.steps.push(ListedStep {
@@ -35,7 +35,7 @@ impl Session<String> {
                     });
                 }
             }
-            Entry::StepChange {
+            TaskEntry::StepChange {
                 key,
                 text,
                 detail,
@@ -43,20 +43,20 @@ impl Session<String> {
             } => {
                 self.change_step(&key, text, detail, status);
             }
-            Entry::Message(text) => {
+            TaskEntry::Message(text) => {
                 self.messages.retain(|known| *known != text);
                 push_bounded(&mut self.messages, text, MAX_MESSAGES);
             }
-            Entry::Summary(text) => self.summary = Some(text),
-            Entry::Subagent { name, result } => {
+            TaskEntry::Summary(text) => self.summary = Some(text),
+            TaskEntry::Subagent { name, result } => {
                 if self.subagents.iter().all(|known| known.result != result) {
                     let report = SubagentResult { name, result };
                     push_bounded(&mut self.subagents, report, MAX_SUBAGENTS);
                 }
             }
             // Every session ends, so that is the cause only where there is no other.
-            Entry::Stopped(Cause::SessionEnded) if self.stopped.is_some() => {}
-            Entry::Stopped(cause) => self.stopped = Some(cause),
+            TaskEntry::Stopped(Cause::SessionEnded) if self.stopped.is_some() => {}
+            TaskEntry::Stopped(cause) => self.stopped = Some(cause),
         }
         self.steps.retain(|step| step.status != StepStatus::Dropped);
     }

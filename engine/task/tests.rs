@@ -1,6 +1,6 @@
 //! The task on real repositories: what it holds, which sessions make it up, and what travels.
 
-use super::{Cause, Entry, Step, StepStatus, Task};
+use super::{Cause, Step, StepStatus, Task, TaskEntry};
 use crate::clock::Time;
 use crate::context::Reader;
 use crate::evidence::Verdict;
@@ -21,7 +21,7 @@ fn session(machine: &Machine, id: &str) -> Machine {
     machine
 }
 
-fn hear(agent: &Machine, entry: Entry) {
+fn hear(agent: &Machine, entry: TaskEntry) {
     agent
         .nest()
         .conversation()
@@ -30,14 +30,14 @@ fn hear(agent: &Machine, entry: Entry) {
 }
 
 fn ask(agent: &Machine, prompt: &str) {
-    hear(agent, Entry::Prompt(prompt.into()));
+    hear(agent, TaskEntry::Prompt(prompt.into()));
 }
 
 fn list(agent: &Machine, steps: &[(&str, &str)]) {
     let steps = steps
         .iter()
         .map(|(text, status)| Step::new(*text, StepStatus::named(status)));
-    hear(agent, Entry::Steps(steps.collect()));
+    hear(agent, TaskEntry::Steps(steps.collect()));
 }
 
 fn edit(agent: &Machine, path: &str) {
@@ -68,14 +68,14 @@ fn run(agent: &Machine, line: &str, exit_code: i32) {
 }
 
 fn finish(agent: &Machine, message: &str) {
-    hear(agent, Entry::Message(message.into()));
-    hear(agent, Entry::Stopped(Cause::TurnEnded));
+    hear(agent, TaskEntry::Message(message.into()));
+    hear(agent, TaskEntry::Stopped(Cause::TurnEnded));
     agent.nest().snapshots().checkpoint(Some(message)).unwrap();
 }
 
 fn cut_off(agent: &Machine) {
-    hear(agent, Entry::Stopped(Cause::UsageLimit));
-    hear(agent, Entry::Stopped(Cause::SessionEnded));
+    hear(agent, TaskEntry::Stopped(Cause::UsageLimit));
+    hear(agent, TaskEntry::Stopped(Cause::SessionEnded));
     agent.nest().snapshots().checkpoint(None).unwrap();
 }
 
@@ -109,20 +109,21 @@ fn assert_holds(text: &str, parts: &[&str]) {
 fn the_agents_words_travel_and_the_users_only_if_they_are_shared() {
     for is_shared in [false, true] {
         let world = World::new();
-        let (a, b) = (session(&world.clone("a"), "one"), world.clone("b"));
+        let a = session(&world.clone("a"), "one");
+        let b = world.clone("b");
         a.nest()
             .update_config(|config| config.share_prompts = is_shared)
             .unwrap();
         ask(&a, "Round the prices");
         hear(
             &a,
-            Entry::Answer {
+            TaskEntry::Answer {
                 question: "Which way?".into(),
                 answer: "Half to even".into(),
             },
         );
-        hear(&a, Entry::Summary("The user wants rounding".into()));
-        hear(&a, Entry::Plan("# Rounding in one place".into()));
+        hear(&a, TaskEntry::Summary("The user wants rounding".into()));
+        hear(&a, TaskEntry::Plan("# Rounding in one place".into()));
         list(
             &a,
             &[
@@ -161,7 +162,7 @@ fn the_agents_words_travel_and_the_users_only_if_they_are_shared() {
 fn a_plan_that_the_user_typed_stays_with_the_prompts() {
     let world = World::new();
     let a = session(&world.clone("a"), "one");
-    hear(&a, Entry::TypedPlan("# My own plan".into()));
+    hear(&a, TaskEntry::TypedPlan("# My own plan".into()));
     cut_off(&a);
     assert_eq!(task(&a).plan.unwrap(), "# My own plan");
     assert!(!is_stored("My own plan", &a.root.join(".git/nests/store")));
@@ -270,7 +271,7 @@ fn steps_change_one_by_one() {
     for (key, text, status) in changes {
         hear(
             &a,
-            Entry::StepChange {
+            TaskEntry::StepChange {
                 key: key.into(),
                 text: text.map(Into::into),
                 detail: None,
@@ -291,12 +292,12 @@ fn a_long_session_keeps_its_first_prompts_its_last_and_the_ends_of_each() {
     let a = session(&world.clone("a"), "one");
     let nest = a.nest();
     let filler = "Округлить цены. ".repeat(800);
-    let entries = (0..60).map(|n| Entry::Prompt(format!("Start {n}. {filler}End {n}.")));
+    let entries = (0..60).map(|n| TaskEntry::Prompt(format!("Start {n}. {filler}End {n}.")));
     nest.conversation().record(entries.collect(), None).unwrap();
     let steps: Vec<_> = (0..300)
         .map(|n| Step::new(format!("Step {n}"), StepStatus::Pending))
         .collect();
-    hear(&a, Entry::Steps(steps));
+    hear(&a, TaskEntry::Steps(steps));
     let now = task(&a);
     assert_eq!(
         (now.prompts.len(), now.prompts_dropped, now.steps.len()),
@@ -325,7 +326,7 @@ fn secrets_are_redacted_and_a_purge_reaches_what_never_left_the_machine() {
     ask(&a, &format!("Deploy with {token}"));
     hear(
         &a,
-        Entry::Answer {
+        TaskEntry::Answer {
             question: "What is the database password?".into(),
             answer: "Xk93mQ2vLp77".into(),
         },
@@ -380,7 +381,7 @@ fn a_plan_that_is_cut_keeps_its_outline() {
     let parts: String = (0..12)
         .map(|n| format!("## Part {n} of the work\n\n{code}\n\n"))
         .collect();
-    hear(&a, Entry::Plan(format!("# The plan\n\n{parts}")));
+    hear(&a, TaskEntry::Plan(format!("# The plan\n\n{parts}")));
     assert_holds(&context(&a), &["The plan", "Part 6 of", "Part 11 of"]);
 }
 
@@ -445,7 +446,7 @@ fn a_transcript_joins_what_the_hooks_heard() {
         let conversation = nest.conversation();
         let mut replay = conversation.replay();
         for prompt in typed {
-            conversation.add_to(&mut replay, Entry::Prompt((*prompt).into()), Time(5));
+            conversation.add_to(&mut replay, TaskEntry::Prompt((*prompt).into()), Time(5));
         }
         conversation
             .adopt(replay, &a.root.join("none.jsonl"), Time(5))

@@ -57,6 +57,11 @@ fn a_text_is_found_in_any_encoding_and_with_either_line_end_and_then_stays_out()
         windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         b"cl\xe9 5521\nheron".to_vec(),
         r#"{"a": "clé 5521\nheron"}"#.into(),
+        r#"{"a": "cl\u00e9 5521\nheron"}"#.into(),
+        "?door=cl%C3%A9%205521%0Aheron".into(),
+        // The base64 of `door: ` and of `a door: ` before it.
+        "ZG9vcjogY2zDqSA1NTIxCmhlcm9u".into(),
+        "YSBkb29yOiBjbMOpIDU1MjEKaGVyb24=".into(),
     ] {
         let world = World::new();
         let a = world.clone("a");
@@ -83,7 +88,7 @@ fn a_purged_text_is_not_stored_again_in_any_way() {
         ..CommandSeen::default()
     };
     nest.observer().record_command("claude", seen).unwrap();
-    let prompt = crate::task::Entry::Prompt(ODD.into());
+    let prompt = crate::task::TaskEntry::Prompt(ODD.into());
     nest.conversation().record(vec![prompt], None).unwrap();
     nest.memory(Scope::Project).unwrap().save(&note()).unwrap();
     a.sh("cp door ../copy");

@@ -17,7 +17,7 @@ use crate::git::Checkout;
 use crate::object::{Author, ChunkId, Id, Machine, MachineKey};
 use crate::secrets::{PurgedTexts, Secrets};
 use crate::store::{Descriptor, Key, NestId, Slug};
-use crate::text::{MAX_TEXT, one_line, plain};
+use crate::text::{MAX_TEXT, one_line, plain, without_context};
 
 /// Brings chunks that only a remote has into the local store.
 pub type Fetcher = Arc<dyn Fn(&Workspace, &[ChunkId]) -> Result<()> + Send + Sync>;
@@ -321,6 +321,13 @@ impl Workspace {
         *self
             .copy
             .get_or_init(|| copy::copy_id(&self.checkout.state_dir()))
+    }
+
+    /// About `max` bytes of what a harness passed on, redacted. Far more is not even read.
+    pub(crate) fn recordable_start(&self, text: &str, max: usize) -> String {
+        let start = &text[..text.floor_char_boundary(16 * max)];
+        self.secrets()
+            .redact_start(without_context(&plain(start)).trim(), max)
     }
 
     /// Checks and redacts something that was typed.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nests_engine::context::Reader;
 use nests_engine::object::Id;
 use nests_engine::observe::CommandSeen;
-use nests_engine::task::{Cause, Entry, Step, StepStatus};
+use nests_engine::task::{Cause, Step, StepStatus, TaskEntry};
 use serde_json::{Value, json};
 
 use super::transcript::Transcripts;
@@ -101,7 +101,7 @@ pub(crate) enum Happening {
     SessionStart,
     Prompt(String),
     /// The plan, the steps, an answer or a summary.
-    Task(Vec<Entry>),
+    Task(Vec<TaskEntry>),
     /// `call` ties the two ends of a command together.
     BeforeCommand {
         call: String,
@@ -194,7 +194,7 @@ pub(super) fn steps(list: &Value, field: &str) -> Happening {
         let status = StepStatus::named(text(item, "/status"));
         steps.push(Step::new(item[field].as_str().unwrap_or_default(), status));
     }
-    Happening::Task(vec![Entry::Steps(steps)])
+    Happening::Task(vec![TaskEntry::Steps(steps)])
 }
 
 pub(super) fn command(payload: &Value, exit_code: Option<i32>, output: &str) -> Box<CommandSeen> {

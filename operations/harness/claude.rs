@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nests_engine::context::Reader;
-use nests_engine::task::{Cause, Entry, StepStatus};
+use nests_engine::task::{Cause, StepStatus, TaskEntry};
 use serde_json::Value;
 
 use super::adapter::{
@@ -110,14 +110,14 @@ pub(super) fn read(payload: &Value) -> Happening {
         ("PostToolUse", "ExitPlanMode") => {
             let approved = payload["tool_response"]["plan"].as_str();
             let plan = approved.unwrap_or(text(payload, "/tool_input/plan"));
-            Happening::Task(vec![Entry::Plan(plan.into())])
+            Happening::Task(vec![TaskEntry::Plan(plan.into())])
         }
         ("PostToolUse", "AskUserQuestion") => answers(payload),
         ("PostCompact", _) => {
             let summary = text(payload, "/compact_summary");
             // What comes before the summary is the model's thinking.
             let summary = between(summary, "summary").unwrap_or(summary);
-            Happening::Task(vec![Entry::Summary(summary.into())])
+            Happening::Task(vec![TaskEntry::Summary(summary.into())])
         }
         // It compacts with a subagent of no type, whose message is the summary.
         ("SubagentStop", _) if payload["agent_type"] == "" => Happening::Nothing,
@@ -146,7 +146,7 @@ fn step_change(payload: &Value, key: &str) -> Happening {
         None => text(payload, "/tool_use_id").into(),
     };
     let field = |name: &str| payload["tool_input"][name].as_str();
-    Happening::Task(vec![Entry::StepChange {
+    Happening::Task(vec![TaskEntry::StepChange {
         key,
         text: field("subject").map(Into::into),
         detail: field("description").map(Into::into),
@@ -165,7 +165,7 @@ fn answers(payload: &Value) -> Happening {
         if let Some(notes) = payload["tool_response"]["annotations"][question]["notes"].as_str() {
             answer += &format!(" ({notes})");
         }
-        entries.push(Entry::Answer {
+        entries.push(TaskEntry::Answer {
             question: question.clone(),
             answer,
         });
@@ -202,10 +202,10 @@ pub(super) fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 pub(super) fn prompt(prompt: &str) -> Happening {
     if let Some(plan) = prompt.strip_prefix(PLAN_OPENING) {
         let plan = match plan.rsplit_once(PLAN_CLOSING) {
-            Some((plan, _)) => Entry::Plan(plan.into()),
-            None => Entry::TypedPlan(plan.into()),
+            Some((plan, _)) => TaskEntry::Plan(plan.into()),
+            None => TaskEntry::TypedPlan(plan.into()),
         };
-        return Happening::Task(vec![Entry::Prompt(prompt.into()), plan]);
+        return Happening::Task(vec![TaskEntry::Prompt(prompt.into()), plan]);
     }
     if !prompt.trim_start().starts_with("<task-notification>") {
         return Happening::Prompt(prompt.into());

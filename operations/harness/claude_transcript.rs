@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use std::hash::BuildHasher as _;
 use std::path::{Path, PathBuf};
 
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use serde_json::{Value, json};
 
 use super::adapter::{Happening, TurnEnd, items, joined_text, text};
@@ -191,7 +191,7 @@ impl ClaudeReader {
     /// What the agent said last did not end its turn.
     fn go_on(&mut self, into: &mut Heard) {
         if let Some(said) = self.said.take() {
-            into.entry(Entry::Message(said));
+            into.entry(TaskEntry::Message(said));
         }
     }
 
@@ -208,7 +208,7 @@ impl ClaudeReader {
     fn user_said(&mut self, record: &Value, into: &mut Heard) {
         let said = joined_text(&record["message"]["content"]);
         if record["isCompactSummary"] == true {
-            into.entry(Entry::Summary(bare_summary(&said).into()));
+            into.entry(TaskEntry::Summary(bare_summary(&said).into()));
         } else if said.starts_with("[Request interrupted") {
             self.go_on(into);
             into.push(Happening::Stop(Some(Cause::Interrupted)));
@@ -266,7 +266,7 @@ impl ClaudeReader {
         let said = joined_text(&block["content"]);
         if block["is_error"] != true {
             if payload["tool_name"] == "Task" || payload["tool_name"] == "Agent" {
-                return into.entry(Entry::Subagent {
+                return into.entry(TaskEntry::Subagent {
                     name: text(&payload, "/tool_input/subagent_type").into(),
                     result: joined_text(&response["content"]),
                 });
@@ -275,7 +275,7 @@ impl ClaudeReader {
             payload["tool_response"] = without_saved_output(response, said);
         } else if REFUSALS.iter().any(|refusal| said.starts_with(refusal)) {
             if let Some((_, reason)) = said.split_once("the user said:") {
-                into.entry(Entry::Answer {
+                into.entry(TaskEntry::Answer {
                     question: format!(
                         "Why the user refused a call of {}",
                         text(&payload, "/tool_name")
@@ -329,7 +329,7 @@ fn typed(content: &Value, into: &mut Heard) {
     if prompt.starts_with("<task-notification>")
         && let Some(result) = between(&prompt, "result")
     {
-        into.entry(Entry::Subagent {
+        into.entry(TaskEntry::Subagent {
             name: between(&prompt, "summary").unwrap_or_default().into(),
             result: result.into(),
         });

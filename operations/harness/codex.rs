@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nests_engine::context::Reader;
 use nests_engine::object::Id;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use serde_json::Value;
 
 use super::Harness;
@@ -103,7 +103,7 @@ fn read(payload: &Value) -> Happening {
         ("PostCompact", _) => {
             let transcript = Path::new(text(payload, "/transcript_path"));
             let mut entries = codex_transcript::TRANSCRIPTS.last_entries(transcript);
-            entries.retain(|entry| matches!(entry, Entry::Summary(_)));
+            entries.retain(|entry| matches!(entry, TaskEntry::Summary(_)));
             Happening::Task(entries)
         }
         ("Stop" | "SubagentStop", _) => turn_end(payload, "last_assistant_message"),
@@ -130,7 +130,7 @@ pub(super) fn answers(input: &Value, response: &str) -> Happening {
     for question in items(&input["questions"]) {
         let given = items(&response["answers"][text(question, "/id")]["answers"]);
         let given: Vec<_> = given.iter().filter_map(Value::as_str).collect();
-        entries.push(Entry::Answer {
+        entries.push(TaskEntry::Answer {
             question: text(question, "/question").into(),
             answer: given.join("; "),
         });

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nests_engine::observe::CommandSeen;
 use nests_engine::secrets::OutputBuffer;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use nests_engine::text::shell_word;
 use serde_json::{Value, json};
 
@@ -64,7 +64,7 @@ impl Reader for CodexReader {
                 // The first line speaks to the model that got the summary.
                 let is_framed = message.starts_with("Another language model");
                 let bare = message.split_once('\n').filter(|_| is_framed);
-                into.entry(Entry::Summary(
+                into.entry(TaskEntry::Summary(
                     bare.map_or(message, |(_, summary)| summary).into(),
                 ));
             }
@@ -80,7 +80,7 @@ impl CodexReader {
         match text(event, "/type") {
             "item_completed" => self.item(&event["item"], into),
             "user_message" => into.push(Happening::Prompt(text(event, "/message").into())),
-            "agent_message" => into.entry(Entry::Message(text(event, "/message").into())),
+            "agent_message" => into.entry(TaskEntry::Message(text(event, "/message").into())),
             "turn_aborted" => into.push(Happening::Stop(Some(Cause::Interrupted))),
             "error" => into.push(failure(event)),
             "task_complete" if event["error"].is_object() => into.push(failure(&event["error"])),
@@ -98,8 +98,8 @@ impl CodexReader {
     fn item(&mut self, item: &Value, into: &mut Heard) {
         match text(item, "/type") {
             "UserMessage" => into.push(Happening::Prompt(joined_text(&item["content"]))),
-            "AgentMessage" => into.entry(Entry::Message(joined_text(&item["content"]))),
-            "Plan" => into.entry(Entry::Plan(text(item, "/text").into())),
+            "AgentMessage" => into.entry(TaskEntry::Message(joined_text(&item["content"]))),
+            "Plan" => into.entry(TaskEntry::Plan(text(item, "/text").into())),
             "CommandExecution" => {
                 self.has_items = true;
                 let folder = text(item, "/cwd");

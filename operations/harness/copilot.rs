@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nests_engine::context::Reader;
 use nests_engine::object::Id;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use serde_json::Value;
 
 use super::adapter::{
@@ -133,8 +133,8 @@ fn last_message(transcript: &Path) -> Option<String> {
         std::thread::sleep(Duration::from_millis(pause));
         if let [
             ..,
-            Entry::Message(message),
-            Entry::Stopped(Cause::TurnEnded),
+            TaskEntry::Message(message),
+            TaskEntry::Stopped(Cause::TurnEnded),
         ] = &copilot_transcript::TRANSCRIPTS.last_entries(transcript)[..]
         {
             return Some(message.clone());
@@ -211,7 +211,7 @@ pub(super) fn answer(input: &Value, result: &str) -> Happening {
     let question = input["message"]
         .as_str()
         .unwrap_or(text(input, "/question"));
-    Happening::Task(vec![Entry::Answer {
+    Happening::Task(vec![TaskEntry::Answer {
         question: question.into(),
         answer: given.trim().into(),
     }])
@@ -223,7 +223,7 @@ pub(super) fn approved_plan(input: &Value, result: &str, whole: Option<String>) 
         return Happening::Nothing;
     }
     let plan = whole.unwrap_or_else(|| text(input, "/summary").into());
-    Happening::Task(vec![Entry::Plan(plan)])
+    Happening::Task(vec![TaskEntry::Plan(plan)])
 }
 
 pub(super) fn touches_steps(input: &Value) -> bool {

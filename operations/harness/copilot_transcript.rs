@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nests_engine::task::{Cause, Entry, Step, StepStatus};
+use nests_engine::task::{Cause, Step, StepStatus, TaskEntry};
 use serde_json::{Value, json};
 
 use super::adapter::{Happening, TurnEnd, command, exit_code, items, text};
@@ -49,7 +49,7 @@ pub(super) fn steps_beside(transcript: &Path) -> Option<Value> {
     Some(json!({"type": STEPS_RECORD, "steps": steps}))
 }
 
-pub(super) fn steps_in(record: &Value) -> Entry {
+pub(super) fn steps_in(record: &Value) -> TaskEntry {
     let mut steps = Vec::new();
     for step in items(&record["steps"]) {
         steps.push(Step {
@@ -58,14 +58,14 @@ pub(super) fn steps_in(record: &Value) -> Entry {
             detail: step["description"].as_str().map(Into::into),
         });
     }
-    Entry::Steps(steps)
+    TaskEntry::Steps(steps)
 }
 
 #[derive(Default)]
 struct CopilotReader {
     calls: Calls,
     /// The steps as they stand at the end.
-    steps: Option<Entry>,
+    steps: Option<TaskEntry>,
     /// The text of the plan that the user was shown last.
     plan: Option<String>,
 }
@@ -91,13 +91,13 @@ impl Reader for CopilotReader {
             "assistant.message" if items(&data["toolRequests"]).is_empty() => {
                 into.push(turn_end(text(data, "/content")));
             }
-            "assistant.message" => into.entry(Entry::Message(text(data, "/content").into())),
+            "assistant.message" => into.entry(TaskEntry::Message(text(data, "/content").into())),
             "session.task_complete" => into.push(turn_end(text(data, "/summary"))),
             "human_response.recorded" => {
                 self.plan = data["response"]["planContent"].as_str().map(Into::into);
             }
             "session.compaction_complete" => {
-                into.entry(Entry::Summary(text(data, "/summaryContent").into()));
+                into.entry(TaskEntry::Summary(text(data, "/summaryContent").into()));
             }
             "session.error" => {
                 let is_limit = ["quota", "rate_limit"].contains(&text(data, "/errorType"));
@@ -175,7 +175,7 @@ impl CopilotReader {
                 into.push(Happening::Task(self.steps.iter().cloned().collect()));
             }
             "exit_plan_mode" => into.push(copilot::approved_plan(input, result, self.plan.take())),
-            "task" if input["mode"] != "background" => into.entry(Entry::Subagent {
+            "task" if input["mode"] != "background" => into.entry(TaskEntry::Subagent {
                 name: text(input, "/agent_type").into(),
                 result: result.into(),
             }),

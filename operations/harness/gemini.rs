@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nests_engine::context::Reader;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use serde_json::Value;
 
 use super::adapter::{
@@ -95,9 +95,9 @@ pub(super) fn read(payload: &Value) -> Happening {
         ("AfterTool", "ask_user") => answers(payload),
         ("AfterTool", "exit_plan_mode") => {
             let plan = approved_plan(payload).and_then(read_plan);
-            Happening::Task(plan.map(Entry::Plan).into_iter().collect())
+            Happening::Task(plan.map(TaskEntry::Plan).into_iter().collect())
         }
-        ("AfterTool", "invoke_agent") => Happening::Task(vec![Entry::Subagent {
+        ("AfterTool", "invoke_agent") => Happening::Task(vec![TaskEntry::Subagent {
             name: text(payload, "/tool_input/agent_name").into(),
             result: joined_text(&payload["tool_response"]["llmContent"]),
         }]),
@@ -118,7 +118,7 @@ fn answers(payload: &Value) -> Happening {
         .iter()
         .enumerate()
     {
-        entries.push(Entry::Answer {
+        entries.push(TaskEntry::Answer {
             question: text(question, "/question").into(),
             answer: text(&response, &format!("/answers/{number}")).into(),
         });

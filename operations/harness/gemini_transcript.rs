@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use nests_engine::object::Id;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use serde_json::{Value, json};
 
 use super::adapter::{Happening, TurnEnd, items, joined_text, text};
@@ -112,7 +112,7 @@ impl GeminiReader {
 
     fn user_said(&mut self, said: &str, into: &mut Heard) {
         if said.trim_start().starts_with("<state_snapshot>") {
-            into.entry(Entry::Summary(said.into()));
+            into.entry(TaskEntry::Summary(said.into()));
         } else if !said.starts_with("<session_context>") {
             self.end_turn(into);
             // What a hook adds to a prompt comes after it.
@@ -127,7 +127,7 @@ impl GeminiReader {
     /// What the agent said last did not end its turn.
     fn go_on(&mut self, into: &mut Heard) {
         if let Some(said) = self.said.take() {
-            into.entry(Entry::Message(said));
+            into.entry(TaskEntry::Message(said));
         }
     }
 
@@ -166,7 +166,7 @@ impl GeminiReader {
         } else if gemini::approved_plan(&payload)
             .is_some_and(|plan| plan.file_name() == self.written.0.file_name())
         {
-            into.entry(Entry::Plan(self.written.1.clone()));
+            into.entry(TaskEntry::Plan(self.written.1.clone()));
         }
     }
 }

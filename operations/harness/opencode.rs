@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use nests_engine::context::Reader;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use serde_json::Value;
 
 use super::adapter::{
@@ -64,11 +64,11 @@ fn read(payload: &Value) -> Happening {
             exit_code: exit_code(&payload["metadata"]["exit"]),
         },
         ("Stop" | "SubagentStop", _) => turn_end(payload, "last_assistant_message"),
-        ("Plan", _) => Happening::Task(vec![Entry::Plan(text(payload, "/plan").into())]),
+        ("Plan", _) => Happening::Task(vec![TaskEntry::Plan(text(payload, "/plan").into())]),
         ("StopFailure", _) => failure(&payload["error"]),
         ("PreCompact", _) => Happening::Stop(None),
         ("PostCompact", _) => {
-            Happening::Task(vec![Entry::Summary(text(payload, "/summary").into())])
+            Happening::Task(vec![TaskEntry::Summary(text(payload, "/summary").into())])
         }
         _ => Happening::Nothing,
     }
@@ -104,7 +104,7 @@ fn answers(payload: &Value) -> Happening {
     let mut entries = Vec::new();
     for (question, chosen) in questions.iter().zip(items(&payload["metadata"]["answers"])) {
         let chosen: Vec<_> = items(chosen).iter().filter_map(Value::as_str).collect();
-        entries.push(Entry::Answer {
+        entries.push(TaskEntry::Answer {
             question: text(question, "/question").into(),
             answer: chosen.join("; "),
         });

@@ -2,7 +2,7 @@
 //! and `parts`. In version 2 it has a `type`, and an assistant's has `content`.
 
 use nests_engine::Time;
-use nests_engine::task::Entry;
+use nests_engine::task::TaskEntry;
 use serde_json::{Value, json};
 
 use super::adapter::{Happening, TurnEnd, items, text};
@@ -59,9 +59,9 @@ impl OpenCodeReader {
                     .map_or_else(|| words(parts), Into::into);
                 into.push(Happening::Prompt(typed));
             }
-            "assistant" if info["summary"] == true => into.entry(Entry::Summary(words(parts))),
+            "assistant" if info["summary"] == true => into.entry(TaskEntry::Summary(words(parts))),
             "assistant" => self.assistant(info, parts, into),
-            "compaction" => into.entry(Entry::Summary(text(info, "/summary").into())),
+            "compaction" => into.entry(TaskEntry::Summary(text(info, "/summary").into())),
             "idle" if info["outcome"] == "interrupted" => {
                 into.push(opencode::failure(&json!({"type": "aborted"})));
             }
@@ -75,12 +75,12 @@ impl OpenCodeReader {
     fn assistant(&mut self, info: &Value, parts: &Value, into: &mut Heard) {
         let is_planning = info["agent"] == "plan";
         if !is_planning && let Some(plan) = self.plan.take() {
-            into.entry(Entry::Plan(plan));
+            into.entry(TaskEntry::Plan(plan));
         }
         let said = words(parts);
         let has_ended_turn = info["finish"] == "stop";
         if !has_ended_turn {
-            into.entry(Entry::Message(said.clone()));
+            into.entry(TaskEntry::Message(said.clone()));
         }
         for part in items(parts) {
             if part["type"] == "tool" && part["state"]["status"] == "completed" {
@@ -125,7 +125,7 @@ fn call(part: &Value) -> Happening {
             line.starts_with('<') && (tag.starts_with("task") || tag.starts_with("subagent"))
         };
         let lines: Vec<_> = output.lines().filter(|line| !is_frame(line)).collect();
-        return Happening::Task(vec![Entry::Subagent {
+        return Happening::Task(vec![TaskEntry::Subagent {
             name: name.into(),
             result: lines.join("\n"),
         }]);

@@ -7,7 +7,7 @@ use std::io::{self, BufRead as _, BufReader, Read as _, Seek as _, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use nests_engine::context::is_objection;
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use nests_engine::{Time, disk};
 use serde_json::Value;
 
@@ -53,7 +53,7 @@ impl Heard {
         self.happenings.push(happening);
     }
 
-    pub(super) fn entry(&mut self, entry: Entry) {
+    pub(super) fn entry(&mut self, entry: TaskEntry) {
         self.push(Happening::Task(vec![entry]));
     }
 
@@ -71,17 +71,20 @@ impl Heard {
 
 impl Happening {
     /// What it says of the conversation.
-    pub(crate) fn into_entries(self) -> Vec<Entry> {
+    pub(crate) fn into_entries(self) -> Vec<TaskEntry> {
         match self {
             // What the gate told the agent comes back as a prompt.
             Self::Prompt(text) if is_objection(&text) => Vec::new(),
-            Self::Prompt(text) => vec![Entry::Prompt(text)],
+            Self::Prompt(text) => vec![TaskEntry::Prompt(text)],
             Self::Task(entries) => entries,
             Self::TurnEnd(end) if !end.is_subagent => {
                 let message = end.last_message.unwrap_or_default();
-                vec![Entry::Message(message), Entry::Stopped(Cause::TurnEnded)]
+                vec![
+                    TaskEntry::Message(message),
+                    TaskEntry::Stopped(Cause::TurnEnded),
+                ]
             }
-            Self::Stop(Some(cause)) => vec![Entry::Stopped(cause)],
+            Self::Stop(Some(cause)) => vec![TaskEntry::Stopped(cause)],
             _ => Vec::new(),
         }
     }
@@ -188,7 +191,7 @@ impl Iterator for Records {
 
 impl Transcripts {
     /// What the end of a transcript holds since its last prompt. Nothing if it cannot be read.
-    pub(crate) fn last_entries(&self, path: &Path) -> Vec<Entry> {
+    pub(crate) fn last_entries(&self, path: &Path) -> Vec<TaskEntry> {
         let Ok(records) = Records::open(path).and_then(|records| records.near_end(END)) else {
             return Vec::new();
         };
@@ -205,7 +208,7 @@ impl Transcripts {
             .flat_map(Happening::into_entries)
         {
             match entry {
-                Entry::Prompt(_) => entries.clear(),
+                TaskEntry::Prompt(_) => entries.clear(),
                 entry => entries.push(entry),
             }
         }

@@ -1,13 +1,13 @@
 //! What each reader makes of its harness's transcript.
 
-use nests_engine::task::{Cause, Entry, Step, StepStatus};
+use nests_engine::task::{Cause, Step, StepStatus, TaskEntry};
 use serde_json::{Value, json};
 
 use super::transcript::{Heard, Records};
 use super::{Happening, Harness};
 
 /// The entries, and each command with its exit code.
-fn read(harness: Harness, records: &[Value]) -> (Vec<Entry>, Vec<(String, Option<i32>)>) {
+fn read(harness: Harness, records: &[Value]) -> (Vec<TaskEntry>, Vec<(String, Option<i32>)>) {
     let transcripts = harness.adapter().unwrap().transcripts.as_ref().unwrap();
     assert!((transcripts.recognises)(&records[0]));
     let mut reader = (transcripts.reader)();
@@ -28,19 +28,19 @@ fn read(harness: Harness, records: &[Value]) -> (Vec<Entry>, Vec<(String, Option
     (entries, commands)
 }
 
-fn prompt(text: &str) -> Entry {
-    Entry::Prompt(text.into())
+fn prompt(text: &str) -> TaskEntry {
+    TaskEntry::Prompt(text.into())
 }
 
-fn answer(question: &str, answer: &str) -> Entry {
-    Entry::Answer {
+fn answer(question: &str, answer: &str) -> TaskEntry {
+    TaskEntry::Answer {
         question: question.into(),
         answer: answer.into(),
     }
 }
 
-fn one_step(text: &str) -> Entry {
-    Entry::Steps(vec![Step::new(text, StepStatus::InProgress)])
+fn one_step(text: &str) -> TaskEntry {
+    TaskEntry::Steps(vec![Step::new(text, StepStatus::InProgress)])
 }
 
 fn claude(role: &str, content: Value) -> Value {
@@ -99,12 +99,12 @@ fn claude_codes_transcript_gives_the_users_words_and_none_of_the_harnesss() {
     let (entries, commands) = read(Harness::Claude, &records);
     let expected = [
         prompt("/fix dates"),
-        Entry::Message("Looking.".into()),
+        TaskEntry::Message("Looking.".into()),
         prompt("Use UTC"),
         answer("Which format?", "ISO"),
         one_step("Parse"),
         answer("Why the user refused a call of Bash", "keep it"),
-        Entry::Stopped(Cause::UsageLimit),
+        TaskEntry::Stopped(Cause::UsageLimit),
     ];
     assert_eq!(entries, expected);
     assert_eq!(commands, [("make".into(), Some(2))]);
@@ -182,7 +182,7 @@ fn codexs_transcript_is_read_with_items_and_without() {
             [
                 prompt("Fix the dates"),
                 one_step("Parse ({})"),
-                Entry::Stopped(Cause::UsageLimit)
+                TaskEntry::Stopped(Cause::UsageLimit)
             ]
         );
         assert_eq!(commands, [("make".into(), Some(2))]);
@@ -224,10 +224,10 @@ fn a_message_that_gemini_writes_again_counts_once() {
     let (entries, commands) = read(Harness::Gemini, &records);
     let expected = [
         prompt("Fix the dates"),
-        Entry::Message("Looking.".into()),
+        TaskEntry::Message("Looking.".into()),
         answer("Which?", "ISO"),
-        Entry::Message("Done.".into()),
-        Entry::Stopped(Cause::TurnEnded),
+        TaskEntry::Message("Done.".into()),
+        TaskEntry::Stopped(Cause::TurnEnded),
     ];
     assert_eq!(entries, expected);
     assert_eq!(commands, [("make".into(), Some(2))]);
@@ -316,9 +316,9 @@ fn copilots_transcript_gives_answers_and_only_the_approved_plan() {
         [
             prompt("Store orders."),
             answer("Where?", "Postgres"),
-            Entry::Plan("Add a table.".into()),
-            Entry::Summary("So far.".into()),
-            Entry::Stopped(Cause::UsageLimit),
+            TaskEntry::Plan("Add a table.".into()),
+            TaskEntry::Summary("So far.".into()),
+            TaskEntry::Stopped(Cause::UsageLimit),
         ]
     );
     assert_eq!(commands, [("make".into(), Some(2))]);
@@ -350,16 +350,16 @@ fn both_versions_of_opencodes_export_give_the_same_task() {
     for messages in [first, second] {
         let export = json!({"info": {"id": "ses_1"}, "messages": messages});
         let (mut entries, commands) = read(Harness::OpenCode, &[export]);
-        entries.retain(|entry| *entry != Entry::Message(String::new()));
+        entries.retain(|entry| *entry != TaskEntry::Message(String::new()));
         assert_eq!(
             entries,
             [
                 prompt("Store orders."),
                 answer("Where?", "Postgres; Redis"),
-                Entry::Message("Add a table.".into()),
-                Entry::Stopped(Cause::TurnEnded),
-                Entry::Plan("Add a table.".into()),
-                Entry::Stopped(Cause::Interrupted),
+                TaskEntry::Message("Add a table.".into()),
+                TaskEntry::Stopped(Cause::TurnEnded),
+                TaskEntry::Plan("Add a table.".into()),
+                TaskEntry::Stopped(Cause::Interrupted),
             ]
         );
         assert_eq!(commands, [("make".into(), Some(2))]);

@@ -15,7 +15,7 @@ use nests_engine::checkpoints::Cause;
 use nests_engine::config::Home;
 use nests_engine::git::Checkout;
 use nests_engine::observe::CommandSeen;
-use nests_engine::task::Entry;
+use nests_engine::task::TaskEntry;
 use nests_engine::text::size;
 use nests_engine::{AtPath as _, Caller, ErrorKind, Nest, Result, disk};
 use nests_remote::Client;
@@ -128,7 +128,7 @@ fn respond(client: &Client, payload: Payload) -> Result<Option<Value>> {
 fn converse(nest: &Nest, mut payload: Payload) -> Result<Option<Value>> {
     let entries = std::mem::replace(&mut payload.happening, Happening::Nothing).into_entries();
     let prompt = match entries.first() {
-        Some(Entry::Prompt(prompt)) => Some(prompt.clone()),
+        Some(TaskEntry::Prompt(prompt)) => Some(prompt.clone()),
         _ => None,
     };
     let recorded = nest

@@ -1,6 +1,6 @@
 //! The end of a turn or a session: note why it came, and take a checkpoint.
 
-use nests_engine::task::{Cause, Entry};
+use nests_engine::task::{Cause, TaskEntry};
 use nests_engine::{Nest, Result};
 
 use super::trace;
@@ -16,9 +16,12 @@ pub(super) fn end_turn(nest: &Nest, payload: &Payload, end: &TurnEnd) -> Result<
         let name = payload.subagent.clone();
         return nest
             .conversation()
-            .record(vec![Entry::Subagent { name, result: text }], None);
+            .record(vec![TaskEntry::Subagent { name, result: text }], None);
     }
-    let entries = vec![Entry::Message(text), Entry::Stopped(Cause::TurnEnded)];
+    let entries = vec![
+        TaskEntry::Message(text),
+        TaskEntry::Stopped(Cause::TurnEnded),
+    ];
     checkpoint(nest, payload, entries, message)
 }
 
@@ -35,15 +38,15 @@ pub(super) fn stop(nest: &Nest, payload: &Payload, cause: Option<Cause>) -> Resu
     }
     // An end of its turn was reported already, with the message.
     let is_cut_off = matches!(cause, Some(Cause::UsageLimit | Cause::Error));
-    if !is_cut_off && entries.last() == Some(&Entry::Stopped(Cause::TurnEnded)) {
+    if !is_cut_off && entries.last() == Some(&TaskEntry::Stopped(Cause::TurnEnded)) {
         entries.clear();
     }
     entries.retain(|entry| match entry {
-        Entry::Message(_) | Entry::Answer { .. } => true,
-        Entry::Stopped(_) => cause == Some(Cause::SessionEnded),
+        TaskEntry::Message(_) | TaskEntry::Answer { .. } => true,
+        TaskEntry::Stopped(_) => cause == Some(Cause::SessionEnded),
         _ => false,
     });
-    entries.extend(cause.map(Entry::Stopped));
+    entries.extend(cause.map(TaskEntry::Stopped));
     checkpoint(nest, payload, entries, None)
 }
 
@@ -51,13 +54,14 @@ pub(super) fn stop(nest: &Nest, payload: &Payload, cause: Option<Cause>) -> Resu
 fn checkpoint(
     nest: &Nest,
     payload: &Payload,
-    entries: Vec<Entry>,
+    entries: Vec<TaskEntry>,
     last_message: Option<&str>,
 ) -> Result<()> {
     trace::note_firing(&nest.checkout, payload.observer);
     let recorded = nest
         .conversation()
         .record(entries, payload.transcript.as_deref());
+    nest.observer().sweep_parked();
     nest.snapshots().checkpoint(last_message)?;
     auto_push::start(nest);
     recorded

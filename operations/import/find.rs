@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use nests_engine::git::Checkout;
 use nests_engine::secrets::Secrets;
-use nests_engine::task::Entry;
+use nests_engine::task::TaskEntry;
 use nests_engine::text::one_line;
 use nests_engine::{AtPath as _, ErrorKind, Result, Time};
 use serde::Serialize;
@@ -138,7 +138,7 @@ impl Opening {
 fn first_prompt(heard: &mut Heard) -> Option<String> {
     for happening in heard.happenings.drain(..) {
         for entry in happening.into_entries() {
-            if let Entry::Prompt(text) = entry {
+            if let TaskEntry::Prompt(text) = entry {
                 let start = &text[..text.floor_char_boundary(16 << 10)];
                 return Some(one_line(&Secrets::from_environment().redact(start), 100));
             }

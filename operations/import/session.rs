@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nests_engine::object::Id;
 use nests_engine::observe::{Past, PastAction};
-use nests_engine::task::{Entry, Replay};
+use nests_engine::task::{Replay, TaskEntry};
 use nests_engine::{AtPath as _, Nest, Result, Time};
 
 use super::find::{Found, Opening, is_in};
@@ -99,7 +99,7 @@ impl ReadSession {
             self.last_message.clone_from(&end.last_message);
         }
         for entry in happening.into_entries() {
-            if matches!(entry, Entry::Prompt(_)) {
+            if matches!(entry, TaskEntry::Prompt(_)) {
                 self.last_message = None;
             }
             self.time = self.time.max(time);

@@ -31,7 +31,8 @@ pub(crate) fn state_of(machine: &Machine) -> State {
 
 fn list(root: &Path, folder: &Path, files: &mut BTreeMap<PathBuf, String>) {
     for entry in fs::read_dir(root.join(folder)).unwrap().map(Result::unwrap) {
-        let (path, meta) = (folder.join(entry.file_name()), entry.metadata().unwrap());
+        let path = folder.join(entry.file_name());
+        let meta = entry.metadata().unwrap();
         if entry.file_name() == ".git" || entry.file_name() == ".nests" {
             continue;
         }
@@ -43,10 +44,8 @@ fn list(root: &Path, folder: &Path, files: &mut BTreeMap<PathBuf, String>) {
                 format!("link to {:?}", fs::read_link(entry.path()).unwrap()),
             );
         } else {
-            let (bytes, executable) = (
-                fs::read(entry.path()).unwrap(),
-                meta.permissions().mode() & 0o100,
-            );
+            let bytes = fs::read(entry.path()).unwrap();
+            let executable = meta.permissions().mode() & 0o100;
             files.insert(path, format!("{executable:o} {}", bytes.escape_ascii()));
         }
     }
@@ -61,7 +60,8 @@ fn capture(machine: &Machine) -> Value {
             .trim(),
     );
     let everything = || {
-        let (state, mut of_git) = (state_of(machine), files_in(&git_dir));
+        let state = state_of(machine);
+        let mut of_git = files_in(&git_dir);
         of_git.retain(|path, _| !path.starts_with(git_dir.join("nests")));
         (state, of_git)
     };
@@ -130,7 +130,8 @@ fn submodules_and_nested_repositories_are_named_everywhere() {
         git clone -q ../origin.git nested; git init -q unborn; echo x > unborn/x; echo own > own",
     );
     let said = a.ok(&["snapshot", "-m", "With repositories inside"]);
-    let (work, context) = (a.json(&["show"])["work"].take(), a.ok(&["context"]));
+    let work = a.json(&["show"])["work"].take();
+    let context = a.ok(&["context"]);
     assert_eq!(paths(&work["skipped"]), ["module", "nested", "unborn"]);
     for name in ["module", "nested", "unborn"] {
         assert!(
@@ -150,7 +151,8 @@ fn submodules_and_nested_repositories_are_named_everywhere() {
 #[test]
 fn an_artifact_comes_back_as_it_was_when_added() {
     let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     a.sh("echo out > .git/info/exclude; mkdir -p out/site/deep; cd out; printf abc > report.txt
         echo run > site/deep/run.sh; chmod +x site/deep/run.sh; ln -s deep site/link; : > site/empty");
     let site = state_of(&a.at("out/site")).files;

@@ -170,7 +170,8 @@ fn bad_payloads_and_arguments_exit_0_in_silence_and_reach_doctor_through_a_bound
 fn a_payload_with_a_huge_list_or_deep_nesting_is_recorded_within_a_memory_cap() {
     let world = World::new();
     let machine = world.nest("a");
-    let (list, deep) = ("0,".repeat(6 << 20), "[".repeat(9000) + &"]".repeat(9000));
+    let list = "0,".repeat(6 << 20);
+    let deep = "[".repeat(9000) + &"]".repeat(9000);
     let payload = format!(
         r#"{{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {{"command": "ls"}},
             "list": [{list}0], "deep": {deep}}}"#

@@ -121,7 +121,8 @@ fn the_context_fits_each_harness_in_its_own_unit() {
         "-m",
         &"Округление 🪙🪙 готово.\n\n".repeat(1200),
     ]);
-    let (claude, codex) = (start(&machine, "claude"), start(&machine, "codex"));
+    let claude = start(&machine, "claude");
+    let codex = start(&machine, "codex");
     assert!(
         (5000..=10_000).contains(&claude.encode_utf16().count()),
         "{claude}"
@@ -274,7 +275,8 @@ fn a_push_that_is_killed_as_the_session_ends_loses_nothing_and_leaves_no_lock() 
     let machine = world.clone("a");
     machine.ok(&["init", "--remote", "origin", "--auto-push"]);
     // A git that kills the `nests` that asks it to push. It dies with that, so it leaves its mark first.
-    let (real, killed) = (machine.sh("command -v git"), world.path("killed"));
+    let real = machine.sh("command -v git");
+    let killed = world.path("killed");
     let git = format!(
         "#!/bin/sh\ncase \" $* \" in *' push '*) touch '{}'; kill -9 $PPID; exit 1;; esac\nexec '{}' \"$@\"\n",
         killed.display(),

@@ -4,7 +4,9 @@ use super::{found, id_of, save};
 use crate::support::{Machine, World, eventually, holders_of};
 
 fn pair(world: &World, flags: &[&str]) -> (Machine, Machine) {
-    let (a, b, remote) = (world.clone("a"), world.clone("b"), world.folder("remote"));
+    let a = world.clone("a");
+    let b = world.clone("b");
+    let remote = world.folder("remote");
     a.ok(&[&["init", "--remote", &remote], flags].concat());
     a.ok(&["push"]);
     b.ok(&["pull", &remote]);
@@ -77,7 +79,9 @@ fn private_and_personal_memory_never_leave_with_the_project() {
 #[test]
 fn the_personal_nest_has_its_own_remote_and_loads_in_every_repository() {
     let world = World::new();
-    let (a, b, remote) = (world.nest("a"), world.nest("b"), world.folder("personal"));
+    let a = world.nest("a");
+    let b = world.nest("b");
+    let remote = world.folder("personal");
     a.at("..").ok(&["remember", "--global", "I prefer tabs"]);
     a.write(
         format!("{}/USER.md", personal_folder(&a)),

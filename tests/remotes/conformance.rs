@@ -51,7 +51,8 @@ fn checkout(machine: &Machine) -> String {
 
 /// Returns what the remote would show to someone who reads its files.
 fn handoff(site: &Site, encrypt: bool) -> Vec<&'static str> {
-    let (a, b) = (site.clone("a"), site.clone("b"));
+    let a = site.clone("a");
+    let b = site.clone("b");
     a.ok(&[
         &["init", "--name", "demo", "--remote", &site.remote],
         &["--encrypt"][..usize::from(encrypt)],
@@ -211,7 +212,8 @@ fn two_first_pushes_at_once_leave_one_nest(site: &Site) {
 }
 
 fn gc_beside_a_writer_loses_nothing(site: &Site) {
-    let (writer, collector) = (site.founder("writer"), site.member("collector"));
+    let writer = site.founder("writer");
+    let collector = site.member("collector");
     std::thread::scope(|scope| {
         let writing =
             scope.spawn(|| (0..10).for_each(|number| publish(&writer, &format!("step{number}"))));
@@ -227,7 +229,8 @@ fn gc_beside_a_writer_loses_nothing(site: &Site) {
 }
 
 fn purged_text_is_gone_and_stays_gone(site: &Site) {
-    let (a, text) = (site.founder("a"), format!("plum {} pudding", noise(2, 9)));
+    let a = site.founder("a");
+    let text = format!("plum {} pudding", noise(2, 9));
     a.write("leak.txt", format!("before\n{text}\nafter\n"));
     a.ok(&["run", "--", "cat", "leak.txt"]);
     a.ok(&["remember", &format!("The door opens to {text}")]);

@@ -146,7 +146,8 @@ fn a_fork_finds_the_nest_of_upstream() {
 #[test]
 fn a_renamed_repository_keeps_its_nest() {
     let site = Site::new(Kind::Git);
-    let (a, b) = (site.founder("a"), site.world.machine("b"));
+    let a = site.founder("a");
+    let b = site.world.machine("b");
     b.sh("mv ../origin.git ../renamed.git; git clone -q ../renamed.git .");
     assert_eq!(state(&b), "discovered");
     b.ok(&["resume"]);
@@ -238,7 +239,8 @@ fn credentials_reach_a_private_repository_and_nothing_else() {
     let site = Site::new(Kind::Git);
     let host = host(&site.world, true);
     let with_password = format!("{}/origin.git", host.url.replace("//", "//me:sesame@"));
-    let (a, b) = (site.clone("a"), site.clone("b"));
+    let a = site.clone("a");
+    let b = site.clone("b");
     a.sh(&format!("git remote set-url origin {with_password}"));
     a.fails(
         &["init", "--remote", &format!("git+{with_password}")],

@@ -31,12 +31,11 @@ fn https_and_an_ssh_alias_find_one_nest_and_a_mismatch_is_offered_its_link() {
 #[test]
 fn a_flag_that_points_at_another_repository_takes_its_identity_and_its_work() {
     let site = Site::new(Kind::Directory);
-    let (meant, here) = (site.founder("meant"), site.clone("here"));
+    let meant = site.founder("meant");
+    let here = site.clone("here");
     here.sh("git remote set-url origin ../elsewhere.git; nests init --new; echo wrong > wrong.txt");
-    let (there, own) = (
-        here.json(&["-C", "../meant/sub", "status"]),
-        meant.json(&["status"]),
-    );
+    let there = here.json(&["-C", "../meant/sub", "status"]);
+    let own = meant.json(&["status"]);
     assert_eq!(
         (&there["nest"], &there["fingerprint"]),
         (&own["nest"], &own["fingerprint"])
@@ -52,10 +51,8 @@ fn a_flag_that_points_at_another_repository_takes_its_identity_and_its_work() {
 
 #[test]
 fn a_server_named_by_a_committed_file_gets_no_token_and_no_data() {
-    let (site, named) = (
-        Site::new(Kind::Server),
-        Wire::start(|_, _| answer("404 Not Found", "", "")),
-    );
+    let site = Site::new(Kind::Server);
+    let named = Wire::start(|_, _| answer("404 Not Found", "", ""));
     let b = site.clone("b");
     let settings =
         serde_json::json!({"nest": "0".repeat(32), "name": noise(1, 8), "remote": named.url});

@@ -40,8 +40,10 @@ pub(crate) struct Site {
 
 impl Site {
     pub(crate) fn new(kind: Kind) -> Self {
-        let (world, token) = (World::new(), noise(1, 40));
-        let (mut server, mut s3) = (None, None);
+        let world = World::new();
+        let token = noise(1, 40);
+        let mut server = None;
+        let mut s3 = None;
         let remote = match kind {
             Kind::Directory => world.folder("remote"),
             Kind::Git => "origin".into(),

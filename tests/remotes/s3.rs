@@ -10,10 +10,8 @@ fn endpoint(site: &Site) -> String {
 
 #[test]
 fn without_credentials_nobody_is_asked_for_any() {
-    let (world, mock) = (
-        World::new(),
-        Wire::start(|_, _| answer("404 Not Found", "", "")),
-    );
+    let world = World::new();
+    let mock = Wire::start(|_, _| answer("404 Not Found", "", ""));
     let a = world
         .clone("a")
         .with("AWS_ENDPOINT_URL", &mock.url)
@@ -28,10 +26,8 @@ fn without_credentials_nobody_is_asked_for_any() {
 
 #[test]
 fn settings_that_no_request_could_carry_are_named() {
-    let (world, mock) = (
-        World::new(),
-        Wire::start(|_, _| answer("404 Not Found", "", "")),
-    );
+    let world = World::new();
+    let mock = Wire::start(|_, _| answer("404 Not Found", "", ""));
     let a = world
         .clone("a")
         .with("AWS_ENDPOINT_URL", &mock.url)
@@ -55,7 +51,8 @@ fn settings_that_no_request_could_carry_are_named() {
 #[ignore = "needs SeaweedFS"]
 fn wrong_credentials_and_a_missing_bucket_are_unknown_and_named() {
     let site = Site::new(Kind::S3);
-    let (a, wrong) = (site.founder("a"), noise(8, 20));
+    let a = site.founder("a");
+    let wrong = noise(8, 20);
     for name in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
         let a = a.with(name, &wrong);
         a.fails(&["push"], 3, "refused the credentials");

@@ -8,7 +8,8 @@ use crate::support::{World, holders_of, noise};
 
 /// Each kind of remote that speaks HTTP, at `url`, is unknown, and work goes on without it.
 fn is_unknown_over_http(url: &str) {
-    let (world, token) = (World::new(), noise(4, 40));
+    let world = World::new();
+    let token = noise(4, 40);
     let remotes = [
         url.into(),
         format!("git+{url}/repo.git"),
@@ -25,12 +26,10 @@ fn is_unknown_over_http(url: &str) {
                 ("AWS_SECRET_ACCESS_KEY", &token),
             ];
             let a = world.clone(&format!("a{number}"));
-            let (a, token) = (
-                settings
-                    .iter()
-                    .fold(a, |a, (name, value)| a.with(name, value)),
-                &token,
-            );
+            let a = settings
+                .iter()
+                .fold(a, |a, (name, value)| a.with(name, value));
+            let token = &token;
             scope.spawn(move || {
                 a.with("NESTS_TIMEOUT", "120")
                     .ok(&["init", "--new", "--remote", remote]);

@@ -33,7 +33,8 @@ fn every_route_checks_every_role() {
     let world = World::new();
     let server = Server::start(&world);
     let a = server.nest(&world, "shop");
-    let (nest, snapshot) = (server.nest_id("shop"), text(&a.json(&["show"])["id"]));
+    let nest = server.nest_id("shop");
+    let snapshot = text(&a.json(&["show"])["id"]);
     let link = json!({"nest": nest, "snapshot": snapshot});
     let (agent, human) = share(&a, &[]);
     let [agent, human] = [agent, human].map(|link| link.replace(&server.url, ""));
@@ -271,12 +272,10 @@ fn the_trash_keeps_a_file_for_thirty_days() {
     };
     let nest = "0".repeat(32);
     for (day, content) in [("01", "deleted first"), ("03", "deleted later")] {
-        let (server, path) = (
-            at(day),
-            format!(
-                "/v1/files/nests/{nest}/packs/{}",
-                Id::of(content.as_bytes())
-            ),
+        let server = at(day);
+        let path = format!(
+            "/v1/files/nests/{nest}/packs/{}",
+            Id::of(content.as_bytes())
         );
         assert_eq!(
             status(server.request("PUT", &path, ADMIN).body(content)),

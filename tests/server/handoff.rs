@@ -106,7 +106,8 @@ fn claims_of_one_name_at_once_never_both_win() {
         .map(|name| Server::on(&world.machine(name), &world.folder("store"), &[]));
     for round in 0..20 {
         // Claims on one replica always have a winner. On two, all may lose.
-        let (used, start) = (1 + round % 2, std::sync::Barrier::new(4));
+        let used = 1 + round % 2;
+        let start = std::sync::Barrier::new(4);
         let claim = |number: usize| {
             let marker = format!("slugs/name{round}/{number:032}");
             start.wait();

@@ -90,10 +90,8 @@ fn no_token_or_link_is_logged_or_stored() {
     let world = World::new();
     let server = Server::start(&world);
     let (agent, human) = share(&server.nest(&world, "shop"), &[]);
-    let (token, secret) = (
-        server.token("admin", None),
-        agent.rsplit('/').next().unwrap(),
-    );
+    let token = server.token("admin", None);
+    let secret = agent.rsplit('/').next().unwrap();
     get(&format!("{agent}/patch"));
     get(&human);
     for path in [

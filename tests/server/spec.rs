@@ -30,7 +30,8 @@ fn a_server_opens_the_records_in_the_spec_and_leaves_what_it_does_not_know() {
     let world = World::new();
     let first = Server::start(&world);
     let a = first.nest(&world, "shop");
-    let (nest, snapshot) = (first.nest_id("shop"), text(&a.json(&["show"])["id"]));
+    let nest = first.nest_id("shop");
+    let snapshot = text(&a.json(&["show"])["id"]);
     drop(first);
 
     let store = world.machine("store");
@@ -66,7 +67,8 @@ fn a_server_opens_the_records_in_the_spec_and_leaves_what_it_does_not_know() {
     });
     assert!(unknown.iter().all(|name| store.root.join(name).exists()));
 
-    let (token, none) = (quoted_after("are for the token"), Value::Null);
+    let token = quoted_after("are for the token");
+    let none = Value::Null;
     let me = server.ask("GET", "/v1/whoami", token, &none);
     assert_eq!(
         (text(&me["role"]), text(&me["nest"])),

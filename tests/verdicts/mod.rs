@@ -93,7 +93,8 @@ fn a_real_cargo_test_contradicts_a_handoff_at_once() {
 #[test]
 fn verify_shows_the_checks_and_runs_them_only_when_told_to() {
     let world = World::new();
-    let (a, b) = (world.nest("a"), world.clone("b"));
+    let a = world.nest("a");
+    let b = world.clone("b");
     a.write(
         "check.sh",
         "touch ../ran-in-$(basename $PWD); test -f ../ready\n",

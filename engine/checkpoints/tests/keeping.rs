@@ -23,7 +23,7 @@ fn a_checkpoint_is_kept_before_each_command_that_may_write_if_there_is_something
     let stored = files_in(&a.root.join(".git/nests/private"));
     a.agent_runs("rm one");
     assert_eq!(files_in(&a.root.join(".git/nests/private")), stored);
-    let prompt = crate::task::Entry::Prompt("Tidy up".into());
+    let prompt = crate::task::TaskEntry::Prompt("Tidy up".into());
     a.nest().conversation().record(vec![prompt], None).unwrap();
     a.nest().snapshots().checkpoint(Some("Done")).unwrap();
 

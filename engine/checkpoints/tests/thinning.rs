@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::checkpoints::Cause;
-use crate::checkpoints::list::{Entry, List};
+use crate::checkpoints::list::{List, Listed};
 use crate::checkpoints::thinning::{Rank, ranks};
 use crate::clock::{DAY, HOUR, Time};
 use crate::journal::LocalStore;
@@ -15,8 +15,8 @@ use crate::work::forget_old_restores;
 const NOW: Time = Time(1000 * DAY);
 
 /// One every hour, newest first.
-fn hourly(hours: i64) -> Vec<Entry> {
-    let entry = |age| Entry {
+fn hourly(hours: i64) -> Vec<Listed> {
+    let entry = |age| Listed {
         checkpoint: Ref::new(Id::of(&[])),
         time: Time(NOW.0 - age * HOUR),
         scan: Id::of(&[]),

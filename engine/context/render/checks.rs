@@ -84,7 +84,8 @@ pub(super) fn board_item(row: &BoardRow, now: Time) -> String {
 
 pub(super) fn command_item(run: &Evidence, now: Time) -> String {
     let outcome = if run.passed { "passed" } else { "failed" };
-    let (command, ago) = (code(&run.command), run.time.ago(now));
+    let command = code(&run.command);
+    let ago = run.time.ago(now);
     format!(
         "- {outcome}: {command} (observed {}, {ago}){}",
         run.observed,

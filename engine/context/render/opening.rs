@@ -74,7 +74,8 @@ impl Context {
         match &first.written_by {
             _ if !first.checkpoint => format!("{byline}:"),
             Some((actor, time)) => {
-                let (actor, ago) = (inline(actor, 64), time.ago(self.time));
+                let actor = inline(actor, 64);
+                let ago = time.ago(self.time);
                 format!("{byline}. It continues this handoff by {actor}, {ago}:")
             }
             None => match speaker {

@@ -127,7 +127,8 @@ impl Context {
     }
 
     fn claim_item(&self, claim: &Judged) -> String {
-        let (actor, text) = (inline(&claim.actor, 64), quoted(&claim.text, 300));
+        let actor = inline(&claim.actor, 64);
+        let text = quoted(&claim.text, 300);
         let mut item = format!(
             "- {}: {actor} said {text}. {}",
             claim.verdict,

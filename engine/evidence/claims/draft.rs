@@ -76,11 +76,9 @@ impl<'a> Setting<'a> {
 
     /// The meaning of a draft, unless it turns out to say nothing of a check.
     pub(super) fn meaning(&self, draft: &Draft) -> Option<Meaning> {
-        let (noun, outcome, tail) = (
-            &draft.reading.noun,
-            &draft.reading.outcome,
-            &draft.reading.tail,
-        );
+        let noun = &draft.reading.noun;
+        let outcome = &draft.reading.outcome;
+        let tail = &draft.reading.tail;
         let passes = outcome.passes?;
         if outcome.works && noun.all {
             return None;
@@ -166,7 +164,8 @@ impl<'a> Setting<'a> {
     }
 
     fn subject(&self, draft: &Draft) -> Option<Subject> {
-        let (noun, outcome) = (&draft.reading.noun, &draft.reading.outcome);
+        let noun = &draft.reading.noun;
+        let outcome = &draft.reading.outcome;
         let is_counted = outcome.counts.passed.is_some()
             || outcome
                 .counts

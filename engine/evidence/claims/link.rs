@@ -288,7 +288,8 @@ fn is_announcement(word: &str) -> bool {
 
 /// The reading of a draft together with the clause after it, if both speak of one check.
 fn joined(last: &Draft, next: &Draft, clause: &Clause, first: &Clause) -> Option<Reading> {
-    let (old, new) = (&last.reading, &next.reading);
+    let old = &last.reading;
+    let new = &next.reading;
     let is_labelled = matches!(clause.joint, Joint::Colon | Joint::Dash);
     let is_open = old.outcome.force <= Force::Sign && old.outcome.counts.passed.is_none();
     if new.is_only_tail() {
@@ -309,7 +310,8 @@ fn joined(last: &Draft, next: &Draft, clause: &Clause, first: &Clause) -> Option
         // A remark such as "(26 new)" or "(478 API + 225 crypto)" is passed over with its brackets.
         return None;
     }
-    let (old_kind, new_kind) = (old.kind(), new.kind());
+    let old_kind = old.kind();
+    let new_kind = new.kind();
     let is_other_kind = old_kind.is_some() && new_kind.is_some() && old_kind != new_kind;
     let is_counted = new.outcome.counts != Counts::default();
     if is_other_kind && (next.names_check() || !is_open)

@@ -213,7 +213,8 @@ impl Outcome {
         if other.works && self.passes.is_some() {
             return None;
         }
-        let (counts, more) = (&mut self.counts, other.counts);
+        let counts = &mut self.counts;
+        let more = other.counts;
         // "3 pass, 1 fails" is one result, but "all pass, 1 fails" is two.
         let is_tally = (counts.passed.is_some() || counts.failed.is_some())
             && (more.passed.is_some() || more.failed.is_some());

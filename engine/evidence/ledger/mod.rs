@@ -262,7 +262,8 @@ impl<'a> Seen<'a> {
 
     /// Whether this run leaves an earlier one on the same tree with nothing to say.
     fn replaces(self, earlier: Self) -> bool {
-        let (new, old) = (self.run, earlier.run);
+        let new = self.run;
+        let old = earlier.run;
         let is_same = new.is_same_check(old);
         match (new.outcome, old.outcome) {
             (_, Outcome::Inconclusive) if !old.alarming => is_same,

@@ -55,7 +55,7 @@ impl Check<'_> {
     fn outcome(&self, blame: Blame) -> Result<Outcome, &'static str> {
         let step = &self.examiner.plan.steps[self.at];
         let Share { report, sight, .. } = self.share;
-        let is_void = report.void && (self.share.rivals == 1 || report.closings.is_empty());
+        let is_void = report.void && (self.share.same_closing == 1 || report.closings.is_empty());
         match self.examiner.fates[self.at].status {
             _ if is_void => Err(NOTHING_RAN),
             Status::Zero if self.arguments.rewrites => Ok(Outcome::Passed),
@@ -92,7 +92,8 @@ impl Check<'_> {
     fn summary_is_enough(&self) -> bool {
         let step = &self.examiner.plan.steps[self.at];
         let Share { report, sight, .. } = self.share;
-        let (output, printed) = (&self.runner.output, self.examiner.printed);
+        let output = &self.runner.output;
+        let printed = self.examiner.printed;
         // A run in parts that was killed between two of them looks finished.
         let sees_parts_begin = !output.begins.is_empty() && !sight.is_grepped();
         let may_be_cut_off = step.around.has_timeout && output.in_parts && !sees_parts_begin;
@@ -190,7 +191,7 @@ impl Check<'_> {
         }
         // The steps of one typed command are one run to whoever typed it.
         let is_task = self.examiner.plan.steps[self.at].parent.is_some();
-        if self.share.rivals > 1 && !(is_task && self.share.is_first()) {
+        if self.share.same_closing > 1 && !(is_task && self.share.is_first()) {
             return;
         }
         run.passing.clone_from(&report.passing);
@@ -248,7 +249,7 @@ impl Check<'_> {
         let is_heard = (sight.is_whole() || shows_total) && !around.stderr_hidden;
         if self.arguments.denies_warnings && !self.arguments.mutes_warnings {
             Warnings::None
-        } else if report.warned && self.share.rivals == 1 {
+        } else if report.warned && self.share.same_closing == 1 {
             Warnings::Seen
         } else if report.warned || self.arguments.mutes_warnings {
             Warnings::Hidden
@@ -262,9 +263,13 @@ impl Check<'_> {
     }
 
     fn note_lines(&self, run: &mut Run, blame: Blame) {
-        let (report, printed) = (self.share.report, self.examiner.printed);
+        let report = self.share.report;
+        let printed = self.examiner.printed;
         if run.outcome == Outcome::Passed {
-            let closing = report.closings.last().filter(|_| self.share.rivals == 1);
+            let closing = report
+                .closings
+                .last()
+                .filter(|_| self.share.same_closing == 1);
             run.lines.extend(match run.counts {
                 Some(counts) => Some(format!("{} passed", counts.passed)),
                 None => closing.map(|at| printed.line_at(*at)),

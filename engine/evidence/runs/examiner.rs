@@ -195,7 +195,8 @@ impl Examiner<'_> {
 
     /// A run with all but its result.
     fn describe(&self, at: usize) -> Run {
-        let (step, typed) = (&self.plan.steps[at], self.plan.typed(at));
+        let step = &self.plan.steps[at];
+        let typed = self.plan.typed(at);
         Run {
             command: typed.command(),
             folder: typed.folder.clone().unwrap_or_default(),

@@ -71,8 +71,10 @@ fn line_limit(args: &[String]) -> Option<usize> {
 
 /// `None` for a grep that does more than choose whole lines.
 fn grep(args: &[String], mut extended: bool) -> Option<(regex::Regex, bool)> {
-    let (mut patterns, mut ignore_case, mut inverted, mut fixed) =
-        (Vec::new(), false, false, false);
+    let mut patterns = Vec::new();
+    let mut ignore_case = false;
+    let mut inverted = false;
+    let mut fixed = false;
     let mut args = args.iter();
     while let Some(arg) = args.next() {
         match arg.as_str() {

@@ -100,7 +100,8 @@ impl<'a> Planner<'a> {
     }
 
     fn list(&mut self, list: &CompoundList, shell: &mut Shell, place: &Place) -> Option<Flow> {
-        let (mut items, mut unsure) = (Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut unsure = Vec::new();
         for item in &list.0 {
             let may_have_left = shell.may_have_left;
             if matches!(item.1, SeparatorOperator::Async) {

@@ -34,7 +34,7 @@ pub(super) struct Share<'a> {
     pub report: &'a Report,
     pub sight: Sight,
     /// The steps that close with the same words, itself included, and its place among them.
-    pub rivals: usize,
+    pub same_closing: usize,
     rank: usize,
     /// The other steps that could have printed every line of failure that it could.
     sharers: Vec<usize>,
@@ -119,7 +119,7 @@ impl Printed {
             let mut share = Share {
                 report: &self.reports[*index].1,
                 sight: self.sight(&plan.steps[*at]),
-                rivals: 1,
+                same_closing: 1,
                 rank: 0,
                 sharers: Vec::new(),
             };
@@ -130,7 +130,7 @@ impl Printed {
                 let around = &plan.steps[*other].around;
                 let (closes_alike, fails_alike) = overlaps[*other_index];
                 if closes_alike && !(around.stdout_hidden && around.stderr_hidden) {
-                    share.rivals += 1;
+                    share.same_closing += 1;
                     share.rank += usize::from(other < at);
                 }
                 if fails_alike && !share.report.failures.is_empty() {
@@ -227,7 +227,7 @@ impl Printed {
 impl Share<'_> {
     /// Whether every step that closes in its words did so.
     pub(super) fn is_closed(&self) -> bool {
-        self.report.closings.len() >= self.rivals
+        self.report.closings.len() >= self.same_closing
     }
 
     pub(super) fn is_first(&self) -> bool {
@@ -237,10 +237,10 @@ impl Share<'_> {
     /// Its own counts, if the output has them all.
     pub(super) fn counts(&self, runner: &Runner) -> Option<Counts> {
         let tallies = &self.report.tallies;
-        match self.rivals {
+        match self.same_closing {
             1 if runner.output.in_parts => self.report.sum.filter(|_| self.sight.is_whole()),
             1 => tallies.last().copied().filter(|_| !self.sight.lost_end),
-            rivals if rivals == tallies.len() && !runner.output.in_parts => {
+            same_closing if same_closing == tallies.len() && !runner.output.in_parts => {
                 Some(tallies[self.rank])
             }
             _ => None,
@@ -266,7 +266,7 @@ impl Share<'_> {
         let never_closed = self.sight.is_whole()
             && !runner.output.silent
             && self.rank == endings
-            && (is_in_order || self.rivals == 1);
+            && (is_in_order || self.same_closing == 1);
         Sign {
             ran: self.rank < endings,
             failed: has_failure && (never_closed || tallied.is_some_and(|it| it.failed > 0)),
@@ -376,7 +376,8 @@ fn infer_runners(plan: &mut Plan, text: &str) {
         } else {
             fitting
         };
-        let (first, last) = (*candidates[0], *candidates[candidates.len() - 1]);
+        let first = *candidates[0];
+        let last = *candidates[candidates.len() - 1];
         if std::ptr::eq(plan.typed(first), plan.typed(last)) {
             let mut step = plan.steps[last].clone();
             step.role = Role::Runner(runner, Arguments::default().into());

@@ -49,7 +49,9 @@ fn has_huge_number(word: &str) -> bool {
 }
 
 fn is_shallow(tokens: &[Token]) -> bool {
-    let (mut blocks, mut brackets, mut recursion) = (0usize, 0usize, 0);
+    let mut blocks = 0usize;
+    let mut brackets = 0usize;
+    let mut recursion = 0;
     let mut in_test = false;
     let mut starts_command = true;
     for token in tokens {

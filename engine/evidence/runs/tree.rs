@@ -34,7 +34,8 @@ impl<'a> Changes<'a> {
             editors: None,
             swappers,
         };
-        let (mut editors, mut is_explained) = (Vec::new(), true);
+        let mut editors = Vec::new();
+        let mut is_explained = true;
         for path in changed {
             if plan.steps.iter().any(|step| leaves_behind(step, path)) {
                 changes.by_products.push(path);

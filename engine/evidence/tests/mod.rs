@@ -121,7 +121,8 @@ impl Scene {
             check: check.map(Into::into),
             folder: String::new(),
         };
-        let (ledger, tree) = (self.ledger(), || Some(self.tree()));
+        let ledger = self.ledger();
+        let tree = || Some(self.tree());
         let judge = Judge::new(
             &ledger,
             &tree,

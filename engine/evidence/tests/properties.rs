@@ -89,7 +89,8 @@ fn a_snapshot_never_changes_a_verdict_then_or_later() {
     let mut dropped = 0;
     for seed in 0..fuzz_rounds(12) {
         let mut rng = Rng::with_seed(seed);
-        let (mut whole, mut compacted) = (scene("here"), scene("here"));
+        let mut whole = scene("here");
+        let mut compacted = scene("here");
         for step in 0..24 {
             act(&mut rng, &mut [&mut whole, &mut compacted]);
             snapshot(&mut compacted);
@@ -110,7 +111,8 @@ fn the_order_in_which_machines_sync_does_not_matter() {
         let mut rng = Rng::with_seed(seed);
         let mut machines = ["a", "b", "c"].map(scene);
         for _ in 0..16 {
-            let (from, to) = (rng.usize(..3), rng.usize(..3));
+            let from = rng.usize(..3);
+            let to = rng.usize(..3);
             act(&mut rng, &mut [&mut machines[from]]);
             if rng.bool() {
                 let pulled = machines[from].events.clone();
@@ -131,9 +133,11 @@ fn a_run_comes_after_those_that_its_machine_had_seen_whatever_the_clocks_say() {
         ("pytest-fail", "pytest-pass", Verdict::Supported),
         ("pytest-pass", "pytest-fail", Verdict::Contradicted),
     ] {
-        let (mut ahead, mut behind) = (scene("a"), scene("b"));
+        let mut ahead = scene("a");
+        let mut behind = scene("b");
         ahead.clock = 1_000_000;
-        let (first, second) = (Sample::named(first), Sample::named(second));
+        let first = Sample::named(first);
+        let second = Sample::named(second);
         ahead.run("pytest", &first.output, Some(first.exit_code), &Vec::new());
         behind.events = ahead.events.clone();
         behind.run(

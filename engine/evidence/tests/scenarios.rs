@@ -98,7 +98,8 @@ fn assert_exact(file: &str) {
             .reason
             .is_none_or(|text| judged.reason.contains(&text));
         if judged.verdict.to_string() != scenario.verdict || !has_caveat || !has_reason {
-            let (name, expected) = (scenario.name, scenario.verdict);
+            let name = scenario.name;
+            let expected = scenario.verdict;
             wrong += &format!(
                 "{name}: {}, for {expected}: {}\n",
                 judged.verdict, judged.reason

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::Said;
+use super::decide::BearingRuns;
 use super::proof::OnTree;
 use super::question::Question;
 use super::ruling::{Gap, Ruling, Verdict};
-use super::weigh::Scales;
 use crate::config::CustomCheck;
 use crate::evidence::claims::{Claim, Meaning, Subject};
 use crate::evidence::ledger::{Ledger, Seen};
@@ -124,8 +124,8 @@ impl<'a> Judge<'a> {
         let standing = self
             .standing
             .get_or_init(|| OnTree::all(self.ledger, &tree));
-        let scales = Scales::new(question, standing, &known);
-        let here = scales.weigh();
+        let bearing = BearingRuns::new(question, standing, &known);
+        let here = bearing.decide();
         if let Some(purged) = self.ledger.purged_failure(&tree)
             && here.verdict() == Verdict::Supported
             && here
@@ -149,7 +149,7 @@ impl<'a> Judge<'a> {
         if here.is_decided() || here.by.iter().any(says_more) {
             return here;
         }
-        if let Some(stale) = self.on_other_trees(&scales, &tree) {
+        if let Some(stale) = self.on_other_trees(&bearing, &tree) {
             return stale;
         }
         match known.last() {
@@ -184,7 +184,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The newest other tree that decides the claim, or failing that, one that has a result for it.
-    fn on_other_trees(&self, here: &Scales<'_, 'a>, tree: &TreeState) -> Option<Ruling<'a>> {
+    fn on_other_trees(&self, here: &BearingRuns<'_, 'a>, tree: &TreeState) -> Option<Ruling<'a>> {
         let mut tried: Vec<Rc<OtherTree>> = Vec::new();
         let mut undecided = None;
         for seen in here
@@ -199,8 +199,8 @@ impl<'a> Judge<'a> {
             }
             let other = self.other_tree(other);
             tried.push(other.clone());
-            let there = Scales::new(here.question, &other.standing, here.known);
-            let ruling = there.weigh();
+            let there = BearingRuns::new(here.question, &other.standing, here.known);
+            let ruling = there.decide();
             if ruling.is_decided() {
                 // An old failure is no news once the same runner has passed here, if only in part.
                 let failed = ruling

@@ -1,15 +1,15 @@
 //! Judging what was said by the runs in the ledger. Verdicts are computed each time, and never stored.
 //!
-//! A claim becomes a `question`, which is weighed against the runs on one tree (`weigh`, `one_test`).
+//! A claim becomes a `question`, which is decided by the runs on one tree (`decide`, `one_test`).
 //! Only a `proof` gives a `ruling` for or against it. If this tree decides nothing, another may make
 //! the claim stale (`judge`).
 
+mod decide;
 mod judge;
 mod one_test;
 mod proof;
 mod question;
 mod ruling;
-mod weigh;
 
 use std::collections::HashSet;
 

@@ -1,17 +1,18 @@
 //! Weighing a claim about one named test.
 
+use super::decide::BearingRuns;
 use super::proof::{Own, Pass};
 use super::ruling::Ruling;
-use super::weigh::Scales;
 use crate::evidence::runs::{Run, Warnings, is_test_named};
 
-impl<'a> Scales<'_, 'a> {
+impl<'a> BearingRuns<'_, 'a> {
     /// The newest run that says anything of the test decides.
-    pub(super) fn weigh_test(&self, test: &str) -> Ruling<'a> {
+    pub(super) fn decide_test(&self, test: &str) -> Ruling<'a> {
         let claim = self.question.claim;
         let fails = |run: &Run| run.failing.iter().any(|name| is_test_named(name, test));
         for on_tree in self.runs.iter().rev() {
-            let (seen, run) = (on_tree.seen(), on_tree.seen().run);
+            let seen = on_tree.seen();
+            let run = on_tree.seen().run;
             let own = match on_tree.own() {
                 Some(own) => own,
                 None if fails(run) => return Ruling::inconclusive(seen),

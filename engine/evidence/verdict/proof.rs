@@ -132,7 +132,8 @@ impl<'a> Pass<'a> {
 
     /// The last few of `runs`, if none holds another and their counts add up to `said`.
     fn by_sum(runs: &[Own<'a>], said: u64) -> Option<Self> {
-        let (mut taken, mut sum) = (Vec::<Own>::new(), 0);
+        let mut taken = Vec::<Own>::new();
+        let mut sum = 0;
         for own in runs.iter().rev() {
             let overlaps = |other: &Own| may_overlap(own.run(), other.run());
             let is_same_command = taken

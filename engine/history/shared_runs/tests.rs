@@ -40,7 +40,8 @@ fn verdict(machine: &Machine) -> Verdict {
 
 /// An author who has handed over untested work, and a reviewer who has restored it.
 fn author_and_reviewer(world: &World) -> (Machine, Machine) {
-    let (author, reviewer) = (world.clone("author"), world.clone("reviewer"));
+    let author = world.clone("author");
+    let reviewer = world.clone("reviewer");
     author.write("test_a.py", "def test_a(): pass\ndef test_b(): pass\n");
     author.snapshot("All tests pass.");
     author.send_to(&reviewer);

@@ -37,7 +37,8 @@ fn ignored_files_and_the_targets_of_symlinks_stay_out() {
 #[test]
 fn a_commit_that_git_replaces_here_travels_as_itself() {
     let world = World::new();
-    let (a, b) = (world.clone("a"), world.clone("b"));
+    let a = world.clone("a");
+    let b = world.clone("b");
     a.sh("git commit -q --allow-empty -m original
         git replace HEAD $(git commit-tree -p HEAD~ -m replacement HEAD^{tree})");
     reproduces(&a, &b);

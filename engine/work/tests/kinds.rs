@@ -101,7 +101,8 @@ fn sparse() {
 #[test]
 fn a_sparse_checkout_stays_sparse_when_commits_reach_outside_it() {
     let world = World::new();
-    let (a, b) = (world.clone("a"), world.clone("b"));
+    let a = world.clone("a");
+    let b = world.clone("b");
     a.sh("echo more >> sub/file.txt; git commit -qam more; echo edit >> src/main.txt");
     b.sh("git sparse-checkout set src");
     hand_over(&a, &b);

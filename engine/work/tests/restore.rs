@@ -79,7 +79,8 @@ fn local_commits_edits_and_staging_are_merged_and_undo_brings_them_back() {
         edit(10, "committed"),
         edit(20, "edited")
     ));
-    let (before, head) = (b.seen(), b.sh("git rev-parse HEAD"));
+    let before = b.seen();
+    let head = b.sh("git rev-parse HEAD");
     assert_eq!(names(b.restore().merged), ["src/main.txt"]);
     assert_eq!(
         b.sh("grep '[a-z]' src/main.txt; cat run.log"),

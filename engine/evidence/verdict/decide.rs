@@ -1,4 +1,4 @@
-//! Weighing one claim against the runs that stand on one tree.
+//! Deciding one claim by the runs that stand on one tree.
 
 use super::proof::{OnTree, Own, Pass};
 use super::question::{Fit, Question};
@@ -9,7 +9,7 @@ use crate::evidence::ledger::Seen;
 use crate::evidence::runs::{Outcome, Run, Warnings};
 
 /// The runs on one tree that bear on a claim, oldest first.
-pub(super) struct Scales<'q, 'a> {
+pub(super) struct BearingRuns<'q, 'a> {
     pub question: &'q Question<'q>,
     pub runs: Vec<OnTree<'a>>,
     /// Those with a result of their own.
@@ -18,7 +18,7 @@ pub(super) struct Scales<'q, 'a> {
     pub known: &'q [Seen<'a>],
 }
 
-impl<'q, 'a> Scales<'q, 'a> {
+impl<'q, 'a> BearingRuns<'q, 'a> {
     pub(super) fn new(
         question: &'q Question<'q>,
         standing: &[OnTree<'a>],
@@ -43,12 +43,12 @@ impl<'q, 'a> Scales<'q, 'a> {
         }
     }
 
-    pub(super) fn weigh(&self) -> Ruling<'a> {
+    pub(super) fn decide(&self) -> Ruling<'a> {
         let Some(newest) = self.runs.last() else {
             return Ruling::unverified("no run on this tree was observed");
         };
         if let Subject::Test(test) = &self.question.subject {
-            return self.weigh_test(test);
+            return self.decide_test(test);
         }
         if self.results.is_empty() {
             let alarming = self.runs.iter().rfind(|it| it.seen().run.alarming);
@@ -114,7 +114,8 @@ impl<'q, 'a> Scales<'q, 'a> {
 
     /// The ruling, if a failure on this tree may lie within the claim.
     fn by_failure(&self) -> Option<Ruling<'a>> {
-        let (question, claim) = (self.question, self.question.claim);
+        let question = self.question;
+        let claim = self.question.claim;
         let (within, beside): (Vec<_>, Vec<_>) = self
             .failures()
             .rev()
@@ -122,7 +123,8 @@ impl<'q, 'a> Scales<'q, 'a> {
         let (settled, open): (Vec<Own>, Vec<Own>) =
             within.iter().partition(|own| self.was_passed_over(**own));
         if let Some(&failure) = open.first() {
-            let (counts, what) = (failure.run().counts, how_it_failed(failure.run()));
+            let counts = failure.run().counts;
+            let what = how_it_failed(failure.run());
             if !claim.passes {
                 let is_more = claim.counts != Default::default()
                     || (claim.all && counts.is_none_or(|it| it.passed > 0));
@@ -234,7 +236,8 @@ impl<'q, 'a> Scales<'q, 'a> {
 
     /// The ruling by a pass of the claim's scope, whose count, if it has one, no run matched.
     fn by_size(&self, mut pass: Pass<'a>) -> Ruling<'a> {
-        let (question, claim) = (self.question, self.question.claim);
+        let question = self.question;
+        let claim = self.question.claim;
         let Some(said) = question.count() else {
             return self.by_warnings(pass);
         };
