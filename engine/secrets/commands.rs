@@ -41,7 +41,7 @@ const OPTIONS: [(&str, Form, &str); 22] = [
     ("-w", Form::Either, "ldapsearch ldapadd ldapmodify ldapdelete ldappasswd ldapwhoami \
         add-generic-password add-internet-password"),
     ("-N", Form::Either, "ssh-keygen"),
-    ("-k", Form::Either, "enc"),
+    ("-k", Form::Either, "enc nuget"),
     ("-b", Form::Either, "secret"),
     ("--body", Form::Either, "secret"),
     ("--value", Form::Either, "secret secrets put-parameter"),

@@ -42,7 +42,7 @@ use crate::object::{Id, RepoPath, to_cbor};
 pub(crate) const REACH: usize = 16 << 10;
 
 /// To be raised when the rules find more in files, so that no remembered answer is trusted.
-const RULES_VERSION: u32 = 2;
+const RULES_VERSION: u32 = 3;
 
 /// What is being searched. A false alarm in text costs a few characters; in a file it costs the
 /// user their work, so files need more evidence.

@@ -10,7 +10,8 @@ use super::words::is_among;
 use super::{Hit, Medium};
 
 pub(super) fn private_key(spot: &Spot) -> Option<Hit> {
-    let (text, keyword) = (spot.text, &spot.keyword);
+    let text = spot.text;
+    let keyword = &spot.keyword;
     let start = text[..keyword.start].rfind("-----BEGIN ")?;
     let dashes = text[keyword.end..]
         .iter()
@@ -63,6 +64,28 @@ pub(super) fn url_password(spot: &Spot) -> Option<Hit> {
         return None;
     }
     is_password(value, spot.medium).then(|| Hit::new(range, "password"))
+}
+
+/// Go's `user:password@tcp(host)/database`.
+pub(super) fn data_source_name(spot: &Spot) -> Option<Hit> {
+    let before = &spot.text[..spot.keyword.start];
+    let login = before.rfind_byteset("\"'`= \n").map_or(0, |at| at + 1);
+    let range = login + before[login..].find_byte(b':')? + 1..before.len();
+    is_password(&spot.text[range.clone()], spot.medium).then(|| Hit::new(range, "password"))
+}
+
+/// A user and a password as two strings: `auth=("bob", "…")`, `SetBasicAuth("bob", "…")`.
+pub(super) fn login_pair(spot: &Spot) -> Option<Hit> {
+    let text = spot.text;
+    let is_quote = |byte: &u8| b"\"'".contains(byte);
+    let string_at = |at: usize| {
+        let quote = *text.get(at).filter(|byte| is_quote(byte))?;
+        Some(run_of(text, at + 1, |byte| byte != quote && byte != b'\n'))
+    };
+    let user = string_at(spot.keyword.end)?;
+    let gap = run_of(text, user.end + 1, |byte| b", ".contains(&byte));
+    let range = string_at(gap.end).filter(|range| text.get(range.end + 1) == Some(&b')'))?;
+    is_password(&text[range.clone()], spot.medium).then(|| Hit::new(range, "password"))
 }
 
 pub(super) fn authorization(spot: &Spot) -> Option<Hit> {

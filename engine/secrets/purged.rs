@@ -4,6 +4,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::Hit;
@@ -13,6 +16,13 @@ use crate::object::{Id, from_cbor, random, to_cbor};
 
 /// No shorter text can be purged.
 pub(crate) const SHORTEST_PURGED: usize = 4;
+/// The base64 of a shorter text would match that of others.
+const SHORTEST_IN_BASE64: usize = 12;
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct PurgedTexts {
@@ -39,6 +49,11 @@ pub(crate) fn spellings(text: &str) -> Vec<Vec<u8>> {
     for text in [crate::text::plain(text), text.to_owned(), unix, windows] {
         let json = serde_json::to_string(&text).unwrap_or_default();
         spellings.insert(json.as_bytes()[1..json.len() - 1].to_vec());
+        spellings.insert(ascii_json(&json[1..json.len() - 1]));
+        for kept in [IN_URL, NON_ALPHANUMERIC] {
+            spellings.insert(utf8_percent_encode(&text, kept).to_string().into_bytes());
+        }
+        spellings.extend(within_base64(text.as_bytes()));
         spellings.insert(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
         spellings.insert(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
         spellings.insert(encoding_rs::WINDOWS_1252.encode(&text).0.into_owned());
@@ -46,6 +61,30 @@ pub(crate) fn spellings(text: &str) -> Vec<Vec<u8>> {
     }
     spellings.retain(|spelling| spelling.len() >= SHORTEST_PURGED);
     spellings.into_iter().collect()
+}
+
+/// As Python writes JSON, with `\u` escapes.
+fn ascii_json(json: &str) -> Vec<u8> {
+    let mut ascii = Vec::new();
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => ascii.push(byte),
+            _ => ascii.extend(format!("\\u{unit:04x}").bytes()),
+        }
+    }
+    ascii
+}
+
+/// What stays the same of its base64 wherever it lies in a longer text. There are three ways to lie.
+fn within_base64(text: &[u8]) -> Vec<Vec<u8>> {
+    if text.len() < SHORTEST_IN_BASE64 {
+        return Vec::new();
+    }
+    let encoded = |skipped: usize| {
+        let (whole_groups, _) = text[skipped..].as_chunks::<3>();
+        STANDARD.encode(whole_groups.as_flattened()).into_bytes()
+    };
+    (0..3).map(encoded).collect()
 }
 
 fn file(state_dir: &Path) -> PathBuf {

@@ -22,9 +22,21 @@ const GLANCE: usize = 320;
 const LEAD: usize = 64;
 
 /// The keywords, what reads the text around them, and how far that must see to tell.
-static READERS: [(&[&str], Reader, usize); 9] = [
+static READERS: [(&[&str], Reader, usize); 11] = [
     (&["private key"], protocols::private_key, REACH),
     (&["://"], protocols::url_password, REACH),
+    (&["@tcp(", "@unix("], protocols::data_source_name, GLANCE),
+    (
+        &[
+            "auth=(",
+            "auth = (",
+            "basicauth(",
+            "basic_auth(",
+            "digestauth(",
+        ],
+        protocols::login_pair,
+        GLANCE,
+    ),
     (&["authorization"], protocols::authorization, GLANCE),
     (&["bearer "], protocols::bearer, GLANCE),
     (&["cookie: "], protocols::cookie, GLANCE),

@@ -26,8 +26,14 @@ enum Joint {
 pub(super) fn read(spot: &Spot) -> Option<Hit> {
     let text = spot.text;
     let name = name_around(text, spot.keyword.clone());
-    let (joint, from) = joint_after(text, name.clone())?;
+    let (mut joint, from) = joint_after(text, name.clone())?;
     let (range, is_quoted) = value_at(text, from, joint)?;
+    if joint == Joint::Loose
+        && text[name.end..from].trim_ascii().is_empty()
+        && is_statement(text, name.start..range.end)
+    {
+        joint = Joint::Operator;
+    }
     let value = &text[range.clone()];
     // Most keywords are in code or prose, so the cheap tests come first.
     let is_prose = joint == Joint::Loose && value.iter().skip(1).all(u8::is_ascii_lowercase);
@@ -61,6 +67,17 @@ pub(super) fn read(spot: &Spot) -> Option<Hit> {
         (_, medium) => is_secret(value, role, medium),
     };
     found.then(|| Hit::new(range, "secret"))
+}
+
+/// Whether `NAME value` fills its line, as in a Dockerfile, `redis.conf` or a Gradle script.
+fn is_statement(text: &[u8], both: Range<usize>) -> bool {
+    let before = text[..both.start]
+        .rsplit_str("\n")
+        .next()
+        .unwrap_or_default();
+    let after = text[both.end..].lines().next().unwrap_or_default();
+    (before.trim_ascii().is_empty() || is_among(before.trim_ascii(), "env arg setenv set"))
+        && after.iter().all(|byte| b"\"'; \t".contains(byte))
 }
 
 /// Some words mean a secret only as a part of a longer name.
@@ -125,6 +142,15 @@ fn joint_after(text: &[u8], name: Range<usize>) -> Option<(Joint, usize)> {
         if matches!(text.get(end), Some(b':' | b'=')) {
             return Some((Joint::Operator, end + 1));
         }
+    }
+    // Terraform's `variable "NAME" { … default = "…" }`.
+    if before.ends_with(b"variable \"") && rest.starts_with(b"{") {
+        let block = rest.split_str("\n}").next()?;
+        let default = at + block.find("default ")?;
+        return Some((
+            Joint::Operator,
+            default + text[default..].find_byte(b'=')? + 1,
+        ));
     }
     // `<password>…`, and `<entry key="password">…`.
     if rest.starts_with(b">") && (before.ends_with(b"<") || before.ends_with(b"=\"")) {

@@ -200,7 +200,8 @@ fn a_secret_across_any_read_or_cut_is_redacted() {
     let key = pem();
     for filler in [70_000, 600_000] {
         for offset in (32_560..32_780).step_by(19) {
-            let (pad, middle) = (". ".repeat(offset / 2), "- ".repeat(filler / 2));
+            let pad = ". ".repeat(offset / 2);
+            let middle = "- ".repeat(filler / 2);
             let mut buffer = OutputBuffer::default();
             format!("{pad}{key}{middle}{key}{pad}")
                 .as_bytes()
@@ -390,6 +391,32 @@ fn a_secret_is_found_in_every_syntax_of_settings() {
         ("tests/live.py", "API_KEY = b'@@'"),
     ];
     assert_stopped(&keys, &noise(32), true);
+}
+
+#[test]
+fn a_password_is_found_where_no_operator_joins_it_to_a_name() {
+    let files = [
+        ("Dockerfile", "FROM base\nENV DB_PASSWORD @@\n"),
+        ("redis.conf", "port 6379\r\nrequirepass @@\r\n"),
+        ("build.gradle", "release {\n    storePassword \"@@\"\n}\n"),
+        (
+            "vars.tf",
+            "variable \"db_password\" {\n  type    = string\n  default = \"@@\"\n}\n",
+        ),
+        (
+            "db.go",
+            "sql.Open(\"mysql\", \"app:@@@tcp(db:3306)/shop\")\n",
+        ),
+        ("get.py", "requests.get(url, auth=(\"bob\", \"@@\"))\n"),
+        ("get.go", "req.SetBasicAuth(\"bob\", \"@@\")\n"),
+    ];
+    for password in ["Winter2031!x", &noise(14)] {
+        assert_stopped(&files, password, true);
+    }
+    for stand_in in ["changeme123", "${DB_PASSWORD}", "password"] {
+        assert_stopped(&files, stand_in, false);
+    }
+    assert_redacted(&["dotnet nuget push app.nupkg -k @@ -s feed"], &noise(30));
 }
 
 #[test]

@@ -84,7 +84,8 @@ pub(super) static FORMATS: &[Format] = &[
 /// Reads the token whose prefix was found, in some letter case, at `spot`.
 pub(super) fn read(format: &Format, prefix: &str, spot: &Spot) -> Option<Hit> {
     let (name, _, punctuation, length) = format;
-    let (text, start) = (spot.text, spot.keyword.start);
+    let text = spot.text;
+    let start = spot.keyword.start;
     if text[spot.keyword.clone()] != *prefix.as_bytes() || is_part_of_word(prefix, spot) {
         return None;
     }

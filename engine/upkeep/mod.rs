@@ -125,7 +125,7 @@ impl<'a> Upkeep<'a> {
 
     fn purge_artifact(&self, name: &str) -> Result<Purged> {
         let _alone = self.lock_out_others()?;
-        let purged = erase(self.workspace, &Target::Artifact(name))?;
+        let purged = erase(self.workspace, &Target::Artifact(name), &|| Ok(()))?;
         if purged.files == 0 {
             let error = ErrorKind::NotFound.error(format!("there is no artifact named {name:?}"));
             return Err(error.with_remedy(Remedy::ListArtifacts));
@@ -177,13 +177,15 @@ impl<'a> Upkeep<'a> {
         // First, so that a hook that runs meanwhile does not record the text anew.
         let erased_before = PurgedTexts::remember(&state_dir, text, false)?;
         let spellings = spellings(text);
-        let mut purged = erase(self.workspace, &Target::Text(&spellings))?;
+        // Once listed as purged it cannot be found again, and a purge that is killed then must still finish.
+        let note_found = || PurgedTexts::remember(&state_dir, text, true).map(drop);
+        let mut purged = erase(self.workspace, &Target::Text(&spellings), &note_found)?;
         purged.erased_before = erased_before;
         for worktree in &worktrees {
             purged.files += copies::erase(worktree, &spellings)?;
         }
         if purged.files + purged.texts > 0 {
-            PurgedTexts::remember(&state_dir, text, true)?;
+            note_found()?;
         } else if !erased_before {
             return Ok(purged);
         }

@@ -52,7 +52,12 @@ struct Found {
 }
 
 /// Lists all that holds `target` as purged, in both stores. The next collection deletes it.
-pub(super) fn erase(workspace: &Workspace, target: &Target) -> Result<Purged> {
+/// `before_change` is called before each store is written.
+pub(super) fn erase(
+    workspace: &Workspace,
+    target: &Target,
+    before_change: &dyn Fn() -> Result<()>,
+) -> Result<Purged> {
     let mut purged = Purged::default();
     for local in LocalStore::BOTH {
         let mut objects = Objects::from(local.open(workspace)?);
@@ -100,6 +105,7 @@ pub(super) fn erase(workspace: &Workspace, target: &Target) -> Result<Purged> {
             }
         }
         if root != *objects.store.root() {
+            before_change()?;
             Writer::new(&objects.store, Time::now())?.commit(root)?;
         }
     }

@@ -189,7 +189,23 @@ impl Client {
             Some(remote) if !is_local_name => remote,
             _ => text,
         };
-        Location::parse(text, &self.checkout.cwd, &git_remotes)
+        let location = Location::parse(text, &self.checkout.cwd, &git_remotes)?;
+        let Location::Directory(folder) = &location else {
+            return Ok(location);
+        };
+        if !folder.exists() && !text.contains(std::path::is_separator) {
+            let error = ErrorKind::NotFound
+                .error(format!("there is no git remote or folder named {text:?}"));
+            return Err(error.with_hint(format!(
+                "See `git remote`. For a new folder, write: ./{text}"
+            )));
+        }
+        let has = |name: &str| folder.join(name).exists();
+        if has("HEAD") && has("objects") && !has("nests") {
+            let error = ErrorKind::Invalid.error(format!("{location} is a git repository"));
+            return Err(error.with_hint(format!("Write it as: git+{location}")));
+        }
+        Ok(location)
     }
 
     /// A location as Nests stored it: a bare name can only be a git remote's.

@@ -2,6 +2,7 @@
 
 use std::panic::resume_unwind;
 
+use super::audience::only_read;
 use nests_engine::config::{Config, Settings};
 use nests_engine::git::Fingerprint;
 use nests_engine::store::{Heads, NestId, Place, Slug, Store};
@@ -200,6 +201,15 @@ impl Client {
             .is_some_and(|nest| nest.config().has_untrusted_settings())
         {
             status.notes.push(UNTRUSTED_SETTINGS.into());
+        }
+        if let Some(nest) = nest.as_ref().filter(|_| status.state == SyncState::Ahead)
+            && let Some(entry) = nest.config().remotes.first()
+            && self.is_named(nest, entry).is_ok_and(|is_named| !is_named)
+        {
+            let why = only_read(nest, entry);
+            status
+                .notes
+                .push(format!("But {why}. {}", why.hint().unwrap_or_default()));
         }
         if let Some(cause) = nest.and_then(|nest| nest.note("push-failure")) {
             status

@@ -239,3 +239,41 @@ fn a_nest_with_no_remote_takes_the_key_of_what_it_reads() {
     }
     assert!(!world.holds("backup", "the work of"));
 }
+
+#[test]
+fn an_upstream_that_is_pulled_by_its_url_is_still_only_read() {
+    let world = World::new();
+    let upstream = world.path("origin.git").display().to_string();
+    world.founder("a", "origin");
+    let fork = world.clone("fork");
+    fork.sh("git remote rename origin upstream; git init -q --bare ../own.git; git remote add origin ../own.git");
+    fork.pull(&format!("git+{upstream}")).unwrap();
+    fork.record("mine");
+    fails(fork.push(), Refused, ONLY_READ);
+    assert!(
+        fork.client()
+            .status(false)
+            .unwrap()
+            .text()
+            .contains(ONLY_READ)
+    );
+}
+
+#[test]
+fn a_mistyped_git_remote_or_a_bare_repository_is_not_taken_for_a_folder() {
+    let world = World::new();
+    let a = world.clone("a");
+    for (remote, said) in [
+        ("orign", "no git remote or folder"),
+        ("../origin.git", "is a git repository"),
+    ] {
+        let error = a
+            .init(|options| options.remote = Some(remote.into()))
+            .unwrap_err();
+        assert!(error.to_string().contains(said), "{error}");
+    }
+    assert_eq!(
+        a.sh("git status --porcelain --ignored; test ! -e ../origin.git/nests"),
+        ""
+    );
+}

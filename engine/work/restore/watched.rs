@@ -15,7 +15,13 @@ use crate::git::{Checkout, nul_separated};
 use crate::object::RepoPath;
 
 /// In the checkout, and in the user's home folder.
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 16] = [
+    ".lefthook.yml",
+    ".pre-commit-config.yaml",
+    ".vscode/tasks.json",
+    "lefthook-local.yml",
+    "lefthook.yaml",
+    "lefthook.yml",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".codex/config.toml",
@@ -38,7 +44,7 @@ const INSTRUCTIONS: [&str; 6] = [
 /// Folders that are often links, or hold links, to somewhere else in the checkout.
 const FOLDERS: &str = ".agents .claude .codex .cursor .gemini .husky .vscode";
 /// The settings whose values are commands, and those whose values are files of instructions.
-const COMMAND_KEYS: &str = "command notify apiKeyHelper awsAuthRefresh awsCredentialExport \
+const COMMAND_KEYS: &str = "command entry run notify apiKeyHelper awsAuthRefresh awsCredentialExport \
     otelHeadersHelper";
 const FILE_KEYS: &str = "fileName instructions model_instructions_file \
     project_doc_fallback_filenames";
@@ -188,6 +194,17 @@ impl Watched {
             Kind::Settings if place.extension() == Some("toml".as_ref()) => {
                 self.visit_settings(&toml::from_str(&text).unwrap_or_default(), folder, depth);
             }
+            Kind::Settings
+                if place
+                    .extension()
+                    .is_some_and(|it| it == "yml" || it == "yaml") =>
+            {
+                self.visit_settings(
+                    &serde_saphyr::from_str(&text).unwrap_or_default(),
+                    folder,
+                    depth,
+                );
+            }
             Kind::Settings => {
                 let settings = jsonc_parser::parse_to_serde_value(&text, &Default::default());
                 self.visit_settings(&settings.unwrap_or_default(), folder, depth);
@@ -234,36 +251,52 @@ impl Watched {
         let lines = text
             .lines()
             .filter(|line| !line.trim_start().starts_with('#'));
+        let mut folders = vec![self.root.clone()];
+        folders.extend(own_folder.map(PathBuf::from));
         for command in lines.flat_map(|line| line.split([';', '&', '|'])) {
             let command = without_substitutions(&command.replace(['"', '\''], ""));
-            let mut words = command.split_whitespace().filter(|word| !is_preamble(word));
-            let Some(first) = words.next() else {
-                continue;
-            };
-            let is_launcher = is_among(first.rsplit('/').next().unwrap_or(first), LAUNCHERS);
-            let mut programs = Vec::new();
-            if is_launcher {
-                programs.extend(
-                    words.find(|word| word.contains(['/', '.']) && !is_among(word, LAUNCHERS)),
-                );
-            } else if first.contains('/') {
-                programs.push(first);
+            let words: Vec<_> = command.split_whitespace().collect();
+            if let ["cd", folder] = words[..] {
+                folders.push(self.root.join(without_variable(folder)));
             }
-            for program in programs {
-                let path = match program.split_once('/') {
-                    Some((variable, rest)) if variable.starts_with('$') => rest,
-                    _ => program,
-                };
-                for folder in [Some(self.root.clone().as_path()), own_folder]
-                    .into_iter()
-                    .flatten()
-                {
-                    if !folder.join(path).is_dir() {
-                        self.visit(&folder.join(path), Kind::Script, depth + 1);
+            for program in programs_of(&words) {
+                for folder in &folders {
+                    let place = folder.join(without_variable(&program));
+                    if !place.is_dir() {
+                        self.visit(&place, Kind::Script, depth + 1);
                     }
                 }
             }
         }
+    }
+}
+
+/// The files that one simple command may run.
+fn programs_of(words: &[&str]) -> Vec<String> {
+    let mut plain = words.iter().filter(|word| !is_preamble(word));
+    let Some(first) = plain.next() else {
+        return Vec::new();
+    };
+    let program = if !is_among(first.rsplit('/').next().unwrap_or(first), LAUNCHERS) {
+        Some(first).filter(|first| first.contains('/'))
+    } else if let Some(["-m", module]) = words.windows(2).find(|pair| pair[0] == "-m") {
+        let path = module.replace('.', "/");
+        return [".py", "/__main__.py", "/__init__.py"]
+            .map(|ending| format!("{path}{ending}"))
+            .into();
+    } else {
+        plain.find(|word| word.contains(['/', '.']) && !is_among(word, LAUNCHERS))
+    };
+    program
+        .map(|program| program.to_string())
+        .into_iter()
+        .collect()
+}
+
+fn without_variable(path: &str) -> &str {
+    match path.split_once('/') {
+        Some((variable, rest)) if variable.starts_with('$') => rest,
+        _ => path,
     }
 }
 

@@ -31,6 +31,22 @@ fn what_this_checkouts_set_up_would_run_or_obey_is_held_back() {
         ),
         (&stop, "tools/stop.sh"),
         (
+            "echo 'repos: [{hooks: [{entry: tools/lint.sh}]}]' > .pre-commit-config.yaml",
+            "tools/lint.sh",
+        ),
+        (
+            "echo 'pre-push: {commands: {a: {run: python3 -m tools.lint}}}' > lefthook.yml",
+            "tools/lint.py",
+        ),
+        (
+            "mkdir -p .git/hooks; echo 'cd tools && ./lint' > .git/hooks/pre-commit",
+            "tools/lint",
+        ),
+        (
+            r#"mkdir .vscode; echo '{"tasks": [{"command": "./set-up"}]}' > .vscode/tasks.json"#,
+            "set-up",
+        ),
+        (
             &format!("{stop}; mkdir tools; echo '. \"$(dirname \"$0\")/lib.sh\"' > tools/stop.sh"),
             "tools/lib.sh",
         ),

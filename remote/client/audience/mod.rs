@@ -15,7 +15,7 @@ mod settings;
 mod sources;
 
 use nests_engine::config::RemoteEntry;
-use nests_engine::git::GitRemote;
+use nests_engine::git::{Fingerprint, GitRemote};
 use nests_engine::history::chunks_to_search;
 use nests_engine::object::Snapshot;
 use nests_engine::secrets::Secrets;
@@ -118,6 +118,21 @@ impl Client {
         Ok(own_origin(&self.checkout.remotes()?).is_some_and(|own| own.name == *name))
     }
 
+    /// Whether it is what the checkout was forked from, by that name or by its URL.
+    fn is_upstream(&self, location: &Location) -> Result<bool> {
+        let git_remotes = self.checkout.remotes()?;
+        let Some(upstream) = git_remotes.iter().find(|remote| remote.name == "upstream") else {
+            return Ok(false);
+        };
+        Ok(match location {
+            Location::GitRemote(name) => *name == upstream.name,
+            Location::Git(url) => {
+                Fingerprint::of_remote(url, &self.checkout.root) == upstream.fingerprint
+            }
+            _ => false,
+        })
+    }
+
     /// The entry for the remote where a checkout that had no Nest has just joined one.
     pub(super) fn entry_for_joined(
         &self,
@@ -126,8 +141,10 @@ impl Client {
         reached: Reached,
     ) -> Result<RemoteEntry> {
         let mut entry = RemoteEntry::new(name, location.to_string(), false);
-        let is_upstream = *location == Location::GitRemote("upstream".into());
-        if self.is_own_origin(location)? || (reached == Reached::RemoteNamed && !is_upstream) {
+
+        if self.is_own_origin(location)?
+            || (reached == Reached::RemoteNamed && !self.is_upstream(location)?)
+        {
             self.approve(&mut entry, Consent::default())?;
         }
         Ok(entry)
