@@ -1,12 +1,12 @@
 //! Results as text, for those that both a command and an MCP tool show.
 
-use nests_engine::Time;
 use nests_engine::artifacts::ArtifactItem;
 use nests_engine::evidence::{BoardRow, Judged, Outcome, Verdict};
-use nests_engine::history::{Details, EventItem, Taken};
+use nests_engine::history::{CommentItem, Details, EventItem, Taken};
 use nests_engine::memory::{Entry, Saved};
 use nests_engine::object::Skipped;
 use nests_engine::text::{count, one_line, plain, size, some_of};
+use nests_engine::{Nest, Time};
 use nests_remote::client::Shared;
 
 /// What someone wrote, set in so that it cannot pass for Nests' own lines.
@@ -75,7 +75,12 @@ pub(crate) fn event_line(event: &EventItem) -> String {
         None => one_line(&event.kind, 20),
     };
     let what = match &event.command {
-        Some(command) => one_line(command, 120),
+        Some(command) if event.folder.is_empty() => one_line(command, 120),
+        Some(command) => format!(
+            "{}  (in {})",
+            one_line(command, 120),
+            one_line(&event.folder, 120)
+        ),
         None => some_of(&event.paths, 5),
     };
     let actor = one_line(&event.actor, 64);
@@ -176,6 +181,16 @@ pub(crate) fn taken(taken: &Taken) -> String {
             .reduce(|a, b| format!("{a}, {b}")),
     );
     lines.join("\n")
+}
+
+pub(crate) fn commented(nest: &Nest, comment: &CommentItem) -> String {
+    let config = nest.config();
+    let how = match (config.remotes.is_empty(), config.auto_push) {
+        (true, _) => " It goes with: nests share",
+        (false, false) => " To send it: nests push",
+        (false, true) => "",
+    };
+    format!("Commented on {}.{how}", comment.on.short())
 }
 
 pub(crate) fn artifact(item: &ArtifactItem) -> String {

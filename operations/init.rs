@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use nests_engine::git::Checkout;
+use nests_engine::text::some_of;
 use nests_engine::{Error, ErrorKind, Nest, Result};
 use nests_remote::Client;
 use nests_remote::client::InitOptions;
@@ -46,6 +47,14 @@ pub fn init(client: &Client, set_up: &SetUp) -> Result<Initialised> {
         nest.update_config(|config| config.gate = gate)?;
     }
     let changed = install::apply(scope, edits)?;
+    let paths: Vec<_> = changed
+        .iter()
+        .filter_map(|file| client.checkout.relative(&client.checkout.root.join(file)))
+        .collect();
+    let ignored = client.checkout.ignored(&paths).unwrap_or_default();
+    if !ignored.is_empty() {
+        nest.warn(format!("git ignores {}, so other clones and worktrees will not have that. To set up all on this machine, add --user.", some_of(&ignored, 8)));
+    }
     let has_hooks =
         |harness| install::has_hooks(scope, harness) || install::has_hooks(Scope::User, harness);
     if set_up.gate == Some(true) && !Harness::HOOKED.into_iter().any(has_hooks) {

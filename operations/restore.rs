@@ -68,28 +68,27 @@ pub struct Resumed {
 
 /// Pulls, restores the first handoff if there is one, and renders the context.
 pub fn resume(client: &Client, options: ResumeOptions) -> Result<Resumed> {
-    let is_local = client
-        .find()?
-        .is_some_and(|nest| nest.config().remotes.is_empty());
-    let (nest, pull) = if is_local && options.source.is_none() {
-        (client.open()?, None)
-    } else {
-        let (nest, pulled) = client.pull(options.source.as_deref(), false)?;
-        (nest, Some(pulled))
+    let (nest, pull) = match client.find()? {
+        Some(nest) if nest.config().remotes.is_empty() && options.source.is_none() => {
+            pull_if_idle(client)?
+        }
+        _ => client
+            .pull(options.source.as_deref(), false)
+            .map(|(nest, pulled)| (nest, Some(pulled)))?,
     };
-    let has_nothing = nest
-        .history()
-        .find(None)
-        .is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    if let Ok(first) = nest.history().find(None) {
+        client.fetch_branches(&first.line)?;
+    }
+    let first = nest.history().open_handoff()?;
     let mut client = client.clone();
     let mut restored = None;
-    if !has_nothing {
+    if let Some(first) = first {
         let how = RestoreOptions {
             worktree: options.worktree,
             allow_config: options.allow_config,
             ..RestoreOptions::default()
         };
-        let done = restore(&nest, None, how)?;
+        let done = restore(&nest, Some(&first.id.to_string()), how)?;
         client.checkout = Checkout::find(&done.worktree)?;
         restored = Some(done);
     }
@@ -114,4 +113,23 @@ pub fn resume(client: &Client, options: ResumeOptions) -> Result<Resumed> {
         restore: restored,
         context: context::render(&mut nest, &for_reader)?,
     })
+}
+
+/// A Nest with no remote and nothing open may have been made before anyone had pushed.
+fn pull_if_idle(client: &Client) -> Result<(Nest, Option<Pulled>)> {
+    let nest = client.open()?;
+    if nest.config().standalone || nest.history().open_handoff()?.is_some() {
+        return Ok((nest, None));
+    }
+    match client.pull(None, false) {
+        Ok((nest, pulled)) => Ok((nest, Some(pulled))),
+        Err(error) => {
+            if error.kind() != ErrorKind::NotFound {
+                nest.warn(format!(
+                    "no other Nest of this repository could be read: {error}"
+                ));
+            }
+            Ok((nest, None))
+        }
+    }
 }

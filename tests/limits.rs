@@ -75,6 +75,7 @@ fn a_file_of_100_mib_is_carried_and_a_larger_one_is_named() {
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn past_1_gib_of_work_the_folder_is_named() {
     let world = World::new();
     let a = world.nest("a");

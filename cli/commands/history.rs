@@ -123,6 +123,20 @@ pub(super) fn show(ui: &Ui, args: &ShowArgs) -> Result<ExitCode> {
                 .iter()
                 .map(|item| format!("artifact  {}", views::artifact(item))),
         );
+        lines.extend(
+            work.branch
+                .files
+                .iter()
+                .map(|file| format!("committed {}", one_line(&file.path.to_string(), 200))),
+        );
+        for comment in &details.comments {
+            lines.push(format!(
+                "Comment by {}, {}",
+                one_line(&comment.actor, 64),
+                comment.time
+            ));
+            lines.push(views::quoted(&comment.text));
+        }
         lines.join("\n")
     })
 }
@@ -134,12 +148,19 @@ pub(crate) struct DiffArgs {
     /// Compare with this later snapshot
     #[arg(value_name = "LATER")]
     later: Option<String>,
+    /// All that its branch changed since it left the default branch, commits included
+    #[arg(long, conflicts_with = "later")]
+    branch: bool,
 }
 
 pub(super) fn diff(ui: &Ui, args: &DiffArgs) -> Result<ExitCode> {
-    let files = here::nest(ui)?
-        .history()
-        .diff(args.snapshot.as_deref(), args.later.as_deref())?;
+    let nest = here::nest(ui)?;
+    let files = match args.branch {
+        true => nest.history().diff_of_branch(args.snapshot.as_deref())?,
+        false => nest
+            .history()
+            .diff(args.snapshot.as_deref(), args.later.as_deref())?,
+    };
     let mut patch = Vec::new();
     for file in &files {
         match file.patch() {

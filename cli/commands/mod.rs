@@ -103,6 +103,11 @@ pub(crate) enum Command {
     /// Push, and print a link for an agent and one for a person
     #[command(after_help = "Example:\n  nests share")]
     Share(share::Args),
+    /// Answer a handoff without replacing it
+    #[command(
+        after_help = "Example:\n  nests comment \"The retry loop never ends if the token has expired\""
+    )]
+    Comment(snapshot::CommentArgs),
     /// Close a branch's handoffs; they stay in the log
     #[command(after_help = "Example:\n  nests done fix-dates")]
     Done(snapshot::DoneArgs),
@@ -221,6 +226,7 @@ impl Command {
             Self::Artifact(command) => command.run(ui),
             Self::Snapshot(args) => snapshot::snapshot(ui, args),
             Self::Share(args) => share::share(ui, args),
+            Self::Comment(args) => snapshot::comment(ui, args),
             Self::Done(args) => snapshot::done(ui, &args),
             Self::Log(args) => history::log(ui, &args),
             Self::Show(args) => history::show(ui, &args),

@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// How long a server's links last [default: 7d]
     #[arg(long, value_name = "DURATION", value_parser = crate::input::duration)]
     expires: Option<Duration>,
+    /// Push to this remote of the Nest, and make the links there [default: its own]
+    #[arg(long, value_name = "NAME", conflicts_with = "bundle")]
+    remote: Option<String>,
     /// Write a bundle and send nothing, although the Nest has a remote
     #[arg(long)]
     bundle: bool,
@@ -65,6 +68,7 @@ pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
     }
     let options = ShareOptions {
         snapshot: args.snapshot,
+        remote: args.remote,
         expires: args.expires,
         bundle: args.bundle,
         public: args.public,

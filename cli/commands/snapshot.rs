@@ -1,4 +1,4 @@
-//! `snapshot` and `done`.
+//! `snapshot`, `comment` and `done`.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,7 +8,7 @@ use nests_engine::history::SnapshotOptions;
 use nests_engine::text::count;
 
 use crate::here;
-use crate::input::{repo_paths, text_or_file};
+use crate::input::{Text, repo_paths, text_or_file};
 use crate::ui::Ui;
 use crate::views;
 
@@ -60,4 +60,19 @@ pub(super) fn done(ui: &Ui, args: &DoneArgs) -> Result<ExitCode> {
             done.branch
         )
     })
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CommentArgs {
+    #[command(flatten)]
+    text: Text,
+    /// [default: the one that the context shows first]
+    #[arg(long, value_name = "SNAPSHOT")]
+    on: Option<String>,
+}
+
+pub(super) fn comment(ui: &Ui, args: CommentArgs) -> Result<ExitCode> {
+    let nest = here::nest(ui)?;
+    let comment = nests::handoff::comment(&nest, args.on.as_deref(), &args.text.read()?)?;
+    ui.show(&comment, || views::commented(&nest, &comment))
 }

@@ -13,6 +13,7 @@ use super::call::{Tools, json, lines};
 use crate::views;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Note {
     text: String,
     /// For memory_save: fact, decision, preference or reference.
@@ -30,6 +31,7 @@ struct Note {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Query {
     /// Whole words, all of which must appear.
     query: String,
@@ -42,6 +44,7 @@ struct Query {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Correction {
     id: String,
     text: Option<String>,
@@ -57,11 +60,13 @@ struct Correction {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Identified {
     id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Promotion {
     /// The note. Without it, the notes not yet promoted are listed.
     id: Option<String>,
@@ -70,6 +75,7 @@ struct Promotion {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Listing {
     #[serde(default)]
     tags: Vec<String>,
@@ -77,6 +83,7 @@ struct Listing {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Distill {
     /// Write the proposal, rather than only show it.
     #[serde(default)]
@@ -84,6 +91,7 @@ struct Distill {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct JournalNote {
     text: String,
     /// "private" stays on this machine; "global" is about the user.
@@ -91,6 +99,7 @@ struct JournalNote {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Source {
     /// A file or folder inside the repository.
     path: String,

@@ -63,9 +63,13 @@ impl Tools {
 impl ServerHandler for Tools {
     async fn call_tool(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        // Gemini CLI adds this to every tool's schema, for its own scheduler.
+        if let Some(arguments) = &mut request.arguments {
+            arguments.remove("wait_for_previous");
+        }
         let tools = self.for_request(&context).await;
         let call = ToolCallContext::new(&tools, request, context);
         Self::router().call(call).await

@@ -16,6 +16,7 @@ use super::call::{Tools, json, lines};
 use crate::{task_view, views};
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Report {
     /// One statement, such as "all tests pass".
     claim: String,
@@ -24,6 +25,7 @@ struct Report {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Artifact {
     /// A file or folder inside the repository.
     path: String,
@@ -31,9 +33,18 @@ struct Artifact {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Handoff {
     /// The task, what is done, what fails, what you tried, and the next step.
     message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Comment {
+    text: String,
+    /// The id of the snapshot. By default, the one that the context shows first.
+    on: Option<String>,
 }
 
 #[tool_router(router = work_tools, vis = "pub(super)")]
@@ -125,6 +136,21 @@ impl Tools {
             let taken =
                 nests::handoff::snapshot(nest, &handoff.message, &SnapshotOptions::default())?;
             Ok(views::taken(&taken))
+        })
+        .await
+    }
+
+    /// Answers someone else's handoff, as a reviewer would. It replaces nothing, and their next context leads with it.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
+    async fn comment(
+        &self,
+        Parameters(Comment { text, on }): Parameters<Comment>,
+    ) -> CallToolResult {
+        self.with_nest(move |_, nest| {
+            Ok(views::commented(
+                nest,
+                &nests::handoff::comment(nest, on.as_deref(), &text)?,
+            ))
         })
         .await
     }

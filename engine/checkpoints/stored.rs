@@ -117,6 +117,8 @@ impl Node<Checkpoint> {
             commits: self.commits,
             flattened: None,
             on_default: false,
+            with_commits: false,
+            committed: None,
             files,
             lfs: self.lfs.clone(),
             skipped,
@@ -125,6 +127,7 @@ impl Node<Checkpoint> {
                 digest: self.digest,
                 changes: BTreeMap::new(),
                 hidden: BTreeMap::new(),
+                inputs: BTreeMap::new(),
             },
         };
         Ok(Kept {

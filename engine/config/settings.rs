@@ -1,5 +1,6 @@
 //! `.nests/config.json`, which people edit and may commit.
 
+use crate::object::{Id, RepoPath, to_cbor};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -69,12 +70,61 @@ impl Default for Limits {
     }
 }
 
-/// A command of the repository's own that checks all of it.
+/// What the repository says of one of its checks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CustomCheck {
     pub command: String,
-    pub kind: CheckKind,
+    /// With a kind, the command is a check of the whole repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<CheckKind>,
+    /// Where the command has to run for `inputs` to apply. By default, at the root.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
+    /// All the files and folders that it reads, from the root.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+}
+
+/// Without `.`, spaces and surplus slashes, and up to the first part that is a pattern.
+fn plain_path(path: &str) -> String {
+    let parts = path
+        .trim()
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "."));
+    parts
+        .take_while(|part| !part.contains(['*', '?', '[', '{']))
+        .collect::<Vec<_>>()
+        .join("/")
+}
+
+impl CustomCheck {
+    /// Its kind, if it is declared for the whole repository.
+    pub(crate) fn whole_kind(&self) -> Option<CheckKind> {
+        self.kind.filter(|_| plain_path(&self.folder).is_empty())
+    }
+
+    /// A key that changes with the declaration, and the paths. A pattern stands for the folder that it
+    /// begins in. `None` if it may read anything.
+    pub(crate) fn declared_inputs(&self) -> Option<(String, Vec<RepoPath>)> {
+        let paths: Vec<_> = self
+            .inputs
+            .iter()
+            .map(|path| RepoPath::new(plain_path(path)))
+            .collect();
+        let key = Id::of(&to_cbor(&(&self.command, plain_path(&self.folder), &paths))).short();
+        (!paths.is_empty() && paths.iter().all(RepoPath::is_safe)).then_some((key, paths))
+    }
+
+    /// Whether `command`, typed in `folder`, is this check, perhaps with more options.
+    pub(crate) fn is_run_by(&self, command: &str, folder: &str) -> bool {
+        let mut typed = command.split_whitespace();
+        let mut own = self.command.split_whitespace().peekable();
+        plain_path(&self.folder) == folder
+            && own.peek().is_some()
+            && own.all(|word| typed.next() == Some(word))
+            && typed.all(|word| word.starts_with('-'))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,6 +19,7 @@ const LONG_LINE: usize = 200;
 pub(crate) enum Action {
     Ran {
         command: String,
+        folder: String,
         exit_code: Option<i32>,
     },
     Edited {
@@ -30,6 +31,7 @@ pub(crate) enum Action {
 #[derive(Serialize)]
 pub(crate) struct Tried {
     pub(crate) command: String,
+    pub(crate) folder: String,
     pub(crate) times: usize,
     pub(crate) outcome: String,
 }
@@ -38,6 +40,7 @@ pub(crate) struct Tried {
 #[derive(Serialize)]
 pub(crate) struct LastCheck {
     pub command: String,
+    pub folder: String,
     /// The worst of its checks.
     pub outcome: Outcome,
     /// It ran on the tree that the claims were judged against.
@@ -71,6 +74,7 @@ impl LastCheck {
         };
         Some(Self {
             command,
+            folder: event.folder.clone(),
             outcome,
             current: checks.iter().all(|seen| seen.ran_on(tree)),
             imported: event.reading.imported,
@@ -84,8 +88,8 @@ pub(super) struct Activity {
     pub actions: Vec<Action>,
     /// Newest first. A check is never among them, since the board has those.
     pub tried: Vec<Tried>,
-    /// The deeds of the commands that worked.
-    done: HashSet<String>,
+    /// The deeds of the commands that worked, each after its folder.
+    done: HashSet<(String, String)>,
     /// The runs on other trees that are of no known kind, and so are on no board.
     unlisted: HashSet<Id>,
 }
@@ -145,6 +149,10 @@ impl Activity {
         if deeds.is_empty() {
             return Ok(());
         }
+        let deeds: Vec<_> = deeds
+            .into_iter()
+            .map(|deed| (command.folder.clone(), deed))
+            .collect();
         let has_worked_since = deeds.iter().all(|deed| self.done.contains(deed));
         match command.exit_code {
             Some(0) => self.done.extend(deeds),
@@ -155,6 +163,7 @@ impl Activity {
         }
         self.actions.push(Action::Ran {
             command: line,
+            folder: command.folder.clone(),
             exit_code: command.exit_code,
         });
         Ok(())
@@ -167,7 +176,11 @@ impl Activity {
         line: &str,
         code: i32,
     ) -> Result<()> {
-        if let Some(tried) = self.tried.iter_mut().find(|tried| tried.command == line) {
+        if let Some(tried) = self
+            .tried
+            .iter_mut()
+            .find(|tried| tried.command == line && tried.folder == command.folder)
+        {
             tried.times += 1;
             return Ok(());
         }
@@ -182,6 +195,7 @@ impl Activity {
         };
         self.tried.push(Tried {
             command: line.into(),
+            folder: command.folder.clone(),
             times: 1,
             outcome,
         });

@@ -7,12 +7,13 @@ use crate::clock::Time;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::history::{
-    ChangedFile, Handoff, OpenHandoffs, ViewRuns, current_task, find_snapshot, line_view, task_at,
+    BranchItem, ChangedFile, Finish, Handoff, OpenHandoffs, ViewRuns, current_task, find_snapshot,
+    line_view, task_at,
 };
 use crate::journal::{Standing, State};
 use crate::memory::LoadedMemory;
-use crate::object::{Node, Snapshot, TreeState, Work};
-use crate::work::{Rules, Scan};
+use crate::object::{FileChange, Node, Snapshot, TreeState, Work};
+use crate::work::{BranchChanges, Rules, Scan};
 use crate::workspace::Workspace;
 
 impl Context {
@@ -23,13 +24,13 @@ impl Context {
         let (scanned, loaded) = std::thread::scope(|scope| {
             let scanned = scope.spawn(|| scan(checkout, &rules));
             let loaded = LoadedMemory::of(workspace)
-                .and_then(|memory| Ok((memory, State::load(workspace)?)));
+                .and_then(|memory| Ok((memory, State::load(workspace)?, Finish::of(workspace)?)));
             (crate::joined(scanned), loaded)
         });
         let (tree, files) = scanned?;
-        let (memory, mut state) = loaded?;
-        let standing = Standing::current(workspace, &state)?;
-        let mut open = OpenHandoffs::find(workspace, &state, &standing)?;
+        let (memory, mut state, finish) = loaded?;
+        let standing = finish.standing(workspace, &state)?;
+        let mut open = OpenHandoffs::find(workspace, &state, &standing, &finish)?;
         let objects = &mut state.objects;
         let task = match at {
             Some(at) => {
@@ -55,6 +56,7 @@ impl Context {
             }
         }
         let judged_against_handoff = handoff_tree.is_some();
+        let head = tree.head;
         let judged_on = Rc::new(handoff_tree.unwrap_or(tree));
         view.add_runs_on(&judged_on, objects, &state.records)?;
         let runs = ViewRuns::in_workspace(workspace, objects, &view)?;
@@ -71,8 +73,26 @@ impl Context {
         context.fit = fit;
         context.commits_since = commits_since;
         context.judged_against_handoff = judged_against_handoff;
+        let tips = finish.default.tips_for(&standing.line);
+        if at.is_none() {
+            context.add_finished(&open.finished, &finish.default.name);
+            if !files.is_empty() && finish.has_files(objects, head, &tips, &files)? {
+                let default = &finish.default.name;
+                context.notices.push(format!("Every uncommitted change here is merged into {default} by now. To set them aside: git stash -u"));
+            }
+        }
         if !judged_against_handoff {
-            context.files = files;
+            context.files = files
+                .iter()
+                .map(|file| ChangedFile::new(&file.path, file.status()))
+                .collect();
+            let changes = head
+                .map(|head| BranchChanges::of(&checkout.git(), head, &tips))
+                .transpose()?;
+            context.branch = changes
+                .flatten()
+                .map(|changes| BranchItem::of_changes(changes, workspace.secrets()))
+                .unwrap_or_default();
         }
         for snapshot in &open.elsewhere {
             context.other_lines.push(Handoff::of(objects, snapshot)?);
@@ -86,15 +106,19 @@ impl Context {
         }
         Ok(context)
     }
+
+    fn add_finished(&mut self, finished: &[Node<Snapshot>], default: &str) {
+        self.finished = finished.iter().map(|snapshot| snapshot.id).collect();
+        if let Some(last) = finished.first() {
+            let id = last.id.short();
+            self.notices.push(format!("The work of {id} is merged into {default}, and so is finished. What it was for: nests task --at {id}"));
+        }
+    }
 }
 
-fn scan(checkout: &Checkout, rules: &Rules) -> Result<(TreeState, Vec<ChangedFile>)> {
+fn scan(checkout: &Checkout, rules: &Rules) -> Result<(TreeState, Vec<FileChange>)> {
     let mut scan = Scan::new(checkout)?;
-    let changes = scan.changes.iter();
-    let files = changes
-        .map(|(path, change)| ChangedFile::new(path, change.status()))
-        .collect();
-    Ok((scan.state_under(rules)?, files))
+    Ok((scan.state_under(rules)?, scan.without_content()))
 }
 
 /// 0 if git cannot say, as when this clone lacks the earlier commit.

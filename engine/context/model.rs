@@ -10,9 +10,11 @@ use crate::artifacts::ArtifactItem;
 use crate::clock::Time;
 use crate::error::Result;
 use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
-use crate::history::{ChangedFile, Handoff, ViewRuns, stored_task};
+use crate::history::{
+    BranchItem, ChangedFile, CommentItem, Handoff, ViewRuns, as_skipped, stored_task,
+};
 use crate::memory::Resident;
-use crate::object::{Node, Skipped, Snapshot, TreeState, View};
+use crate::object::{Id, Node, Skipped, Snapshot, TreeState, View};
 use crate::store::Objects;
 use crate::task::Task;
 
@@ -24,6 +26,10 @@ pub struct Context {
     pub(crate) time: Time,
     /// The current line's open handoffs. The first is the one to act on.
     pub handoffs: Vec<Handoff>,
+    /// Answers to those that no handoff was written after, newest first.
+    pub comments: Vec<CommentItem>,
+    /// The current line's handoffs whose work the default branch has by now.
+    pub(crate) finished: Vec<Id>,
     /// The user's prompts, oldest first.
     pub task: Vec<String>,
     /// The whole state of the conversation.
@@ -44,6 +50,8 @@ pub struct Context {
     pub(crate) actions: Vec<Action>,
     pub(crate) tried: Vec<Tried>,
     pub(crate) files: Vec<ChangedFile>,
+    /// What the branch changed in commits.
+    pub branch: BranchItem,
     /// Files that the first handoff does not carry.
     pub skipped: Vec<Skipped>,
     /// The line's artifacts, newest first.
@@ -67,8 +75,9 @@ pub(crate) enum Fit {
 impl Context {
     /// The context of one snapshot by itself, as a link or a page shows it.
     pub fn of_snapshot(objects: &Objects, snapshot: &Node<Snapshot>, now: Time) -> Result<Self> {
-        let view = objects.get(snapshot.view)?.body;
+        let mut view = objects.get(snapshot.view)?.body;
         let tree = Rc::new(objects.get(snapshot.work)?.body.tree);
+        view.add_runs_on(&tree, objects, &[])?;
         Self::compile(
             objects,
             &ViewRuns::new(objects, &view, None)?,
@@ -94,9 +103,16 @@ impl Context {
             .map(|first| objects.get(first.work))
             .transpose()?
             .map(|work| work.body);
-        let (files, skipped) = work
+        let branch = work
+            .as_ref()
+            .map(|work| BranchItem::of(objects, work))
+            .transpose()?;
+        let (files, mut skipped) = work
             .map(|work| (work.files, work.skipped))
             .unwrap_or_default();
+        if let Some(first) = handoffs.first() {
+            skipped.extend(as_skipped(&objects.get(first.view)?.body));
+        }
         let activity = Activity::of(objects, view, &runs.ledger, tree)?;
         let mut context = Self {
             actor: None,
@@ -110,6 +126,9 @@ impl Context {
                 .iter()
                 .map(|prompt| prompt.text.clone())
                 .collect(),
+            comments: CommentItem::open_on(objects, handoffs, now)?,
+            finished: Vec::new(),
+            branch: branch.unwrap_or_default(),
             conversation: task,
             fit: None,
             commits_since: 0,

@@ -1,12 +1,12 @@
-//! Finding the checkout and its branch. Hooks do this on every tool call, so it starts no process.
+//! A checkout and its branch. Hooks ask for these on every tool call, so that starts no process.
 
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice as _;
 
-use super::{Fingerprint, Git, nul_separated};
+use super::{Fingerprint, Git, nul_separated, nul_terminated};
 use crate::disk;
-use crate::error::{AtPath as _, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::object::{Oid, RepoPath};
 
 /// The line of work done on a detached HEAD. Git allows no branch of this name.
@@ -37,38 +37,6 @@ pub struct GitRemote {
 }
 
 impl Checkout {
-    /// The checkout that holds the folder `start`.
-    pub fn find(start: &Path) -> Result<Self> {
-        let cwd = start
-            .canonicalize()
-            .at(start)
-            .map_err(|e| e.into_kind(ErrorKind::NotARepository))?;
-        for root in cwd.ancestors() {
-            if let Some(git_dir) = Self::git_dir_of(root)? {
-                let common_dir =
-                    pointer(&git_dir.join("commondir"), "")?.unwrap_or_else(|| git_dir.clone());
-                return Ok(Self {
-                    root: root.into(),
-                    cwd: cwd.clone(),
-                    git_dir,
-                    common_dir,
-                });
-            }
-        }
-        Err(ErrorKind::NotARepository
-            .error(format!("{} is not inside a git repository", cwd.display())))
-    }
-
-    fn git_dir_of(root: &Path) -> Result<Option<PathBuf>> {
-        let dot_git = root.join(".git");
-        let git_dir = if dot_git.is_file() {
-            pointer(&dot_git, "gitdir:")?
-        } else {
-            Some(dot_git)
-        };
-        Ok(git_dir.filter(|dir| dir.join("HEAD").exists()))
-    }
-
     /// Whether `outer` keeps this checkout's history as that of a submodule.
     pub fn is_submodule_of(&self, outer: &Self) -> bool {
         let modules = outer.git_dir.join("modules");
@@ -150,6 +118,32 @@ impl Checkout {
             .find(|(file, _)| self.git_dir.join(file).exists())
     }
 
+    /// Whether `git worktree add` made it.
+    pub fn is_linked(&self) -> bool {
+        self.git_dir != self.common_dir
+    }
+
+    /// Those of `paths` that git ignores.
+    pub fn ignored(&self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        // With `./`, no name is taken for pathspec magic.
+        let asked: Vec<_> = paths
+            .iter()
+            .map(|path| RepoPath::new([b"./", path.as_bytes()].concat()))
+            .collect();
+        let answer = self
+            .git()
+            .feed_leniently(&["check-ignore", "-z", "--stdin"], &nul_terminated(&asked))?;
+        Ok(nul_separated(&answer)
+            .filter_map(|path| path.strip_prefix(b"./"))
+            .map(RepoPath::new)
+            .collect())
+    }
+
+    /// Whether it has only the newest part of its history.
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
     /// The git remotes: `origin` first, then in the order configured.
     pub fn remotes(&self) -> Result<Vec<GitRemote>> {
         let listing = self
@@ -182,6 +176,10 @@ impl Checkout {
                 });
             }
         }
+        // Git lists no setting of a repository that it refuses, such as another user's.
+        if remotes.is_empty() {
+            self.git().run(&["rev-parse", "--git-dir"])?;
+        }
         remotes.sort_by_key(|remote| remote.name != "origin");
         Ok(remotes)
     }
@@ -197,50 +195,12 @@ impl Checkout {
     /// Whether the repository holds any of `commits`. It fetches nothing.
     pub fn has_any_of(&self, commits: &[Oid]) -> Result<bool> {
         let asked: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
-        // A partial clone would otherwise ask its remote for each one that it lacks.
-        let git = self
-            .git()
-            .with("GIT_NO_LAZY_FETCH", "1")
-            .with("GIT_ALLOW_PROTOCOL", "none");
+        let git = self.git().offline();
         let kinds = git.feed(
             &["cat-file", "--batch-check=%(objecttype)"],
             asked.as_bytes(),
         )?;
         Ok(kinds.lines().any(|kind| kind == b"commit"))
-    }
-
-    /// The default branch's name, and its tips here and on `origin`.
-    pub(crate) fn default_branch(&self) -> Result<Option<(String, Vec<Oid>)>> {
-        let format = "--format=%(refname) %(objectname) %(symref)";
-        let listing = self.git().run(&[
-            "for-each-ref",
-            format,
-            "refs/remotes/origin/HEAD",
-            "refs/heads/main",
-            "refs/heads/master",
-        ])?;
-        let listing = listing.to_str_lossy();
-        let refs: Vec<Vec<&str>> = listing
-            .lines()
-            .map(|line| line.split(' ').collect())
-            .collect();
-        let named = refs
-            .iter()
-            .find_map(|fields| fields.get(2)?.strip_prefix("refs/remotes/origin/"));
-        let Some(name) = named.or_else(|| refs.first()?.first()?.strip_prefix("refs/heads/"))
-        else {
-            return Ok(None);
-        };
-        let is_default = |fields: &&Vec<&str>| {
-            fields[0].ends_with("/HEAD") || fields[0].ends_with(&format!("/{name}"))
-        };
-        Ok(Some((
-            name.into(),
-            refs.iter()
-                .filter(is_default)
-                .filter_map(|fields| Oid::parse(fields.get(1)?))
-                .collect(),
-        )))
     }
 
     /// `path`, taken from the current folder, as a path from the root; `None` if it lies outside.
@@ -292,17 +252,6 @@ pub(crate) fn visible_dir_in(folder: &Path) -> Result<PathBuf> {
         disk::write(&dir.join(".gitignore"), b"*\n")?;
     }
     Ok(dir)
-}
-
-/// Reads a file that names a folder, relative to where the file is.
-fn pointer(file: &Path, prefix: &str) -> Result<Option<PathBuf>> {
-    let Some(bytes) = disk::read(file)? else {
-        return Ok(None);
-    };
-    let target = bytes
-        .strip_prefix(prefix.as_bytes())
-        .map(|rest| disk::parent(file).join(rest.trim_ascii().to_path_lossy()));
-    Ok(target.and_then(|target| target.canonicalize().ok()))
 }
 
 /// Applies an `insteadOf` rule that stands for a host, as in `gh:owner/repo`. A rule that redirects

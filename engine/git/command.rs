@@ -79,22 +79,33 @@ impl Git {
         }
     }
 
-    /// With an index of its own, which must not put a shared index into `.git`.
-    pub(crate) fn with_index(&self, file: &Path) -> Self {
+    /// With settings in the form of `GIT_CONFIG_PARAMETERS`, which also reach submodules.
+    pub(crate) fn with_settings(&self, settings: &str) -> Self {
         let inherited = std::env::var("GIT_CONFIG_PARAMETERS")
             .map(|old| old + " ")
             .unwrap_or_default();
-        let own = "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
-        self.with("GIT_INDEX_FILE", file)
-            .with("GIT_CONFIG_PARAMETERS", inherited + own)
+        self.with("GIT_CONFIG_PARAMETERS", inherited + settings)
     }
 
-    fn spawn<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio) -> Result<Running> {
+    /// With an index of its own, which must not put a shared index into `.git`.
+    pub(crate) fn with_index(&self, file: &Path) -> Self {
+        let own = "'core.splitIndex=false' 'core.fsmonitor=false' 'core.safecrlf=false' 'core.hooksPath=/dev/null'";
+        self.with("GIT_INDEX_FILE", file).with_settings(own)
+    }
+
+    /// In a partial clone, an object that is not here is then missing, and not fetched.
+    pub(crate) fn offline(&self) -> Self {
+        self.with("GIT_NO_LAZY_FETCH", "1")
+            .with("GIT_ALLOW_PROTOCOL", "none")
+    }
+
+    fn spawn<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio, stderr: Stdio) -> Result<Running> {
         let mut command = git_command(&self.folder);
         command
             .args(args)
             .envs(self.env.iter().cloned())
-            .stdin(stdin);
+            .stdin(stdin)
+            .stderr(stderr);
         #[cfg(unix)]
         if self.sheltered {
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -117,7 +128,7 @@ impl Git {
 
     /// Starts git now, so that its start-up overlaps other work.
     pub(crate) fn start<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Running> {
-        self.spawn(args, Stdio::piped())
+        self.spawn(args, Stdio::piped(), Stdio::piped())
     }
 
     pub(crate) fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<u8>> {
@@ -139,7 +150,7 @@ impl Git {
     }
 
     pub(crate) fn feed_file(&self, args: &[&str], input: std::fs::File) -> Result<Vec<u8>> {
-        self.spawn(args, input.into())?.finish(&[])
+        self.spawn(args, input.into(), Stdio::piped())?.finish(&[])
     }
 
     pub(crate) fn output<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
@@ -179,6 +190,16 @@ impl Git {
         })
     }
 
+    /// The newest commit that `commit` shares with any of `others`.
+    pub(crate) fn merge_base(&self, commit: Oid, others: &[Oid]) -> Result<Option<Oid>> {
+        if others.is_empty() || others.contains(&commit) {
+            return Ok(others.first().and(Some(commit)));
+        }
+        let mut args = vec!["merge-base".to_owned(), commit.to_string()];
+        args.extend(others.iter().map(Oid::to_string));
+        Ok(Oid::parse(self.output(&args)?.stdout))
+    }
+
     /// The paths that differ between two commits.
     pub(crate) fn changed_between(&self, a: Option<Oid>, b: Option<Oid>) -> Result<Vec<RepoPath>> {
         let listing = match (a.map(|oid| oid.to_string()), b.map(|oid| oid.to_string())) {
@@ -209,12 +230,12 @@ impl Git {
     }
 
     pub(crate) fn pipe(&self, args: &[&str]) -> Result<Pipe> {
-        let mut running = self.start(args)?;
-        let ends = running.child.as_mut().and_then(|child| {
-            // Nobody reads it, and a full pipe would stall git.
-            child.stderr = None;
-            child.stdin.take().zip(child.stdout.take())
-        });
+        // Nobody would read its warnings: a full pipe would stall git, and a closed one would kill it.
+        let mut running = self.spawn(args, Stdio::piped(), Stdio::null())?;
+        let ends = running
+            .child
+            .as_mut()
+            .and_then(|child| child.stdin.take().zip(child.stdout.take()));
         let (input, output) = ends.ok_or_else(|| running.failure("it has no pipes"))?;
         Ok(Pipe {
             input,
@@ -258,10 +279,14 @@ impl Running {
         output.map_err(|cause| self.failure(&cause).caused_by(cause))
     }
 
-    pub(crate) fn finish(mut self, input: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn finish(self, input: &[u8]) -> Result<Vec<u8>> {
+        Ok(self.finish_with_warnings(input)?.stdout)
+    }
+
+    pub(crate) fn finish_with_warnings(mut self, input: &[u8]) -> Result<Output> {
         let output = self.output(input)?;
         if output.status.success() {
-            Ok(output.stdout)
+            Ok(output)
         } else {
             Err(self.failure(String::from_utf8_lossy(&output.stderr)))
         }

@@ -2,10 +2,13 @@
 
 mod checkout;
 mod command;
+mod default_branch;
+mod discovery;
 mod fingerprint;
 
 pub use checkout::{Checkout, GitRemote};
 pub(crate) use checkout::{DETACHED, visible_dir_in};
 pub use command::git_command;
 pub(crate) use command::{Git, Pipe, Running, nul_separated, nul_terminated};
+pub(crate) use default_branch::DefaultBranch;
 pub use fingerprint::Fingerprint;

@@ -100,6 +100,8 @@ pub struct EventItem {
     pub(crate) session: Option<String>,
     /// The shell line, for a command.
     pub command: Option<String>,
+    /// Where that began, from the repository's root.
+    pub folder: String,
     /// `None` if it was not observed.
     pub exit_code: Option<i32>,
     /// A signal or the harness stopped it.
@@ -149,6 +151,9 @@ impl EventItem {
             command: command
                 .map(|command| objects.text(command.line))
                 .transpose()?,
+            folder: command
+                .map(|command| command.folder.clone())
+                .unwrap_or_default(),
             exit_code: command.and_then(|command| command.exit_code),
             interrupted: command.is_some_and(|command| command.interrupted),
             output: command

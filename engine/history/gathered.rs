@@ -1,12 +1,13 @@
 //! The first half of a snapshot: the work as it is now, and where it stands on its line.
 
+use super::finished::Finish;
 use super::lineage::Lineage;
 use crate::error::Result;
-use crate::git::Checkout;
-use crate::journal::{Standing, State};
+use crate::git::DefaultBranch;
+use crate::journal::State;
 use crate::object::{Oid, RepoPath, Work};
 use crate::store::{Objects, Writer};
-use crate::work::{Capture, Rules, Scan, StoredCommits, Unpushed, note_allowed};
+use crate::work::{Branch, Capture, Rules, Scan, StoredCommits, Unpushed, note_allowed};
 use crate::workspace::Workspace;
 
 /// What a snapshot carries beyond the usual.
@@ -24,6 +25,9 @@ pub(super) struct Gathered {
     pub work: Work,
     /// The work differs from that of the previous snapshot.
     pub has_worked: bool,
+    /// The line had changes before that the default branch lacked.
+    pub had_changes: bool,
+    pub finish: Finish,
 }
 
 impl Gathered {
@@ -37,16 +41,19 @@ impl Gathered {
         let checkout = &workspace.checkout;
         let settings = workspace.settings();
         let max_commits = settings.limits.work_files;
-        let (scan, unpushed) = std::thread::scope(|scope| {
-            let unpushed =
-                scope.spawn(|| Unpushed::find(checkout, options.with_commits, max_commits));
-            (Scan::new(checkout), crate::joined(unpushed))
+        let (scan, beside) = std::thread::scope(|scope| {
+            let beside = scope.spawn(|| -> Result<_> {
+                let unpushed = Unpushed::find(checkout, options.with_commits, max_commits)?;
+                Ok((unpushed, DefaultBranch::of(checkout)?))
+            });
+            (Scan::new(checkout), crate::joined(beside))
         });
         let mut scan = scan?;
-        let mut unpushed = unpushed?;
-        let standing = Standing::current(workspace, state)?;
+        let (mut unpushed, default) = beside?;
+        let finish = Finish::new(checkout.git(), default);
+        let standing = finish.standing(workspace, state)?;
         let objects = &mut state.objects;
-        let lineage = Lineage::find(objects, standing, &mut scan)?;
+        let lineage = Lineage::find(objects, standing, &mut scan, &finish)?;
         let previous = lineage
             .previous()
             .map(|previous| objects.get(previous.work))
@@ -54,8 +61,18 @@ impl Gathered {
         let previous = previous.as_deref();
 
         // Once asked for, commits keep travelling: the next reader has no other way to get them.
-        if unpushed.is_none() && previous.is_some_and(|work| work.commits.is_some()) {
+        let was_asked = match previous {
+            Some(work) if work.with_commits => true,
+            Some(work) => {
+                unpushed.is_none() && work.commits.is_some() && checkout.remotes()?.is_empty()
+            }
+            None => false,
+        };
+        if was_asked && !options.with_commits {
             unpushed = Unpushed::find(checkout, true, max_commits)?;
+        }
+        if let Some(previous) = previous {
+            scan.keep_kinds_of(previous)?;
         }
         if let Some(unpushed) = &mut unpushed {
             unpushed.stored = stored_commits(objects, previous)?;
@@ -76,9 +93,30 @@ impl Gathered {
             earlier: previous.filter(|_| is_own),
         };
         let mut work = capture.take(&mut scan, writer, &mut objects.draft)?;
-        work.on_default = work.files.is_empty() && is_on_default(checkout, &work)?;
+        work.with_commits = unpushed.is_some() && (was_asked || options.with_commits);
+        let tips = finish.default.tips_for(&lineage.standing.line);
+        let travels = work.commits.is_some() || finish.default.on_origin.is_some();
+        let branch = Branch {
+            git: checkout.git(),
+            name: work.branch.clone(),
+            head: work.head,
+            tips,
+            travels,
+        };
+        work.committed = branch.store(objects, previous.filter(|_| is_own), &rules, writer)?;
+        let has_commits = work
+            .committed
+            .map(|committed| objects.get(committed))
+            .transpose()?
+            .is_some_and(|committed| committed.count > 0);
+        work.on_default = (work.files.is_empty() && work.commits.is_none() && !has_commits)
+            || finish.has_all_of(objects, work.clone(), &lineage.standing.line)?;
+        let had_changes = previous.is_some_and(|previous| !previous.on_default)
+            || (previous.is_none() && lineage.standing.finished.is_some());
         Ok(Self {
             has_worked: differs(previous, &work),
+            had_changes,
+            finish,
             lineage,
             scan,
             work,
@@ -101,19 +139,6 @@ fn stored_commits(objects: &Objects, previous: Option<&Work>) -> Result<Option<S
         bases: stored.bases,
         commits,
     }))
-}
-
-fn is_on_default(checkout: &Checkout, work: &Work) -> Result<bool> {
-    if matches!(work.branch.as_deref(), Some("main" | "master")) {
-        return Ok(true);
-    }
-    let (_, tips) = checkout.default_branch()?.unwrap_or_default();
-    for tip in tips {
-        if checkout.git().is_ancestor(work.head, Some(tip))? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 fn differs(previous: Option<&Work>, work: &Work) -> bool {

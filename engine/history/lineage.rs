@@ -1,5 +1,6 @@
 //! Where a new snapshot stands among the earlier ones of its line.
 
+use super::finished::Finish;
 use crate::clock::Time;
 use crate::error::Result;
 use crate::journal::Standing;
@@ -14,10 +15,17 @@ pub(super) struct Lineage {
     pub standing: Standing,
     /// The basis, and each tip whose work the tree already contains. Oldest first.
     pub parents: Vec<Node<Snapshot>>,
+    /// Those of them that are neither closed nor finished, and so pass on their handoff and task.
+    pub open_parents: Vec<Node<Snapshot>>,
 }
 
 impl Lineage {
-    pub(super) fn find(objects: &Objects, standing: Standing, scan: &mut Scan) -> Result<Self> {
+    pub(super) fn find(
+        objects: &Objects,
+        standing: Standing,
+        scan: &mut Scan,
+        finish: &Finish,
+    ) -> Result<Self> {
         let mut parents = Vec::new();
         match &standing.basis {
             // A checkpoint is never a parent.
@@ -43,7 +51,24 @@ impl Lineage {
             .collect();
         parents.retain(|parent| !continued.contains(&parent.id));
         parents.sort_by_key(|parent| (parent.order, parent.id));
-        Ok(Self { standing, parents })
+        let mut open_parents = Vec::new();
+        for parent in &parents {
+            let is_over = Some(parent.order) <= standing.finished
+                || is_closed_tip(objects.store.root(), parent)
+                || (standing
+                    .basis
+                    .as_ref()
+                    .is_none_or(|basis| basis.id != parent.id)
+                    && finish.is_finished(objects, parent)?);
+            if !is_over {
+                open_parents.push(parent.clone());
+            }
+        }
+        Ok(Self {
+            standing,
+            parents,
+            open_parents,
+        })
     }
 
     /// The snapshot that last described this worktree.
@@ -107,4 +132,12 @@ pub(super) fn make_tip(root: &mut Root, id: Id, parents: &[Id], snapshot: &Snaps
         order: snapshot.order,
     };
     tips.insert(id, tip);
+}
+
+fn is_closed_tip(root: &Root, snapshot: &Node<Snapshot>) -> bool {
+    let tip = root
+        .lines
+        .get(&snapshot.line)
+        .and_then(|tips| tips.get(&snapshot.id));
+    tip.is_some_and(|tip| tip.closed)
 }

@@ -4,31 +4,45 @@
 //! command line.
 
 mod carried_secrets;
+mod comments;
+mod companions;
 mod events;
+mod finished;
 mod gathered;
+mod left_behind;
 mod lineage;
+mod lines_left;
 mod log;
 mod named;
 mod open_handoffs;
 mod project;
 mod reports;
 mod shared_runs;
+mod slots;
 mod snapshots;
 mod summary;
+#[cfg(all(test, unix))]
+mod tests;
 mod timeline;
 mod touching;
 mod view;
 
 pub use self::carried_secrets::{CarriedSecret, carried_secrets, chunks_to_search, holds_secret};
+pub use self::comments::CommentItem;
+pub use self::companions::companions;
 pub use self::events::EventItem;
+pub(crate) use self::finished::Finish;
 pub use self::gathered::SnapshotOptions;
+pub(crate) use self::left_behind::as_skipped;
 pub use self::log::{find_snapshot, log};
 use self::named::Named;
 pub(crate) use self::open_handoffs::OpenHandoffs;
 pub use self::project::BaseCommits;
 pub use self::reports::Reports;
 pub use self::snapshots::{Closed, Snapshots, Taken};
-pub use self::summary::{ChangedFile, Details, Handoff, LogItem, WorkItem, artifact_in};
+pub use self::summary::{
+    BranchItem, ChangedFile, Details, Handoff, LogItem, WorkItem, artifact_in,
+};
 pub use self::timeline::{Moment, timeline};
 pub(crate) use self::view::{
     ViewRuns, current_task, current_view, line_view, stored_task, task_at,
@@ -41,7 +55,7 @@ use crate::store::Draft;
 #[cfg(doc)]
 use crate::store::Objects;
 use crate::task::Task;
-use crate::work::{FileDiff, Scan, diff_stored};
+use crate::work::{FileDiff, Scan, chunks_for_diff, diff_of_branch, diff_stored, whole_change};
 use crate::workspace::Workspace;
 
 /// How many snapshots of other lines are searched for an artifact that this line lacks.
@@ -68,9 +82,8 @@ impl<'a> History<'a> {
         if let Some(prefix) = name {
             return find_snapshot(&state.objects, prefix);
         }
-        let standing = Standing::current(self.workspace, state)?;
-        let open = OpenHandoffs::find(self.workspace, state, &standing)?;
-        if let Some(first) = open.here.into_iter().next() {
+        let open = self.open_handoffs(state)?.1;
+        if let Some(first) = open.here.into_iter().chain(open.finished).next() {
             return Ok(first);
         }
         if state.store().root().lines.is_empty() && open.elsewhere.is_empty() {
@@ -79,6 +92,40 @@ impl<'a> History<'a> {
         }
         let error = ErrorKind::NotFound.error("this branch has no open handoff");
         Err(error.with_remedy(Remedy::NameSnapshot))
+    }
+
+    /// The handoff to carry on from, if one is open. Its content is fetched first, since that may show
+    /// that the default branch has it by now.
+    pub fn open_handoff(&self) -> Result<Option<Node<Snapshot>>> {
+        let mut state = State::load(self.workspace)?;
+        let mut fetched = Vec::new();
+        loop {
+            match self.open_handoffs(&state)?.1.here.into_iter().next() {
+                Some(first) if !fetched.contains(&first.id) => {
+                    let work = state.objects.get(first.work)?.body;
+                    let chunks =
+                        state.promised(chunks_for_diff(&whole_change(&state.objects, work)?));
+                    if chunks.is_empty() {
+                        return Ok(Some(first));
+                    }
+                    state.fetch(self.workspace, chunks)?;
+                    fetched.push(first.id);
+                }
+                first => return Ok(first),
+            }
+        }
+    }
+
+    fn open_handoffs(&self, state: &State) -> Result<(Standing, OpenHandoffs)> {
+        let finish = Finish::of(self.workspace)?;
+        let standing = finish.standing(self.workspace, state)?;
+        let open = OpenHandoffs::find(self.workspace, state, &standing, &finish)?;
+        Ok((standing, open))
+    }
+
+    /// Answers the snapshot `on`, and replaces nothing.
+    pub fn comment(&self, on: Option<&str>, text: &str) -> Result<CommentItem> {
+        comments::add(self.workspace, &self.find(on)?, text)
     }
 
     /// Makes a snapshot the one that the context shows first, until another is taken or restored.
@@ -103,8 +150,7 @@ impl<'a> History<'a> {
             let snapshot = find_snapshot(&state.objects, at)?;
             return task_at(workspace, &mut state.objects, &snapshot);
         }
-        let standing = Standing::current(workspace, &state)?;
-        let open = OpenHandoffs::find(workspace, &state, &standing)?;
+        let (standing, open) = self.open_handoffs(&state)?;
         current_task(workspace, &mut state.objects, &standing, open.here.first())
     }
 
@@ -183,6 +229,13 @@ impl<'a> History<'a> {
         let first = self.work(&mut state, from)?;
         let second = to.map(|to| self.work(&mut state, Some(to))).transpose()?;
         diff_stored(self.workspace, &mut state, &first, second.as_ref())
+    }
+
+    /// All that a snapshot's line changed since it left the default branch, commits included.
+    pub fn diff_of_branch(&self, name: Option<&str>) -> Result<Vec<FileDiff>> {
+        let mut state = State::load(self.workspace)?;
+        let work = self.work(&mut state, name)?;
+        diff_of_branch(self.workspace, &mut state, &work)
     }
 
     fn work(&self, state: &mut State, name: Option<&str>) -> Result<Work> {

@@ -2,15 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
 
+use super::finished::Finish;
 use crate::clock::{DAY, Time};
 use crate::error::Result;
 use crate::git::DETACHED;
 use crate::journal::{RecordKind, Standing, State};
-use crate::object::{Id, Node, Oid, Ref, Root, Snapshot, Work, line_of_slot};
+use crate::object::{Id, Node, Ref, Root, Snapshot, line_of_slot};
 use crate::store::Objects;
-use crate::work::Trees;
 use crate::workspace::Workspace;
 
 const IDLE: i64 = 14 * DAY;
@@ -20,9 +19,11 @@ const OTHER_LINES: usize = 8;
 pub(crate) struct OpenHandoffs {
     /// Of the current line.
     pub here: Vec<Node<Snapshot>>,
+    /// Those of the current line that the default branch has by now.
+    pub finished: Vec<Node<Snapshot>>,
     /// The first of each other line.
     pub elsewhere: Vec<Node<Snapshot>>,
-    /// Lines that are merged, idle or too many.
+    /// Lines that are finished, idle or too many.
     pub hidden: usize,
 }
 
@@ -30,54 +31,132 @@ pub(crate) struct OpenHandoffs {
 type Candidates = Vec<(u64, Id)>;
 
 impl OpenHandoffs {
-    pub(crate) fn find(workspace: &Workspace, state: &State, standing: &Standing) -> Result<Self> {
+    pub(crate) fn find(
+        workspace: &Workspace,
+        state: &State,
+        standing: &Standing,
+        finish: &Finish,
+    ) -> Result<Self> {
         let objects = &state.objects;
         let mut lines = candidates(state.store().root());
-        let own = lines.remove(standing.line.as_str()).unwrap_or_default();
-        let here = of_own_line(workspace, standing, load(objects, &own)?);
-
+        let mut own = Vec::new();
+        for line in [&standing.line].into_iter().chain(&standing.former_line) {
+            own.extend(load(
+                objects,
+                &lines.remove(line.as_str()).unwrap_or_default(),
+            )?);
+        }
         let mut lines: Vec<_> = lines
             .into_values()
             .filter_map(|ids| Some((ids.iter().max()?.0, ids)))
             .collect();
-        let total = lines.len();
+        let mut total = lines.len();
         lines.retain(|(newest, _)| !is_idle(*newest));
         lines.sort_unstable_by(|a, b| b.cmp(a));
-        let default = if lines.is_empty() {
-            None
-        } else {
-            workspace.checkout.default_branch()?
-        };
-        let mut elsewhere = Vec::new();
+        let mut others = Vec::new();
         for (_, ids) in lines.iter().take(2 * OTHER_LINES) {
-            if elsewhere.len() < OTHER_LINES
-                && let Some(first) = rank(load(objects, ids)?, "", None).into_iter().next()
-                && has_work(&first)
-                && !is_merged(workspace, objects, &first, default.as_ref())?
-            {
-                elsewhere.push(first);
+            others.extend(
+                rank(load(objects, ids)?, "", None)
+                    .into_iter()
+                    .next()
+                    .filter(|first| has_work(first)),
+            );
+        }
+        // After a rename or a rebase, this worktree's work goes on under another name.
+        let goes_on = |other: &mut Node<Snapshot>| {
+            other.line != DETACHED
+                && standing
+                    .basis
+                    .as_ref()
+                    .is_some_and(|basis| other.follows(basis))
+        };
+        let continued: Vec<_> = others.extract_if(.., goes_on).collect();
+        total -= continued.len();
+        own.extend(continued);
+
+        let mut open = Self {
+            here: Vec::new(),
+            finished: Vec::new(),
+            elsewhere: Vec::new(),
+            hidden: 0,
+        };
+        let ancestors: HashSet<Id> = own
+            .iter()
+            .chain(&others)
+            .flat_map(|one| one.ancestors.clone())
+            .collect();
+        for one in of_own_line(workspace, standing, own) {
+            match finish.is_finished(objects, &one)? {
+                true => open.finished.push(one),
+                false => open.here.push(one),
             }
         }
-        let mut open = Self {
-            here,
-            hidden: total - elsewhere.len(),
-            elsewhere,
-        };
-        // A fresh clone is on the default branch, and has come for whatever was handed over last.
-        let on_default = default.is_none_or(|(name, _)| name == standing.line);
-        if on_default && !open.here.iter().any(|one| has_work(one)) {
-            open.take_up_another_line(workspace);
+        total -= others
+            .extract_if(.., |one| ancestors.contains(&one.id))
+            .count();
+        for one in others {
+            if open.elsewhere.len() < OTHER_LINES && !finish.is_finished(objects, &one)? {
+                open.elsewhere.push(one);
+            }
+        }
+        open.hidden = total - open.elsewhere.len();
+        if standing.line == DETACHED {
+            open.take_up_own_commit(workspace, objects, standing)?;
+        } else if (finish.default.name.is_empty() || finish.default.name == standing.line)
+            && !open.here.iter().any(|one| has_work(one))
+        {
+            open.take_up_another_line(workspace)?;
         }
         open.put_selected_first(state)?;
         Ok(open)
     }
 
-    fn take_up_another_line(&mut self, workspace: &Workspace) {
-        let is_in_progress =
-            |one: &Node<Snapshot>| one.checkpoint && is_sibling_worktree(workspace, &one.place);
+    /// A fresh clone is on the default branch, and has come for whatever was handed over last.
+    fn take_up_another_line(&mut self, workspace: &Workspace) -> Result<()> {
+        let mut siblings = Vec::new();
+        if self.elsewhere.iter().any(|one| one.checkpoint) {
+            siblings = workspace.checkout.other_worktrees()?;
+        }
+        let is_in_progress = |one: &Node<Snapshot>| {
+            one.checkpoint
+                && siblings
+                    .iter()
+                    .any(|sibling| workspace.id_of_worktree(&sibling.root) == one.place)
+        };
         if let Some(at) = self.elsewhere.iter().position(|one| !is_in_progress(one)) {
             self.here.insert(0, self.elsewhere.remove(at));
         }
+        Ok(())
+    }
+
+    /// A checkout that is detached, as in CI, has come for its commit, or for what that merges.
+    fn take_up_own_commit(
+        &mut self,
+        workspace: &Workspace,
+        objects: &Objects,
+        standing: &Standing,
+    ) -> Result<()> {
+        let worktree = workspace.worktree_id();
+        let has_own = standing.basis.is_some()
+            || self
+                .here
+                .iter()
+                .any(|one| one.place == worktree && has_work(one));
+        if has_own || self.elsewhere.is_empty() {
+            return Ok(());
+        }
+        for revision in ["HEAD", "HEAD^2"] {
+            let Some(commit) = workspace.checkout.git().resolve(revision)? else {
+                continue;
+            };
+            for at in 0..self.elsewhere.len() {
+                if objects.get(self.elsewhere[at].work)?.tree.head == Some(commit) {
+                    self.here.insert(0, self.elsewhere.remove(at));
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     fn put_selected_first(&mut self, state: &State) -> Result<()> {
@@ -92,6 +171,7 @@ impl OpenHandoffs {
         if let Some(id) = selected {
             self.here.retain(|one| one.id != id);
             self.elsewhere.retain(|one| one.id != id);
+            self.finished.retain(|one| one.id != id);
             self.here.splice(0..0, state.objects.find(id)?);
         }
         Ok(())
@@ -138,19 +218,23 @@ fn of_own_line(
 ) -> Vec<Node<Snapshot>> {
     let worktree = workspace.worktree_id();
     let basis = standing.open_basis();
-    if let Some(basis) = basis.filter(|basis| basis.line != standing.line) {
+    if let Some(basis) = basis.filter(|basis| {
+        basis.line != standing.line
+            && own
+                .iter()
+                .all(|one| one.id != basis.id && !one.follows(basis))
+    }) {
         own.push(basis.clone());
     }
-    let follows_basis = |one: &Node<Snapshot>| {
-        basis.is_some_and(|basis| one.id == basis.id || one.descends_from(basis.id))
-    };
+    let follows_basis =
+        |one: &Node<Snapshot>| basis.is_some_and(|basis| one.id == basis.id || one.follows(basis));
     let last_work = own.iter().map(|one| one.worked).max().unwrap_or(0);
     own.retain(|one| {
         if !one.checkpoint {
             true
         } else if one.place == worktree {
             // A checkpoint from before a restore no longer describes this worktree.
-            basis.is_none() || follows_basis(one)
+            basis.is_none_or(|basis| one.id == basis.id || one.descends_from(basis.id))
         } else {
             // However old, the last work on this very line is what the user has come for.
             !is_idle(one.order) || (has_work(one) && one.worked == last_work)
@@ -162,53 +246,6 @@ fn of_own_line(
         own.retain(is_ours);
     }
     rank(own, &worktree, basis)
-}
-
-fn is_sibling_worktree(workspace: &Workspace, worktree: &str) -> bool {
-    let checkout = &workspace.checkout;
-    let listing = checkout.git().ask(&["worktree", "list", "--porcelain"]);
-    let listing = listing.ok().flatten().unwrap_or_default();
-    listing
-        .lines()
-        .filter_map(|line| line.strip_prefix("worktree "))
-        .map(Path::new)
-        .any(|root| root != checkout.root && workspace.id_of_worktree(root) == worktree)
-}
-
-/// `default` is the default branch's name and tips.
-fn is_merged(
-    workspace: &Workspace,
-    objects: &Objects,
-    snapshot: &Snapshot,
-    default: Option<&(String, Vec<Oid>)>,
-) -> Result<bool> {
-    let Some((_, tips)) = default.filter(|(name, _)| *name != snapshot.line) else {
-        return Ok(false);
-    };
-    let work = objects.get(snapshot.work)?;
-    if work.files.is_empty() && work.on_default {
-        return Ok(false);
-    }
-    let git = workspace.checkout.git();
-    let mut trees = Trees::new(&git)?;
-    for tip in tips {
-        if has_files(&mut trees, *tip, &work)? && git.is_ancestor(work.head, Some(*tip))? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// Whether `commit` has each of the work's files as the work has it.
-fn has_files(trees: &mut Trees, commit: Oid, work: &Work) -> Result<bool> {
-    for file in &work.files {
-        if trees.file(Some(commit), &file.path)?
-            != file.disk.as_ref().map(|version| version.entry())
-        {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
 
 /// Newest work first, without those that another continues.

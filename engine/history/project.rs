@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::log;
 use crate::error::Result;
-use crate::git::Checkout;
+use crate::git::{Checkout, DefaultBranch};
 use crate::object::{GitKind, Oid, Work};
 use crate::store::Objects;
 
@@ -67,8 +67,5 @@ pub(super) fn project_commit(
     if !stands_on_nothing_pushed {
         return Ok(None);
     }
-    // The last tip is the one on `origin`, if there is one.
-    Ok(checkout
-        .default_branch()?
-        .and_then(|(_, mut tips)| tips.pop()))
+    Ok(DefaultBranch::of(checkout)?.tip())
 }

@@ -4,11 +4,12 @@ use serde::Serialize;
 
 use super::gathered::{Gathered, SnapshotOptions};
 use super::lineage::make_tip;
+use super::lines_left::{lines_left, without_lines_left};
 use super::project::project_commit;
 use super::reports::draft_claim;
-use super::shared_runs;
 use super::summary::Details;
 use super::view::{NextView, inherited_sessions};
+use super::{comments, left_behind, shared_runs};
 use crate::checkpoints::{self, Cause, Checkpoints};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Remedy, Result};
@@ -16,7 +17,7 @@ use crate::evidence::{Judged, is_checkable};
 use crate::journal::{Journal, Mark, Record, RecordKind, Standing, State};
 use crate::memory::files_for_view;
 use crate::object::{
-    Author, Batch, Claim, ClaimSource, Id, Ref, Snapshot, View, checkpoint_slot, line_of_slot,
+    Author, Batch, Claim, ClaimSource, Id, Ref, Root, Snapshot, View, checkpoint_slot, line_of_slot,
 };
 
 use crate::store::{Draft, Objects, Writer};
@@ -64,6 +65,8 @@ struct Words {
     /// The journal's records that it takes, and the last message.
     records: Vec<Record>,
     sessions: SessionRefs,
+    /// For a checkpoint of a session with nothing more to do, whether that changed anything on this line.
+    ended_having_worked: Option<bool>,
 }
 
 /// Writes to the history of the current line.
@@ -189,13 +192,29 @@ impl<'a> Snapshots<'a> {
         // The writer borrows the store while the draft grows, so it has a handle of its own.
         let store = state.store().clone();
         let mut writer = Writer::new(&store, Time::now())?;
-        let gathered = Gathered::now(workspace, &mut state, &mut writer, options)?;
+        let mut gathered = Gathered::now(workspace, &mut state, &mut writer, options)?;
         let Some(words) = self.words(&mut state.objects, &gathered, occasion)? else {
             return Ok((None, gathered));
         };
+        let left = lines_left(
+            workspace,
+            &state.objects,
+            &gathered.lineage.standing,
+            &words.author,
+        )?;
+        // The default branch has it all, and the agent has nothing more to do: the line ends here.
+        if gathered.work.on_default
+            && let Some(has_worked) = words.ended_having_worked
+        {
+            let mut has_merged = has_worked && gathered.had_changes;
+            for snapshot in &left {
+                has_merged |= gathered.finish.is_finished(&state.objects, snapshot)?;
+            }
+            gathered.work.on_default = !has_merged;
+        }
         let next = NextView {
             standing: &gathered.lineage.standing,
-            parents: &gathered.lineage.parents,
+            parents: &gathered.lineage.open_parents,
             pending: &words.records,
             records: &state.records,
             handoff: words.handoff,
@@ -204,7 +223,19 @@ impl<'a> Snapshots<'a> {
         let (mut view, claims) = next.build(workspace, &state.objects)?;
         view.memory = memory;
         view.sessions.clone_from(&words.sessions);
-        let id = self.store(&mut state.objects, writer, &gathered, &words, &view)?;
+        view.left_behind =
+            left_behind::find(&state.objects, &view, &words.records, &gathered.scan)?;
+        view.finished = gathered.lineage.standing.finished;
+        if words.handoff.is_some() {
+            let slot = checkpoint_slot(&workspace.worktree_id(), &gathered.lineage.standing.line);
+            view.answered = comments::answered_by(
+                &state.objects,
+                &gathered.lineage.nearest_ancestors(),
+                &slot,
+            )?;
+        }
+        let root = without_lines_left(&state.objects, &gathered.lineage.standing, &left)?;
+        let id = self.store(&mut state.objects, writer, root, &gathered, &words, &view)?;
 
         state.refresh()?;
         if let Err(error) = Journal::of(workspace).trim(&state) {
@@ -234,6 +265,9 @@ impl<'a> Snapshots<'a> {
         let mut words = Words {
             author: author.clone(),
             sessions: sessions.for_view(self.workspace, &mut objects.draft),
+            ended_having_worked: sessions
+                .ended_having_worked(own)
+                .filter(|_| !matches!(occasion, Occasion::Handoff(_))),
             handoff: None,
             records: standing.pending.clone(),
         };
@@ -282,6 +316,7 @@ impl<'a> Snapshots<'a> {
         &self,
         objects: &mut Objects,
         mut writer: Writer,
+        mut root: Root,
         gathered: &Gathered,
         words: &Words,
         view: &View,
@@ -290,7 +325,6 @@ impl<'a> Snapshots<'a> {
         let standing = &lineage.standing;
         let is_checkpoint = words.handoff.is_none();
         let worktree = self.workspace.worktree_id();
-        let mut root = objects.store.root().clone();
         let slot = checkpoint_slot(&worktree, &standing.line);
         let replaced = root.slots.get(&slot).and_then(|slot| slot.target);
         let replaced = replaced
@@ -335,7 +369,17 @@ impl<'a> Snapshots<'a> {
             &mut writer,
         )?;
         writer.add_draft(&objects.draft, id, self.workspace.machine_key())?;
-        Journal::of(self.workspace).mark(standing.line.clone(), mark(standing, words, id))?;
+        let journal = Journal::of(self.workspace);
+        if standing.former_line.is_some() {
+            journal.mark(
+                standing.line.clone(),
+                Mark {
+                    basis: true,
+                    ..standing.mark.clone()
+                },
+            )?;
+        }
+        journal.mark(standing.line.clone(), mark(standing, words, id))?;
         writer.commit(root)?;
         Ok(id)
     }

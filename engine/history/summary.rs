@@ -2,6 +2,10 @@
 
 use std::rc::Rc;
 
+use super::comments::CommentItem;
+use super::left_behind::as_skipped;
+use crate::secrets::Secrets;
+use crate::work::BranchChanges;
 use serde::Serialize;
 
 use super::view::{ViewRuns, said};
@@ -11,7 +15,10 @@ use crate::clock::Time;
 use crate::error::Result;
 use crate::evidence::{Said, Verdict, is_checkable};
 use crate::git::DETACHED;
-use crate::object::{Artifact, ClaimSource, Id, Node, Oid, RepoPath, Skipped, Snapshot, Work};
+use crate::object::{
+    Artifact, ClaimSource, CommittedFile, Id, Node, Oid, RepoPath, Skipped, Snapshot, Work,
+    status_of,
+};
 use crate::store::Objects;
 use crate::task::LineSessions;
 
@@ -84,6 +91,61 @@ impl ChangedFile {
         Self {
             path: path.clone(),
             status,
+        }
+    }
+}
+
+/// What a branch changed in its commits since it left the default branch.
+#[derive(Default, Serialize)]
+pub struct BranchItem {
+    /// How many commits that is, pushed or not.
+    pub commits: usize,
+    /// The subjects of the newest, newest first.
+    pub subjects: Vec<String>,
+    /// Up to 2,000 of the files that they changed.
+    pub files: Vec<ChangedFile>,
+}
+
+impl BranchItem {
+    pub(crate) fn of(objects: &Objects, work: &Work) -> Result<Self> {
+        let Some(committed) = work.committed else {
+            return Ok(Self::default());
+        };
+        let committed = objects.get(committed)?;
+        let file = |file: &CommittedFile| {
+            let status = status_of(
+                file.old.is_some() || file.withheld,
+                true,
+                file.new.is_some() || file.withheld,
+            );
+            ChangedFile::new(&file.path, status)
+        };
+        Ok(Self {
+            commits: committed.count,
+            subjects: committed
+                .subjects
+                .iter()
+                .map(|subject| objects.text(*subject))
+                .collect::<Result<_>>()?,
+            files: committed.files.iter().map(file).collect(),
+        })
+    }
+
+    pub(crate) fn of_changes(changes: BranchChanges, secrets: &Secrets) -> Self {
+        let files = changes.edits.iter().map(|edit| {
+            ChangedFile::new(
+                &edit.path,
+                status_of(edit.old.is_some(), true, edit.new.is_some()),
+            )
+        });
+        Self {
+            commits: changes.count,
+            subjects: changes
+                .subjects
+                .iter()
+                .map(|subject| secrets.redact(subject))
+                .collect(),
+            files: files.collect(),
         }
     }
 }
@@ -165,6 +227,8 @@ pub struct Details {
     pub artifacts: Vec<ArtifactItem>,
     /// Its commits and files.
     pub work: WorkItem,
+    /// Those on it that no handoff was written after, newest first.
+    pub comments: Vec<CommentItem>,
 }
 
 /// A snapshot's work, without the content.
@@ -178,6 +242,8 @@ pub struct WorkItem {
     pub commits: usize,
     /// Why unpushed commits are carried as file changes.
     pub flattened: Option<String>,
+    /// What its branch changed in commits.
+    pub branch: BranchItem,
     /// The uncommitted changes that it carries.
     pub files: Vec<ChangedFile>,
     /// Those that it does not.
@@ -189,10 +255,14 @@ pub struct WorkItem {
 impl Details {
     /// Reads the work and the view of `snapshot`.
     pub fn of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
+        let view = objects.get(snapshot.view)?.body;
+        let mut work = WorkItem::of(objects, objects.get(snapshot.work)?.body)?;
+        work.skipped.extend(as_skipped(&view));
         Ok(Self {
             summary: LogItem::of(objects, snapshot)?,
-            artifacts: ArtifactItem::all(objects, &objects.get(snapshot.view)?.body)?,
-            work: WorkItem::of(objects, objects.get(snapshot.work)?.body)?,
+            artifacts: ArtifactItem::all(objects, &view)?,
+            work,
+            comments: CommentItem::open_on(objects, std::slice::from_ref(snapshot), Time::now())?,
         })
     }
 
@@ -210,6 +280,7 @@ impl Details {
         Ok(Self {
             summary,
             artifacts: Vec::new(),
+            comments: Vec::new(),
             work: WorkItem::of(objects, checkpoint.work(objects)?)?,
         })
     }
@@ -222,6 +293,7 @@ impl WorkItem {
             .map(|commits| objects.get(commits))
             .transpose()?;
         Ok(Self {
+            branch: BranchItem::of(objects, &work)?,
             head: work.head,
             tree: work.tree.digest,
             commits: commits.map_or(0, |commits| {

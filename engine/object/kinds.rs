@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::unknown::{Unknown, carry_unknown};
-use super::{ChunkId, Id, Kind, Mode, Oid, Ref, RepoPath, Session, TextId};
+use super::{ChunkId, Id, Kind, Mode, Node, Oid, Ref, RepoPath, Session, TextId};
 use crate::clock::Time;
 
 macro_rules! kinds {
@@ -17,7 +17,9 @@ kinds! {
     Artifact => "artifact",
     Batch => "batch",
     Claim => "claim",
-    Commits => "commits",
+    Comments => "comments",
+Commits => "commits",
+Committed => "committed",
     Event => "event",
     MemoryChange => "memory",
     Runs => "runs",
@@ -74,6 +76,13 @@ impl Snapshot {
         self.ancestors.contains(&other)
     }
 
+    /// Whether it goes on from `earlier`, or has taken the place of that checkpoint.
+    pub(crate) fn follows(&self, earlier: &Node<Self>) -> bool {
+        let replaces =
+            earlier.checkpoint && earlier.slot() == self.slot() && earlier.order < self.order;
+        replaces || self.descends_from(earlier.id)
+    }
+
     /// The slot of the root that holds the checkpoints of its place and line.
     pub(crate) fn slot(&self) -> String {
         checkpoint_slot(&self.place, &self.line)
@@ -107,6 +116,15 @@ pub(crate) struct View {
     pub runs: Vec<Ref<Event>>,
     /// The resident memory files.
     pub memory: BTreeMap<String, TextId>,
+    /// Files that an agent wrote and git ignores.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<RepoPath>,
+    /// The comments that the handoff's author had, by the ids of their texts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answered: Vec<Id>,
+    /// The order of the last snapshot of the line that was found finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished: Option<u64>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -120,7 +138,10 @@ carry_unknown!(View {
     artifacts,
     recent,
     runs,
-    memory
+    memory,
+    left_behind,
+    answered,
+    finished
 });
 
 /// Events and claims in the order recorded. Its parent is the batch before.
@@ -197,6 +218,22 @@ pub(crate) struct RunOnTrees {
     pub trees: Vec<Oid>,
 }
 
+/// The newest comments of one worktree. Bounded, and oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Comments {
+    pub comments: Vec<Comment>,
+}
+
+/// An answer to a snapshot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Comment {
+    pub author: Author,
+    pub text: TextId,
+    pub on: Id,
+    /// If that is a checkpoint, its slot, since the next one replaces it.
+    pub slot: Option<String>,
+}
+
 /// Which tree a checkout held, without its content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TreeState {
@@ -208,6 +245,9 @@ pub(crate) struct TreeState {
     /// What the digest leaves out, each with a hash that is keyed on one clone: withheld files, dirty
     /// submodules, and edits that git was told to overlook.
     pub(crate) hidden: BTreeMap<RepoPath, String>,
+    /// For each check whose inputs the project declares, a hash of what the tree has there.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) inputs: BTreeMap<String, Id>,
 }
 
 impl TreeState {
@@ -296,8 +336,13 @@ pub struct Work {
     pub(crate) commits: Option<Ref<Commits>>,
     /// Why unpushed commits were carried as file changes.
     pub(crate) flattened: Option<String>,
-    /// The default branch had all its commits, so finding them there later does not mean "merged".
+    /// The default branch had all of it already, so finding it there later does not mean "finished".
     pub(crate) on_default: bool,
+    /// Its commits are carried even if a git remote seems to have them.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) with_commits: bool,
+    /// Absent where it shares no commit with a default branch, and in format 1.
+    pub(crate) committed: Option<Ref<Committed>>,
     /// Sorted by path.
     pub files: Vec<FileChange>,
     /// The LFS objects behind staged pointers.
@@ -323,6 +368,34 @@ impl Work {
         !self.skipped.is_empty()
             && (is_skipped(path) || path.folders().any(|folder| is_skipped(&folder)))
     }
+}
+
+/// What a branch changed in its commits, pushed or not, since it left the default branch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Committed {
+    /// Where it left.
+    pub fork: Oid,
+    /// The default branch's tips then.
+    pub tips: Vec<Oid>,
+    /// Pushed commits that the branch once stood on, and so may have rewritten.
+    pub stood_on: Vec<Oid>,
+    pub count: usize,
+    /// Of the newest commits, newest first.
+    pub subjects: Vec<TextId>,
+    /// Sorted by path.
+    pub files: Vec<CommittedFile>,
+    /// How many more files changed.
+    pub unlisted: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct CommittedFile {
+    pub path: RepoPath,
+    pub old: Option<Version>,
+    pub new: Option<Version>,
+    /// It holds a secret, so neither version is given.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub withheld: bool,
 }
 
 /// Commits that no git remote had, as git's own objects.

@@ -16,8 +16,9 @@ pub(crate) use id::TextId;
 pub use id::{ChunkId, Id, Ref, random, random_hex};
 pub use kinds::{Artifact, ArtifactFile, Author, Content, FileChange, Skipped, Snapshot, Work};
 pub(crate) use kinds::{
-    Batch, Claim, ClaimSource, Command, Commits, Event, GitKind, GitObject, MemoryChange,
-    RunOnTrees, Runs, TreeState, Version, View, checkpoint_slot, line_of_slot, status_of,
+    Batch, Claim, ClaimSource, Command, Comment, Comments, Commits, Committed, CommittedFile,
+    Event, GitKind, GitObject, MemoryChange, RunOnTrees, Runs, TreeState, Version, View,
+    checkpoint_slot, line_of_slot, status_of,
 };
 pub(crate) use root::{Lineage, Root, Tip};
 pub use session::{Answer, Cause, StepStatus, SubagentResult};

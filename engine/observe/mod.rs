@@ -5,6 +5,7 @@ mod past;
 
 use std::path::PathBuf;
 
+use crate::config::CustomCheck;
 use serde::{Deserialize, Serialize};
 
 use self::parked::Parked;
@@ -216,6 +217,15 @@ impl<'a> Observer<'a> {
                 false => self.plan(&line, &checkout, &project),
             };
             let mut examined = examine(plan, &observation, &project);
+            for run in &mut examined.runs {
+                let checks = self.workspace.settings().checks.iter();
+                let mut declared =
+                    checks.filter(|check| check.is_run_by(&run.command, &run.folder));
+                run.inputs = declared
+                    .find_map(CustomCheck::declared_inputs)
+                    .unwrap_or_default()
+                    .0;
+            }
             for text in examined.runs.iter_mut().flat_map(Run::quoted_definitions) {
                 *text = secrets.redact(text);
             }

@@ -2,18 +2,17 @@
 //!
 //! It compares ids, never clocks, and follows only envelopes, so it carries kinds it does not know.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
-use std::sync::Arc;
+mod bundle;
 
+use std::collections::{BTreeSet, HashSet};
+
+pub use self::bundle::{Companion, chunks_in, write_bundle};
 use crate::clock::Time;
-use crate::error::{Error, ErrorKind, Result, damaged};
+use crate::error::{Error, Result, damaged};
 use crate::object::{
-    ChunkId, Envelope, Id, Kind as _, Link, MachineKey, Node, Root, Snapshot, Tip, from_cbor,
+    ChunkId, Envelope, Id, Kind as _, Link, MachineKey, Root, Snapshot, from_cbor,
 };
-use crate::store::{
-    Backend as _, BundleWriter, Descriptor, Frame, Heads, Key, Place, Store, WORTH_SAVING, Writer,
-};
+use crate::store::{Frame, Heads, Store, WORTH_SAVING, Writer};
 
 /// How the local store stands to a remote one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -289,90 +288,4 @@ pub fn send_purges(source: &Store, target: &Store, now: Time) -> Result<()> {
         return Ok(());
     }
     Writer::new(target, now)?.commit(root)
-}
-
-/// Writes a fresh store that holds one snapshot and nothing before, after or beside it.
-pub fn write_bundle(
-    source: &Store,
-    snapshot: &Node<Snapshot>,
-    descriptor: &Descriptor,
-    key: Option<Key>,
-    path: &Path,
-) -> Result<()> {
-    let mut root = Root::default();
-    if snapshot.checkpoint {
-        root.set_slot(&snapshot.slot(), Some(snapshot.id), snapshot.order);
-    } else {
-        root.lines.insert(
-            snapshot.line.clone(),
-            [(
-                snapshot.id,
-                Tip {
-                    closed: false,
-                    order: snapshot.order,
-                },
-            )]
-            .into(),
-        );
-    }
-    root.purged = reachable(source, snapshot.id)?
-        .into_iter()
-        .map(Link::id)
-        .filter(|id| source.is_purged(*id))
-        .collect();
-
-    let bundle = Arc::new(BundleWriter::create(path)?);
-    bundle.put("descriptor", descriptor.to_bytes())?;
-    let target = Store::open(Place::new(bundle.clone(), "").with_key(key).written_once())?;
-    let plan = Transfer::plan_root(
-        source,
-        root,
-        &target,
-        Scope {
-            without_history: true,
-            ..Scope::default()
-        },
-    );
-    if let Some(error) = plan.shortfall() {
-        return Err(error);
-    }
-    plan.apply(source, &target, snapshot.author.time)?;
-    drop(target);
-    Arc::into_inner(bundle)
-        .ok_or_else(|| ErrorKind::Io.error("the bundle is still in use"))?
-        .finish()
-}
-
-/// All that a snapshot holds itself, without its parents.
-pub(crate) fn reachable(store: &Store, snapshot: Id) -> Result<BTreeSet<Link>> {
-    let mut pending = from_cbor::<Envelope>(&store.require(snapshot)?.bytes)?.refs;
-    let mut found = BTreeSet::new();
-    while let Some(link) = pending.pop() {
-        if let (true, Link::Node(id)) = (found.insert(link), link) {
-            let envelope: Envelope = from_cbor(&store.require(id)?.bytes)?;
-            pending.extend(
-                envelope
-                    .parents
-                    .into_iter()
-                    .map(Link::Node)
-                    .chain(envelope.refs),
-            );
-        }
-    }
-    Ok(found)
-}
-
-/// The chunks that a bundle of this snapshot needs.
-pub fn chunks_in(store: &Store, snapshot: Id) -> Result<Vec<ChunkId>> {
-    let chunk = |link| {
-        if let Link::Chunk(id) = link {
-            Some(ChunkId(id))
-        } else {
-            None
-        }
-    };
-    Ok(reachable(store, snapshot)?
-        .into_iter()
-        .filter_map(chunk)
-        .collect())
 }

@@ -75,13 +75,17 @@ impl LineSessions {
     ) -> Result<Self> {
         let mut sessions = Self::stored(objects, references)?.0;
         let activity = Activity::of(objects, &standing.pending)?;
-        let closed = last_closed(objects.store.root(), &standing.line);
+        let finished = standing
+            .finished
+            .map(|order| order.try_into().unwrap_or(i64::MAX));
+        let closed = last_closed(objects.store.root(), &standing.line).max(finished);
         let place = Some(workspace.worktree_id());
         for local in LocalSession::all(workspace)? {
             let mut session = local.session;
             let key = session.author.session_key();
             let asked = session.prompts.last().map(|prompt| prompt.time);
-            let is_here = local.line == standing.line
+            let is_here = (local.line == standing.line
+                || Some(&local.line) == standing.former_line.as_ref())
                 && session.place == place
                 && closed.is_none_or(|closed| asked.is_some_and(|asked| asked.0 > closed));
             let stored = sessions
@@ -181,6 +185,12 @@ impl LineSessions {
             references.insert(key, draft.node(&[], &session));
         }
         references
+    }
+
+    /// `None` while the session `key` has more to do. Otherwise, whether it changed anything on this line.
+    pub(crate) fn ended_having_worked(&self, key: &str) -> Option<bool> {
+        let own = self.0.iter().find(|it| it.author.session_key() == key)?;
+        (!own.is_unfinished()).then_some(own.worked)
     }
 
     /// Whether the next agent needs the session `key`, even if that changed nothing.

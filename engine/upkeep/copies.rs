@@ -6,24 +6,17 @@ use bstr::ByteSlice as _;
 
 use crate::disk;
 use crate::error::{AtPath as _, ErrorKind, Result};
-use crate::git::{Checkout, nul_separated};
+use crate::git::Checkout;
 use crate::workspace::Workspace;
 
-/// The clone's other worktrees, as far as they are still there.
+/// The clone's other worktrees in which Nests has written.
 pub(super) fn other_worktrees(workspace: &Workspace) -> Result<Vec<Workspace>> {
-    let own = &workspace.checkout;
-    let listing = own.git().run(&["worktree", "list", "--porcelain", "-z"])?;
-    let mut others = Vec::new();
-    for root in nul_separated(&listing).filter_map(|field| field.strip_prefix(b"worktree ")) {
-        if let Ok(checkout) = Checkout::find(&root.to_path_lossy())
-            && checkout.common_dir == own.common_dir
-            && checkout.root != own.root
-            && checkout.root.join(".nests").is_dir()
-        {
-            others.push(workspace.in_worktree(checkout));
-        }
-    }
-    Ok(others)
+    let mut others = workspace.checkout.other_worktrees()?;
+    others.retain(|other| other.root.join(".nests").is_dir());
+    Ok(others
+        .into_iter()
+        .map(|other| workspace.in_worktree(other))
+        .collect())
 }
 
 /// Deletes what can be made or fetched again: caches, logs, bundles and pages.

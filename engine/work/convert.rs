@@ -172,3 +172,16 @@ pub(super) fn lfs_path(sha256: Oid) -> String {
     let name = sha256.to_string();
     format!("lfs/objects/{}/{}/{name}", &name[..2], &name[2..4])
 }
+
+/// Git's merge of our text, the base and theirs. `None` for a conflict.
+pub(super) fn merge_texts(git: &Git, sides: [&[u8]; 3]) -> Result<Option<Vec<u8>>> {
+    let scratch = scratch()?;
+    let mut args = vec!["merge-file".into(), "-q".into(), "-p".into()];
+    for (name, bytes) in ["ours", "base", "theirs"].into_iter().zip(sides) {
+        let file = scratch.path().join(name);
+        std::fs::write(&file, bytes).at(&file)?;
+        args.push(file);
+    }
+    let output = git.output(&args)?;
+    Ok(output.status.success().then_some(output.stdout))
+}

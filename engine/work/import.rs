@@ -54,7 +54,17 @@ pub(crate) fn import_commits(
         .map(|commits| state.objects.get(commits))
         .transpose()?;
     let bases = carried.as_ref().map(|carried| carried.bases.clone());
+    let deepen = || {
+        let stands_on = bases
+            .as_ref()
+            .map_or(Some(head), |bases| bases.first().copied());
+        match stands_on.zip(scan.head).filter(|_| may_fetch) {
+            Some((theirs, ours)) => deepen_until_joined(&workspace.checkout, theirs, ours),
+            None => Ok(()),
+        }
+    };
     if has_commit(git, head)? {
+        deepen()?;
         return Ok(bases);
     }
     let require = |commit: Oid| {
@@ -70,6 +80,7 @@ pub(crate) fn import_commits(
     for base in bases.clone().unwrap_or(vec![head]) {
         require(base)?;
     }
+    deepen()?;
     if let Some(carried) = &carried {
         let objects: Vec<_> = carried
             .objects
@@ -176,6 +187,24 @@ fn fetch_commit(checkout: &Checkout, commit: Oid) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// A shallow clone cannot tell how two commits are related until it has the history between them.
+fn deepen_until_joined(checkout: &Checkout, theirs: Oid, ours: Oid) -> Result<()> {
+    let git = checkout.git();
+    for commits in [32, 1024, 32_768] {
+        if !checkout.is_shallow() || git.merge_base(ours, &[theirs])?.is_some() {
+            break;
+        }
+        git.output(&[
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            &format!("--deepen={commits}"),
+        ])?;
+    }
+    Ok(())
 }
 
 /// Writes objects into git's database as one pack. Git computes their ids itself.

@@ -5,6 +5,7 @@ mod convert;
 mod diff;
 mod hashing;
 mod import;
+mod landed;
 mod paths;
 mod restore;
 mod scan;
@@ -13,11 +14,13 @@ mod tests;
 mod trees;
 
 pub(crate) use capture::{
-    Capture, Rules, StoredCommits, Unpushed, carry_recent_commits, note_allowed,
+    Branch, BranchChanges, Capture, Rules, StoredCommits, Unpushed, carry_recent_commits,
+    note_allowed,
 };
-pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of};
-pub(crate) use diff::{diff_stored, differences, write_hunks};
+pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of, whole_change};
+pub(crate) use diff::{diff_of_branch, diff_stored, differences, write_hunks};
 pub(crate) use import::{Quarantine, import_commits};
+pub(crate) use landed::Landed;
 pub use paths::Paths;
 pub(crate) use paths::Touched;
 #[cfg(test)]
@@ -25,4 +28,3 @@ pub(crate) use restore::Undo;
 pub(crate) use restore::{Attempt, Kept, Planned, forget_old_restores, write_content};
 pub use restore::{OwnConfig, RestoreOptions, Restored, Restorer, Source, Undone};
 pub(crate) use scan::Scan;
-pub(crate) use trees::Trees;

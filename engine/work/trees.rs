@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hashing::Algorithm;
 use crate::error::{Error, ErrorKind, Result};
-use crate::git::{Git, Pipe};
+use crate::git::{Git, Pipe, nul_separated};
 use crate::object::{GitKind, Mode, Oid, RepoPath, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,42 @@ impl Version {
             oid: self.oid,
         }
     }
+}
+
+/// What commits did to one path.
+pub(crate) struct Edit {
+    pub path: RepoPath,
+    pub old: Option<TreeEntry>,
+    pub new: Option<TreeEntry>,
+}
+
+/// Reads git's raw form of a diff, as `-z --no-renames` gives it.
+pub(super) fn edits_in(raw: &[u8]) -> Vec<Edit> {
+    let entry = |mode: &[u8], oid: &[u8]| {
+        Some(TreeEntry {
+            mode: Mode::parse(mode)?,
+            oid: Oid::parse(oid)?,
+        })
+    };
+    let mut fields = nul_separated(raw);
+    let mut edits = Vec::new();
+    while let Some(field) = fields.next() {
+        let words = field
+            .trim_ascii_start()
+            .strip_prefix(b":")
+            .unwrap_or_default()
+            .split_str(" ");
+        if let [old_mode, new_mode, old, new, _] = words.collect::<Vec<_>>()[..]
+            && let Some(path) = fields.next()
+        {
+            edits.push(Edit {
+                path: RepoPath::new(path),
+                old: entry(old_mode, old),
+                new: entry(new_mode, new),
+            });
+        }
+    }
+    edits
 }
 
 type Folder = BTreeMap<Vec<u8>, TreeEntry>;

@@ -198,7 +198,32 @@ pub(super) fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(rest.split_once(&format!("</{tag}>"))?.0)
 }
 
-/// An approved plan, and the end of a background command, arrive as if the user had typed them.
+/// What a session, a teammate or a subagent sent comes in a tag that says so, perhaps after one line.
+fn from_another_agent(prompt: &str) -> Option<TaskEntry> {
+    const SENDERS: [&str; 6] = [
+        "agent",
+        "channel",
+        "cross-session",
+        "peer",
+        "subagent",
+        "teammate",
+    ];
+    let (lead, rest) = prompt.trim_start().split_once('<')?;
+    let (opening, body) = rest.split_once('>')?;
+    let tag = opening.split_whitespace().next()?;
+    let sender = tag.strip_suffix("-message").unwrap_or(tag);
+    let is_announced =
+        lead.trim_end().ends_with("sent a message:") && lead.trim_end().lines().count() == 1;
+    if !SENDERS.contains(&sender) || !(lead.is_empty() || is_announced) {
+        return None;
+    }
+    Some(TaskEntry::Subagent {
+        name: opening.split('"').nth(1).unwrap_or(sender).into(),
+        result: body.rsplit_once(&format!("</{tag}>"))?.0.into(),
+    })
+}
+
+/// An approved plan, another agent's message and the end of a background command arrive as if the user had typed them.
 pub(super) fn prompt(prompt: &str) -> Happening {
     if let Some(plan) = prompt.strip_prefix(PLAN_OPENING) {
         let plan = match plan.rsplit_once(PLAN_CLOSING) {
@@ -206,6 +231,9 @@ pub(super) fn prompt(prompt: &str) -> Happening {
             None => TaskEntry::TypedPlan(plan.into()),
         };
         return Happening::Task(vec![TaskEntry::Prompt(prompt.into()), plan]);
+    }
+    if let Some(message) = from_another_agent(prompt) {
+        return Happening::Task(vec![message]);
     }
     if !prompt.trim_start().starts_with("<task-notification>") {
         return Happening::Prompt(prompt.into());

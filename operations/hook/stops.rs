@@ -14,9 +14,15 @@ pub(super) fn end_turn(nest: &Nest, payload: &Payload, end: &TurnEnd) -> Result<
     if end.is_subagent {
         nest.reports().add_from_subagent(&text)?;
         let name = payload.subagent.clone();
-        return nest
+        let recorded = nest
             .conversation()
             .record(vec![TaskEntry::Subagent { name, result: text }], None);
+        // A worktree of its own is often removed as soon as it has stopped.
+        if nest.checkout.is_linked() {
+            nest.snapshots().checkpoint(None)?;
+            auto_push::start(nest);
+        }
+        return recorded;
     }
     let entries = vec![
         TaskEntry::Message(text),

@@ -78,13 +78,14 @@ fn no_such_remote(name: &str) -> Error {
         .with_hint("Run: nests remote list")
 }
 
-/// The Nest's remote called `name`, or with `None`, its own.
+/// The Nest's remote with this name or location, or with `None`, its own.
 pub(super) fn entry_named<'a>(nest: &'a Nest, name: Option<&str>) -> Result<&'a RemoteEntry> {
     let remotes = &nest.config().remotes;
     match name {
         Some(name) => remotes
             .iter()
             .find(|entry| entry.name == name)
+            .or_else(|| remotes.iter().find(|entry| entry.location == name))
             .ok_or_else(|| no_such_remote(name)),
         None => remotes.first().ok_or_else(|| {
             ErrorKind::Refused.error("this Nest has no remote").with_hint(
@@ -133,14 +134,19 @@ impl Client {
     ) -> Result<RemoteItem> {
         check_name(name)?;
         let location = self.locate(remote)?;
-        let mut entry = match entry_named(nest, Some(name)) {
-            Ok(known) if known.location == location.to_string() => known.clone(),
-            Ok(_) => {
+        let mut entry = match nest
+            .config()
+            .remotes
+            .iter()
+            .find(|entry| entry.name == name)
+        {
+            Some(known) if known.location == location.to_string() => known.clone(),
+            Some(_) => {
                 return Err(ErrorKind::Refused
                     .error(format!("there is already a remote named {name}"))
                     .with_hint(format!("Run: nests remote remove {name}")));
             }
-            Err(_) => RemoteEntry::new(name, location.to_string(), false),
+            None => RemoteEntry::new(name, location.to_string(), false),
         };
         prepare(&location)?;
         self.approve(&mut entry, consent)?;
@@ -160,7 +166,7 @@ impl Client {
 
     /// Fetches first whatever only that remote has, and refuses if it cannot.
     pub fn remove_remote(&self, nest: &mut Nest, name: &str) -> Result<()> {
-        entry_named(nest, Some(name))?;
+        let name = &entry_named(nest, Some(name))?.name.clone()[..];
         let is_own = entry_named(nest, None)?.name == name;
         fetch_all_promised(nest).map_err(|error| {
             error

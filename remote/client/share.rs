@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::remotes::entry_named;
 use bytes::Bytes;
 use nests_engine::Time;
-use nests_engine::history::Details;
+use nests_engine::history::{Details, companions};
 use nests_engine::object::{Id, Node, RepoPath, Snapshot};
 use nests_engine::sync::{chunks_in, write_bundle};
 use nests_engine::text::count;
@@ -30,6 +31,8 @@ const LINKS_REMEMBERED: usize = 200;
 pub struct ShareOptions {
     /// Its id or a prefix. By default, the one that the context shows first.
     pub snapshot: Option<String>,
+    /// The name or location of one of the Nest's remotes. By default, its own.
+    pub remote: Option<String>,
     /// How long a server's link lasts. By default, a week.
     pub expires: Option<Duration>,
     /// Write a bundle even though the Nest has a remote.
@@ -68,12 +71,14 @@ fn shared_file(nest: &Nest, snapshot: &Node<Snapshot>, ending: &str) -> Result<P
 /// Returns the link to the bundle.
 fn write_bundle_of(nest: &Nest, snapshot: &Node<Snapshot>) -> Result<String> {
     let mut state = nest.state()?;
-    let chunks = chunks_in(state.store(), snapshot.id)?;
+    let companions = companions(&state.objects, snapshot)?;
+    let chunks = chunks_in(state.store(), snapshot.id, &companions)?;
     state.fetch(nest, chunks)?;
     let path = shared_file(nest, snapshot, "nest")?;
     write_bundle(
         state.store(),
         snapshot,
+        &companions,
         &nest.descriptor(),
         nest.key()?,
         &path,
@@ -126,8 +131,11 @@ impl Client {
         {
             self.clear_handout(nest, &snapshot, handout)?;
         }
-        if !matches!(route, Route::Bundle) {
-            self.push(nest, None, options.public)?;
+        if matches!(route, Route::Bundle) {
+            nest.snapshots().publish_runs()?;
+        } else {
+            let name = entry_named(nest, options.remote.as_deref())?.name.clone();
+            self.push(nest, Some(&name), options.public)?;
         }
 
         let details = Details::of(&nest.state()?.objects, &snapshot)?;
@@ -181,9 +189,8 @@ impl Client {
 
     fn route(&self, nest: &Nest, options: &ShareOptions) -> Result<Route> {
         let mut route = Route::Bundle;
-        if !options.bundle
-            && let Some(entry) = nest.config().remotes.first()
-        {
+        if !options.bundle && (options.remote.is_some() || !nest.config().remotes.is_empty()) {
+            let entry = entry_named(nest, options.remote.as_deref())?;
             if self.is_named(nest, entry)? {
                 route = match self.stored(&entry.location)? {
                     Location::Server(url) if nest.config().key_check.is_none() => {

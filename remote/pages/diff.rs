@@ -1,9 +1,9 @@
-//! A snapshot's uncommitted changes.
+//! All that a snapshot's branch changed, in commits and since.
 
 use maud::{Markup, html};
 use nests_engine::Result;
 use nests_engine::text::{count, one_line, plain};
-use nests_engine::work::{FileDiff, diff_of};
+use nests_engine::work::{FileDiff, diff_of, whole_change};
 
 use super::Site;
 use super::highlight::highlight;
@@ -16,7 +16,7 @@ const FILES: usize = 500;
 
 impl Site<'_> {
     pub(super) fn diff(&self) -> Result<Markup> {
-        let work = self.objects.get(self.snapshot.work)?.body;
+        let work = whole_change(self.objects, self.objects.get(self.snapshot.work)?.body)?;
         let mut index = Vec::new();
         let mut files = Vec::new();
         let mut room = LINES_OF_THE_PAGE;
@@ -41,10 +41,10 @@ impl Site<'_> {
         Ok(html! {
             h2 { "Diff" }
             p.muted {
-                (count(work.files.len(), "uncommitted file"))
-                @if let Some(head) = work.head { " on commit " code { (head.short()) } } "."
+                (count(work.files.len(), "changed file"))
+                @if let Some(head) = work.head { " since commit " code { (head.short()) } } "."
                 @if work.files.len() > FILES { " The first " (FILES) " are shown." }
-                @if let Some(base) = &self.base { " " a href={ (base) "/patch" } { "Download the patch" } }
+                @if let Some(base) = &self.base { " " a href={ (base) "/patch" } { "Download the uncommitted part as a patch" } }
             }
             ul.files { @for item in index { (item) } }
             @for file in files { (file) }

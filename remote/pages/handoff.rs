@@ -43,6 +43,7 @@ impl Site<'_> {
                     @for (actor, text) in words {
                         @if let Some(text) = text { blockquote { (markdown(text)) footer { (one_line(actor, 64)) } } }
                     }
+                    @for comment in &context.comments { blockquote { (markdown(&comment.text)) footer { "a comment by " (one_line(&comment.actor, 64)) } } }
                     @for prompt in &context.task { blockquote { p { (plain(prompt)) } footer { "the user" } } }
                     @if !context.conversation.steps.is_empty() {
                         ul { @for step in &context.conversation.steps { li { (step.status.words()) ": " (one_line(&step.text, 200)) } } }
@@ -114,6 +115,7 @@ impl Site<'_> {
                 p {
                     span.mark.pass[run.passed].fail[!run.passed] { @if run.passed { "passed" } @else { "did not pass" } } " "
                     code { (one_line(&run.command, 300)) }
+                    @if !run.folder.is_empty() { " in " code { (one_line(&run.folder, 200)) } }
                 }
                 p.muted { "Observed " (run.observed) ", " (run.time) }
                 @if !run.lines.is_empty() { pre { (plain(&run.lines.join("\n"))) } }

@@ -19,6 +19,7 @@ use nests_engine::object::{ChunkId, Node, RepoPath, Snapshot};
 use nests_engine::secrets::Secrets;
 use nests_engine::store::Objects;
 use nests_engine::text::{one_line, shell_word};
+use nests_engine::work::{chunks_for_diff, whole_change};
 use nests_engine::{Result, Time};
 use sha2::{Digest as _, Sha256};
 
@@ -72,7 +73,9 @@ pub(crate) fn artifact_path(name: &str) -> String {
 
 /// The chunks that the pages of a snapshot read.
 pub(crate) fn chunks_needed(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Vec<ChunkId>> {
-    let mut chunks = nests_engine::work::chunks_for_diff(&objects.get(snapshot.work)?.body);
+    let work = objects.get(snapshot.work)?.body;
+    let mut chunks = chunks_for_diff(&work);
+    chunks.extend(chunks_for_diff(&whole_change(objects, work)?));
     for item in Context::of_snapshot(objects, snapshot, snapshot.author.time)?
         .artifacts
         .iter()

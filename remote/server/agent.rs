@@ -5,6 +5,7 @@ use std::io::{BufReader, Write};
 
 use nests_engine::context::{Context, Reader};
 use nests_engine::history::Details;
+use nests_engine::history::companions;
 use nests_engine::sync::write_bundle;
 use nests_engine::{AtPath as _, Result, Time};
 use serde_json::json;
@@ -79,7 +80,15 @@ fn send_bundle(linked: &LinkedSnapshot, out: &mut dyn Write) -> Result<()> {
     let folder = private_temp_folder("nests-bundle-")?;
     let path = folder.path().join("bundle");
     let store = linked.objects.store();
-    write_bundle(store, &linked.snapshot, &linked.descriptor, None, &path)?;
+    let companions = companions(&linked.objects, &linked.snapshot)?;
+    write_bundle(
+        store,
+        &linked.snapshot,
+        &companions,
+        &linked.descriptor,
+        None,
+        &path,
+    )?;
     let mut file = BufReader::with_capacity(1 << 20, File::open(&path).at(&path)?);
     std::io::copy(&mut file, out).at(&path)?;
     Ok(())

@@ -53,7 +53,7 @@ impl LocalViewer {
         let mut state = nest.state()?;
         let snapshot = find_snapshot(&state.objects, request.capture("snapshot"))?;
         let chunks = match part {
-            Part::Artifact => chunks_in(state.store(), snapshot.id)?,
+            Part::Artifact => chunks_in(state.store(), snapshot.id, &[])?,
             Part::Page(_) | Part::Patch => chunks_needed(&state.objects, &snapshot)?,
         };
         state.fetch(&nest, chunks)?;

@@ -48,7 +48,8 @@ fn a_verdict_follows_the_tree_through_commits_submodules_and_hidden_edits() {
             "supported",
         ),
         (
-            "cp -p new.txt .git/stamp; echo wen > new.txt; touch -r .git/stamp new.txt",
+            // Git compares the time of the last change in whole seconds.
+            "sleep 1; cp -p new.txt .git/stamp; echo wen > new.txt; touch -r .git/stamp new.txt",
             "stale",
         ),
     ];

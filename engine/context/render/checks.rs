@@ -1,6 +1,6 @@
 //! Runs as an agent reads them: the board, and the gate's objection to a claim.
 
-use super::quote::{code, inline, quote_line, quoted};
+use super::quote::{code, in_folder, inline, quote_line, quoted};
 use crate::clock::Time;
 use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
 use crate::text::one_line;
@@ -87,7 +87,8 @@ pub(super) fn command_item(run: &Evidence, now: Time) -> String {
     let command = code(&run.command);
     let ago = run.time.ago(now);
     format!(
-        "- {outcome}: {command} (observed {}, {ago}){}",
+        "- {outcome}: {command}{} (observed {}, {ago}){}",
+        in_folder(&run.folder),
         run.observed,
         output(&run.lines)
     )

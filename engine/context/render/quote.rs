@@ -79,3 +79,11 @@ pub(super) fn paragraphs(text: &str) -> Vec<String> {
     }
     pieces
 }
+
+/// To follow a command that ran below the root.
+pub(super) fn in_folder(folder: &str) -> String {
+    match folder {
+        "" => String::new(),
+        folder => format!(" in {}", code(folder)),
+    }
+}

@@ -134,6 +134,12 @@ impl Section {
         self
     }
 
+    /// Its last items are the most needed, since a later note may correct an earlier one.
+    pub(super) fn newest_first(mut self) -> Self {
+        self.order.reverse();
+        self
+    }
+
     /// `ranks` has one for each item. The lowest are the most needed.
     pub(super) fn ranked(mut self, ranks: &[u8]) -> Self {
         self.order.sort_by_key(|at| ranks[*at]);

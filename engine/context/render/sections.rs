@@ -2,14 +2,16 @@
 
 use super::checks::{board_item, command_item, output};
 use super::opening::words_of;
-use super::quote::{code, inline, paragraphs, quote_line, quoted};
+use super::quote::{code, in_folder, inline, paragraphs, quote_line, quoted};
 use super::section::{Section, Share};
 use crate::context::model::Context;
 use crate::evidence::{Judged, Outcome, Verdict};
+use crate::history::ChangedFile;
 use crate::memory::ResidentFile;
 use crate::text::{count, plain, shell_word, size};
 
 const MAX_FILES: usize = 40;
+const MAX_SUBJECTS: usize = 4;
 const MAX_CURRENT_CHECKS: usize = 12;
 const MAX_STALE_CHECKS: usize = 4;
 const MAX_COMMANDS: usize = 8;
@@ -37,6 +39,7 @@ impl Context {
             self.claim_items(&[Verdict::Stale, Verdict::Supported, Verdict::Unverified]);
 
         let mut sections = vec![
+            Share::Handoff.section("Comments, continued", &show, self.rest_of_comments()),
             self.board(),
             Share::Verdicts.section("Contradicted claims", "nests claims", contradicted),
         ];
@@ -51,7 +54,12 @@ impl Context {
         sections.extend([
             Share::Verdicts.section("Other claims", "nests claims", other_claims),
             Share::Rest.section("Not carried", &show, self.not_carried()),
-            Share::Rest.section("Changed files", &show, self.changed_files()),
+            Share::Rest.section("Changed files", &show, file_items(&self.files)),
+            Share::Rest.section(
+                "Committed on this branch",
+                "nests diff --branch",
+                self.committed(),
+            ),
             Share::Checks.section(
                 "Other commands on this tree",
                 "nests events",
@@ -59,7 +67,12 @@ impl Context {
             ),
             Share::Verdicts.section("Tried and failed", "nests events", self.attempts()),
         ]);
-        sections.extend(self.memory.files.iter().map(memory_section));
+        sections.extend(
+            self.memory
+                .files
+                .iter()
+                .map(|file| memory_section(file).newest_first()),
+        );
         sections.extend(self.background_sections());
         sections.extend([
             Share::Rest.section(
@@ -111,8 +124,9 @@ impl Context {
                 times => format!(" ×{times}"),
             };
             items.push(format!(
-                "- {}{times}: {}",
+                "- {}{}{times}: {}",
                 code(&tried.command),
+                in_folder(&tried.folder),
                 quoted(&tried.outcome, 160)
             ));
         }
@@ -169,20 +183,29 @@ impl Context {
                 format!(
                     "- {}: {}",
                     code(&file.path.to_string()),
-                    inline(&file.reason, 160)
+                    inline(&file.reason, 300)
                 )
             })
             .collect()
     }
 
-    fn changed_files(&self) -> Vec<String> {
-        let files = self.files.iter().take(MAX_FILES);
-        let mut items: Vec<_> = files
-            .map(|file| format!("- {} {}", file.status, code(&file.path.to_string())))
-            .collect();
-        if self.files.len() > MAX_FILES {
-            items.push(format!("- and {} more", self.files.len() - MAX_FILES));
+    fn committed(&self) -> Vec<String> {
+        let branch = &self.branch;
+        if branch.commits == 0 {
+            return Vec::new();
         }
+        let subjects: Vec<_> = branch
+            .subjects
+            .iter()
+            .take(MAX_SUBJECTS)
+            .map(|subject| quoted(subject, 80))
+            .collect();
+        let mut items = vec![format!(
+            "- {}, newest first: {}",
+            count(branch.commits, "commit"),
+            subjects.join(", ")
+        )];
+        items.extend(file_items(&branch.files));
         items
     }
 
@@ -229,4 +252,15 @@ fn memory_section(file: &ResidentFile) -> Section {
         items.push(lines.join("\n"));
     }
     Share::Memory.section(&file.title, "nests memory context", items)
+}
+
+fn file_items(files: &[ChangedFile]) -> Vec<String> {
+    let shown = files.iter().take(MAX_FILES);
+    let mut items: Vec<_> = shown
+        .map(|file| format!("- {} {}", file.status, code(&file.path.to_string())))
+        .collect();
+    if files.len() > MAX_FILES {
+        items.push(format!("- and {} more", files.len() - MAX_FILES));
+    }
+    items
 }

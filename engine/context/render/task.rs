@@ -1,6 +1,6 @@
 //! The task in the context: in brief for the opening, and then as far as there is room.
 
-use super::quote::{code, inline, paragraphs, quoted};
+use super::quote::{code, in_folder, inline, paragraphs, quoted};
 use super::section::{Section, Share};
 use crate::context::activity::{Action, LastCheck};
 use crate::context::model::Context;
@@ -369,7 +369,10 @@ fn last_check(check: &LastCheck) -> String {
         _ => " on an earlier tree",
     };
     let command = inline(&check.command, BRIEF).replace('`', "'");
-    format!("The last check, `{command}`, {outcome}{tree}.")
+    format!(
+        "The last check, `{command}`{}, {outcome}{tree}.",
+        in_folder(&check.folder)
+    )
 }
 
 fn action(action: &Action) -> String {
@@ -380,15 +383,15 @@ fn action(action: &Action) -> String {
         }
         Action::Ran {
             command,
-            exit_code: Some(0),
-        } => format!("- ran {}", code(command)),
-        Action::Ran {
-            command,
-            exit_code: Some(exit),
-        } => format!("- ran {}, exit {exit}", code(command)),
-        Action::Ran {
-            command,
-            exit_code: None,
-        } => format!("- ran {}, with no result seen", code(command)),
+            folder,
+            exit_code,
+        } => {
+            let result = match exit_code {
+                Some(0) => String::new(),
+                Some(exit) => format!(", exit {exit}"),
+                None => ", with no result seen".into(),
+            };
+            format!("- ran {}{}{result}", code(command), in_folder(folder))
+        }
     }
 }

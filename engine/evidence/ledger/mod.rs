@@ -51,6 +51,8 @@ pub(crate) struct Observed {
     pub event: Id,
     pub time: Time,
     pub line: String,
+    /// Where the line began, from the root.
+    pub folder: String,
     /// "here", or the machine that signed it.
     pub machine: String,
     /// The trees before and after it, if they were scanned.
@@ -250,6 +252,15 @@ impl<'a> Seen<'a> {
         own.same_as(tree)
             || (self.run.ran_on == RanOn::Both && before.same_as(tree))
             || self.event.differs_only_in_by_products(own, tree)
+            || self.stands_by_inputs(tree)
+    }
+
+    /// Whether it ran on another tree, which has the same at every path that its check is declared to read.
+    pub(crate) fn stands_by_inputs(self, tree: &TreeState) -> bool {
+        let inputs = |tree: &TreeState| tree.inputs.get(&self.run.inputs).copied();
+        self.tree().is_some_and(|own| {
+            !own.same_as(tree) && inputs(own).is_some() && inputs(own) == inputs(tree)
+        })
     }
 
     pub(crate) fn has_current_rules(self) -> bool {

@@ -8,6 +8,7 @@ mod output;
 #[cfg(test)]
 pub(super) mod tests;
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
@@ -121,6 +122,8 @@ pub(super) fn has(list: &str, word: &str) -> bool {
 struct File {
     text: &'static str,
     runners: OnceLock<Vec<Runner>>,
+    /// The first word of each string in it.
+    programs: OnceLock<HashSet<&'static str>>,
 }
 
 impl File {
@@ -128,18 +131,17 @@ impl File {
         Self {
             text,
             runners: OnceLock::new(),
+            programs: OnceLock::new(),
         }
     }
 
     /// Spares a hook from parsing any file for `ls` or `git`.
     fn mentions(&self, program: &str) -> bool {
-        let starts_command = |text: &str| text.split(' ').next() == Some(program);
-        self.text.contains(program)
-            && self
-                .text
-                .lines()
-                .filter_map(|line| line.strip_prefix("commands = "))
-                .any(|list| list.split('"').any(starts_command))
+        let strings = self.text.split('"');
+        let programs = self
+            .programs
+            .get_or_init(|| strings.filter_map(|text| text.split(' ').next()).collect());
+        programs.contains(program)
     }
 
     fn runners(&self) -> &[Runner] {

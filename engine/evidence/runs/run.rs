@@ -63,6 +63,9 @@ pub(crate) struct Run {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_task: bool,
     pub scope: Scope,
+    /// The key of its declared inputs among those of a tree, if it has any.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub inputs: String,
     pub ran_on: RanOn,
     pub outcome: Outcome,
     /// Why it is inconclusive.

@@ -38,6 +38,7 @@ impl Task {
     pub(super) fn declared(step: &Step, custom: &[CustomCheck]) -> Option<Self> {
         let tidy = |word: &str| Variables::default().word(word.trim_start_matches("./"));
         let length_of = |check: &CustomCheck| {
+            check.whole_kind()?;
             let own: Vec<_> = check.command.split_whitespace().map(tidy).collect();
             let wrapped = step
                 .wrappers
@@ -54,7 +55,8 @@ impl Task {
         let matching = custom.iter().filter(|it| length_of(it) == Some(length));
         Some(Self {
             kinds: matching
-                .flat_map(|check| with_implied(check.kind))
+                .filter_map(CustomCheck::whole_kind)
+                .flat_map(with_implied)
                 .collect(),
             arguments: step.words[length..].to_vec(),
             is_declared: true,

@@ -59,6 +59,7 @@ impl Scene {
             digest: Oid::from_bytes(&digest.0).unwrap(),
             changes: changed.map(change).collect(),
             hidden: BTreeMap::new(),
+            inputs: BTreeMap::new(),
         })
     }
 
@@ -97,6 +98,7 @@ impl Scene {
         let time = Time(self.clock);
         let reading = self.ledger().admit(examined, Some(&after), &project, time);
         self.events.push(Observed {
+            folder: String::new(),
             event: Id::of(format!("{} {}", self.machine, self.clock).as_bytes()),
             time,
             line: line.into(),

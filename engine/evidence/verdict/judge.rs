@@ -125,7 +125,15 @@ impl<'a> Judge<'a> {
             .standing
             .get_or_init(|| OnTree::all(self.ledger, &tree));
         let bearing = BearingRuns::new(question, standing, &known);
-        let here = bearing.decide();
+        let mut here = bearing.decide();
+        if here.verdict() == Verdict::Supported
+            && here.by.iter().any(|seen| seen.stands_by_inputs(&tree))
+        {
+            here.caveats.push(
+                "files have changed since, outside the inputs that the project declares for it"
+                    .into(),
+            );
+        }
         if let Some(purged) = self.ledger.purged_failure(&tree)
             && here.verdict() == Verdict::Supported
             && here
@@ -243,7 +251,20 @@ impl<'a> Judge<'a> {
         let changed = other
             .changed
             .get_or_init(|| (self.differences)(other.tree, tree));
-        let files = some_of(changed, 5);
+        let mut files = some_of(changed, 5);
+        let mut folders: Vec<_> = ruling
+            .by
+            .iter()
+            .map(|seen| seen.run.scope.folder.as_str())
+            .collect();
+        folders.dedup();
+        let is_untouched = |folder: &&str| {
+            let folder = RepoPath::new(*folder);
+            folder != RepoPath::default() && !changed.iter().any(|path| path.is_within(&folder))
+        };
+        if !folders.is_empty() && folders.iter().all(is_untouched) {
+            files += &format!("; nothing changed under {}", some_of(&folders, 3));
+        }
         if changed.is_empty() {
             ruling.into_stale("the commits differ", Gap::StaleCode)
         } else if changed.iter().all(is_prose) {

@@ -53,6 +53,8 @@ pub struct Evidence {
     pub event: Id,
     /// The whole line that was observed.
     pub command: String,
+    /// Where that began, from the repository's root.
+    pub folder: String,
     /// "here", or the machine that signed it.
     pub observed: String,
     /// When it ended.
@@ -249,6 +251,7 @@ impl Evidence {
         Self {
             event: event.event,
             command: event.line.clone(),
+            folder: event.folder.clone(),
             observed: event.machine.clone(),
             time: event.time,
             passed: run.outcome == Outcome::Passed,

@@ -1,13 +1,13 @@
 //! Runs that travel beside the snapshots, so that one counts wherever its tree is, on any branch.
 //!
-//! Each worktree has a slot of the root for its newest runs. A slot has one writer, so a join never has to
-//! choose between two sets of runs.
+//! Each worktree has a slot of the root for its newest runs.
 
 #[cfg(all(test, unix))]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 
+use super::slots;
 use super::view::load_ledger;
 use crate::clock::Time;
 use crate::error::Result;
@@ -16,10 +16,7 @@ use crate::object::{Event, Id, Oid, Ref, Root, RunOnTrees, Runs, TreeState, View
 use crate::store::{Objects, Writer};
 use crate::workspace::Workspace;
 
-const SLOT_PREFIX: &str = "runs/";
-/// Only the slots written last are read, so that a fleet of short-lived clones cannot slow every verdict.
-const MAX_SLOTS: usize = 64;
-
+pub(super) const SLOT_PREFIX: &str = "runs/";
 impl View {
     /// Adds the runs on `tree` that other lines, worktrees and machines made. `records` are the journal's.
     pub(crate) fn add_runs_on(
@@ -34,9 +31,7 @@ impl View {
             .filter_map(Record::event)
             .filter(|event| !known.contains(&event.id()));
         let mut runs = with_trees(objects, unseen)?;
-        for slot in newest_slots(objects.store.root()) {
-            runs.append(&mut objects.get(slot)?.body.runs);
-        }
+        runs.extend(shared_on(tree, objects)?);
         for run in runs {
             if run.trees.contains(&tree.digest) && known.insert(run.event.id()) {
                 self.runs.push(run.event);
@@ -46,20 +41,14 @@ impl View {
     }
 }
 
-fn newest_slots(root: &Root) -> impl Iterator<Item = Ref<Runs>> {
-    let slots = root
-        .slots
-        .iter()
-        .filter(|(name, _)| name.starts_with(SLOT_PREFIX));
-    let mut slots: Vec<_> = slots
-        .filter_map(|(_, slot)| Some((slot.order, slot.target?)))
-        .collect();
-    slots.sort_unstable();
-    slots
-        .into_iter()
-        .rev()
-        .take(MAX_SLOTS)
-        .map(|(_, id)| Ref::new(id))
+/// The runs on `tree` that the slots hold.
+pub(super) fn shared_on(tree: &TreeState, objects: &Objects) -> Result<Vec<RunOnTrees>> {
+    let mut runs = Vec::new();
+    for slot in slots::newest::<Runs>(objects.store.root(), SLOT_PREFIX) {
+        runs.append(&mut objects.get(slot)?.body.runs);
+    }
+    runs.retain(|run| run.trees.contains(&tree.digest));
+    Ok(runs)
 }
 
 /// Those of `events` that are runs on a known tree.
@@ -158,7 +147,7 @@ pub(super) fn publish(workspace: &Workspace) -> Result<()> {
 /// The events of each slot that is read.
 pub(super) fn events(objects: &Objects) -> Result<Vec<Vec<Ref<Event>>>> {
     let mut events = Vec::new();
-    for slot in newest_slots(objects.store.root()) {
+    for slot in slots::newest::<Runs>(objects.store.root(), SLOT_PREFIX) {
         events.push(
             objects
                 .get(slot)?

@@ -2,6 +2,7 @@
 
 use super::claims_since_parents;
 use crate::error::Result;
+use crate::history::finished::Finish;
 use crate::history::open_handoffs::OpenHandoffs;
 use crate::journal::{Standing, State};
 use crate::object::{Node, Snapshot, View};
@@ -11,7 +12,9 @@ use crate::workspace::Workspace;
 /// Of the line that is checked out.
 pub(crate) fn current_view(workspace: &Workspace, state: &State) -> Result<View> {
     let standing = Standing::current(workspace, state)?;
-    let open = OpenHandoffs::find(workspace, state, &standing)?;
+    let mut open = OpenHandoffs::find(workspace, state, &standing, &Finish::of(workspace)?)?;
+    // A merge makes no claim true, so those of finished work can still be asked for.
+    open.here.append(&mut open.finished);
     line_view(&state.objects, &standing, &open.here)
 }
 

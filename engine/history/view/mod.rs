@@ -35,6 +35,8 @@ impl View {
         extend_unique(&mut self.runs, later.runs);
         extend_unique(&mut self.recent, later.recent);
         self.artifacts.extend(later.artifacts);
+        self.left_behind = later.left_behind;
+        self.answered = later.answered;
         self.unknown.replace_with(later.unknown);
         if !later.task.is_empty() {
             self.task = later.task;

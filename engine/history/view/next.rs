@@ -7,13 +7,14 @@ use super::runs::{ViewRuns, said};
 use crate::error::Result;
 use crate::evidence::{Judged, Verdict};
 use crate::journal::{Record, Standing};
-use crate::object::{Claim, Node, Ref, Root, Snapshot, TreeState, View};
+use crate::object::{Claim, Node, Ref, Snapshot, TreeState, View};
 use crate::store::Objects;
 use crate::workspace::Workspace;
 
 /// What a new view is made of.
 pub(crate) struct NextView<'a> {
     pub standing: &'a Standing,
+    /// Those that are neither closed nor finished.
     pub parents: &'a [Node<Snapshot>],
     pub pending: &'a [Record],
     /// The journal's records of every line.
@@ -73,9 +74,6 @@ impl NextView<'_> {
         let mut view = View::default();
         let mut older = Vec::new();
         for parent in self.parents {
-            if is_closed_tip(objects.store.root(), parent) {
-                continue;
-            }
             let own = objects.get(parent.view)?.body;
             older.extend(own.lingering.iter().chain(&own.handoff).chain(&own.claims));
             view.handoff = own.handoff;
@@ -94,12 +92,4 @@ impl NextView<'_> {
         }
         Ok((view, older))
     }
-}
-
-pub(super) fn is_closed_tip(root: &Root, snapshot: &Node<Snapshot>) -> bool {
-    let tip = root
-        .lines
-        .get(&snapshot.line)
-        .and_then(|tips| tips.get(&snapshot.id));
-    tip.is_some_and(|tip| tip.closed)
 }

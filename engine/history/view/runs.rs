@@ -69,6 +69,7 @@ pub(crate) fn load_ledger(
             event: event.id,
             time,
             line: objects.text(command.line)?,
+            folder: command.folder.clone(),
             machine: objects.whereabouts(event.id, here)?,
             trees: match command.before.zip(command.after) {
                 Some((before, after)) => Some([load_tree(before)?, load_tree(after)?]),

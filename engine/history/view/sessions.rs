@@ -1,6 +1,5 @@
 //! The sessions that a new view takes over, and the task of a line as it stands.
 
-use super::next::is_closed_tip;
 use crate::error::Result;
 use crate::history::lineage::Lineage;
 use crate::journal::Standing;
@@ -16,8 +15,7 @@ pub(in crate::history) fn inherited_sessions(
     lineage: &Lineage,
 ) -> Result<SessionRefs> {
     let standing = &lineage.standing;
-    let mut sources: Vec<_> = lineage.parents.iter().collect();
-    sources.retain(|parent| !is_closed_tip(objects.store.root(), parent));
+    let mut sources: Vec<_> = lineage.open_parents.iter().collect();
     sources.extend(standing.open_basis());
     sources.extend(&standing.checkpoint);
     sources.sort_by_key(|snapshot| snapshot.order);

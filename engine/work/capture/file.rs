@@ -14,6 +14,7 @@ use crate::text::size;
 use crate::work::convert::{Conversion, as_stored};
 use crate::work::scan::{Change, Scan};
 use crate::work::trees::TreeEntry;
+use bstr::ByteSlice as _;
 
 /// Whether carrying `change` would give `earlier` again, so that nothing need be read.
 pub(super) fn is_as_earlier(
@@ -189,13 +190,27 @@ pub(super) fn read_disk(
     if filtered {
         bytes = as_stored(&scan.checkout.git(), path, &bytes)?;
     }
-    let is_converted =
-        !filtered && (change.conversion != Conversion::None || bytes.contains(&b'\r'));
-    let oid = if is_converted {
-        entry.oid
-    } else {
-        scan.algorithm.hash(GitKind::Blob, &bytes)
-    };
+    let mut oid = scan.algorithm.hash(GitKind::Blob, &bytes);
+    if !filtered
+        && oid != entry.oid
+        && (change.conversion != Conversion::None || bytes.contains(&b'\r'))
+    {
+        let is_as_scanned = match change.conversion {
+            Conversion::None => {
+                scan.algorithm
+                    .hash(GitKind::Blob, &bytes.replace("\r\n", "\n"))
+                    == entry.oid
+            }
+            _ => bytes.len() as u64 == change.size,
+        };
+        oid = match is_as_scanned {
+            true => entry.oid,
+            false => scan.algorithm.hash(
+                GitKind::Blob,
+                &as_stored(&scan.checkout.git(), path, &bytes)?,
+            ),
+        };
+    }
     Ok(Some((
         Version {
             mode: entry.mode,

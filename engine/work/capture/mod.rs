@@ -1,5 +1,6 @@
 //! Turning a scan into a work state. A file is carried byte for byte, or left out and named.
 
+mod committed;
 mod file;
 mod limits;
 mod released;
@@ -10,6 +11,7 @@ mod withheld;
 
 use std::collections::BTreeMap;
 
+pub(crate) use self::committed::{Branch, BranchChanges};
 use self::file::{carry_file, is_as_earlier};
 use self::limits::keep_within_limits;
 pub(crate) use self::released::{note_allowed, note_restored};
@@ -17,6 +19,7 @@ pub(crate) use self::rules::Rules;
 pub(crate) use self::unpushed::{StoredCommits, Unpushed, carry_recent_commits};
 use self::unpushed::{carry, flatten};
 use self::withheld::{Screen, hold_renamed};
+use crate::disk;
 use crate::error::Result;
 use crate::object::{Mode, Oid, RepoPath, Skipped, Version, Work};
 use crate::store::{Draft, Writer};
@@ -55,6 +58,8 @@ impl Capture<'_> {
             commits: None,
             flattened: None,
             on_default: false,
+            with_commits: false,
+            committed: None,
             files: Vec::new(),
             lfs: Vec::new(),
             skipped: Vec::new(),
@@ -112,8 +117,15 @@ impl Capture<'_> {
             .map(|(path, (why, _))| (path.clone(), (*why).into()))
             .collect();
         if let Some((file, name)) = scan.checkout.operation() {
-            let reason =
+            let mut reason =
                 format!("a {name} is in progress: its files are carried, its state is not");
+            let replayed = disk::read(&scan.checkout.git_dir.join(file).join("orig-head"));
+            if let Some(tip) = replayed.ok().flatten().and_then(Oid::parse) {
+                reason += &format!(
+                    ", nor are the commits up to {} that it has yet to replay",
+                    tip.short()
+                );
+            }
             skipped.insert(RepoPath::new(format!(".git/{file}")), reason);
         }
         for (path, held) in self.not_restored {

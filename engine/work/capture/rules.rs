@@ -1,6 +1,6 @@
 //! What decides whether a file or a commit is carried.
 
-use crate::config::Limits;
+use crate::config::{CustomCheck, Limits};
 use crate::object::RepoPath;
 use crate::secrets::{Allowed, Secrets};
 use crate::workspace::Workspace;
@@ -12,6 +12,8 @@ pub(crate) struct Rules {
     pub allowed: Allowed,
     /// Keys the hashes of withheld files. It never leaves this clone.
     pub salt: String,
+    /// The paths that checks are declared to read, by the key of each declaration.
+    pub inputs: Vec<(String, Vec<RepoPath>)>,
 }
 
 impl Rules {
@@ -23,6 +25,11 @@ impl Rules {
             secrets: workspace.secrets().clone(),
             allowed: Allowed::new(&settings.allow_secrets, also_allowed),
             salt: workspace.config().salt.clone(),
+            inputs: settings
+                .checks
+                .iter()
+                .filter_map(CustomCheck::declared_inputs)
+                .collect(),
         }
     }
 }

@@ -85,7 +85,17 @@ impl Scan {
         for hash in hidden.values_mut() {
             *hash = Id(*blake3::keyed_hash(&key, hash.as_bytes()).as_bytes()).short();
         }
-        self.state_of(head, &changes, hidden)
+        let mut inputs = BTreeMap::new();
+        for (check, paths) in &rules.inputs {
+            inputs.insert(
+                check.clone(),
+                self.digest_of(paths, &hidden, head, &changes)?,
+            );
+        }
+        Ok(TreeState {
+            inputs,
+            ..self.state_of(head, &changes, hidden)?
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use super::limits::fits_in_memory;
 use super::rules::Rules;
 use crate::disk;
 use crate::error::{AtPath as _, Result};
-use crate::git::{Checkout, nul_terminated};
+use crate::git::{Checkout, DefaultBranch, nul_terminated};
 use crate::object::{Commits, GitKind, GitObject, Id, Oid, Ref, RepoPath};
 use crate::secrets::is_secret_file;
 use crate::store::{Writer, chunks_of};
@@ -35,13 +35,20 @@ pub(crate) struct StoredCommits {
 }
 
 impl Unpushed {
-    /// With no git remote every commit is unpushed, so none is carried unless `always`.
+    /// With no git remote every commit is unpushed, so none is carried unless `always`. That also
+    /// trusts no branch to be where a receiver looks, but the default one on `origin`.
     pub(crate) fn find(checkout: &Checkout, always: bool, limit: usize) -> Result<Option<Self>> {
         let git = checkout.git();
-        let pushed = excluding(&pushed_in_shallow_clone(checkout)?);
+        let mut pushed = pushed_in_shallow_clone(checkout)?;
+        let mut remotes = Some("--remotes");
+        if always && let Some(tip) = DefaultBranch::of(checkout)?.on_origin {
+            pushed.push(tip);
+            remotes = None;
+        }
+        let pushed = excluding(&pushed);
         let walk = |most: usize| {
             let most = format!("--max-count={}", most.min(1 << 30));
-            let args = [
+            let mut args = vec![
                 "rev-list",
                 "--boundary",
                 &most,
@@ -49,9 +56,9 @@ impl Unpushed {
                 "--stdin",
                 "HEAD",
                 "--not",
-                "--remotes",
-                "--",
             ];
+            args.extend(remotes);
+            args.push("--");
             git.feed(&args, &pushed)
         };
         // A short walk first: most of the time it is the whole answer, and the only process.

@@ -16,7 +16,7 @@ pub(crate) use self::states::differences;
 use super::import::{Quarantine, import_commits};
 use super::scan::Scan;
 use crate::error::{ErrorKind, Remedy, Result};
-use crate::git::Git;
+use crate::git::{DETACHED, DefaultBranch, Git};
 use crate::journal::State;
 use crate::object::{ChunkId, FileChange, GitKind, Mode, RepoPath, Version, Work};
 use crate::store::Objects;
@@ -49,6 +49,66 @@ pub fn chunks_for_diff(work: &Work) -> Vec<ChunkId> {
         .filter_map(|version| version.content.as_ref())
         .flat_map(|content| content.chunks.clone())
         .collect()
+}
+
+/// `work`, with what its branch's commits changed among its files, and standing on the commit at
+/// which the branch left the default one.
+pub fn whole_change(objects: &Objects, mut work: Work) -> Result<Work> {
+    let Some(committed) = work.committed else {
+        return Ok(work);
+    };
+    let committed = objects.get(committed)?.body;
+    let mut files: BTreeMap<_, _> = work
+        .files
+        .into_iter()
+        .map(|file| (file.path.clone(), file))
+        .collect();
+    for file in committed.files.into_iter().filter(|file| !file.withheld) {
+        let uncommitted = files.entry(file.path.clone()).or_insert(FileChange {
+            path: file.path,
+            base: None,
+            staged: file.new.clone(),
+            disk: file.new,
+            intended: None,
+            committed_secret: false,
+        });
+        uncommitted.base = file.old;
+    }
+    work.files = files.into_values().collect();
+    work.head = Some(committed.fork);
+    Ok(work)
+}
+
+/// All that `work` changed since its branch left the default one. It fetches what only a remote has.
+pub(crate) fn diff_of_branch(
+    workspace: &Workspace,
+    state: &mut State,
+    work: &Work,
+) -> Result<Vec<FileDiff>> {
+    let checkout = &workspace.checkout;
+    state.fetch(workspace, chunks_for_diff(work))?;
+    let quarantine = Quarantine::new(checkout)?;
+    import_commits(
+        workspace,
+        state,
+        &Scan::new(checkout)?,
+        &quarantine.git,
+        work,
+        true,
+    )?;
+    let tips = DefaultBranch::of(checkout)?.tips_for(work.branch.as_deref().unwrap_or(DETACHED));
+    let fork = match (work.committed, work.head) {
+        (Some(committed), _) => Some(state.objects.get(committed)?.fork),
+        (None, Some(head)) => quarantine.git.merge_base(head, &tips)?,
+        (None, None) => None,
+    };
+    let start = Work {
+        head: fork.or(work.head),
+        files: Vec::new(),
+        skipped: Vec::new(),
+        ..work.clone()
+    };
+    between(&quarantine.git, &state.objects, &start, work)
 }
 
 /// The uncommitted changes of `first`, or with `second`, the changes from one to the other. It fetches

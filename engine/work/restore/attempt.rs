@@ -2,6 +2,7 @@
 
 use super::apply::{apply, empty_staging};
 use super::aside::Aside;
+use super::kinship::Kinship;
 use super::notice::Notices;
 use super::plan::{HeadRule, Plan, Planner};
 use super::source::{Origin, Source};
@@ -10,7 +11,7 @@ use super::watched::Watched;
 use super::{RestoreOptions, Restored};
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::journal::{Journal, Mark, RecordKind, Standing, State};
-use crate::object::{ChunkId, FileChange, Id, Node, Oid, RepoPath, Skipped, Snapshot, Work};
+use crate::object::{ChunkId, FileChange, Id, Oid, RepoPath, Skipped, Work};
 use crate::store::{Draft, Objects};
 use crate::text::some_of;
 use crate::work::capture::{Rules, note_restored};
@@ -97,11 +98,21 @@ impl<'a> Attempt<'a> {
         if self.head_rule == HeadRule::Detach {
             work.branch = None;
         }
-        let mut shared = None;
+        let mut kinship = Kinship::default();
+        let mut taken = None;
         let mut watched = None;
         if let Origin::Snapshot(snapshot) = &source.0 {
             if !options.exact {
-                shared = self.shared_work(snapshot, &work)?;
+                let worktree = workspace.worktree_id();
+                kinship = Kinship::of(
+                    &self.state.objects,
+                    snapshot,
+                    &work,
+                    &self.standing,
+                    &mut self.scan,
+                    &worktree,
+                )?;
+                taken = Some(snapshot.author.time);
             }
             if !options.allow_config {
                 watched = Some(Watched::ask(&workspace.checkout)?);
@@ -109,7 +120,7 @@ impl<'a> Attempt<'a> {
         }
         skip_purged(&self.state.objects, &mut work);
         self.state
-            .fetch(workspace, chunks_to_restore(&work, shared.as_ref()))?;
+            .fetch(workspace, chunks_to_restore(&work, kinship.shared.as_ref()))?;
         let pushed = self.see_commits(&source, &mut work)?;
 
         let git = &self.quarantine.git;
@@ -119,7 +130,9 @@ impl<'a> Attempt<'a> {
             trees: Trees::new(git)?,
             objects: &mut self.state.objects,
             work: &work,
-            shared: shared.as_ref(),
+            shared: kinship.shared.as_ref(),
+            earlier_heads: &kinship.earlier_heads,
+            taken,
             pushed,
             left_out: &self.standing.mark.unknown,
             watched: watched.as_ref(),
@@ -172,36 +185,6 @@ impl<'a> Attempt<'a> {
             }
             pushed => pushed,
         }
-    }
-
-    /// The work to merge from: the basis if the checkout still equals it, which is then simply
-    /// replaced; otherwise the last snapshot that both sides had.
-    fn shared_work(&mut self, snapshot: &Node<Snapshot>, work: &Work) -> Result<Option<Work>> {
-        let Self { standing, scan, .. } = self;
-        let objects = &self.state.objects;
-        let is_same_branch = work.branch == scan.branch;
-        let was_here = |id: Id| {
-            let basis = standing.basis.as_ref();
-            basis.is_some_and(|basis| basis.id == id || basis.descends_from(id))
-        };
-        if let Some(basis) = &standing.basis {
-            let own = objects.get(basis.work)?.body;
-            let is_rollback = is_same_branch && was_here(snapshot.id);
-            if is_rollback || is_untouched(scan, &own)? {
-                return Ok(Some(own));
-            }
-        }
-        if !is_same_branch {
-            return Ok(None);
-        }
-        for id in &snapshot.ancestors {
-            if let Some(ancestor) = objects.find::<Snapshot>(*id)?
-                && (was_here(*id) || ancestor.place == self.workspace.worktree_id())
-            {
-                return Ok(Some(objects.get(ancestor.work)?.body));
-            }
-        }
-        Ok(None)
     }
 
     /// In a dry run, only says what it would do.
@@ -323,15 +306,6 @@ impl<'a> Attempt<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether the checkout holds `work` and nothing more.
-fn is_untouched(scan: &mut Scan, work: &Work) -> Result<bool> {
-    let nothing_more = scan
-        .changes
-        .keys()
-        .all(|path| work.file(path).is_some() || work.skips(path));
-    Ok(work.tree.head == scan.head && nothing_more && scan.contains(work)?)
 }
 
 /// Moves the files whose content was purged to those that the work does not carry.

@@ -64,7 +64,13 @@ pub(super) fn restore(
         add.push("--no-checkout".as_ref());
     }
     add.extend(["--".as_ref(), folder.as_os_str(), start.as_ref()]);
-    git.run(&add)?;
+    // A post-checkout hook that fails leaves the worktree whole.
+    if let Err(error) = git.run(&add) {
+        if !folder.join(".git").exists() {
+            return Err(error);
+        }
+        workspace.warn(error);
+    }
     let restored = open(workspace, source.id(), folder, is_all_carried)
         .and_then(|beside| fill(&beside, source, options, detach));
     if restored.is_err() {

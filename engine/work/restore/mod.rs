@@ -6,6 +6,7 @@ mod aside;
 mod attempt;
 mod beside;
 mod held;
+mod kinship;
 mod notice;
 mod plan;
 mod saved;

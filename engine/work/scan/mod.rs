@@ -12,9 +12,11 @@ use self::status::{OnDisk, PendingStatus, Reported};
 use crate::cache::Stamp;
 use crate::config::{Limits, Settings};
 use crate::disk::{self, is_executable, permission_bits};
-use crate::error::{AtPath as _, Result};
+use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::git::{Checkout, Git};
-use crate::object::{GitKind, Id, Mode, Oid, RepoPath, TreeState, Work, to_cbor};
+use crate::object::{
+    FileChange, GitKind, Id, Mode, Oid, RepoPath, TreeState, Version, Work, to_cbor,
+};
 use crate::work::convert::Conversion;
 use crate::work::hashing::Algorithm;
 use crate::work::trees::{TreeEntry, Trees};
@@ -30,16 +32,6 @@ pub(crate) struct Change {
     pub size: u64,
     pub permissions: Option<u32>,
     pub(in crate::work) conversion: Conversion,
-}
-
-impl Change {
-    pub(crate) fn status(&self) -> &'static str {
-        crate::object::status_of(
-            self.base.is_some(),
-            self.staged.is_some() || self.intended.is_some(),
-            self.disk.is_some(),
-        )
-    }
 }
 
 pub(crate) struct Scan {
@@ -114,6 +106,9 @@ impl Scan {
             trees,
             algorithm,
         };
+        for folder in &status.unreadable {
+            scan.leave_unread(folder, "the folder cannot be read");
+        }
         let mut files = scan.look_at_disk(&git, looks)?;
         for (path, staged) in &overlooked {
             let path_on_disk = path.under(&checkout.root);
@@ -167,7 +162,13 @@ impl Scan {
             let disk = match (look, &meta) {
                 (OnDisk::AsStaged, _) => staged,
                 (OnDisk::Look(_), Some(meta)) if meta.is_dir() => {
-                    self.look_into_repository(&path)?
+                    match self.look_into_repository(&path) {
+                        Err(error) if error.kind() != ErrorKind::Io => {
+                            self.leave_unread(&path, "git refuses to read this nested repository");
+                            staged
+                        }
+                        looked => looked?,
+                    }
                 }
                 (OnDisk::Look(_), Some(meta)) if meta.is_symlink() => {
                     let target = fs::read_link(&place).at(&place)?;
@@ -282,6 +283,19 @@ impl Scan {
         Id(*hasher.finalize().as_bytes())
     }
 
+    /// What differs from HEAD, by kinds and ids alone.
+    pub(crate) fn without_content(&self) -> Vec<FileChange> {
+        let file = |(path, change): (&RepoPath, &Change)| FileChange {
+            path: path.clone(),
+            base: change.base.map(TreeEntry::in_git),
+            staged: change.staged.map(TreeEntry::in_git),
+            disk: change.disk.map(TreeEntry::in_git),
+            intended: change.intended,
+            committed_secret: false,
+        };
+        self.changes.iter().map(file).collect()
+    }
+
     /// What git would store for `path` now.
     pub(crate) fn on_disk(&mut self, path: &RepoPath) -> Result<Option<TreeEntry>> {
         match self.changes.get(path) {
@@ -320,7 +334,83 @@ impl Scan {
                 .map(|(path, change)| (path.clone(), label(change.disk)))
                 .collect(),
             hidden,
+            inputs: BTreeMap::new(),
         })
+    }
+
+    /// An id of all that the tree has at `paths`, which are files or folders.
+    pub(super) fn digest_of(
+        &mut self,
+        paths: &[RepoPath],
+        hidden: &BTreeMap<RepoPath, String>,
+        head: Option<Oid>,
+        changes: &BTreeMap<RepoPath, Change>,
+    ) -> Result<Id> {
+        let mut parts = Vec::new();
+        for path in paths {
+            let committed = self.trees.entry(head, path)?;
+            if let Some(change) = changes.get(path) {
+                parts.push(change.disk.map(|entry| entry.oid));
+            } else if committed.is_some_and(|entry| entry.mode != Mode::Tree) {
+                parts.push(committed.map(|entry| entry.oid));
+            } else {
+                let prefix = [path.as_bytes(), b"/"].concat();
+                let within = changes.iter().filter_map(|(inner, change)| {
+                    Some((inner.as_bytes().strip_prefix(&prefix[..])?, change.disk))
+                });
+                let folder = committed.map(|entry| entry.oid);
+                parts.push(Some(self.trees.digest(
+                    self.algorithm,
+                    folder,
+                    within.collect(),
+                )?));
+            }
+        }
+        let touches = |other: &RepoPath| {
+            paths
+                .iter()
+                .any(|path| other.is_within(path) || path.is_within(other))
+        };
+        let hidden: Vec<_> = hidden.iter().filter(|(path, _)| touches(path)).collect();
+        Ok(Id::of(&to_cbor(&(parts, hidden))))
+    }
+
+    /// Where git is told that the disk has no executable bit or no links, it cannot see the kind that
+    /// `earlier` gave a file. That kind then stays.
+    pub(crate) fn keep_kinds_of(&mut self, earlier: &Work) -> Result<()> {
+        let mut is_off = BTreeMap::new();
+        for file in &earlier.files {
+            let Some(kind) = file.disk.as_ref().map(|version| version.mode) else {
+                continue;
+            };
+            let staged = file
+                .staged
+                .as_ref()
+                .map_or(Mode::File, |version| version.mode);
+            let setting = match (kind, staged) {
+                (Mode::File, Mode::Executable) | (Mode::Executable, Mode::File) => "core.fileMode",
+                (Mode::File | Mode::Executable, Mode::Symlink) => "core.symlinks",
+                _ => continue,
+            };
+            let Some(now) = self.on_disk(&file.path)?.filter(|now| now.mode == staged) else {
+                continue;
+            };
+            if !is_off.contains_key(setting) {
+                let value = self.checkout.git().config("bool", setting)?;
+                is_off.insert(setting, value.as_deref() == Some("false"));
+            }
+            if is_off[setting] {
+                let committed = self.trees.file(self.head, &file.path)?;
+                let change = self.changes.entry(file.path.clone()).or_insert(Change {
+                    base: committed,
+                    staged: committed,
+                    size: file.disk.as_ref().map_or(0, Version::size),
+                    ..Change::default()
+                });
+                change.disk = Some(TreeEntry { mode: kind, ..now });
+            }
+        }
+        Ok(())
     }
 
     /// Whether the checkout has all of `work`'s commits and files, whatever else it has.

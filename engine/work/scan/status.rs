@@ -49,6 +49,8 @@ pub(super) struct Status {
     /// The files whose edits git overlooks, as the index has them.
     pub overlooked: BTreeMap<RepoPath, TreeEntry>,
     pub conversions: BTreeMap<RepoPath, Conversion>,
+    /// Folders that git could not look into.
+    pub unreadable: Vec<RepoPath>,
 }
 
 /// A status that git is still working on.
@@ -104,7 +106,9 @@ impl<'a> PendingStatus<'a> {
                 // Both read the whole index too. The walk ends last, so now a core is free for them.
                 attributes = checkout.git().start(&ASK_ATTRIBUTES)?;
                 unshown = Unshown::in_index(checkout, self.index)?;
-                nul_separated(&walk.finish(&[])?).for_each(|path| status.add_untracked(path));
+                let walked = walk.finish_with_warnings(&[])?;
+                nul_separated(&walked.stdout).for_each(|path| status.add_untracked(path));
+                status.read_warnings(&walked.stderr);
                 if index_stamp(checkout) != self.index {
                     // The two may have read different indexes, and then neither names a file just added.
                     status = Status::read(start_status(checkout, "-uall")?, trees)?;
@@ -130,7 +134,11 @@ impl<'a> PendingStatus<'a> {
 }
 
 fn start_status(checkout: &Checkout, untracked: &str) -> Result<Running> {
-    checkout.git().start(&[&STATUS[..], &[untracked]].concat())
+    // A submodule's own status would follow the user's setting, and hide its new files.
+    let git = checkout
+        .git()
+        .with_settings("'status.showUntrackedFiles=normal'");
+    git.start(&[&STATUS[..], &[untracked]].concat())
 }
 
 fn index_stamp(checkout: &Checkout) -> Option<Stamp> {
@@ -141,7 +149,9 @@ impl Status {
     /// Also reads the folders that it names, while a walk may still be going on.
     fn read(git: Running, trees: &mut Trees) -> Result<Self> {
         let mut status = Self::default();
-        for line in nul_separated(&git.finish(&[])?) {
+        let output = git.finish_with_warnings(&[])?;
+        status.read_warnings(&output.stderr);
+        for line in nul_separated(&output.stdout) {
             let unreadable =
                 || ErrorKind::Git.error(format!("git status printed {:?}", line.as_bstr()));
             status.read_line(line, trees).ok_or_else(unreadable)?;
@@ -149,6 +159,15 @@ impl Status {
         trees
             .preload(status.head, status.paths.keys())
             .map(|()| status)
+    }
+
+    fn read_warnings(&mut self, warnings: &[u8]) {
+        for line in warnings.lines() {
+            let rest = line.strip_prefix(b"warning: could not open directory '");
+            if let Some((folder, _)) = rest.and_then(|rest| rest.rsplit_once_str("/': ")) {
+                self.unreadable.push(RepoPath::new(folder));
+            }
+        }
     }
 
     fn read_line(&mut self, line: &[u8], trees: &mut Trees) -> Option<()> {

@@ -11,9 +11,13 @@ use crate::harness::Harness;
 
 fn checkout_in(folder: &Path, files: &[(&str, &str)]) -> Checkout {
     let root = folder.join("checkout");
-    for (name, text) in [(".git/HEAD", "ref: refs/heads/main\n")]
-        .iter()
-        .chain(files)
+    for (name, text) in [
+        (".git/HEAD", "ref: refs/heads/main\n"),
+        (".git/objects/.keep", ""),
+        (".git/refs/.keep", ""),
+    ]
+    .iter()
+    .chain(files)
     {
         disk::write(&root.join(name), text.as_bytes()).unwrap();
     }

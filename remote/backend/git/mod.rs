@@ -236,6 +236,34 @@ impl GitBackend {
         Ok(false)
     }
 
+    /// Brings the checkout's tracking branches up to date. A name that the remote lacks is no error.
+    pub(crate) fn fetch_branches(&self, names: &[&str]) -> Result<()> {
+        let remote = &self.remote;
+        // Unlike a name, a pattern may match nothing.
+        let refspecs: String = names
+            .iter()
+            .map(|name| format!("+refs/heads/{name}*:refs/remotes/{remote}/{name}*\n"))
+            .collect();
+        let fetch = [
+            "fetch",
+            "--progress",
+            "--no-tags",
+            "--no-prune",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+            "--no-auto-maintenance",
+            "--stdin",
+            "--",
+            remote,
+        ];
+        let output = self.run(git_command(&self.checkout), &fetch, refspecs.into())?;
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(unreachable(&output))
+        }
+    }
+
     fn download(&self, names: &[&String]) -> Result<Result<HashMap<String, Bytes>, Output>> {
         let scratch = self.scratch()?;
         let refspecs: String = names

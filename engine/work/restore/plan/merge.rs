@@ -5,7 +5,7 @@ use std::fs;
 use super::Planner;
 use crate::error::{AtPath as _, Result};
 use crate::object::{ChunkId, Content, GitKind, RepoPath, Version};
-use crate::work::convert::{as_stored, scratch};
+use crate::work::convert::{as_stored, merge_texts};
 use crate::work::trees::TreeEntry;
 
 /// Two changes that cannot both be made.
@@ -54,24 +54,19 @@ impl Planner<'_> {
         {
             return Ok(Err(Conflict));
         }
-        let scratch = scratch()?;
-        let mut args = vec!["merge-file".into(), "-q".into(), "-p".into()];
-        let mut sides = Vec::new();
-        for (name, version) in [("ours", ours), ("base", base), ("theirs", theirs)] {
-            let file = scratch.path().join(name);
-            let bytes = self.bytes(path, version)?;
-            fs::write(&file, &bytes).at(&file)?;
-            args.push(file);
-            sides.push(bytes);
-        }
         let merged = if ours.oid == base.oid {
-            sides.swap_remove(2)
+            self.bytes(path, theirs)?
         } else if theirs.oid == base.oid || theirs.oid == ours.oid {
-            sides.swap_remove(0)
+            self.bytes(path, ours)?
         } else {
-            match self.git.output(&args)? {
-                output if output.status.success() => output.stdout,
-                _ => return Ok(Err(Conflict)),
+            let sides = [
+                self.bytes(path, ours)?,
+                self.bytes(path, base)?,
+                self.bytes(path, theirs)?,
+            ];
+            match merge_texts(self.git, sides.each_ref().map(Vec::as_slice))? {
+                Some(merged) => merged,
+                None => return Ok(Err(Conflict)),
             }
         };
         let oid = self.scan.algorithm.hash(GitKind::Blob, &merged);

@@ -19,12 +19,14 @@ use self::obstacles::obstacles;
 use super::RestoreOptions;
 use super::apply::{Head, Placed, Staged, Steps};
 use super::watched::Watched;
+use crate::clock::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Git;
 use crate::object::{FileChange, Mode, Oid, RepoPath, Skipped, Version, Work};
 use crate::store::Objects;
 use crate::text::some_of;
 use crate::work::capture::Rules;
+use crate::work::landed::Landed;
 use crate::work::scan::Scan;
 use crate::work::trees::{TreeEntry, Trees};
 
@@ -46,6 +48,10 @@ pub(super) struct Planner<'a> {
     pub work: &'a Work,
     /// The last work that the checkout and the snapshot had in common.
     pub shared: Option<&'a Work>,
+    /// Commits that the snapshot's sender once stood on, and so may have rewritten.
+    pub earlier_heads: &'a [Oid],
+    /// When the snapshot was taken, if commits since then count as the newer truth.
+    pub taken: Option<Time>,
     /// If commits came with the snapshot rather than from a git remote, the pushed ones under them.
     pub pushed: Option<Vec<Oid>>,
     /// What the last restore left out, with what each path held here at the time.
@@ -72,6 +78,19 @@ impl Planner<'_> {
         let theirs = by_path(Some(self.work));
         let shared = by_path(self.shared);
         let moved = self.changed_beside_the_work(&commits)?;
+        let mut landed = None;
+        if self.taken.is_some()
+            && self.head_rule != HeadRule::Stay
+            && commits.target != self.work.head
+        {
+            let paths = theirs.keys().chain(shared.keys()).copied();
+            landed = Some(Landed::since(
+                self.git,
+                self.work.head,
+                commits.target.as_slice(),
+                paths,
+            )?);
+        }
         let paths: BTreeSet<&RepoPath> = moved
             .iter()
             .chain(theirs.keys().copied())
@@ -104,7 +123,14 @@ impl Planner<'_> {
             let unknown = !theirs.contains_key(path) && self.work.skips(path);
             let shared = shared.get(path).copied().filter(|_| !unknown);
             if self
-                .plan_path(&mut plan, &commits, path, theirs.get(path).copied(), shared)?
+                .plan_path(
+                    &mut plan,
+                    &commits,
+                    landed.as_ref(),
+                    path,
+                    theirs.get(path).copied(),
+                    shared,
+                )?
                 .is_err()
             {
                 conflicts.push(path.clone());
@@ -175,8 +201,9 @@ impl Planner<'_> {
         &mut self,
         plan: &mut Plan,
         commits: &Commits,
+        landed: Option<&Landed>,
         path: &RepoPath,
-        sent: Option<&FileChange>,
+        mut sent: Option<&FileChange>,
         shared: Option<&FileChange>,
     ) -> Result<Result<(), Conflict>> {
         let mut committed =
@@ -186,6 +213,15 @@ impl Planner<'_> {
         let in_sent = committed(self.work.head)?;
         let in_target = committed(commits.target)?;
         let is_unknown = sent.is_none() && self.work.skips(path);
+        // Of a change that later commits have, only the commits count.
+        if let Some((landed, file)) = landed.zip(sent)
+            && landed.has(self.objects, file)?
+        {
+            if in_head == in_target && !commits.rebase {
+                return Ok(Ok(()));
+            }
+            sent = None;
+        }
         if self.options.exact && is_unknown && in_head == in_target {
             return Ok(Ok(()));
         }
@@ -233,12 +269,16 @@ impl Planner<'_> {
                 self.trees.size(oid).map(|size| size.is_some())
             })?;
         // A shared edit that this checkout has since discarded is no base: there is nothing to keep.
+        let is_committed =
+            commits.rebase && landed.is_some_and(|landed| landed.has_version(path, entry(&ours)));
         let base = match shared.filter(|_| entry(&ours) != entry(&in_fork)) {
+            _ if is_committed => &ours,
             Some(file) => &file.disk,
             None if is_unedited || replaces => &ours,
             None => &in_fork,
         };
         let base_staged = match shared.filter(|_| entry(&ours_staged) != entry(&in_fork)) {
+            _ if is_committed && entry(&ours_staged) == entry(&ours) => &ours_staged,
             Some(file)
                 if entry(&ours_staged) == entry(&file.disk)
                     && entry(&theirs_staged) != entry(&file.staged) =>
