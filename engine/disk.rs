@@ -73,9 +73,15 @@ fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
 
 /// Like [`write`] for several files, with each stage durable before a file of the next appears.
 /// All contents are synced side by side, and each folder once a stage.
-pub(crate) fn write_in_stages(stages: &[Vec<(PathBuf, &[u8])>]) -> Result<()> {
+pub(crate) fn write_in_stages(
+    stages: &[Vec<(PathBuf, &[u8])>],
+    model: Option<&fs::Metadata>,
+) -> Result<()> {
     let prepare = |(path, bytes): &(PathBuf, &[u8])| {
         let temp = filled_temp(path, bytes, 0o666)?;
+        if let Some(model) = model {
+            share_like(temp.path(), model);
+        }
         temp.as_file().sync_data().at(path)?;
         // Closed, so that a large batch does not run out of file handles.
         Ok(temp.into_temp_path())
@@ -108,6 +114,38 @@ pub(crate) fn write_in_stages(stages: &[Vec<(PathBuf, &[u8])>]) -> Result<()> {
     }
     Ok(())
 }
+
+/// Creates a folder and those above it, each shared as `model` is.
+pub(crate) fn create_folder_like(folder: &Path, model: &fs::Metadata) -> Result<()> {
+    if !folder.is_dir() {
+        create_folder_like(parent(folder), model)?;
+        create_folder(folder)?;
+        share_like(folder, model);
+    }
+    Ok(())
+}
+
+/// Gives a new file or folder the group of the folder `model`, and that group's rights. Some network
+/// drives refuse, and have rules of their own.
+#[cfg(unix)]
+fn share_like(path: &Path, model: &fs::Metadata) {
+    use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _};
+    let Ok(own) = path.metadata() else { return };
+    let is_in_group =
+        own.gid() == model.gid() || std::os::unix::fs::chown(path, None, Some(model.gid())).is_ok();
+    // A folder that anyone may write to has no group to speak for.
+    let rights = match (own.is_dir(), is_in_group && model.mode() & 0o002 == 0) {
+        (_, false) => 0,
+        (true, true) => model.mode() & 0o2070,
+        (false, true) => model.mode() & 0o040,
+    };
+    if own.mode() & rights != rights {
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(own.mode() | rights));
+    }
+}
+
+#[cfg(not(unix))]
+fn share_like(_: &Path, _: &fs::Metadata) {}
 
 fn filled_temp(path: &Path, bytes: &[u8], mode: u32) -> Result<tempfile::NamedTempFile> {
     let mut temp = temp_in(parent(path), mode)?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use nests_engine::disk::Lock;
 use nests_engine::{Nest, Result, Workspace};
@@ -13,10 +14,17 @@ use crate::advice;
 /// The note that `status` and the context show until a push succeeds.
 const FAILURE: &str = "push-failure";
 
+/// Within the time that harnesses give the hook at the end of a session.
+const LAST_PUSH: Duration = Duration::from_secs(20);
+
+fn is_on(workspace: &Workspace) -> bool {
+    let config = workspace.config();
+    config.auto_push && !config.remotes.is_empty() && !workspace.is_sandboxed()
+}
+
 /// Starts a process that calls [`push`] and outlives this one. It does nothing unless the user asked.
 pub fn start(workspace: &Workspace) {
-    let config = workspace.config();
-    if !config.auto_push || config.remotes.is_empty() || workspace.is_sandboxed() {
+    if !is_on(workspace) {
         return;
     }
     let program = workspace.caller.program.as_deref();
@@ -32,6 +40,25 @@ pub fn start(workspace: &Workspace) {
         // Waited for, so that a long-lived caller is not left with zombies.
         Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
         Err(cause) => drop(workspace.set_note(FAILURE, Some(&cause.to_string()))),
+    }
+}
+
+/// Pushes now, for a caller whose machine may be gone once it returns. What is not done in time goes on
+/// in the background.
+pub(crate) fn finish(workspace: &Workspace) {
+    if !is_on(workspace) {
+        return;
+    }
+    let client = Client::new(
+        workspace.checkout.clone(),
+        workspace.home().clone(),
+        workspace.caller.clone(),
+    );
+    if client
+        .within(LAST_PUSH, |client| push(&client, &mut client.open()?))
+        .is_err()
+    {
+        start(workspace);
     }
 }
 

@@ -7,7 +7,7 @@ use nests_engine::git::{Checkout, git_command};
 use nests_engine::text::size;
 use nests_engine::{Error, Result, Time};
 use nests_remote::Client;
-use nests_remote::client::SyncState;
+use nests_remote::client::{Probe, SyncState};
 use serde::Serialize;
 
 use crate::harness::Harness;
@@ -82,13 +82,19 @@ impl Item {
     }
 }
 
-/// Checks every part. It asks the remote, and changes nothing.
-pub fn doctor(client: &Client) -> Diagnosis {
+/// Checks every part. It asks the remote, and with `try_remote` writes and deletes a file there.
+pub fn doctor(client: &Client, try_remote: bool) -> Diagnosis {
     let mut items = vec![
         git(&client.checkout),
         nest(client).unwrap_or_else(|error| Item::failed("nest", &error)),
         remote(client).unwrap_or_else(|error| Item::failed("remote", &error)),
     ];
+    if try_remote {
+        match client.open().and_then(|nest| client.probe(&nest)) {
+            Ok(probes) => items.extend(probes.into_iter().map(probed)),
+            Err(error) => items.push(Item::failed("remote access", &error)),
+        }
+    }
     items.extend(Harness::HOOKED.map(|harness| hooks(&client.checkout, harness)));
     let problems = logged_problems(Some(&client.checkout), &client.home);
     for problem in problems.iter().rev().take(PROBLEMS_SHOWN) {
@@ -131,6 +137,14 @@ fn remote(client: &Client) -> Result<Item> {
         return Ok(Item::new("remote", Health::Error, detail).with_fix(status.notes.join(" ")));
     }
     Ok(Item::new("remote", Health::Ok, detail))
+}
+
+fn probed((step, failure): Probe) -> Item {
+    let name = format!("remote {step}");
+    match failure {
+        Some(error) => Item::failed(&name, &error),
+        None => Item::new(&name, Health::Ok, "works"),
+    }
 }
 
 fn hooks(checkout: &Checkout, harness: Harness) -> Item {

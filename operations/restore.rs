@@ -77,7 +77,7 @@ pub fn resume(client: &Client, options: ResumeOptions) -> Result<Resumed> {
             .map(|(nest, pulled)| (nest, Some(pulled)))?,
     };
     if let Ok(first) = nest.history().find(None) {
-        client.fetch_branches(&first.line)?;
+        client.fetch_branches_after(&first.line, || nest.history().open_handoff().map(drop))?;
     }
     let first = nest.history().open_handoff()?;
     let mut client = client.clone();

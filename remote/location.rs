@@ -110,7 +110,13 @@ impl Location {
         match (url.scheme(), url.host_str()) {
             ("s3", Some(bucket)) => Ok(Self::S3 {
                 bucket: bucket.into(),
-                prefix: url.path().trim_matches('/').into(),
+                // As it was typed, since a key is no URL.
+                prefix: text
+                    .splitn(4, '/')
+                    .nth(3)
+                    .unwrap_or_default()
+                    .trim_matches('/')
+                    .into(),
             }),
             ("http" | "https", Some(_)) if !url.path().ends_with(".git") => {
                 Ok(Self::Server(url.as_str().trim_end_matches('/').into()))

@@ -44,3 +44,14 @@ impl Command {
         }
     }
 }
+
+pub(super) fn encrypt(ui: &Ui) -> Result<ExitCode> {
+    let (client, nest) = here::client_and_nest(ui, false)?;
+    let encrypted = client.encrypt(nest)?;
+    ui.note("Keep the key safe, and give it to the other machines: nests key export");
+    ui.note("What was read there before cannot be taken back, and a host may keep deleted data for a while.");
+    ui.show(&encrypted, || match encrypted.remotes.join(", ") {
+        remotes if remotes.is_empty() => "Encrypted.".into(),
+        remotes => format!("Encrypted, and deleted the plain copy from {remotes}."),
+    })
+}

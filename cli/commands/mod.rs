@@ -140,6 +140,9 @@ pub(crate) enum Command {
         after_help = "Example:\n  nests key export | ssh laptop nests key import"
     )]
     Key(key::Command),
+    /// Move a plain Nest to an encrypted copy, and delete the plain one from its remotes
+    #[command(after_help = "Example:\n  nests encrypt")]
+    Encrypt,
     /// Run a server for Nests, links and pages
     #[command(
         after_help = "Example:\n  nests serve --listen 127.0.0.1:7411 --store s3://bucket/nests"
@@ -172,7 +175,7 @@ pub(crate) enum Command {
     },
     /// Check git, hooks and remotes, and give the fix for each problem
     #[command(after_help = "Example:\n  nests doctor")]
-    Doctor,
+    Doctor(doctor::Args),
     /// Remove what init wrote for a harness, and nothing else
     #[command(after_help = "Example:\n  nests uninstall --codex")]
     Uninstall(init::UninstallArgs),
@@ -242,7 +245,8 @@ impl Command {
             Self::Token(command) => command.run(ui),
             Self::Hook { harness } => Ok(hook(&harness)),
             Self::Mcp { harness } => crate::mcp::serve(harness),
-            Self::Doctor => doctor::doctor(ui),
+            Self::Doctor(args) => doctor::doctor(ui, &args),
+            Self::Encrypt => key::encrypt(ui),
             Self::Uninstall(args) => init::uninstall(ui, &args),
             Self::Fsck(args) => upkeep::fsck(ui, &args),
             Self::Gc(args) => upkeep::gc(ui, &args),

@@ -77,7 +77,8 @@ pub(crate) struct PushArgs {
 }
 
 pub(super) fn push(ui: &Ui, args: &PushArgs) -> Result<ExitCode> {
-    let (client, mut nest) = here::client_and_nest(ui, args.global)?;
+    let client = here::client(ui, args.global)?;
+    let mut nest = client.open_for_push()?;
     let pushed = if args.automatic {
         nests::auto_push::push(&client, &mut nest)?
     } else {

@@ -80,6 +80,9 @@ pub struct Config {
     /// and no remote has yet shown that the Nest is this repository's.
     #[serde(default)]
     pub unconfirmed: bool,
+    /// The plain Nest that this encrypted one is taking the place of, until that is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<NestId>,
     /// Push in the background after each snapshot, checkpoint and memory write.
     pub auto_push: bool,
     /// Checkpoints carry the user's prompts to other machines.
@@ -112,6 +115,7 @@ impl Config {
             copies: Vec::new(),
             standalone: false,
             unconfirmed: false,
+            replaces: None,
             auto_push: false,
             share_prompts: false,
             gate: false,

@@ -5,6 +5,7 @@ use std::io::{BufReader, Write as _};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Output, Stdio};
 
+use super::transport::{longest_silence, run_transport};
 use crate::error::{Error, ErrorKind, Result};
 use crate::object::{Oid, RepoPath};
 use crate::text::one_line;
@@ -101,6 +102,11 @@ impl Git {
 
     fn spawn<S: AsRef<OsStr>>(&self, args: &[S], stdin: Stdio, stderr: Stdio) -> Result<Running> {
         let mut command = git_command(&self.folder);
+        // For the fetches that git starts by itself, in a partial clone.
+        command.env("GIT_HTTP_LOW_SPEED_LIMIT", "1").env(
+            "GIT_HTTP_LOW_SPEED_TIME",
+            longest_silence().as_secs().to_string(),
+        );
         command
             .args(args)
             .envs(self.env.iter().cloned())
@@ -155,6 +161,21 @@ impl Git {
 
     pub(crate) fn output<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
         self.start(args)?.output(&[])
+    }
+
+    /// Runs `git fetch`, which may fail, but not stay silent.
+    pub(crate) fn fetch(&self, args: &[&str]) -> Result<()> {
+        let mut command = git_command(&self.folder);
+        command
+            .args(["fetch", "--progress", "--no-tags", "--no-write-fetch-head"])
+            .args(args);
+        let limit = longest_silence();
+        let ran = run_transport(command, Vec::new(), |silence| silence >= limit);
+        ran.map(drop).map_err(|error| {
+            error
+                .about("git fetch")
+                .with_hint("Nothing was changed. Try again when the git remote can be reached.")
+        })
     }
 
     /// The trimmed output, or `None` if git says no.

@@ -5,6 +5,7 @@ mod command;
 mod default_branch;
 mod discovery;
 mod fingerprint;
+mod transport;
 
 pub use checkout::{Checkout, GitRemote};
 pub(crate) use checkout::{DETACHED, visible_dir_in};
@@ -12,3 +13,4 @@ pub use command::git_command;
 pub(crate) use command::{Git, Pipe, Running, nul_separated, nul_terminated};
 pub(crate) use default_branch::DefaultBranch;
 pub use fingerprint::Fingerprint;
+pub use transport::{longest_silence, run_transport};

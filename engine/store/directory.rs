@@ -13,12 +13,24 @@ use crate::error::{AtPath as _, Result};
 /// A backend whose files lie in a folder.
 pub struct Directory {
     root: PathBuf,
+    is_shared: bool,
 }
 
 impl Directory {
     /// The folder need not exist until something is written.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self {
+            root: root.into(),
+            is_shared: false,
+        }
+    }
+
+    /// What is written gets the group and the rights of the folder itself, whatever the writer's umask.
+    pub fn shared(root: impl Into<PathBuf>) -> Self {
+        Self {
+            is_shared: true,
+            ..Self::new(root)
+        }
     }
 
     fn collect(&self, prefix: &str, names: &mut Vec<String>) -> Result<()> {
@@ -84,7 +96,14 @@ impl Backend for Directory {
                     .collect()
             })
             .collect();
-        disk::write_in_stages(&stages)?;
+        let mut model = None;
+        if self.is_shared {
+            let root = model.insert(self.root.metadata().at(&self.root)?);
+            for (path, _) in stages.iter().flatten() {
+                disk::create_folder_like(disk::parent(path), root)?;
+            }
+        }
+        disk::write_in_stages(&stages, model.as_ref())?;
         batch
             .deletes
             .iter()

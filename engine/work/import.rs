@@ -168,19 +168,12 @@ fn has_commit(git: &Git, commit: Oid) -> Result<bool> {
 }
 
 fn fetch_commit(checkout: &Checkout, commit: Oid) -> Result<bool> {
-    const FETCH: [&str; 5] = [
-        "fetch",
-        "--quiet",
-        "--no-tags",
-        "--no-write-fetch-head",
-        "--",
-    ];
     let git = checkout.git();
     let id = commit.to_string();
     for remote in checkout.remotes()? {
         // Not every host serves a commit by its id, so the second try fetches the branches.
         for refspec in [&[id.as_str()][..], &[]] {
-            git.output(&[&FETCH[..], &[&remote.name], refspec].concat())?;
+            git.fetch(&[&["--", &remote.name], refspec].concat())?;
             if git.resolve(&id)?.is_some() {
                 return Ok(true);
             }
@@ -196,13 +189,7 @@ fn deepen_until_joined(checkout: &Checkout, theirs: Oid, ours: Oid) -> Result<()
         if !checkout.is_shallow() || git.merge_base(ours, &[theirs])?.is_some() {
             break;
         }
-        git.output(&[
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            &format!("--deepen={commits}"),
-        ])?;
+        git.fetch(&[&format!("--deepen={commits}")])?;
     }
     Ok(())
 }

@@ -145,6 +145,11 @@ impl Workspace {
         self.read_settings()
     }
 
+    /// The user's own folder.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
     /// What this clone knows of its Nest.
     pub fn config(&self) -> &Config {
         &self.config

@@ -28,7 +28,9 @@ pub(super) fn end_turn(nest: &Nest, payload: &Payload, end: &TurnEnd) -> Result<
         TaskEntry::Message(text),
         TaskEntry::Stopped(Cause::TurnEnded),
     ];
-    checkpoint(nest, payload, entries, message)
+    let taken = checkpoint(nest, payload, entries, message);
+    auto_push::start(nest);
+    taken
 }
 
 /// No hook tells what the agent was saying when it was cut off, and some do not tell why it was. The
@@ -53,7 +55,12 @@ pub(super) fn stop(nest: &Nest, payload: &Payload, cause: Option<Cause>) -> Resu
         _ => false,
     });
     entries.extend(cause.map(TaskEntry::Stopped));
-    checkpoint(nest, payload, entries, None)
+    let taken = checkpoint(nest, payload, entries, None);
+    match cause {
+        Some(Cause::SessionEnded | Cause::UsageLimit | Cause::Error) => auto_push::finish(nest),
+        _ => auto_push::start(nest),
+    }
+    taken
 }
 
 /// The checkpoint is taken even if the entries cannot be recorded.
@@ -69,6 +76,5 @@ fn checkpoint(
         .record(entries, payload.transcript.as_deref());
     nest.observer().sweep_parked();
     nest.snapshots().checkpoint(last_message)?;
-    auto_push::start(nest);
     recorded
 }

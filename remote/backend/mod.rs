@@ -4,13 +4,12 @@ mod git;
 mod http;
 mod s3;
 
-use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-pub(crate) use git::GitBackend;
+pub(crate) use git::{GitBackend, GitMemory};
 pub(crate) use http::HttpBackend;
 use nests_engine::store::{Backend, Directory, Publish};
 use nests_engine::{Error, ErrorKind, Result};
@@ -50,17 +49,22 @@ pub(crate) struct Patience {
 
 impl Default for Patience {
     fn default() -> Self {
-        let seconds = std::env::var("NESTS_TIMEOUT")
-            .ok()
-            .and_then(|seconds| seconds.parse().ok());
         Self {
-            silence: Duration::from_secs(seconds.map_or(15, NonZeroU16::get).into()),
+            silence: nests_engine::git::longest_silence(),
             until: None,
         }
     }
 }
 
 impl Patience {
+    fn is_over(self, silence: Duration) -> bool {
+        silence >= self.silence || self.is_past_deadline()
+    }
+
+    fn is_past_deadline(self) -> bool {
+        self.until.is_some_and(|until| Instant::now() >= until)
+    }
+
     /// The time allowed for moving `bytes` over a slow line.
     fn allowance(self, bytes: u64) -> Duration {
         let usual = self.silence + Duration::from_secs(bytes / (64 << 10));
@@ -142,7 +146,7 @@ impl MountedDirectory {
             return Err(unknown("the folder does not exist")
                 .with_hint("Mount or create it, then try again. Local work is safe."));
         }
-        operation(Directory::new(&self.0)).map_err(|error| {
+        operation(Directory::shared(&self.0)).map_err(|error| {
             let hint = format!("Local work is safe. {}", error.hint().unwrap_or_default());
             error.into_kind(ErrorKind::Unknown).with_hint(hint)
         })

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
+use super::environment::named_remote;
 use bytes::Bytes;
 use nests_engine::config::Config;
 use nests_engine::git::GitRemote;
@@ -155,7 +156,7 @@ impl Remote {
         config: &Config,
         git_remotes: &[GitRemote],
     ) -> Result<Option<Found>> {
-        if config.standalone {
+        if config.standalone || config.replaces.is_some() {
             return Ok(None);
         }
         // Only the first git remote: the Nest of what this was forked from is no twin.
@@ -254,6 +255,7 @@ impl Client {
             .into_iter()
             .chain(self.home.config()?.remotes.into_values())
             .map(|text| self.stored(&text))
+            .chain(named_remote().map(|text| self.locate(&text)))
             .collect()
     }
 

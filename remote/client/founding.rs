@@ -31,9 +31,10 @@ impl Remote {
 
     /// Deletes a Nest that another has taken in, since no purge would reach it. The descriptor goes
     /// first, which tells others not to read it. The markers go last, so a later push can finish the job.
-    pub(super) fn discard(&self, merged: &Found, git_remote: &GitRemote) -> Result<()> {
+    pub(super) fn discard(&self, merged: &Found, git_remote: Option<&GitRemote>) -> Result<()> {
         let Found { id, name, .. } = merged;
-        let fingerprint = format!("fingerprints/{}/", git_remote.fingerprint);
+        let fingerprint = git_remote.map_or("none".into(), |remote| remote.fingerprint.to_string());
+        let fingerprint = format!("fingerprints/{fingerprint}/");
         for (folder, start) in [
             (id.prefix(), "descriptor".into()),
             (id.prefix(), "heads/".into()),

@@ -56,8 +56,9 @@ impl Client {
             None => {}
         }
         let config = existing.as_ref().map(|nest| nest.config());
-        let starts_encrypting =
-            options.encrypt && config.is_none_or(|config| config.key_check.is_none());
+        let has_lost_key = options.new && existing.as_ref().is_some_and(|nest| nest.key().is_err());
+        let starts_encrypting = options.encrypt
+            && (has_lost_key || config.is_none_or(|config| config.key_check.is_none()));
         check(options, config, starts_encrypting)?;
         if let Some(location) = &location {
             prepare(location)?;
@@ -252,7 +253,7 @@ fn check(options: &InitOptions, config: Option<&Config>, starts_encrypting: bool
     if starts_encrypting && !options.new && remotes.iter().any(|entry| entry.synced) {
         let error = ErrorKind::Refused.error("this Nest is already on a remote in plain form");
         return Err(error.with_hint(
-            "To go on as a new, encrypted Nest with the same history, run: nests init --new --encrypt",
+            "To move it to an encrypted copy and delete the plain one, run: nests encrypt",
         ));
     }
     if options.consent.plain && options.remote.is_none() && remotes.is_empty() {

@@ -3,9 +3,13 @@
 mod account;
 mod audience;
 mod catalog;
+mod encrypt;
+mod environment;
 mod find;
 mod founding;
 mod init;
+mod origin;
+mod probe;
 mod promised;
 mod pull;
 mod purge;
@@ -21,6 +25,7 @@ use std::time::{Duration, Instant};
 pub use account::Account;
 pub use audience::Consent;
 use audience::WritePermit;
+pub use encrypt::Encrypted;
 pub use init::InitOptions;
 use nests_engine::Caller;
 use nests_engine::config::{Config, Home, RemoteEntry, Settings};
@@ -28,6 +33,7 @@ use nests_engine::git::Checkout;
 use nests_engine::object::Id;
 use nests_engine::store::{Backend, Key, NestId, Place, Slug};
 use nests_engine::{Error, ErrorKind, Nest, Result, Workspace};
+pub use probe::Probe;
 pub use pull::Pulled;
 pub use push::Pushed;
 pub use remotes::RemoteItem;
@@ -37,7 +43,7 @@ pub use upkeep::{Checked, Upkeep};
 
 use crate::Location;
 use crate::backend::{
-    GitBackend, HttpBackend, MountedDirectory, Patience, S3Backend, Watched, unknown,
+    GitBackend, GitMemory, HttpBackend, MountedDirectory, Patience, S3Backend, Watched, unknown,
 };
 
 /// One checkout's way to its Nest and to that Nest's remotes.
@@ -54,6 +60,7 @@ pub struct Client {
     /// Told at once of what the user should know.
     pub notify: Arc<dyn Fn(&str) + Send + Sync>,
     patience: Patience,
+    git_memory: Arc<GitMemory>,
 }
 
 /// A remote, ready to be asked.
@@ -73,6 +80,7 @@ impl Client {
             progress: Arc::new(drop),
             notify: Arc::new(|_| {}),
             patience: Patience::default(),
+            git_memory: Arc::default(),
         }
     }
 
@@ -227,8 +235,12 @@ impl Client {
     fn connect_with(&self, location: Location, permit: WritePermit) -> Result<Remote> {
         let inner: Box<dyn Backend> = match &location {
             Location::Directory(path) => Box::new(MountedDirectory(path.clone())),
-            Location::GitRemote(remote) | Location::Git(remote) => {
+            Location::GitRemote(remote) | Location::Git(remote) if permit.is_granted() => {
+                self.git_memory.forget();
                 Box::new(GitBackend::new(&self.checkout.root, remote, self.patience))
+            }
+            Location::GitRemote(remote) | Location::Git(remote) => {
+                Box::new(self.git_reader(remote))
             }
             Location::S3 { bucket, prefix } => Box::new(
                 S3Backend::new(bucket, prefix, self.patience)
@@ -245,6 +257,10 @@ impl Client {
             }),
             location,
         })
+    }
+
+    fn git_reader(&self, remote: &str) -> GitBackend {
+        GitBackend::new(&self.checkout.root, remote, self.patience).reading_with(&self.git_memory)
     }
 
     fn server(&self, url: &str) -> Result<HttpBackend> {

@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::environment::named_remote;
 use nests_engine::config::Config;
 use nests_engine::history::{find_snapshot, log};
 use nests_engine::memory::Scope;
@@ -18,7 +19,7 @@ use super::audience::{Incoming, Reached};
 use super::catalog::Found;
 use super::remotes::DEFAULT_REMOTE;
 use super::{Client, with_sandbox_advice};
-use crate::backend::{GitBackend, HttpBackend, unknown};
+use crate::backend::{HttpBackend, unknown};
 use crate::link::{Source, split_server_link};
 
 /// What a pull did.
@@ -59,12 +60,16 @@ impl Client {
                 let error = unknown("a pull writes to .git, which is read-only here");
                 return Err(with_sandbox_advice(nest, error));
             }
+            if source.is_none() {
+                self.take_named_remote(nest)?;
+            }
         }
         let remotes = nest.as_ref().map_or(&[][..], |nest| &nest.config().remotes);
         let own = remotes
             .iter()
             .find(|entry| source.is_none_or(|name| entry.name == name));
-        let source = match (own, source) {
+        let named = named_remote();
+        let source = match (own, source.or(named.as_deref())) {
             (Some(entry), _) => {
                 let found = self.find_in(nest.as_ref(), self.stored(&entry.location)?)?;
                 return self.pull_found(nest, &found, Reached::Unasked, None, all);
@@ -96,39 +101,6 @@ impl Client {
                 self.pull_found(nest, &found, Reached::RemoteNamed, None, all)
             }
         }
-    }
-
-    /// Asks `origin` for the default branch and for `line`, since work may have been committed or merged
-    /// after its snapshot. If it cannot be asked, what is known here has to do.
-    pub fn fetch_branches(&self, line: &str) -> Result<()> {
-        let checkout = &self.checkout;
-        if checkout.is_shallow()
-            || checkout
-                .remotes()?
-                .iter()
-                .all(|remote| remote.name != "origin")
-        {
-            return Ok(());
-        }
-        let default = checkout.default_branch_name()?;
-        let is_plain = |name: &&str| {
-            name.chars()
-                .all(|c| c.is_alphanumeric() || "-_./".contains(c))
-        };
-        let mut names: Vec<_> = default
-            .as_deref()
-            .into_iter()
-            .chain([line])
-            .filter(is_plain)
-            .collect();
-        names.dedup();
-        if !names.is_empty()
-            && let Err(error) =
-                GitBackend::new(&checkout.root, "origin", self.patience).fetch_branches(&names)
-        {
-            (self.notify)(&format!("origin was not asked for newer commits: {error}"));
-        }
-        Ok(())
     }
 
     fn pull_found(

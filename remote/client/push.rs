@@ -96,7 +96,10 @@ impl Client {
         let mut claims = 1;
         loop {
             let has_descriptor = target.heads().has_descriptor();
-            let founds = origin.is_some() && !has_descriptor && !nest.config().standalone;
+            let founds = origin.is_some()
+                && !has_descriptor
+                && !nest.config().standalone
+                && nest.config().replaces.is_none();
             remember_copy(nest, remote)?;
             let sent = send(nest, remote, target, sort, &mut pushed)?;
             let mut name_is_taken = None;
@@ -126,7 +129,7 @@ impl Client {
         }
         if let Some(origin) = origin {
             for gave_way in &merged {
-                remote.discard(gave_way, origin)?;
+                remote.discard(gave_way, Some(origin))?;
             }
         }
         Ok(pushed)

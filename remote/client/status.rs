@@ -175,7 +175,7 @@ impl Client {
                 if offline {
                     return Err(not_asked());
                 }
-                client.within(DEADLINE, move |client| client.remote_heads(&config))
+                client.within(DEADLINE, move |client| client.ask_remote(&config))
             }));
         }
         let mut state = None;
@@ -186,8 +186,9 @@ impl Client {
         }
         if let Some(asking) = asking {
             match asking.join().unwrap_or_else(|panic| resume_unwind(panic)) {
-                Ok(heads) => {
-                    status.state = relation(state.as_ref().map(|state| state.store()), heads)
+                Ok((heads, notes)) => {
+                    status.state = relation(state.as_ref().map(|state| state.store()), heads);
+                    status.notes.extend(notes);
                 }
                 Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
                 Err(error) => match &nest {
@@ -219,9 +220,42 @@ impl Client {
         Ok(status)
     }
 
+    /// The heads, and what else the user should know of the remote.
+    fn ask_remote(&self, config: &Config) -> Result<(Option<Heads>, Vec<String>)> {
+        let entry = &config.remotes[0];
+        let remote = self.connect(self.stored(&entry.location)?)?;
+        let git_remotes = self.checkout.remotes()?;
+        let may_be_exposed = config.key_check.is_none() && entry.synced && !entry.public;
+        let (heads, is_exposed) = std::thread::scope(|scope| {
+            let is_exposed =
+                scope.spawn(|| may_be_exposed && self.is_public_repository(&remote.location));
+            (
+                self.remote_heads(config, &remote),
+                is_exposed
+                    .join()
+                    .unwrap_or_else(|panic| resume_unwind(panic)),
+            )
+        });
+        let heads = heads?;
+        let mut notes = Vec::new();
+        if is_exposed {
+            notes.push(format!("{} is public now, so anyone can read this Nest there. Nothing more is sent until you run: nests encrypt", entry.location));
+        }
+        if let Some(origin) = git_remotes
+            .first()
+            .filter(|_| heads.is_some() && !config.standalone)
+        {
+            let mut others = remote.of_repository(std::slice::from_ref(origin))?;
+            others.retain(|other| other.id != config.nest);
+            if !others.is_empty() {
+                notes.push(format!("This repository has another Nest there, so some work may not reach this one: {}", choices(&others)));
+            }
+        }
+        Ok((heads, notes))
+    }
+
     /// `None` if the remote holds a twin in place of this Nest.
-    fn remote_heads(&self, config: &Config) -> Result<Option<Heads>> {
-        let remote = self.connect(self.stored(&config.remotes[0].location)?)?;
+    fn remote_heads(&self, config: &Config, remote: &Remote) -> Result<Option<Heads>> {
         let key = self.key_of(config.key_check.as_deref())?;
         let heads =
             Heads::read(&Place::new(remote.backend.clone(), config.nest.prefix()).with_key(key))?;

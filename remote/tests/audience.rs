@@ -200,7 +200,7 @@ fn a_plain_nest_with_a_remote_reads_nothing_encrypted_until_it_is_encrypted_too(
     let sealed = encrypted(&world);
     a.take_key_of(&sealed);
     for source in [sealed.link(), sealed.bundle(), world.folder("vault")] {
-        fails(a.pull(&source), Refused, "nests init --new --encrypt");
+        fails(a.pull(&source), Refused, "nests encrypt");
     }
     assert!(!world.holds("a/.git/nests/store", "sealed"));
 

@@ -22,6 +22,14 @@ macro_rules! on_every_remote {
             }
 
             #[test]
+            #[ignore = "takes a minute"]
+            fn git_with_each_limit() {
+                for limit in crate::remotes::hosts::LIMITS {
+                    super::$behaviour(&Site::new(Kind::LimitedGit(limit)));
+                }
+            }
+
+            #[test]
             fn server() {
                 super::$behaviour(&Site::new(Kind::Server));
             }

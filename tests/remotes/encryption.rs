@@ -57,7 +57,7 @@ fn a_nest_that_was_pushed_plain_is_encrypted_only_as_a_new_one() {
     let site = Site::new(Kind::Directory);
     let a = site.founder("a");
     a.fails(&["key", "export"], 1, "not encrypted");
-    a.fails(&["init", "--encrypt"], 1, "--new --encrypt");
+    a.fails(&["init", "--encrypt"], 1, "nests encrypt");
     a.ok(&["init", "--new", "--encrypt"]);
     publish(&a, "confidential");
     assert_eq!(state(&a), "current");

@@ -7,7 +7,7 @@ use super::{Kind, Site, messages, publish, random_bytes, record, state};
 use crate::support::{Background, World, eventually, files_in, holders_of};
 
 /// Serves the world's repositories with `git http-backend`; if private, only to `me:sesame`.
-fn host(world: &World, private: bool) -> Wire {
+pub(super) fn host(world: &World, private: bool) -> Wire {
     let machine = world.machine("host");
     let root = world.path("");
     Wire::start(move |request, _| {

@@ -4,8 +4,11 @@ mod conformance;
 mod directory;
 mod encryption;
 mod git;
+mod gitea;
+mod hosts;
 mod identity;
 mod s3;
+mod s3_settings;
 mod transfers;
 #[path = "../../remote/tests/support/wire.rs"]
 mod wire;
@@ -24,6 +27,8 @@ use crate::support::{Background, Machine, NESTS, World, files_in, holders_of, no
 pub(crate) enum Kind {
     Directory,
     Git,
+    /// A git host with this limit, which is a script that runs in its repository.
+    LimitedGit(&'static str),
     Server,
     S3,
 }
@@ -47,6 +52,12 @@ impl Site {
         let remote = match kind {
             Kind::Directory => world.folder("remote"),
             Kind::Git => "origin".into(),
+            Kind::LimitedGit(limit) => {
+                world.machine("host").sh(&format!(
+                    "cd ../origin.git; mkdir -p hooks\n{limit}\nchmod -R +x hooks"
+                ));
+                "origin".into()
+            }
             Kind::S3 => {
                 s3 = Some(S3::start(&world));
                 "s3://nests/team".into()
@@ -120,7 +131,7 @@ impl Site {
     fn holders_of(&self, text: &str) -> Vec<PathBuf> {
         let copy = tempfile::tempdir().unwrap();
         match (self.kind, &self.s3) {
-            (Kind::Git, _) => {
+            (Kind::Git | Kind::LimitedGit(_), _) => {
                 self.world.machine("host").with("COPY", copy.path()).sh(
                     r#"cd ../origin.git; git for-each-ref --format='%(objectname)' refs/nests |
                        while read id; do git cat-file blob $id:data > "$COPY/$id"; done"#,

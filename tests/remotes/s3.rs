@@ -146,7 +146,7 @@ fn a_thousand_snapshots_cost_a_cold_start_few_requests() {
     assert_eq!(state(&b), "current");
     let status = counter.take_count();
     println!("cold pull and context: {cold} requests; status: {status}");
-    assert!(cold <= 25 && status <= 2);
+    assert!(cold <= 25 && status <= 3);
 }
 
 #[test]

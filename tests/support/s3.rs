@@ -20,7 +20,7 @@ pub(crate) struct S3 {
 }
 
 /// SeaweedFS cannot pick its own, so these come from below the range that the system hands out.
-fn free_ports() -> Vec<u32> {
+pub(crate) fn free_ports() -> Vec<u32> {
     static TRIED: AtomicU32 = AtomicU32::new(0);
     let next = || {
         10_000 + (std::process::id() % 100 * 200 + TRIED.fetch_add(1, Ordering::Relaxed)) % 20_000

@@ -7,8 +7,9 @@ use std::process::Command;
 use nests_engine::Result;
 use nests_engine::git::{Fingerprint, git_command};
 
+use super::GitBackend;
+use super::failure::complaint;
 use super::scratch::Scratch;
-use super::{GitBackend, complaint};
 use crate::backend::Readers;
 use crate::location::without_credentials;
 
@@ -120,7 +121,16 @@ impl GitBackend {
     fn ask_anonymously(&self, url: &str) -> Result<Readers> {
         let mut scratch = self.scratch()?;
         let git = self.anonymous_git(&mut scratch)?;
-        let output = match self.run(git, &["ls-remote", "--", url, "HEAD"], Vec::new()) {
+        // Unlike `ls-remote`, this has the host list no refs.
+        let ask = [
+            "fetch",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--",
+            url,
+            "refs/nests-nothing/*:refs/nothing/*",
+        ];
+        let output = match self.run(git, &ask, Vec::new()) {
             Ok(output) => output,
             Err(error) => {
                 return Ok(Readers::Unknown(format!(

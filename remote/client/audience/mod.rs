@@ -230,10 +230,10 @@ pub(super) fn only_read(nest: &Nest, entry: &RemoteEntry) -> Error {
     ))
 }
 
-/// A Nest that a remote holds in plain form can be encrypted only as a new one.
+/// A Nest that a remote holds in plain form has to be deleted there too.
 fn encrypting_command(nest: &Nest) -> &'static str {
     if nest.config().remotes.iter().any(|entry| entry.synced) {
-        "nests init --new --encrypt"
+        "nests encrypt"
     } else {
         "nests init --encrypt"
     }

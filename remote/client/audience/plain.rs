@@ -1,6 +1,8 @@
 //! Where a Nest may go without encryption: to readers who are shown to be restricted, or whom the
 //! user accepted. Unknown is not private.
 
+use std::time::{Duration, Instant};
+
 use nests_engine::config::RemoteEntry;
 use nests_engine::text::shell_word;
 use nests_engine::{ErrorKind, Nest, Result};
@@ -57,6 +59,16 @@ impl Client {
                 )))
             }
         }
+    }
+
+    /// Whether it is a git repository that is seen to answer without credentials.
+    pub(in crate::client) fn is_public_repository(&self, location: &Location) -> bool {
+        // The answer is a courtesy, and must not use up the time of whoever asks.
+        let hurried = self.until(Instant::now() + Duration::from_secs(2));
+        hurried.git_backend(location).is_some_and(|git| {
+            git.readers()
+                .is_ok_and(|readers| readers == Readers::Anyone)
+        })
     }
 
     /// It is asked at every push, since a repository or a bucket can be made public at any time.

@@ -3,13 +3,24 @@
 use std::io::{Read, Write as _};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::time::{Duration, Instant};
 
-use nests_engine::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 
-use crate::backend::{Patience, unknown};
+/// How long a remote may stay silent: `NESTS_TIMEOUT` seconds, or 15.
+pub fn longest_silence() -> Duration {
+    let seconds = std::env::var("NESTS_TIMEOUT")
+        .ok()
+        .and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(seconds.map_or(15, std::num::NonZeroU16::get).into())
+}
 
-/// Ends the command and all that it started if it falls silent for too long.
-pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> Result<Output> {
+/// Ends the command and all that it started once `is_too_long` says so of its silence.
+pub fn run_transport(
+    mut command: Command,
+    input: Vec<u8>,
+    is_too_long: impl Fn(Duration) -> bool,
+) -> Result<Output> {
     command
         .stdin(Stdio::piped())
         .env("SSH_ASKPASS_REQUIRE", "never")
@@ -28,13 +39,13 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
 
     let mut streams = [Vec::new(), Vec::new()];
     let mut open = [true, true];
-    let mut silent_until = std::time::Instant::now() + patience.allowance(0);
+    let mut last_heard = Instant::now();
     while open.contains(&true) {
-        match pieces.recv_timeout(std::time::Duration::from_millis(25)) {
+        match pieces.recv_timeout(Duration::from_millis(25)) {
             Ok((stream, bytes)) => {
                 open[stream] = !bytes.is_empty();
                 streams[stream].extend(bytes);
-                silent_until = std::time::Instant::now() + patience.allowance(0);
+                last_heard = Instant::now();
             }
             // An SSH master that git started may hold stderr open long after git has finished.
             Err(RecvTimeoutError::Timeout)
@@ -45,9 +56,9 @@ pub(super) fn run(mut command: Command, input: Vec<u8>, patience: Patience) -> R
             Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {}
         }
-        if std::time::Instant::now() >= silent_until {
+        if is_too_long(last_heard.elapsed()) {
             kill_all(&mut child);
-            return Err(unknown("it did not answer in time"));
+            return Err(ErrorKind::Unknown.error("it did not answer in time"));
         }
     }
     let status = child.wait().map_err(|cause| {

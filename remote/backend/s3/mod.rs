@@ -1,5 +1,9 @@
 //! An S3 bucket as a backend. It needs nothing but put, get, list and delete.
 
+mod settings;
+mod wire;
+
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -7,21 +11,25 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use nests_engine::object::random_hex;
 use nests_engine::store::{Backend, MAX_FILE, Publish};
 use nests_engine::{Error, ErrorKind, Result};
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
 use object_store::signer::Signer as _;
-use object_store::{ClientConfigKey, ObjectStore as _, ObjectStoreExt as _, RetryConfig};
+use object_store::{ObjectStore as _, ObjectStoreExt as _, RetryConfig};
 use reqwest::Method;
 
-use super::{
-    PARALLEL, Patience, Readers, bypasses_proxy, failed, http_client, install_tls, unknown,
-};
+use self::settings::Settings;
+use self::wire::{Wire, element};
+use super::{PARALLEL, Patience, Readers, failed, unknown};
 
 /// How often a request that was throttled is tried again.
 const RETRIES: usize = 6;
 
 pub(crate) struct S3Backend {
-    store: AmazonS3,
+    builder: AmazonS3Builder,
+    wire: Wire,
+    as_configured: AmazonS3,
+    /// For the region that the bucket turned out to be in.
+    redirected: OnceLock<AmazonS3>,
     prefix: String,
     patience: Patience,
     runtime: Option<tokio::runtime::Runtime>,
@@ -29,11 +37,7 @@ pub(crate) struct S3Backend {
 
 fn failure(error: object_store::Error) -> Error {
     let text = error.to_string();
-    let code = text
-        .split_once("<Code>")
-        .and_then(|(_, rest)| rest.split_once('<'))
-        .map(|(code, _)| code);
-    match code {
+    match element(&text, "Code") {
         Some("NoSuchBucket") => unknown("the bucket does not exist")
             .with_hint("Create it, or check its name and AWS_ENDPOINT_URL."),
         // The body of such an answer repeats the access key.
@@ -53,101 +57,13 @@ fn failure(error: object_store::Error) -> Error {
     }
 }
 
-/// A variable that is empty counts as unset, since Gemini CLI passes one that way to an MCP server.
-fn builder_from_environment() -> AmazonS3Builder {
-    let mut builder = AmazonS3Builder::new();
-    for (name, _) in std::env::vars_os() {
-        let name = name.to_string_lossy();
-        if name.starts_with("AWS_")
-            && let Some(value) = variable(&name)
-            && let Ok(key) = name.to_ascii_lowercase().parse::<AmazonS3ConfigKey>()
-        {
-            builder = builder.with_config(key, value);
-        }
-    }
-    builder
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Left to itself, a client without credentials would ask the cloud metadata address.
-fn require_credentials() -> Result<()> {
-    const WAYS: [&[&str]; 4] = [
-        &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
-        &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
-        &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
-        &[
-            "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-            "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-        ],
-    ];
-    let is_set = |names: &&[&str]| names.iter().all(|name| variable(name).is_some());
-    let wants_instance_role = variable("AWS_EC2_METADATA_DISABLED")
-        .is_some_and(|value| value.eq_ignore_ascii_case("false"));
-    if WAYS.iter().any(is_set) || wants_instance_role {
-        return Ok(());
-    }
-    let hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or for an instance's role, AWS_EC2_METADATA_DISABLED=false.";
-    Err(unknown("there are no S3 credentials").with_hint(hint))
-}
-
-/// The client panics on a value that cannot go into a header or a URL.
-fn refuse_garbled_variables() -> Result<()> {
-    for name in [
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SESSION_TOKEN",
-        "AWS_TOKEN",
-        "AWS_REGION",
-        "AWS_DEFAULT_REGION",
-    ] {
-        if variable(name).is_some_and(|value| !value.bytes().all(|byte| byte.is_ascii_graphic())) {
-            let error = unknown(format!(
-                "{name} holds a space, a line end or a character beyond ASCII"
-            ));
-            return Err(error.with_hint("Set it again, without that."));
-        }
-    }
-    Ok(())
+fn as_folder(prefix: &str) -> String {
+    let parts = prefix.split('/').filter(|part| !part.is_empty());
+    parts.map(|part| format!("{part}/")).collect()
 }
 
 impl S3Backend {
     pub(crate) fn new(bucket: &str, prefix: &str, patience: Patience) -> Result<Self> {
-        require_credentials()?;
-        refuse_garbled_variables()?;
-        install_tls();
-        let retry = RetryConfig {
-            max_retries: RETRIES,
-            retry_timeout: patience.allowance(0),
-            ..RetryConfig::default()
-        };
-        let mut builder = builder_from_environment()
-            .with_bucket_name(bucket)
-            .with_retry(retry)
-            .with_disable_bulk_delete(true)
-            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "15m");
-        if let Some(endpoint) = variable("AWS_ENDPOINT_URL_S3")
-            .or(variable("AWS_ENDPOINT_URL"))
-            .or(variable("AWS_ENDPOINT"))
-        {
-            let is_valid = url::Url::parse(&endpoint).is_ok_and(|url| {
-                url.scheme().starts_with("http") && !endpoint.contains(char::is_whitespace)
-            });
-            if !is_valid {
-                return Err(unknown("AWS_ENDPOINT_URL is not an http(s) URL")
-                    .with_hint("Correct or unset it."));
-            }
-            if bypasses_proxy(&endpoint) {
-                // The client has no switch for that, but a proxy of its own replaces the system's.
-                builder = builder
-                    .with_proxy_url(&endpoint)
-                    .with_proxy_excludes("*,0.0.0.0/0,::/0");
-            }
-            builder = builder
-                .with_allow_http(endpoint.starts_with("http://"))
-                .with_endpoint(endpoint);
-        }
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
             .enable_all()
@@ -157,17 +73,65 @@ impl S3Backend {
                 .error(format!("cannot start threads: {cause}"))
                 .caused_by(cause)
         })?;
-        let prefix = if prefix.is_empty() {
-            String::new()
-        } else {
-            format!("{}/", Path::from(prefix))
+        let settings = runtime.block_on(Settings::read())?;
+        let wire = Wire::new(&settings)?;
+        let retry = RetryConfig {
+            max_retries: RETRIES,
+            retry_timeout: patience.allowance(0),
+            ..RetryConfig::default()
         };
-        Ok(Self {
-            store: builder.build().map_err(failure)?,
-            prefix,
+        let builder = settings
+            .builder
+            .with_bucket_name(bucket)
+            .with_retry(retry)
+            .with_disable_bulk_delete(true)
+            .with_http_connector(wire.clone());
+        let mut backend = Self {
+            as_configured: builder.clone().build().map_err(failure)?,
+            redirected: OnceLock::new(),
+            builder,
+            wire,
+            prefix: as_folder(prefix),
             patience,
             runtime: Some(runtime),
-        })
+        };
+        // Format 1 encoded a prefix twice, and a Nest that it put there stays there.
+        let mut url = url::Url::parse("s3://bucket").map_err(failed)?;
+        url.set_path(prefix);
+        let encoded = as_folder(Path::from(url.path()).as_ref());
+        if encoded != backend.prefix {
+            let typed = std::mem::replace(&mut backend.prefix, encoded);
+            if backend.list("slugs/")?.is_empty() {
+                backend.prefix = typed;
+            }
+        }
+        Ok(backend)
+    }
+
+    fn store(&self) -> &AmazonS3 {
+        self.redirected.get().unwrap_or(&self.as_configured)
+    }
+
+    /// Does `work`, and once more if its failure has shown that the bucket is in another region.
+    fn in_its_region<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        let was_redirected = self.redirected.get().is_some();
+        let done = work();
+        let Some(region) = self
+            .wire
+            .region
+            .get()
+            .filter(|_| done.is_err() && !was_redirected)
+        else {
+            return done;
+        };
+        let store = self
+            .builder
+            .clone()
+            .with_region(region)
+            .build()
+            .map_err(failure)?;
+        self.redirected.get_or_init(|| store);
+        work()
     }
 
     /// Puts an empty file into the bucket, and tries to read it without credentials. A bucket that
@@ -185,16 +149,21 @@ impl S3Backend {
     fn read_anonymously(&self, name: &str) -> Result<Readers> {
         let path = self.path(name)?;
         let signing = self
-            .store
+            .store()
             .signed_url(Method::GET, &path, Duration::from_secs(1));
         let mut url = self.wait(async { signing.await.map_err(failure) })?;
         url.set_query(None);
         let refused = Readers::behind_credentials_at(url.as_str());
         let not_known = |why| Readers::Unknown(format!("asked without credentials, {why}"));
-        let client = http_client(url.as_str(), self.patience)?;
+
         let mut attempt = 0;
         loop {
-            let status = match client.get(url.clone()).send() {
+            let request = self
+                .wire
+                .client
+                .get(url.clone())
+                .timeout(self.patience.silence);
+            let status = match self.wait(async { Ok(request.send().await) })? {
                 Ok(answer) => answer.status(),
                 Err(cause) if cause.is_connect() || cause.is_timeout() => {
                     return Ok(not_known(failed(cause).to_string()));
@@ -233,7 +202,7 @@ impl S3Backend {
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        match self.within(0, self.store.get(&self.path(name)?)).await? {
+        match self.within(0, self.store().get(&self.path(name)?)).await? {
             Ok(file) if file.meta.size > MAX_FILE => Ok(Some(Bytes::new())),
             Ok(file) => self
                 .within(file.meta.size, file.bytes())
@@ -251,7 +220,7 @@ impl S3Backend {
 
     async fn upload(&self, name: &str, bytes: &Bytes) -> Result<()> {
         let path = self.path(name)?;
-        let request = self.store.put(&path, bytes.clone().into());
+        let request = self.store().put(&path, bytes.clone().into());
         self.within(bytes.len() as u64, request)
             .await?
             .map_err(failure)?;
@@ -259,7 +228,10 @@ impl S3Backend {
     }
 
     async fn remove(&self, name: &str) -> Result<()> {
-        match self.within(0, self.store.delete(&self.path(name)?)).await? {
+        match self
+            .within(0, self.store().delete(&self.path(name)?))
+            .await?
+        {
             Err(object_store::Error::NotFound { .. }) => Ok(()),
             other => other.map_err(failure),
         }
@@ -277,33 +249,39 @@ impl Drop for S3Backend {
 
 impl Backend for S3Backend {
     fn list(&self, prefix: &str) -> Result<Vec<String>> {
-        self.wait(async {
-            let mut files = self.store.list(Some(&self.path(prefix)?));
-            let mut names = Vec::new();
-            while let Some(file) = self.within(0, files.try_next()).await?.map_err(failure)? {
-                if let Some(name) = file.location.as_ref().strip_prefix(&self.prefix) {
-                    names.push(name.into());
+        self.in_its_region(|| {
+            self.wait(async {
+                let mut files = self.store().list(Some(&self.path(prefix)?));
+                let mut names = Vec::new();
+                while let Some(file) = self.within(0, files.try_next()).await?.map_err(failure)? {
+                    if let Some(name) = file.location.as_ref().strip_prefix(&self.prefix) {
+                        names.push(name.into());
+                    }
                 }
-            }
-            Ok(names)
+                Ok(names)
+            })
         })
     }
 
     fn fetch(&self, names: &[String]) -> Result<Vec<Option<Bytes>>> {
-        self.wait(
-            stream::iter(names)
-                .map(|name| self.get(name))
-                .buffered(PARALLEL)
-                .try_collect(),
-        )
+        self.in_its_region(|| {
+            self.wait(
+                stream::iter(names)
+                    .map(|name| self.get(name))
+                    .buffered(PARALLEL)
+                    .try_collect(),
+            )
+        })
     }
 
     fn publish(&self, batch: &Publish) -> Result<()> {
-        for stage in &batch.stages {
-            let uploads = stream::iter(stage).map(|(name, bytes)| self.upload(name, bytes));
-            self.wait(uploads.buffer_unordered(PARALLEL).try_collect::<()>())?;
-        }
-        let removals = stream::iter(&batch.deletes).map(|name| self.remove(name));
-        self.wait(removals.buffer_unordered(PARALLEL).try_collect())
+        self.in_its_region(|| {
+            for stage in &batch.stages {
+                let uploads = stream::iter(stage).map(|(name, bytes)| self.upload(name, bytes));
+                self.wait(uploads.buffer_unordered(PARALLEL).try_collect::<()>())?;
+            }
+            let removals = stream::iter(&batch.deletes).map(|name| self.remove(name));
+            self.wait(removals.buffer_unordered(PARALLEL).try_collect())
+        })
     }
 }
