@@ -107,7 +107,8 @@ fn packing(criterion: &mut Criterion) {
         .sample_size(20);
     for (name, key) in [("plain", None), ("encrypted", Some(Key::generate()))] {
         let source = state.store();
-        let target = Store::open(Place::new(Arc::new(Sink), "").with_key(key)).unwrap();
+        let target =
+            Store::open(Place::new(Arc::new(Sink), "").with_keys(key.map(Into::into))).unwrap();
         let plan = || Transfer::plan(source, &target, false, &[]);
         assert!(plan().chunks().len() >= SIZE >> 20);
         group.bench_function(name, |bench| {

@@ -8,6 +8,7 @@ use nests_engine::git::Checkout;
 use nests_engine::{Caller, ErrorKind, Nest, Result, Workspace};
 use nests_remote::Client;
 
+use crate::input::can_ask;
 use crate::ui::Ui;
 
 pub(crate) fn caller() -> Caller {
@@ -29,7 +30,12 @@ impl Ui {
 
 /// For the checkout around the current folder, or with `global`, for the personal Nest.
 pub(crate) fn client(ui: &Ui, global: bool) -> Result<Client> {
-    let home = Home::find()?;
+    let mut home = Home::find()?;
+    if can_ask(ui) {
+        home.ask_passphrase = Some(|path| {
+            rpassword::prompt_password(format!("Passphrase for {}: ", path.display())).ok()
+        });
+    }
     let checkout = if global {
         home.personal_checkout()?
     } else {

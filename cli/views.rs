@@ -2,6 +2,7 @@
 
 use nests_engine::artifacts::ArtifactItem;
 use nests_engine::evidence::{BoardRow, Judged, Outcome, Verdict};
+use nests_engine::history::Agent;
 use nests_engine::history::{CommentItem, Details, EventItem, Taken};
 use nests_engine::memory::{Entry, Saved};
 use nests_engine::object::Skipped;
@@ -255,4 +256,46 @@ pub(crate) fn saved(saved: &Saved) -> String {
         )
     }));
     lines.join("\n")
+}
+
+/// One agent's work, in a few lines.
+pub(crate) fn agent(agent: &Agent) -> String {
+    let branch = one_line(agent.branch.as_deref().unwrap_or("HEAD"), 80);
+    let mut lines = vec![format!(
+        "{:<11}  {branch}  {} on {}, {}, {}",
+        agent.state.name(),
+        one_line(&agent.actor, 64),
+        agent.machine,
+        agent.time.ago(Time::now()),
+        count(agent.files.len(), "file")
+    )];
+    if !agent.task.is_empty() {
+        lines.push(format!("> {}", agent.task));
+    }
+    let checks: Vec<_> = agent
+        .checks
+        .iter()
+        .map(|row| format!("{}: {}", row.standing(), one_line(&row.command, 60)))
+        .collect();
+    let claims: Vec<_> = agent
+        .false_claims
+        .iter()
+        .map(|claim| format!("\"{}\"", one_line(claim, 80)))
+        .collect();
+    let overlaps: Vec<_> = agent
+        .overlaps
+        .iter()
+        .map(|path| one_line(&path.to_string(), 80))
+        .collect();
+    for (label, items) in [
+        ("Checks", checks),
+        ("False claims", claims),
+        ("Overlaps", overlaps),
+    ] {
+        if !items.is_empty() {
+            lines.push(format!("{label}: {}", some_of(&items, 3)));
+        }
+    }
+    lines.push(format!("Take it up: {}", agent.take_up));
+    lines.join("\n  ")
 }

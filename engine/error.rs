@@ -139,6 +139,14 @@ pub enum Remedy {
     ForceUndo,
     /// Bring the key from a machine that has it.
     ImportKey,
+    /// Unlock a private key.
+    GivePassphrase,
+    /// See the members of an encrypted Nest.
+    ListMembers,
+    /// Have a member start a new key.
+    SettleKeyring,
+    /// Move the history to a new Nest with a new key.
+    StartEncryptedAnew,
     /// Have the sender make the bundle again.
     ShareAgain,
     /// Try again, and repair the store if that does not help.

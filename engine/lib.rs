@@ -1,5 +1,5 @@
 //! The engine of Nests: a content-addressed store, exact capture and restore of a git checkout,
-//! verdicts on claims, and memory. It blocks, prints nothing and uses no network.
+//! verdicts on claims, and memory. It blocks, prints nothing and talks to no remote of a Nest.
 //!
 //! Start at [`Nest`], which hands out one type for each subject.
 
@@ -17,6 +17,7 @@ pub mod evidence;
 pub mod git;
 pub mod history;
 mod journal;
+pub mod keyring;
 pub mod memory;
 mod migration;
 mod nest;

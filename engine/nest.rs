@@ -83,7 +83,12 @@ impl Nest {
 
     /// What the next agent should know here, or of the snapshot `at` alone. Uses no network.
     pub fn context(&self, at: Option<&str>) -> Result<Context> {
-        Context::of_checkout(self, at)
+        Context::of_checkout(self, at, "here")
+    }
+
+    /// The same, for readers who are not on this machine.
+    pub fn context_for_others(&self, at: Option<&str>) -> Result<Context> {
+        Context::of_checkout(self, at, &format!("on {}", self.machine_name()))
     }
 
     /// The shared store and the journal, as they are now.

@@ -57,8 +57,16 @@ fn worded(remedy: &Remedy) -> String {
             "Nothing was changed. To move them to .nests/undone/ and go on, run: nests undo --force"
         }
         Remedy::ImportKey => {
-            "Run `nests key export` where it works, and pipe that into `nests key import` here."
+            "Have a member run `nests key add` with your public key; NESTS_IDENTITY names the private one if it is not in ~/.ssh. Or run `nests key export` where it works, and pipe that into `nests key import` here."
         }
+        Remedy::GivePassphrase => {
+            "Run `nests pull` in a terminal, once. If you are no member yet, have one run `nests key add` with your public key."
+        }
+        Remedy::StartEncryptedAnew => {
+            "Move the history to a new key with `nests init --new --encrypt`, and add the members again."
+        }
+        Remedy::ListMembers => "See the members with: nests key list",
+        Remedy::SettleKeyring => "Have a member run `nests push`. Then try again.",
         Remedy::ShareAgain => "Copy the .nest file again, or have its sender run: nests share",
         Remedy::RetryThenRepair => "Try again. If it stays so, run: nests fsck --repair",
         Remedy::NameTopic => "Name it as you would a file: --topic build-system",

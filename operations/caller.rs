@@ -4,13 +4,15 @@ use nests_engine::git::Checkout;
 use nests_engine::object::RepoPath;
 use nests_engine::{Caller, ErrorKind, Result};
 
-use crate::harness::Harness;
+use crate::harness::{Harness, install};
 
 /// The caller that `NESTS_ACTOR` names, in the harness whose variables are set.
 pub fn caller_from_environment() -> Caller {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let mut caller = Caller {
         actor: variable("NESTS_ACTOR"),
+        machine: variable("NESTS_MACHINE"),
+        own_config: Some(install::is_own),
         ..Caller::default()
     };
     // In this order, since the others are often started from within Claude Code, and it from Cursor.

@@ -82,7 +82,9 @@ pub fn resume(client: &Client, options: ResumeOptions) -> Result<Resumed> {
     let first = nest.history().open_handoff()?;
     let mut client = client.clone();
     let mut restored = None;
-    if let Some(first) = first {
+    if let Some(first) = first
+        && (options.worktree.is_some() || !nest.history().is_merged_here(&first)?)
+    {
         let how = RestoreOptions {
             worktree: options.worktree,
             allow_config: options.allow_config,

@@ -62,6 +62,11 @@ remote remove: --user --global
 key:
 key export: --global
 key import:
+key add: --name
+key list:
+key remove:
+agents:
+summary: --strict
 serve: --listen --store --public-url
 login:
 logout:

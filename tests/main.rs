@@ -26,5 +26,6 @@ mod run;
 mod secrets;
 mod server;
 mod support;
+mod teams;
 mod upkeep;
 mod verdicts;

@@ -52,12 +52,13 @@ pub(super) fn log(ui: &Ui, args: &LogArgs) -> Result<ExitCode> {
                 ),
                 120,
             );
-            let warning = match item.contradicted.first() {
-                Some(claim) => format!("  [contradicted: {}]", one_line(claim, 60)),
-                None => String::new(),
-            };
+            let verdicts: String = item
+                .claims
+                .iter()
+                .map(|claim| format!("  [{}: {}]", claim.verdict, one_line(&claim.text, 60)))
+                .collect();
             format!(
-                "{}  {}  {about}  {kind}{}{warning}",
+                "{}  {}  {about}  {kind}{}{verdicts}",
                 item.id.short(),
                 item.time,
                 one_line(&item.message, 80)

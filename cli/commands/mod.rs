@@ -22,6 +22,7 @@ mod share;
 mod snapshot;
 mod sync;
 mod task;
+mod team;
 mod upkeep;
 
 use std::process::ExitCode;
@@ -111,6 +112,12 @@ pub(crate) enum Command {
     /// Close a branch's handoffs; they stay in the log
     #[command(after_help = "Example:\n  nests done fix-dates")]
     Done(snapshot::DoneArgs),
+    /// Show who works on what, in every worktree and on every machine
+    #[command(after_help = "Example:\n  nests pull && nests agents")]
+    Agents,
+    /// Print the handoff, the board and the claims as Markdown for a pull request
+    #[command(after_help = "Example:\n  nests summary --strict >> \"$GITHUB_STEP_SUMMARY\"")]
+    Summary(team::SummaryArgs),
     /// List the snapshots of every branch
     #[command(after_help = "Example:\n  nests log --limit 10")]
     Log(history::LogArgs),
@@ -134,10 +141,10 @@ pub(crate) enum Command {
     /// Manage the Nest's remotes, and those where discovery looks
     #[command(after_help = "Example:\n  nests remote add --user team /mnt/nests")]
     Remote(remote::Args),
-    /// Move the key of an encrypted Nest between machines
+    /// Manage the members and the key of an encrypted Nest
     #[command(
         subcommand,
-        after_help = "Example:\n  nests key export | ssh laptop nests key import"
+        after_help = "Example:\n  nests key add ~/.ssh/id_ed25519.pub --name me"
     )]
     Key(key::Command),
     /// Move a plain Nest to an encrypted copy, and delete the plain one from its remotes
@@ -231,6 +238,8 @@ impl Command {
             Self::Share(args) => share::share(ui, args),
             Self::Comment(args) => snapshot::comment(ui, args),
             Self::Done(args) => snapshot::done(ui, &args),
+            Self::Agents => team::agents(ui),
+            Self::Summary(args) => team::summary(ui, &args),
             Self::Log(args) => history::log(ui, &args),
             Self::Show(args) => history::show(ui, &args),
             Self::Diff(args) => history::diff(ui, &args),

@@ -41,13 +41,20 @@ pub(crate) struct PullArgs {
     global: bool,
 }
 
+fn news(snapshots: usize) -> String {
+    match snapshots {
+        0 => "comments, runs or memory, and no new snapshot".into(),
+        _ => count(snapshots, "new snapshot"),
+    }
+}
+
 pub(super) fn describe(pulled: &Pulled) -> String {
     match pulled.changed {
         true => format!(
             "Pulled nests://{} from {}: {}.",
             pulled.name,
             pulled.source,
-            count(pulled.snapshots, "new snapshot")
+            news(pulled.snapshots)
         ),
         false => format!("Nothing new on {}.", pulled.source),
     }
@@ -85,11 +92,7 @@ pub(super) fn push(ui: &Ui, args: &PushArgs) -> Result<ExitCode> {
         client.push(&mut nest, args.remote.as_deref(), args.public)?
     };
     ui.show(&pushed, || match pushed.changed {
-        true => format!(
-            "Pushed to {}: {}.",
-            pushed.remote,
-            count(pushed.snapshots, "new snapshot")
-        ),
+        true => format!("Pushed to {}: {}.", pushed.remote, news(pushed.snapshots)),
         false => format!("{} has everything already.", pushed.remote),
     })
 }

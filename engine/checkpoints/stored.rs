@@ -118,6 +118,7 @@ impl Node<Checkpoint> {
             flattened: None,
             on_default: false,
             with_commits: false,
+            set_up: Vec::new(),
             committed: None,
             files,
             lfs: self.lfs.clone(),

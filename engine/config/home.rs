@@ -1,14 +1,14 @@
 //! The user-level folder: remotes for discovery, tokens, keys and the personal Nest.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy as _;
 use serde::{Deserialize, Serialize};
 
 use super::json::{pretty, read_json};
 use crate::disk::{self, Lock};
-use crate::error::{ErrorKind, Remedy, Result};
+use crate::error::{ErrorKind, Result};
 use crate::git::{Checkout, Git};
 use crate::object::{MachineKey, random};
 use crate::store::Key;
@@ -27,6 +27,12 @@ pub struct UserConfig {
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
+    /// The user's private key, if they named one.
+    pub identity: Option<PathBuf>,
+    /// Where their SSH keys are.
+    ssh_folder: Option<PathBuf>,
+    /// Asks a person for the passphrase of the key in a file. `None` where nobody can answer.
+    pub ask_passphrase: Option<fn(&Path) -> Option<String>>,
 }
 
 impl Home {
@@ -48,12 +54,23 @@ impl Home {
                 .error("there is no home folder")
                 .with_hint("Set HOME or NESTS_HOME.")
         };
-        set.or_else(usual).map(Self::at).ok_or_else(missing)
+        Ok(Self {
+            identity: std::env::var_os("NESTS_IDENTITY")
+                .filter(|path| !path.is_empty())
+                .map(Into::into),
+            ssh_folder: std::env::home_dir().map(|home| home.join(".ssh")),
+            ..Self::at(set.or_else(usual).ok_or_else(missing)?)
+        })
     }
 
     /// Uses `folder`, which need not exist yet.
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder }
+        Self {
+            folder,
+            identity: None,
+            ssh_folder: None,
+            ask_passphrase: None,
+        }
     }
 
     /// A file or folder in it.
@@ -118,29 +135,34 @@ impl Home {
         })
     }
 
-    /// The encryption key with this check, from `NESTS_KEY` or from an earlier import.
-    pub fn key(&self, check: &str) -> Result<Key> {
-        let supplied = Self::supplied_key()?;
-        let is_name = check.bytes().all(|byte| byte.is_ascii_hexdigit()) && !check.is_empty();
-        let stored = if is_name {
-            disk::read(&self.path("keys").join(check))?
-        } else {
-            None
-        };
-        let stored = stored
+    /// The files that may hold the user's private key, and whether they named it.
+    pub(crate) fn identity_files(&self) -> (Vec<PathBuf>, bool) {
+        match (&self.identity, &self.ssh_folder) {
+            (Some(named), _) => (vec![named.clone()], true),
+            (None, Some(folder)) => (
+                vec![folder.join("id_ed25519"), folder.join("id_rsa")],
+                false,
+            ),
+            (None, None) => (Vec::new(), false),
+        }
+    }
+
+    /// The encryption key with this check, if it was made, imported or unwrapped here.
+    pub(crate) fn kept_key(&self, check: &str) -> Result<Option<Key>> {
+        if check.is_empty()
+            || check.len() > 32
+            || !check.bytes().all(|byte| byte.is_ascii_hexdigit())
+        {
+            return Ok(None);
+        }
+        let stored = disk::read(&self.path("keys").join(check))?;
+        stored
             .map(|bytes| Key::parse(&disk::decode(&bytes)))
-            .transpose()?;
-        let problem = match (supplied, stored) {
-            (Some(key), _) | (None, Some(key)) if key.check() == check => return Ok(key),
-            (Some(_), _) => "the key in NESTS_KEY is the wrong key for this Nest",
-            _ if disk::names_in(&self.path("keys"))?.is_empty() => {
-                "this Nest is encrypted, and its key is missing"
-            }
-            _ => {
-                "this Nest is encrypted, and its key is missing: every key on this machine is the wrong key"
-            }
-        };
-        Err(ErrorKind::Key.error(problem).with_remedy(Remedy::ImportKey))
+            .transpose()
+    }
+
+    pub(crate) fn has_keys(&self) -> bool {
+        disk::names_in(&self.path("keys")).is_ok_and(|names| !names.is_empty())
     }
 
     /// The key in `NESTS_KEY`, if that is set.

@@ -5,19 +5,20 @@ use std::rc::Rc;
 use super::model::{Context, Fit};
 use crate::clock::Time;
 use crate::error::Result;
-use crate::git::Checkout;
+use crate::git::{Checkout, DETACHED};
 use crate::history::{
-    BranchItem, ChangedFile, Finish, Handoff, OpenHandoffs, ViewRuns, current_task, find_snapshot,
-    line_view, task_at,
+    BranchItem, ChangedFile, Finish, Handoff, OpenHandoffs, Overlap, Touched, ViewRuns,
+    current_task, find_snapshot, line_view, task_at,
 };
 use crate::journal::{Standing, State};
 use crate::memory::LoadedMemory;
 use crate::object::{FileChange, Node, Snapshot, TreeState, Work};
-use crate::work::{BranchChanges, Rules, Scan};
+use crate::work::{BranchChanges, Rules, Scan, set_up_among};
 use crate::workspace::Workspace;
 
 impl Context {
-    pub(crate) fn of_checkout(workspace: &Workspace, at: Option<&str>) -> Result<Self> {
+    /// `here` is what the reader calls this machine.
+    pub(crate) fn of_checkout(workspace: &Workspace, at: Option<&str>, here: &str) -> Result<Self> {
         let checkout = &workspace.checkout;
         // Git scans while the store is read.
         let rules = Rules::of(workspace, &[]);
@@ -47,9 +48,11 @@ impl Context {
         let mut fit = None;
         let mut commits_since = 0;
         let mut handoff_tree = None;
+        let mut touched = Touched::default();
         if let Some(first) = open.here.first() {
             let work = objects.get(first.work)?.body;
             fit = Some(fit_of(workspace, &standing, first, &work, &tree)?);
+            touched = Touched::of(objects, &work)?;
             commits_since = commits_between(checkout, &work.tree, &tree)?;
             if fit == Some(Fit::NotRestored) || at.is_some() {
                 handoff_tree = Some(work.tree);
@@ -59,7 +62,8 @@ impl Context {
         let head = tree.head;
         let judged_on = Rc::new(handoff_tree.unwrap_or(tree));
         view.add_runs_on(&judged_on, objects, &state.records)?;
-        let runs = ViewRuns::in_workspace(workspace, objects, &view)?;
+        let mut runs = ViewRuns::in_workspace(workspace, objects, &view)?;
+        runs.ledger.call_here(here);
         let mut context = Self::compile(
             objects,
             &runs,
@@ -82,6 +86,19 @@ impl Context {
             }
         }
         if !judged_against_handoff {
+            let set_up = workspace
+                .caller
+                .own_config
+                .map(|is_own| set_up_among(checkout, &files, is_own))
+                .transpose()?
+                .unwrap_or_default();
+            touched.0.retain(|_, committed| committed.is_some());
+            touched.add_uncommitted(
+                files
+                    .iter()
+                    .map(|file| file.path.clone())
+                    .filter(|path| !set_up.contains(path)),
+            );
             context.files = files
                 .iter()
                 .map(|file| ChangedFile::new(&file.path, file.status()))
@@ -94,6 +111,11 @@ impl Context {
                 .map(|changes| BranchItem::of_changes(changes, workspace.secrets()))
                 .unwrap_or_default();
         }
+        let line = open
+            .here
+            .first()
+            .map_or(&standing.line, |first| &first.line);
+        context.overlaps = Overlap::find(objects, &finish, &touched, line, &open.here)?;
         for snapshot in &open.elsewhere {
             context.other_lines.push(Handoff::of(objects, snapshot)?);
         }
@@ -145,7 +167,8 @@ fn fit_of(
         .basis
         .as_ref()
         .is_some_and(|basis| basis.id == first.id);
-    let is_same_line = first.line == standing.line;
+    let is_same_line =
+        first.line == standing.line || Some(&first.line) == standing.former_line.as_ref();
     if work.tree.same_as(tree) && (is_same_line || is_basis) {
         return Ok(Fit::Matches);
     }
@@ -157,7 +180,11 @@ fn fit_of(
         return Ok(Fit::MovedOn);
     }
     let git = workspace.checkout.git();
-    if is_same_line && work.files.is_empty() && git.is_ancestor(work.head, tree.head)? {
+    let is_committed = work.own_files().next().is_none();
+    if (is_same_line || standing.line == DETACHED)
+        && is_committed
+        && git.is_ancestor(work.head, tree.head)?
+    {
         return Ok(Fit::MovedOn);
     }
     Ok(Fit::NotRestored)

@@ -11,7 +11,7 @@ use crate::clock::Time;
 use crate::error::Result;
 use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
 use crate::history::{
-    BranchItem, ChangedFile, CommentItem, Handoff, ViewRuns, as_skipped, stored_task,
+    BranchItem, ChangedFile, CommentItem, Handoff, Overlap, ViewRuns, as_skipped, stored_task,
 };
 use crate::memory::Resident;
 use crate::object::{Id, Node, Skipped, Snapshot, TreeState, View};
@@ -56,6 +56,8 @@ pub struct Context {
     pub skipped: Vec<Skipped>,
     /// The line's artifacts, newest first.
     pub artifacts: Vec<ArtifactItem>,
+    /// Other open lines that change some of the same files.
+    pub overlaps: Vec<Overlap>,
     pub(crate) other_lines: Vec<Handoff>,
     pub(crate) hidden_lines: usize,
     pub(crate) memory: Resident,
@@ -146,6 +148,7 @@ impl Context {
                 .collect(),
             skipped,
             artifacts: ArtifactItem::all(objects, view)?,
+            overlaps: Vec::new(),
             other_lines: Vec::new(),
             hidden_lines: 0,
             memory: Resident::of_view(objects, view)?,

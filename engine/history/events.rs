@@ -145,7 +145,7 @@ impl EventItem {
             kind: event.kind.clone(),
             actor: event.author.actor.clone(),
             observer: event.observer.clone(),
-            observed: objects.whereabouts(event.id, here)?,
+            observed: objects.whereabouts(event.id, &event.author, here)?,
             time: event.author.time,
             session: event.author.session.clone(),
             command: command

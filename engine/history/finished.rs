@@ -1,23 +1,48 @@
 //! Work is finished once the default branch has its changes. That is asked of git each time, and never
 //! stored for others: a merge may exist in this clone alone.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
+use super::open_handoffs::{candidates, load};
 use crate::error::Result;
 use crate::git::{DefaultBranch, Git};
 use crate::journal::{Standing, State};
-use crate::object::{FileChange, Oid, Snapshot, Version, Work};
+use crate::object::{FileChange, Node, Oid, RepoPath, Snapshot, Version, Work};
 use crate::store::Objects;
 use crate::work::{Landed, whole_change};
 use crate::workspace::Workspace;
+
+type Question = (Option<Oid>, Vec<Oid>);
 
 /// Tells which work is finished.
 pub(crate) struct Finish {
     git: Git,
     pub default: DefaultBranch,
+    /// The paths of all the work that will be asked about, if that is known.
+    expected: Vec<RepoPath>,
+    /// What became of those since a commit, in some tips.
+    answers: RefCell<HashMap<Question, Rc<Landed>>>,
 }
 
 impl Finish {
     pub(crate) fn new(git: Git, default: DefaultBranch) -> Self {
-        Self { git, default }
+        Self {
+            git,
+            default,
+            expected: Vec::new(),
+            answers: RefCell::default(),
+        }
+    }
+
+    /// Lets all lines that left at one commit share one question to git. They change only `paths`.
+    pub(super) fn expecting(self, paths: Vec<RepoPath>) -> Self {
+        Self {
+            expected: paths,
+            ..self
+        }
     }
 
     pub(crate) fn of(workspace: &Workspace) -> Result<Self> {
@@ -34,6 +59,8 @@ impl Finish {
     pub(super) fn has_all_of(&self, objects: &Objects, mut work: Work, line: &str) -> Result<bool> {
         let tips = self.default.tips_for(line);
         let head = work.head;
+        let set_up = std::mem::take(&mut work.set_up);
+        work.files.retain(|file| !set_up.contains(&file.path));
         let committed = work
             .committed
             .map(|committed| objects.get(committed))
@@ -64,8 +91,22 @@ impl Finish {
         tips: &[Oid],
         files: &[FileChange],
     ) -> Result<bool> {
-        let paths = files.iter().map(|file| &file.path);
-        Landed::since(&self.git, since, tips, paths)?.has_all(objects, files)
+        if self.expected.is_empty() {
+            let paths = files.iter().map(|file| &file.path);
+            return Landed::since(&self.git, since, tips, paths)?.has_all(objects, files);
+        }
+        let landed = match self.answers.borrow_mut().entry((since, tips.into())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new
+                .insert(Rc::new(Landed::since(
+                    &self.git,
+                    since,
+                    tips,
+                    &self.expected,
+                )?))
+                .clone(),
+        };
+        landed.has_all(objects, files)
     }
 
     /// Where the current line stands, once what is finished counts as closed.
@@ -81,14 +122,32 @@ impl Finish {
             return Ok(standing);
         };
         let mut finished = objects.get(last.view)?.finished;
-        if self.is_finished(objects, last)? {
-            finished = Some(last.order);
-            standing.checkpoint = None;
+        // Someone else may have taken it further, and only that was merged.
+        let mut latest = continuations(objects, last)?;
+        latest.push(last.clone());
+        for snapshot in latest {
+            if self.is_finished(objects, &snapshot)? {
+                finished = Some(snapshot.order);
+                standing.checkpoint = None;
+                break;
+            }
         }
         standing.basis_closed |= basis.is_some_and(|basis| Some(basis.order) <= finished);
         standing.finished = finished;
         Ok(standing)
     }
+}
+
+/// The open snapshots of its line that go on from `last` with nothing of it left out, newest first.
+fn continuations(objects: &Objects, last: &Node<Snapshot>) -> Result<Vec<Node<Snapshot>>> {
+    let mut later = candidates(objects.store.root())
+        .remove(last.line.as_str())
+        .unwrap_or_default();
+    later.retain(|(order, _)| *order > last.order);
+    later.sort_unstable_by(|a, b| b.cmp(a));
+    let mut found = load(objects, &later)?;
+    found.retain(|snapshot| snapshot.follows(last));
+    Ok(found)
 }
 
 fn is_changed(file: &FileChange) -> bool {

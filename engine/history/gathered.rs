@@ -3,11 +3,13 @@
 use super::finished::Finish;
 use super::lineage::Lineage;
 use crate::error::Result;
-use crate::git::DefaultBranch;
+use crate::git::{Checkout, DefaultBranch};
 use crate::journal::State;
 use crate::object::{Oid, RepoPath, Work};
 use crate::store::{Objects, Writer};
-use crate::work::{Branch, Capture, Rules, Scan, StoredCommits, Unpushed, note_allowed};
+use crate::work::{
+    Branch, Capture, Rules, Scan, StoredCommits, Unpushed, note_allowed, set_up_among,
+};
 use crate::workspace::Workspace;
 
 /// What a snapshot carries beyond the usual.
@@ -27,6 +29,8 @@ pub(super) struct Gathered {
     pub has_worked: bool,
     /// The line had changes before that the default branch lacked.
     pub had_changes: bool,
+    /// For a line's first snapshot, when this clone last added a commit to it; otherwise 0.
+    pub committed_here: u64,
     pub finish: Finish,
 }
 
@@ -83,7 +87,9 @@ impl Gathered {
             note_allowed(&mut scan, bases, &rules)?;
         }
         let is_own = match lineage.previous() {
-            Some(snapshot) => objects.whereabouts(snapshot.id, workspace.machine())? == "here",
+            Some(snapshot) => {
+                objects.whereabouts(snapshot.id, &snapshot.author, workspace.machine())? == "here"
+            }
             None => false,
         };
         let capture = Capture {
@@ -109,12 +115,22 @@ impl Gathered {
             .map(|committed| objects.get(committed))
             .transpose()?
             .is_some_and(|committed| committed.count > 0);
-        work.on_default = (work.files.is_empty() && work.commits.is_none() && !has_commits)
-            || finish.has_all_of(objects, work.clone(), &lineage.standing.line)?;
+        if let Some(is_own) = workspace.caller.own_config {
+            work.set_up = set_up_among(checkout, &work.files, is_own)?;
+        }
+        work.on_default =
+            (work.own_files().next().is_none() && work.commits.is_none() && !has_commits)
+                || finish.has_all_of(objects, work.clone(), &lineage.standing.line)?;
         let had_changes = previous.is_some_and(|previous| !previous.on_default)
             || (previous.is_none() && lineage.standing.finished.is_some());
+        let has_worked = differs(previous, &work);
+        let mut committed_here = 0;
+        if previous.is_none() && !has_worked && !work.on_default {
+            committed_here = last_commit_made_here(checkout, work.branch.as_deref())?.unwrap_or(0);
+        }
         Ok(Self {
-            has_worked: differs(previous, &work),
+            has_worked,
+            committed_here,
             had_changes,
             finish,
             lineage,
@@ -141,9 +157,35 @@ fn stored_commits(objects: &Objects, previous: Option<&Work>) -> Result<Option<S
     }))
 }
 
+/// In milliseconds, by the branch's reflog. `None` if its tip was only fetched.
+fn last_commit_made_here(checkout: &Checkout, branch: Option<&str>) -> Result<Option<u64>> {
+    let reference = branch.map_or("HEAD".into(), |name| format!("refs/heads/{name}"));
+    let log = checkout.git().ask(&[
+        "reflog",
+        "show",
+        "-8",
+        "--date=unix",
+        "--format=%gd %gs",
+        &reference,
+        "--",
+    ])?;
+    let time_of = |entry: &str| {
+        let (seconds, action) = entry.split_once("@{")?.1.split_once("} ")?;
+        let is_made = ["commit", "cherry-pick", "rebase", "revert", "am"]
+            .iter()
+            .any(|verb| action.starts_with(verb));
+        seconds
+            .parse::<u64>()
+            .ok()
+            .filter(|_| is_made)?
+            .checked_mul(1000)
+    };
+    Ok(log.and_then(|log| log.lines().find_map(time_of)))
+}
+
 fn differs(previous: Option<&Work>, work: &Work) -> bool {
     let Some(previous) = previous else {
-        return !work.files.is_empty() || work.commits.is_some();
+        return work.own_files().next().is_some() || work.commits.is_some();
     };
     !previous.tree.same_as(&work.tree)
         || previous.head != work.head

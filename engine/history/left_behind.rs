@@ -51,7 +51,7 @@ pub(crate) fn as_skipped(view: &View) -> impl Iterator<Item = Skipped> {
         let mut reason = "an agent wrote it, but git ignores it".to_owned();
         if !is_secret_file(path) {
             reason += &format!(
-                "; to carry it, run where it is: nests artifact add {}",
+                "; to carry it, run where it is, before a snapshot: nests artifact add {}",
                 shell_word(&format!("./{path}"))
             );
         }

@@ -3,6 +3,7 @@
 //! The functions that take only [`Objects`] need no checkout, so a server shows the same as the
 //! command line.
 
+mod agents;
 mod carried_secrets;
 mod comments;
 mod companions;
@@ -15,6 +16,7 @@ mod lines_left;
 mod log;
 mod named;
 mod open_handoffs;
+mod open_lines;
 mod project;
 mod reports;
 mod shared_runs;
@@ -27,6 +29,7 @@ mod timeline;
 mod touching;
 mod view;
 
+pub use self::agents::Agent;
 pub use self::carried_secrets::{CarriedSecret, carried_secrets, chunks_to_search, holds_secret};
 pub use self::comments::CommentItem;
 pub use self::companions::companions;
@@ -37,11 +40,13 @@ pub(crate) use self::left_behind::as_skipped;
 pub use self::log::{find_snapshot, log};
 use self::named::Named;
 pub(crate) use self::open_handoffs::OpenHandoffs;
+pub use self::open_lines::Overlap;
+pub(crate) use self::open_lines::Touched;
 pub use self::project::BaseCommits;
 pub use self::reports::Reports;
 pub use self::snapshots::{Closed, Snapshots, Taken};
 pub use self::summary::{
-    BranchItem, ChangedFile, Details, Handoff, LogItem, WorkItem, artifact_in,
+    BranchItem, ChangedFile, Details, Handoff, LogItem, RepeatedClaim, WorkItem, artifact_in,
 };
 pub use self::timeline::{Moment, timeline};
 pub(crate) use self::view::{
@@ -49,6 +54,7 @@ pub(crate) use self::view::{
 };
 use crate::artifacts::ArtifactItem;
 use crate::error::{ErrorKind, Remedy, Result};
+use crate::git::DETACHED;
 use crate::journal::{Journal, Record, RecordKind, Standing, State, in_force};
 use crate::object::{Artifact, Event, Id, Node, Ref, Snapshot, View, Work};
 use crate::store::Draft;
@@ -86,7 +92,7 @@ impl<'a> History<'a> {
         if let Some(first) = open.here.into_iter().chain(open.finished).next() {
             return Ok(first);
         }
-        if state.store().root().lines.is_empty() && open.elsewhere.is_empty() {
+        if log(&state.objects).next().is_none() {
             let error = ErrorKind::NotFound.error("there is no snapshot yet");
             return Err(error.with_remedy(Remedy::TakeSnapshot));
         }
@@ -116,11 +122,29 @@ impl<'a> History<'a> {
         }
     }
 
+    /// Whether this checkout is detached at a later commit that has all of `snapshot`, as CI is at a merge.
+    pub fn is_merged_here(&self, snapshot: &Snapshot) -> Result<bool> {
+        let checkout = &self.workspace.checkout;
+        if checkout.line()? != DETACHED {
+            return Ok(false);
+        }
+        let work = State::load(self.workspace)?.objects.get(snapshot.work)?;
+        let head = checkout.git().resolve("HEAD")?;
+        Ok(work.own_files().next().is_none()
+            && head != work.head
+            && checkout.git().is_ancestor(work.head, head)?)
+    }
+
     fn open_handoffs(&self, state: &State) -> Result<(Standing, OpenHandoffs)> {
         let finish = Finish::of(self.workspace)?;
         let standing = finish.standing(self.workspace, state)?;
         let open = OpenHandoffs::find(self.workspace, state, &standing, &finish)?;
         Ok((standing, open))
+    }
+
+    /// Who works on what, in every worktree and on every machine that was pulled from.
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        agents::agents(self.workspace)
     }
 
     /// Answers the snapshot `on`, and replaces nothing.
@@ -136,9 +160,10 @@ impl<'a> History<'a> {
     /// The newest snapshots of every line.
     pub fn log(&self, limit: usize) -> Result<Vec<LogItem>> {
         let state = State::load(self.workspace)?;
+        let shared = shared_runs::all(&state.objects)?;
         log(&state.objects)
             .take(limit)
-            .map(|snapshot| LogItem::judged(&state.objects, &snapshot?))
+            .map(|snapshot| LogItem::judged(&state.objects, &snapshot?, &shared))
             .collect()
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct OpenHandoffs {
 }
 
 /// A line's open tips and checkpoints, each with its order.
-type Candidates = Vec<(u64, Id)>;
+pub(super) type Candidates = Vec<(u64, Id)>;
 
 impl OpenHandoffs {
     pub(crate) fn find(
@@ -178,7 +178,7 @@ impl OpenHandoffs {
     }
 }
 
-fn candidates(root: &Root) -> BTreeMap<&str, Candidates> {
+pub(super) fn candidates(root: &Root) -> BTreeMap<&str, Candidates> {
     let mut lines: BTreeMap<&str, Candidates> = BTreeMap::new();
     for (line, tips) in &root.lines {
         let open = tips.iter().filter(|(_, tip)| !tip.closed);
@@ -195,19 +195,19 @@ fn candidates(root: &Root) -> BTreeMap<&str, Candidates> {
     lines
 }
 
-fn load(objects: &Objects, candidates: &Candidates) -> Result<Vec<Node<Snapshot>>> {
+pub(super) fn load(objects: &Objects, candidates: &Candidates) -> Result<Vec<Node<Snapshot>>> {
     candidates
         .iter()
         .map(|(_, id)| objects.get(Ref::new(*id)))
         .collect()
 }
 
-fn is_idle(order: u64) -> bool {
+pub(super) fn is_idle(order: u64) -> bool {
     Time::now().0.saturating_sub_unsigned(order) > IDLE
 }
 
 /// False for the checkpoint of a line on which nothing was ever changed.
-fn has_work(snapshot: &Snapshot) -> bool {
+pub(super) fn has_work(snapshot: &Snapshot) -> bool {
     !snapshot.checkpoint || snapshot.worked > 0
 }
 

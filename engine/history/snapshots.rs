@@ -336,7 +336,9 @@ impl<'a> Snapshots<'a> {
         let worked = if gathered.has_worked || !is_checkpoint {
             order
         } else {
-            lineage.previous().map_or(0, |previous| previous.worked)
+            lineage
+                .previous()
+                .map_or(gathered.committed_here, |previous| previous.worked)
         };
         let snapshot = Snapshot {
             author: words.author.clone(),
@@ -344,6 +346,13 @@ impl<'a> Snapshots<'a> {
             worked,
             ancestors: lineage.nearest_ancestors(),
             line: standing.line.clone(),
+            former_line: standing.former_line.clone().or_else(|| {
+                lineage
+                    .previous()
+                    .filter(|previous| previous.place == worktree)?
+                    .former_line
+                    .clone()
+            }),
             place: worktree,
             checkpoint: is_checkpoint,
             project_commit: project_commit(&self.workspace.checkout, objects, &gathered.work)?,

@@ -16,8 +16,8 @@ use crate::error::Result;
 use crate::evidence::{Said, Verdict, is_checkable};
 use crate::git::DETACHED;
 use crate::object::{
-    Artifact, ClaimSource, CommittedFile, Id, Node, Oid, RepoPath, Skipped, Snapshot, Work,
-    status_of,
+    Artifact, ClaimSource, CommittedFile, Id, Node, Oid, RepoPath, RunOnTrees, Skipped, Snapshot,
+    Work, status_of,
 };
 use crate::store::Objects;
 use crate::task::LineSessions;
@@ -158,9 +158,9 @@ pub struct LogItem {
     pub(crate) parents: Vec<Id>,
     /// For a checkpoint, the agent's last message if there was one.
     pub message: String,
-    /// The claims in `message` that the runs on its own tree contradict. Only the log has them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub contradicted: Vec<String>,
+    /// The claims in `message`, judged on its own tree. Only the log has them.
+    #[serde(rename = "verdicts", skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<RepeatedClaim>,
     /// Who took it.
     pub actor: String,
     /// When it was taken.
@@ -169,6 +169,15 @@ pub struct LogItem {
     pub branch: Option<String>,
     /// A hook took it.
     pub checkpoint: bool,
+}
+
+/// A claim in a message, with its verdict.
+#[derive(Serialize)]
+pub struct RepeatedClaim {
+    /// What was claimed.
+    pub text: String,
+    /// What the runs make of it.
+    pub verdict: Verdict,
 }
 
 impl LogItem {
@@ -183,7 +192,7 @@ impl LogItem {
                 handoff.message
             }
             .unwrap_or_default(),
-            contradicted: Vec::new(),
+            claims: Vec::new(),
             actor: snapshot.author.actor.clone(),
             time: snapshot.author.time,
             branch: handoff.branch,
@@ -192,7 +201,11 @@ impl LogItem {
     }
 
     /// With its message judged, so that a false claim is not repeated without saying so.
-    pub(crate) fn judged(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
+    pub(crate) fn judged(
+        objects: &Objects,
+        snapshot: &Node<Snapshot>,
+        shared: &[RunOnTrees],
+    ) -> Result<Self> {
         let mut item = Self::of(objects, snapshot)?;
         if !is_checkable(&item.message) {
             return Ok(item);
@@ -205,13 +218,16 @@ impl LogItem {
             check: None,
             folder: String::new(),
         };
-        let runs = ViewRuns::new(objects, &objects.get(snapshot.view)?.body, None)?;
         let tree = Rc::new(objects.get(snapshot.work)?.body.tree);
+        let mut view = objects.get(snapshot.view)?.body;
+        view.add_those_on(&tree, shared);
+        let runs = ViewRuns::new(objects, &view, None)?;
         let tree = || Some(tree.clone());
         for claim in runs.judge(&tree).judge(&said) {
-            if claim.verdict == Verdict::Contradicted {
-                item.contradicted.push(claim.text);
-            }
+            item.claims.push(RepeatedClaim {
+                text: claim.text,
+                verdict: claim.verdict,
+            });
         }
         Ok(item)
     }
@@ -271,7 +287,7 @@ impl Details {
             id: checkpoint.id,
             parents: Vec::new(),
             message: objects.text(checkpoint.label)?,
-            contradicted: Vec::new(),
+            claims: Vec::new(),
             actor: checkpoint.author.actor.clone(),
             time: checkpoint.author.time,
             branch: checkpoint.branch.clone(),

@@ -39,6 +39,8 @@ pub struct Author {
     /// The agent's or user's name.
     pub actor: String,
     pub(crate) session: Option<String>,
+    /// What their machine calls itself.
+    pub machine: Option<String>,
     /// By their machine's clock.
     pub time: Time,
 }
@@ -56,6 +58,8 @@ pub struct Snapshot {
     pub(crate) ancestors: Vec<Id>,
     /// The branch, or `HEAD` if that was detached.
     pub line: String,
+    /// What the branch was called before `git branch -m`.
+    pub(crate) former_line: Option<String>,
     /// The machine and worktree that took it.
     pub(crate) place: String,
     /// Taken by a hook. A checkpoint is never a parent.
@@ -78,8 +82,12 @@ impl Snapshot {
 
     /// Whether it goes on from `earlier`, or has taken the place of that checkpoint.
     pub(crate) fn follows(&self, earlier: &Node<Self>) -> bool {
-        let replaces =
-            earlier.checkpoint && earlier.slot() == self.slot() && earlier.order < self.order;
+        let is_same_line =
+            earlier.line == self.line || Some(&earlier.line) == self.former_line.as_ref();
+        let replaces = earlier.checkpoint
+            && earlier.place == self.place
+            && is_same_line
+            && earlier.order < self.order;
         replaces || self.descends_from(earlier.id)
     }
 
@@ -345,6 +353,9 @@ pub struct Work {
     pub(crate) committed: Option<Ref<Committed>>,
     /// Sorted by path.
     pub files: Vec<FileChange>,
+    /// Those of `files` that `nests init` wrote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) set_up: Vec<RepoPath>,
     /// The LFS objects behind staged pointers.
     pub(crate) lfs: Vec<Content>,
     /// Sorted by path, as `files` is.
@@ -353,6 +364,13 @@ pub struct Work {
 }
 
 impl Work {
+    /// The uncommitted changes that are someone's work.
+    pub(crate) fn own_files(&self) -> impl Iterator<Item = &FileChange> {
+        self.files
+            .iter()
+            .filter(|file| !self.set_up.contains(&file.path))
+    }
+
     pub(crate) fn file(&self, path: &RepoPath) -> Option<&FileChange> {
         let at = self.files.binary_search_by(|file| file.path.cmp(path));
         self.files.get(at.ok()?)

@@ -28,6 +28,9 @@ pub(crate) struct Session<T = TextId> {
     pub summary: Option<T>,
     pub subagents: Vec<SubagentResult<T>>,
     pub stopped: Option<Cause>,
+    /// Its last entry asked the user for a permission or an answer. Never in a view.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waiting: bool,
     /// The path of the harness's own transcript. Never in a view.
     pub transcript: Option<T>,
     /// The worktree that it was last heard in. Never in a view.
@@ -119,6 +122,7 @@ impl<T> Session<T> {
             summary: None,
             subagents: Vec::new(),
             stopped: None,
+            waiting: false,
             transcript: None,
             place: None,
         }
@@ -168,6 +172,7 @@ impl<T> Session<T> {
             summary: self.summary.map(&mut convert),
             subagents,
             stopped: self.stopped,
+            waiting: self.waiting,
             transcript: self.transcript.map(&mut convert),
             place: self.place,
         }

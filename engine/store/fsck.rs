@@ -85,7 +85,7 @@ impl Store {
             )));
         }
         for (object, at) in pack.entries().filter(|(_, at)| at.pack == id) {
-            let frame = pack.frame(at, self.place.key.as_ref());
+            let frame = pack.frame(at);
             let checked =
                 frame.and_then(|frame| frame.open(object).and(frame.check_signature(object)));
             if let Err(error) = checked {
@@ -160,7 +160,7 @@ impl Store {
                 continue;
             };
             for (id, at) in pack.entries().filter(|(_, at)| at.pack == pack.id) {
-                let Ok(frame) = pack.frame(at, self.place.key.as_ref()) else {
+                let Ok(frame) = pack.frame(at) else {
                     continue;
                 };
                 let Ok(bytes) = frame.open(id) else { continue };

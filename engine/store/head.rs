@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::cipher::{Key, seal, unseal};
+use super::cipher::{Keys, seal, unseal};
 use super::pack::PackId;
 use super::place::Place;
 use crate::clock::Time;
@@ -23,6 +23,10 @@ pub(crate) fn from_the_future(what: &str, version: u32) -> Error {
     ErrorKind::Unsupported.error(format!(
         "{what} needs format version {version}, and this nests has version {FORMAT}"
     ))
+}
+
+pub(crate) fn replaced_key() -> Error {
+    ErrorKind::Key.error("this Nest's key was replaced when a member was removed, and this machine does not have the new key").with_remedy(Remedy::ImportKey)
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -56,9 +60,14 @@ struct Head {
     inventory: Inventory,
 }
 
-pub(super) fn encode(root: Root, inventory: Inventory, key: Option<&Key>) -> (Id, Bytes) {
+pub(super) fn encode(root: Root, inventory: Inventory, keys: Option<&Keys>) -> (Id, Bytes) {
+    let sealed = match keys {
+        None => vec![0],
+        Some(keys) if keys.current().0 == keys.founding().0 => vec![1],
+        Some(keys) => [&[2], keys.current().check().as_bytes()].concat(),
+    };
     let body = seal(
-        key,
+        keys.map(Keys::current),
         "head",
         to_cbor(&Head {
             writer: FORMAT,
@@ -68,17 +77,11 @@ pub(super) fn encode(root: Root, inventory: Inventory, key: Option<&Key>) -> (Id
         })
         .into(),
     );
-    let bytes = [
-        MAGIC.as_slice(),
-        &FORMAT.to_be_bytes(),
-        &[u8::from(key.is_some())],
-        &body,
-    ]
-    .concat();
+    let bytes = [MAGIC.as_slice(), &FORMAT.to_be_bytes(), &sealed, &body].concat();
     (Id::of(&bytes), bytes.into())
 }
 
-fn decode(name: Id, bytes: &Bytes, key: Option<&Key>) -> Result<Head> {
+fn decode(name: Id, bytes: &Bytes, keys: Option<&Keys>) -> Result<Head> {
     let bad = || damaged(format!("head {name} is damaged"));
     let (reader, rest) = bytes
         .strip_prefix(MAGIC)
@@ -93,14 +96,28 @@ fn decode(name: Id, bytes: &Bytes, key: Option<&Key>) -> Result<Head> {
             u32::from_be_bytes(*reader),
         ));
     }
-    match (rest.split_first().ok_or_else(bad)?, key) {
+    match (rest.split_first().ok_or_else(bad)?, keys) {
         ((0, _), Some(_)) => Err(ErrorKind::Key
             .error("this Nest is encrypted, but the remote holds a plain copy")
             .with_hint("Nothing was read or sent. Find out who replaced the remote's files.")),
-        ((1, _), None) => Err(ErrorKind::Key
+        ((1 | 2, _), None) => Err(ErrorKind::Key
             .error("this Nest is encrypted, and its key is missing")
             .with_remedy(Remedy::ImportKey)),
-        ((_, body), _) => from_cbor(&unseal(key, "head", bytes.slice_ref(body))?),
+        ((2, rest), Some(keys)) => {
+            let (check, body) = rest.split_first_chunk::<32>().ok_or_else(bad)?;
+            // Not damage, which a repair would delete.
+            let key = keys
+                .0
+                .iter()
+                .find(|key| key.check().as_bytes() == check)
+                .ok_or_else(replaced_key)?;
+            from_cbor(&unseal(Some(key), "head", bytes.slice_ref(body))?)
+        }
+        ((_, body), _) => from_cbor(&unseal(
+            keys.map(Keys::founding),
+            "head",
+            bytes.slice_ref(body),
+        )?),
     }
 }
 
@@ -166,7 +183,7 @@ impl Heads {
         let files: Vec<_> = names.iter().map(|name| place.head(*name)).collect();
         for (name, bytes) in names.into_iter().zip(place.backend.fetch(&files)?) {
             let Some(bytes) = bytes else { return Ok(None) };
-            match decode(name, &bytes, place.key.as_ref()) {
+            match decode(name, &bytes, place.keys.as_ref()) {
                 Ok(head) => heads.add(name, head),
                 Err(error) if error.kind() == ErrorKind::Damaged => {
                     heads.damaged.push((name, error))

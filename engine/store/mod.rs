@@ -23,15 +23,16 @@ pub use backend::{Backend, MAX_FILE, Publish};
 pub use bundle::BundleReader;
 pub(crate) use bundle::BundleWriter;
 use bytes::Bytes;
-pub use cipher::Key;
+pub use cipher::{Key, Keys};
+pub(crate) use cipher::{seal, unseal};
 pub use descriptor::{Descriptor, NestId, Slug};
 pub use directory::Directory;
 pub(crate) use directory::Layered;
 pub(crate) use frame::Frame;
 pub use fsck::Health;
 pub use gc::Collected;
-pub(crate) use head::from_the_future;
 pub use head::{FORMAT, Heads};
+pub(crate) use head::{from_the_future, replaced_key};
 pub(crate) use objects::Draft;
 pub use objects::Objects;
 use pack::{Location, Pack, PackId};
@@ -267,7 +268,7 @@ impl Store {
         let Some(pack) = self.pack(at.pack)? else {
             return Ok(None);
         };
-        let checked = pack.frame(at, self.place.key.as_ref()).and_then(|frame| {
+        let checked = pack.frame(at).and_then(|frame| {
             Ok(Checked {
                 bytes: frame.open(id)?,
                 frame,

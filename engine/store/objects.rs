@@ -7,8 +7,10 @@ use bytes::Bytes;
 use super::Store;
 use crate::error::{ErrorKind, Result, damaged};
 use crate::object::{
-    ChunkId, Content, Id, Kind, Machine, Node, Ref, TextId, decode, encode_node, random,
+    Author, ChunkId, Content, Id, Kind, Machine, Node, Ref, TextId, decode, encode_node, random,
 };
+use crate::text::one_line;
+use crate::workspace::MAX_MACHINE_NAME;
 
 const SALT: usize = 16;
 
@@ -174,16 +176,28 @@ impl Objects {
         Ok(whole)
     }
 
-    /// Where an object was written: "here", "on a7k2", or "on an unknown machine" if it is unsigned.
-    /// Signatures are verified on the way into a store, and by fsck.
-    pub(crate) fn whereabouts(&self, id: Id, here: Option<Machine>) -> Result<String> {
+    /// Where an object was written: "here", "on laptop (a7k2)", or "on an unknown machine" if it is
+    /// unsigned. Signatures are verified on the way into a store, and by fsck.
+    pub(crate) fn whereabouts(
+        &self,
+        id: Id,
+        author: &Author,
+        here: Option<Machine>,
+    ) -> Result<String> {
         if !self.store.contains(id) {
             return Ok("here".into());
         }
-        Ok(match self.store.require(id)?.frame.signature() {
-            Some(signature) if Some(signature.machine) == here => "here".into(),
-            Some(signature) => format!("on {}", signature.machine.suffix()),
-            None => "on an unknown machine".into(),
-        })
+        Ok(
+            match (self.store.require(id)?.frame.signature(), &author.machine) {
+                (Some(signature), _) if Some(signature.machine) == here => "here".into(),
+                (Some(signature), Some(name)) => format!(
+                    "on {} ({})",
+                    one_line(name, MAX_MACHINE_NAME),
+                    signature.machine.suffix()
+                ),
+                (Some(signature), None) => format!("on {}", signature.machine.suffix()),
+                (None, _) => "on an unknown machine".into(),
+            },
+        )
     }
 }

@@ -8,8 +8,9 @@ use std::fmt;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::cipher::{Key, seal, unseal};
+use super::cipher::{Key, Keys, seal, unseal};
 use super::frame::Frame;
+use super::head::replaced_key;
 use crate::error::{Result, damaged};
 use crate::object::{Id, random};
 
@@ -41,10 +42,11 @@ pub(super) struct Pack {
     bytes: Bytes,
     others: Bytes,
     entries: Bytes,
+    key: Option<Key>,
 }
 
 impl Pack {
-    pub(super) fn parse(id: PackId, bytes: Bytes, key: Option<&Key>) -> Result<Self> {
+    pub(super) fn parse(id: PackId, bytes: Bytes, keys: Option<&Keys>) -> Result<Self> {
         let bad = || damaged(format!("pack {id} is damaged: its index cannot be read"));
         let (front, index_len) = bytes
             .strip_prefix(MAGIC)
@@ -54,7 +56,22 @@ impl Pack {
             .len()
             .checked_sub(u32::from_be_bytes(*index_len) as usize)
             .ok_or_else(bad)?;
-        let index = unseal(key, "index", bytes.slice_ref(&front[start..])).map_err(|_| bad())?;
+        let stored = bytes.slice_ref(&front[start..]);
+        let open = |key: &Key| {
+            Some((
+                Some(key.clone()),
+                unseal(Some(key), "index", stored.clone()).ok()?,
+            ))
+        };
+        let (key, index) = match keys {
+            Some(keys) => match keys.0.iter().find_map(open) {
+                Some(opened) => opened,
+                // Not damage, which a repair would delete.
+                None if keys.0.len() > 1 && Id::of(&bytes) == id.0 => return Err(replaced_key()),
+                None => return Err(bad()),
+            },
+            None => (None, stored),
+        };
         let (count, rest) = index
             .get(SALT..)
             .and_then(<[u8]>::split_first_chunk)
@@ -68,6 +85,7 @@ impl Pack {
             id,
             others: index.slice_ref(others),
             entries: index.slice_ref(entries),
+            key,
             bytes,
         })
     }
@@ -119,13 +137,13 @@ impl Pack {
         self.rows().iter().filter_map(|row| self.entry(row))
     }
 
-    pub(super) fn frame(&self, at: Location, key: Option<&Key>) -> Result<Frame> {
+    pub(super) fn frame(&self, at: Location) -> Result<Frame> {
         let stored = self
             .bytes
             .get(at.offset as usize..)
             .and_then(|rest| rest.get(..at.len as usize));
         let stored = stored.ok_or_else(|| damaged("its index points outside it"))?;
-        unseal(key, "frame", self.bytes.slice_ref(stored)).map(Frame)
+        unseal(self.key.as_ref(), "frame", self.bytes.slice_ref(stored)).map(Frame)
     }
 }
 

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::backend::Backend;
-use super::cipher::Key;
+use super::cipher::{Key, Keys};
 use super::directory::Directory;
 use super::pack::{Pack, PackId};
 use crate::disk;
-use crate::error::{AtPath as _, Result, damaged};
+use crate::error::{AtPath as _, Error, ErrorKind, Result, damaged};
 use crate::object::Id;
 
 /// How many packs travel at once. It bounds the memory that a transfer takes.
@@ -22,7 +22,7 @@ pub(super) const PARALLEL: usize = 4;
 pub struct Place {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) prefix: String,
-    pub(super) key: Option<Key>,
+    pub(super) keys: Option<Keys>,
     pub(super) nearby: Nearby,
     /// Whether a cut transfer can go on where it stopped.
     pub(super) resumable: bool,
@@ -44,7 +44,7 @@ impl Place {
         Self {
             backend,
             prefix: prefix.into(),
-            key: None,
+            keys: None,
             nearby: Nearby::None,
             resumable: true,
         }
@@ -58,9 +58,13 @@ impl Place {
         }
     }
 
-    /// With a key, all that is read must be sealed with it, and all that is written is.
-    pub fn with_key(self, key: Option<Key>) -> Self {
-        Self { key, ..self }
+    /// With keys, all that is read must be sealed with one of them, and all that is written is.
+    pub fn with_keys(self, keys: Option<Keys>) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub(super) fn sealing_key(&self) -> Option<&Key> {
+        self.keys.as_ref().map(Keys::current)
     }
 
     /// Keeps copies of the eager packs in `folder`.
@@ -133,9 +137,18 @@ impl Place {
                     bytes => bytes,
                 },
             };
-            Some(Pack::parse(pack, bytes, self.key.as_ref()))
+            Some(Pack::parse(pack, bytes, self.keys.as_ref()))
         };
-        Ok(packs.iter().zip(nearby).map(load).collect())
+        let unless_locked = |pack| match pack {
+            Some(Err::<Pack, Error>(error)) if error.kind() == ErrorKind::Key => Err(error),
+            pack => Ok(pack),
+        };
+        packs
+            .iter()
+            .zip(nearby)
+            .map(load)
+            .map(unless_locked)
+            .collect()
     }
 
     /// Puts a pack in the cache, if there is one. Failing to only costs a later download.

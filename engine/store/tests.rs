@@ -310,7 +310,7 @@ fn fuzzed_packs_and_heads_give_an_error_or_the_right_bytes() {
         } else if let Ok(pack) = Pack::parse(PackId(Id::of(&bytes)), bytes, None) {
             for (id, at) in pack.entries() {
                 assert!(
-                    pack.frame(at, None)
+                    pack.frame(at)
                         .and_then(|frame| frame.open(id))
                         .ok()
                         .is_none_or(|object| Id::of(&object) == id)

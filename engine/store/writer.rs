@@ -101,7 +101,7 @@ impl<'a> Writer<'a> {
             } else {
                 &mut self.eager
             };
-            builder.add(id, frame, self.store.place.key.as_ref());
+            builder.add(id, frame, self.store.place.sealing_key());
             if builder.size() >= FULL {
                 self.close_pack(lazy)?;
             }
@@ -229,7 +229,7 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         let place = &self.store.place;
-        let (id, bytes) = builder.finish(place.key.as_ref());
+        let (id, bytes) = builder.finish(place.sealing_key());
         self.inventory.packs.insert(
             id,
             PackInfo {
@@ -239,7 +239,7 @@ impl<'a> Writer<'a> {
         );
         self.unsent.push((place.pack(id), bytes.clone()));
         if lazy {
-            self.index_lazy(Pack::parse(id, bytes.clone(), place.key.as_ref())?.entries())?;
+            self.index_lazy(Pack::parse(id, bytes.clone(), place.keys.as_ref())?.entries())?;
         } else {
             place.keep(id, bytes.clone());
         }
@@ -303,7 +303,6 @@ impl<'a> Writer<'a> {
     }
 
     fn merge_small_packs(&mut self) -> Result<()> {
-        let place = &self.store.place;
         let lazy = self.store.place.load(&self.worth_merging(true), false)?;
         let eager = self
             .worth_merging(false)
@@ -321,7 +320,7 @@ impl<'a> Writer<'a> {
         {
             for (id, at) in pack.entries() {
                 if at.pack == pack.id {
-                    self.add(id, pack.frame(at, place.key.as_ref())?, lazy)?;
+                    self.add(id, pack.frame(at)?, lazy)?;
                 } else if self.inventory.packs.contains_key(&at.pack) {
                     self.index_lazy([(id, at)])?;
                 }
@@ -368,7 +367,7 @@ impl<'a> Writer<'a> {
         }
 
         let place = &store.place;
-        let (name, bytes) = head::encode(root, self.inventory.clone(), place.key.as_ref());
+        let (name, bytes) = head::encode(root, self.inventory.clone(), place.keys.as_ref());
         let old_heads = mem::replace(&mut self.replaced_heads, vec![name])
             .into_iter()
             .map(|head| place.head(head));

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::{Scope, Transfer};
 use crate::error::{ErrorKind, Result};
+use crate::keyring::Keyring;
 use crate::object::{ChunkId, Envelope, Id, Link, Node, Root, Snapshot, Tip, from_cbor};
-use crate::store::{Backend as _, BundleWriter, Descriptor, Frame, Key, Place, Store};
+use crate::store::{Backend as _, BundleWriter, Descriptor, Frame, Place, Store};
 
 /// A node that is made for a bundle, and gets a slot there.
 pub struct Companion {
@@ -21,7 +22,7 @@ pub fn write_bundle(
     snapshot: &Node<Snapshot>,
     companions: &[Companion],
     descriptor: &Descriptor,
-    key: Option<Key>,
+    keyring: Option<&Keyring>,
     path: &Path,
 ) -> Result<()> {
     let mut root = Root::default();
@@ -43,7 +44,11 @@ pub fn write_bundle(
         .collect();
     let bundle = Arc::new(BundleWriter::create(path)?);
     bundle.put("descriptor", descriptor.to_bytes())?;
-    let target = Store::open(Place::new(bundle.clone(), "").with_key(key).written_once())?;
+    let place = Place::new(bundle.clone(), "").written_once();
+    if let Some(keyring) = keyring {
+        keyring.send_to(&place)?;
+    }
+    let target = Store::open(place.with_keys(keyring.map(Keyring::keys)))?;
 
     let mut nodes = Vec::new();
     let mut texts = Vec::new();

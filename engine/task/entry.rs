@@ -56,6 +56,8 @@ pub enum TaskEntry {
         /// Its last message.
         result: String,
     },
+    /// The agent needs the user's permission or answer to go on.
+    Waiting,
     /// The agent stopped.
     Stopped(Cause),
 }
@@ -127,6 +129,7 @@ impl TaskEntry {
     pub(super) fn recordable(self, secrets: &Secrets) -> Option<Self> {
         let clean = |text: String, max| recordable(secrets, &text, max);
         Some(match self {
+            Self::Waiting => Self::Waiting,
             Self::Prompt(text) => Self::Prompt(clean(text, MAX_PROMPT)?),
             Self::Answer { question, answer } => Self::Answer {
                 answer: recordable_answer(secrets, &question, &answer)?,

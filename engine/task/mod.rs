@@ -10,6 +10,7 @@ mod entry;
 mod line;
 mod local;
 mod model;
+mod presence;
 mod session;
 #[cfg(all(test, unix))]
 mod tests;
@@ -19,6 +20,8 @@ use std::path::Path;
 pub use self::entry::{Step, TaskEntry};
 pub(crate) use self::line::{LineSessions, SessionRefs};
 pub use self::model::{Asked, OtherSession, Stopped, Task};
+pub use self::presence::AgentState;
+pub(crate) use self::presence::Presence;
 use crate::clock::Time;
 use crate::error::Result;
 use crate::object::Session;

@@ -14,7 +14,9 @@ const MAX_SUBAGENTS: usize = 4;
 impl Session<String> {
     /// Takes in an entry that is fit to record. Only a prompt counts again when it is repeated.
     pub(super) fn apply(&mut self, entry: TaskEntry, time: Time) {
+        self.waiting = entry == TaskEntry::Waiting;
         match entry {
+            TaskEntry::Waiting => {}
             TaskEntry::Prompt(text) => self.add_prompt(text, time),
             TaskEntry::Answer { question, answer } => {
                 let answer = Answer { question, answer };
@@ -156,6 +158,7 @@ impl<T> Session<T> {
     pub(super) fn shareable(mut self, with_prompts: bool) -> Self {
         self.transcript = None;
         self.place = None;
+        self.waiting = false;
         if !with_prompts {
             self.prompts.clear();
             self.answers.clear();

@@ -9,6 +9,7 @@ mod landed;
 mod paths;
 mod restore;
 mod scan;
+mod set_up;
 #[cfg(all(test, unix))]
 mod tests;
 mod trees;
@@ -28,3 +29,4 @@ pub(crate) use restore::Undo;
 pub(crate) use restore::{Attempt, Kept, Planned, forget_old_restores, write_content};
 pub use restore::{OwnConfig, RestoreOptions, Restored, Restorer, Source, Undone};
 pub(crate) use scan::Scan;
+pub(crate) use set_up::set_up_among;

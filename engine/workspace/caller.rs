@@ -3,17 +3,23 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::work::OwnConfig;
+
 /// Who is calling. Clones share their [`Warnings`].
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
     /// A name chosen by the user. Otherwise it is the harness and a suffix for the machine.
     pub actor: Option<String>,
+    /// What others see this machine called. By default, its host name.
+    pub machine: Option<String>,
     /// The harness that the agent runs in, such as `claude`.
     pub harness: Option<String>,
     /// The harness's id for the conversation.
     pub session: Option<String>,
     /// The `nests` program that does what must outlive this process. By default, the one on the PATH.
     pub program: Option<PathBuf>,
+    /// Tells the files that `init` wrote for a harness from the user's work.
+    pub own_config: Option<OwnConfig>,
     /// Collects the warnings of every Nest that this caller opens.
     pub warnings: Warnings,
 }

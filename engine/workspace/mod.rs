@@ -14,10 +14,13 @@ use crate::config::{Config, Home, Settings, Trusted, settings_come_from_git};
 use crate::disk::{self, Lock};
 use crate::error::{AtPath as _, ErrorKind, Remedy, Result};
 use crate::git::Checkout;
+use crate::keyring::Keyring;
 use crate::object::{Author, ChunkId, Id, Machine, MachineKey};
 use crate::secrets::{PurgedTexts, Secrets};
 use crate::store::{Descriptor, Key, NestId, Slug};
 use crate::text::{MAX_TEXT, one_line, plain, without_context};
+
+pub(crate) const MAX_MACHINE_NAME: usize = 40;
 
 /// Brings chunks that only a remote has into the local store.
 pub type Fetcher = Arc<dyn Fn(&Workspace, &[ChunkId]) -> Result<()> + Send + Sync>;
@@ -183,13 +186,17 @@ impl Workspace {
         )
     }
 
-    /// The key that copies of this Nest are encrypted with, if they are.
-    pub fn key(&self) -> Result<Option<Key>> {
-        self.config
-            .key_check
-            .as_deref()
-            .map(|check| self.home.key(check))
+    /// The keys that copies of this Nest are encrypted with, if they are, as far as this machine knows.
+    pub fn keyring(&self) -> Result<Option<Keyring>> {
+        let check = self.config.key_check.as_deref();
+        check
+            .map(|check| Keyring::open(&self.home, check, None))
             .transpose()
+    }
+
+    /// The one of those that is in force.
+    pub fn key(&self) -> Result<Option<Key>> {
+        self.keyring()?.map(|keyring| keyring.key()).transpose()
     }
 
     /// The personal Nest, which holds memory for every repository. `None` until it is first used.
@@ -284,7 +291,22 @@ impl Workspace {
         Author {
             actor: self.actor(),
             session,
+            machine: Some(self.machine_name()),
             time: Time::now(),
+        }
+    }
+
+    /// What this machine calls itself. Only its signature shows which machine it is.
+    pub(crate) fn machine_name(&self) -> String {
+        match &self.caller.machine {
+            Some(name) => one_line(&self.secrets().redact(name), MAX_MACHINE_NAME),
+            None => {
+                let host = gethostname::gethostname();
+                one_line(
+                    host.to_string_lossy().split('.').next().unwrap_or_default(),
+                    MAX_MACHINE_NAME,
+                )
+            }
         }
     }
 

@@ -280,3 +280,13 @@ pub(super) fn flat_answer(reply: Reply) -> Option<Value> {
         Reply::SendBack(reason) => json!({"decision": "block", "reason": reason}),
     })
 }
+
+/// A harness's notice to the user, which may be that the agent cannot go on without them.
+pub(super) fn notification(payload: &Value) -> Happening {
+    match text(payload, "/notification_type") {
+        "permission_prompt" | "elicitation_dialog" | "idle_prompt" | "ToolPermission" => {
+            Happening::Task(vec![TaskEntry::Waiting])
+        }
+        _ => Happening::Nothing,
+    }
+}

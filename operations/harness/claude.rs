@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::adapter::{
     Adapter, Happening, HooksForm, Launch, ServerForm, UserFiles, command, cwd, folder_in,
-    nested_answer, push_saved_output, steps, text, transcript_path, turn_end,
+    nested_answer, notification, push_saved_output, steps, text, transcript_path, turn_end,
 };
 use super::claude_transcript;
 
@@ -37,6 +37,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
             30,
         ),
         ("PostToolUseFailure", "Bash", 30),
+        ("Notification", "permission_prompt|elicitation_dialog", 10),
         ("PreCompact", "", 60),
         ("PostCompact", "", 10),
         ("SubagentStop", "", 60),
@@ -125,6 +126,10 @@ pub(super) fn read(payload: &Value) -> Happening {
         // After an API error, the last message is the error's text and not the agent's words.
         ("StopFailure", _) => Happening::Stop(Some(cause_of(text(payload, "/error")))),
         ("SessionEnd", _) => Happening::Stop(Some(Cause::SessionEnded)),
+        ("PermissionRequest", _) | ("PreToolUse", "AskUserQuestion" | "ExitPlanMode") => {
+            Happening::Task(vec![TaskEntry::Waiting])
+        }
+        ("Notification", _) => notification(payload),
         ("PreCompact", _) => Happening::Stop(None),
         _ => Happening::Nothing,
     }

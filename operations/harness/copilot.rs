@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::adapter::{
     Adapter, Happening, HooksForm, Launch, ServerForm, TurnEnd, UserFiles, command, cwd,
-    flat_answer, folder_in, patched_files, push_saved_output, read_plan, text, transcript_path,
-    turn_end,
+    flat_answer, folder_in, notification, patched_files, push_saved_output, read_plan, text,
+    transcript_path, turn_end,
 };
 use super::copilot_transcript;
 use super::transcript::own_folder;
@@ -39,7 +39,11 @@ pub(super) static ADAPTER: Adapter = Adapter {
             "Bash|Write|Edit|AskUserQuestion|exit_plan_mode|sql",
             30,
         ),
-        ("Notification", "shell_completed", 30),
+        (
+            "Notification",
+            "shell_completed|permission_prompt|elicitation_dialog",
+            30,
+        ),
         ("ErrorOccurred", "", 60),
         ("PreCompact", "", 60),
         ("SubagentStop", "", 60),
@@ -114,6 +118,7 @@ fn read(payload: &Value) -> Happening {
         "Notification" if payload["notification_type"] == "shell_completed" => {
             shell_ended(text(payload, "/sessionId"), text(payload, "/message"))
         }
+        "Notification" => notification(payload),
         "SubagentStop" => turn_end(payload, "last_assistant_message"),
         "Stop" => Happening::TurnEnd(TurnEnd {
             last_message: transcript(payload).and_then(|path| last_message(&path)),

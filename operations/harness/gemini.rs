@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::adapter::{
     Adapter, Happening, HooksForm, Launch, ServerForm, UserFiles, command, cwd, folder_in, items,
-    joined_text, nested_answer, read_plan, steps, text, transcript_path, turn_end,
+    joined_text, nested_answer, notification, read_plan, steps, text, transcript_path, turn_end,
 };
 use super::{gemini_transcript, json};
 
@@ -32,6 +32,7 @@ pub(super) static ADAPTER: Adapter = Adapter {
             "^(run_shell_command|write_file|replace|write_todos|ask_user|exit_plan_mode|invoke_agent)$",
             30_000,
         ),
+        ("Notification", "", 10_000),
         ("PreCompress", "", 60_000),
         ("AfterAgent", "", 60_000),
         ("SessionEnd", "", 30_000),
@@ -101,6 +102,7 @@ pub(super) fn read(payload: &Value) -> Happening {
             name: text(payload, "/tool_input/agent_name").into(),
             result: joined_text(&payload["tool_response"]["llmContent"]),
         }]),
+        ("Notification", _) => notification(payload),
         ("AfterAgent", _) => turn_end(payload, "prompt_response"),
         // `PreCompress` with the trigger "auto" comes before every request, compacting or not.
         ("PreCompress", _) if payload["trigger"] == "auto" => Happening::Nothing,

@@ -141,7 +141,7 @@ impl Client {
         config: Option<&Config>,
         found: &Found,
     ) -> Result<(Descriptor, Store)> {
-        let mut place = self.place(&found.remote, &found.id, None);
+        let mut place = self.place(&found.remote, &found.id);
         // It may yet be refused, and then no copy of it must stay here.
         if !config.is_some_and(|config| is_admitted(config, found)) {
             place = place.without_cache();
@@ -180,7 +180,11 @@ impl Client {
                 "Nothing was read or sent. To keep this one apart, run: nests init --new",
             ));
         }
-        let key = self.key_of(descriptor.key_check.as_deref())?;
-        Ok((descriptor, Store::open(place.with_key(key))?))
+        let place = self.unlock(
+            place,
+            descriptor.key_check.as_deref(),
+            found.remote.may_write,
+        )?;
+        Ok((descriptor, Store::open(place)?))
     }
 }

@@ -39,6 +39,7 @@ impl Remote {
             (id.prefix(), "descriptor".into()),
             (id.prefix(), "heads/".into()),
             (id.prefix(), "packs/".into()),
+            (id.prefix(), "keyring/".into()),
             (fingerprint, format!("{id}-")),
             (format!("slugs/{name}/"), id.to_string()),
         ] {
@@ -61,7 +62,7 @@ impl Client {
         git_remote: &GitRemote,
         merged: &[Found],
     ) -> Result<Option<Found>> {
-        let descriptor = |found: &Found| Descriptor::read(&self.place(remote, &found.id, None));
+        let descriptor = |found: &Found| Descriptor::read(&self.place(remote, &found.id));
         for other in remote.founded_beside(nest.config(), git_remote)? {
             if merged.iter().any(|done| done.id == other.id) {
                 continue;

@@ -8,6 +8,7 @@ mod environment;
 mod find;
 mod founding;
 mod init;
+mod members;
 mod origin;
 mod probe;
 mod promised;
@@ -27,11 +28,12 @@ pub use audience::Consent;
 use audience::WritePermit;
 pub use encrypt::Encrypted;
 pub use init::InitOptions;
+pub use members::Members;
 use nests_engine::Caller;
 use nests_engine::config::{Config, Home, RemoteEntry, Settings};
 use nests_engine::git::Checkout;
 use nests_engine::object::Id;
-use nests_engine::store::{Backend, Key, NestId, Place, Slug};
+use nests_engine::store::{Backend, NestId, Place, Slug};
 use nests_engine::{Error, ErrorKind, Nest, Result, Workspace};
 pub use probe::Probe;
 pub use pull::Pulled;
@@ -67,6 +69,7 @@ pub struct Client {
 #[derive(Clone)]
 struct Remote {
     location: Location,
+    may_write: bool,
     backend: Arc<dyn Backend>,
 }
 
@@ -249,6 +252,7 @@ impl Client {
             Location::Server(url) => Box::new(self.server(url)?),
         };
         Ok(Remote {
+            may_write: permit.is_granted(),
             backend: Arc::new(Watched {
                 may_write: permit.is_granted(),
                 inner,
@@ -267,13 +271,9 @@ impl Client {
         account::server(&self.home, url, self.patience)
     }
 
-    /// The key with this check, if there is a check.
-    fn key_of(&self, check: Option<&str>) -> Result<Option<Key>> {
-        check.map(|check| self.home.key(check)).transpose()
-    }
-
     fn own_place(&self, nest: &Nest, remote: &Remote) -> Result<Place> {
-        let place = self.place(remote, &nest.config().nest, nest.key()?);
+        let place = self.place(remote, &nest.config().nest);
+        let place = self.unlock(place, nest.config().key_check.as_deref(), remote.may_write)?;
         // The store with that id may turn out to be another project's.
         Ok(if nest.config().unconfirmed {
             place.without_cache()
@@ -283,13 +283,13 @@ impl Client {
     }
 
     /// One Nest's store on a remote, with a local cache of its indexes.
-    fn place(&self, remote: &Remote, id: &NestId, key: Option<Key>) -> Place {
+    fn place(&self, remote: &Remote, id: &NestId) -> Place {
         let cache = self
             .checkout
             .state_dir()
             .join("cache")
             .join(Id::of(format!("{} {id}", remote.location).as_bytes()).short());
-        let place = Place::new(remote.backend.clone(), id.prefix()).with_key(key);
+        let place = Place::new(remote.backend.clone(), id.prefix());
         if self.checkout.state_dir().exists() {
             place.with_cache(cache)
         } else {

@@ -46,8 +46,7 @@ impl Client {
         let found = self.at_link(link)?;
         // Only the Nest's own copy is pinned to its key. An earlier, plain Nest may be a source too.
         let config = Some(workspace.config()).filter(|config| config.nest == found.id);
-        let (_, store) =
-            self.open_at(self.place(&found.remote, &found.id, None), config, &found)?;
+        let (_, store) = self.open_at(self.place(&found.remote, &found.id), config, &found)?;
         let absent = fetch_chunks(&store, State::load(workspace)?.store(), chunks, Time::now())?;
         match store.damage() {
             Some(damage) if !absent.is_empty() => Err(damage.clone()),

@@ -314,7 +314,7 @@ impl Client {
     fn open_bundle(&self, place: Place) -> Result<(Descriptor, Store)> {
         let descriptor = Descriptor::read(&place)?
             .ok_or_else(|| ErrorKind::Damaged.error("the bundle has no descriptor"))?;
-        let store = Store::open(place.with_key(self.key_of(descriptor.key_check.as_deref())?))?;
+        let store = Store::open(self.unlock(place, descriptor.key_check.as_deref(), false)?)?;
         match store.check(false)?.problems.into_iter().next() {
             Some(problem) => Err(ErrorKind::Damaged.error(problem)),
             None => Ok((descriptor, store)),

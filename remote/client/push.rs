@@ -102,6 +102,10 @@ impl Client {
                 && nest.config().replaces.is_none();
             remember_copy(nest, remote)?;
             let sent = send(nest, remote, target, sort, &mut pushed)?;
+            if !has_descriptor {
+                // A new store gets its keyring after its first head, and before anyone can find it.
+                self.own_place(nest, remote)?;
+            }
             let mut name_is_taken = None;
             match remote.announce(&nest.descriptor(), has_descriptor, founds, &git_remotes) {
                 Err(error) if founds && error.kind() == ErrorKind::Conflict => {

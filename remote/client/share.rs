@@ -7,6 +7,7 @@ use super::remotes::entry_named;
 use bytes::Bytes;
 use nests_engine::Time;
 use nests_engine::history::{Details, companions};
+use nests_engine::keyring::Keyring;
 use nests_engine::object::{Id, Node, RepoPath, Snapshot};
 use nests_engine::sync::{chunks_in, write_bundle};
 use nests_engine::text::count;
@@ -75,12 +76,14 @@ fn write_bundle_of(nest: &Nest, snapshot: &Node<Snapshot>) -> Result<String> {
     let chunks = chunks_in(state.store(), snapshot.id, &companions)?;
     state.fetch(nest, chunks)?;
     let path = shared_file(nest, snapshot, "nest")?;
+    let mut keyring = nest.keyring()?;
+    keyring.as_mut().map(Keyring::settle).transpose()?;
     write_bundle(
         state.store(),
         snapshot,
         &companions,
         &nest.descriptor(),
-        nest.key()?,
+        keyring.as_ref(),
         &path,
     )?;
     Ok(file_url(&path))
@@ -132,6 +135,10 @@ impl Client {
             self.clear_handout(nest, &snapshot, handout)?;
         }
         if matches!(route, Route::Bundle) {
+            if nest.config().key_check.is_some() {
+                // Someone may have been removed since the last pull.
+                self.members(nest)?;
+            }
             nest.snapshots().publish_runs()?;
         } else {
             let name = entry_named(nest, options.remote.as_deref())?.name.clone();

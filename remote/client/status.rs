@@ -256,9 +256,8 @@ impl Client {
 
     /// `None` if the remote holds a twin in place of this Nest.
     fn remote_heads(&self, config: &Config, remote: &Remote) -> Result<Option<Heads>> {
-        let key = self.key_of(config.key_check.as_deref())?;
-        let heads =
-            Heads::read(&Place::new(remote.backend.clone(), config.nest.prefix()).with_key(key))?;
+        let place = Place::new(remote.backend.clone(), config.nest.prefix());
+        let heads = Heads::read(&self.unlock(place, config.key_check.as_deref(), false)?)?;
         if heads.is_empty() {
             remote.check_mounted(config.remotes[0].synced)?;
             if remote.twin_of(config, &self.checkout.remotes()?)?.is_some() {

@@ -16,6 +16,7 @@ enum File {
     Descriptor,
     /// A head or a pack.
     Hashed(Id),
+    KeyringEntry(Id),
     /// With the name that it claims, if any.
     Marker(Option<Slug>),
 }
@@ -35,6 +36,7 @@ fn exact_slug(text: &str) -> Option<Slug> {
 fn classify(name: &str) -> Option<(&str, File)> {
     match name.split('/').collect::<Vec<_>>()[..] {
         ["nests", nest, "descriptor"] => Some((nest, File::Descriptor)),
+        ["nests", nest, "keyring", hash] => Some((nest, File::KeyringEntry(exact_hash(hash)?))),
         ["nests", nest, "heads" | "packs", hash] => Some((nest, File::Hashed(exact_hash(hash)?))),
         ["slugs", slug, nest] => Some((nest, File::Marker(Some(exact_slug(slug)?)))),
         ["fingerprints", fingerprint, marker] => {
@@ -99,8 +101,10 @@ pub(super) fn put(server: &Server, request: &Request, token: &TokenInfo) -> Answ
     let name = request.capture("name");
     let (nest, file) = visible(token, name)?;
     let claimed = match file {
-        File::Hashed(id) if Id::of(&request.body) == id => None,
-        File::Hashed(_) => return Err(bad_upload("the upload does not match its name")),
+        File::Hashed(id) | File::KeyringEntry(id) if Id::of(&request.body) == id => None,
+        File::Hashed(_) | File::KeyringEntry(_) => {
+            return Err(bad_upload("the upload does not match its name"));
+        }
         File::Marker(slug) if request.body.is_empty() => slug,
         File::Marker(_) => return Err(bad_upload("a marker is empty")),
         File::Descriptor => Some(check_descriptor(server, &nest, &request.body)?.name),
@@ -132,7 +136,7 @@ pub(super) fn delete(server: &Server, request: &Request, token: &TokenInfo) -> A
     match visible(token, name)? {
         (nest, File::Hashed(_)) => server.move_to_trash(&nest, name)?,
         // The trash does not keep these, so a write token could hide a Nest for good.
-        (_, File::Descriptor | File::Marker(_)) => {
+        (_, File::Descriptor | File::KeyringEntry(_) | File::Marker(_)) => {
             token.require(Role::Admin)?;
             server.backend.delete(vec![name.into()])?;
         }

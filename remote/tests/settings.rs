@@ -35,7 +35,7 @@ fn a_push_stops_while_the_file_names_another_remote_nest_or_key() {
             json!("0".repeat(32)),
             "nests init --remote 'nests://0000",
         ),
-        ("key_check", json!("00"), "nests init --new --encrypt"),
+        ("key_check", json!("00"), "nests encrypt"),
     ] {
         a.write(".nests/config.json", &agreed);
         edit(&a, field, value);

@@ -17,7 +17,7 @@ const FAILED: &str = "running 1 test\ntest rounds_to_cents ... FAILED\n\nfailure
 
 /// Sends one payload, and returns what the hook printed.
 #[track_caller]
-fn fire(machine: &Machine, harness: &str, event: &str, mut payload: Value) -> String {
+pub(crate) fn fire(machine: &Machine, harness: &str, event: &str, mut payload: Value) -> String {
     payload["hook_event_name"] = event.into();
     if payload["session_id"].is_null() {
         payload["session_id"] = format!("{harness}-session").into();

@@ -9,6 +9,7 @@ mod opening;
 mod quote;
 mod section;
 mod sections;
+mod summary;
 mod task;
 
 use std::collections::{BTreeSet, HashSet};

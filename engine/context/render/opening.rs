@@ -2,9 +2,9 @@
 
 use super::quote::{code, in_folder, inline, paragraphs, quoted};
 use crate::context::model::{Context, Fit};
-use crate::evidence::{Judged, Verdict};
-use crate::history::{CommentItem, Handoff};
-use crate::text::{CONTEXT_OPEN, count};
+use crate::evidence::{Judged, Outcome, Verdict};
+use crate::history::{CommentItem, Handoff, Overlap};
+use crate::text::{CONTEXT_OPEN, count, some_of};
 
 const COMMENTS_IN_OPENING: usize = 2;
 
@@ -38,6 +38,7 @@ impl Context {
         let mut items = self.task_in_brief();
         items.extend(self.fit.map(|fit| self.how_it_fits(fit)));
         items.extend(self.verdicts_in_brief());
+        items.extend(self.overlaps.iter().map(overlap));
         items.push(format!("Next: {}.", self.next_steps().join("; ")));
         for notice in &self.notices {
             items.push(format!("Note: {}", inline(notice, 240)));
@@ -184,6 +185,16 @@ impl Context {
             ));
         } else if !self.with_verdict(Verdict::Stale).is_empty() {
             steps.push("run the stale checks again (`nests verify`)".into());
+        } else if let Some(row) = self
+            .checks
+            .iter()
+            .find(|row| row.outcome == Outcome::Failed)
+        {
+            steps.push(format!(
+                "run {}{} again, which failed before the last edits",
+                code(&row.command),
+                in_folder(&row.folder)
+            ));
         }
         steps.push("before you stop, `nests snapshot -m \"…\"`".into());
         steps
@@ -196,6 +207,21 @@ pub(super) fn words_of(handoff: &Handoff) -> Option<&str> {
         .message
         .as_deref()
         .or(handoff.last_message.as_deref())
+}
+
+fn overlap(other: &Overlap) -> String {
+    let paths: Vec<_> = other
+        .paths
+        .iter()
+        .map(|path| code(&path.to_string()))
+        .collect();
+    format!(
+        "Overlap: {} also changes {} on branch {} (`nests diff --branch {}`).",
+        inline(&other.actor, 64),
+        some_of(&paths, 3),
+        code(&other.branch),
+        other.snapshot.short()
+    )
 }
 
 fn first_of(claims: &[&Judged]) -> Option<String> {

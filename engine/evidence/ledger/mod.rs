@@ -76,6 +76,17 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
+    /// Words this machine for a reader who may be elsewhere.
+    pub(crate) fn call_here(&mut self, words: &str) {
+        for event in self
+            .events
+            .iter_mut()
+            .filter(|event| event.machine == "here")
+        {
+            event.machine = words.into();
+        }
+    }
+
     /// The order of `events` does not matter, nor do repeats.
     pub(crate) fn new(mut events: Vec<Observed>) -> Self {
         events.sort_by_key(Observed::place);

@@ -114,6 +114,7 @@ impl Scene {
         let said = Said {
             id: Id::of(text.as_bytes()),
             author: Author {
+                machine: None,
                 actor: "agent".into(),
                 session: None,
                 time: Time(self.clock),

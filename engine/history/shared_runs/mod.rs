@@ -25,28 +25,39 @@ impl View {
         objects: &Objects,
         records: &[Record],
     ) -> Result<()> {
-        let mut known: HashSet<Id> = self.runs.iter().map(Ref::id).collect();
+        let known: HashSet<Id> = self.runs.iter().map(Ref::id).collect();
         let unseen = records
             .iter()
             .filter_map(Record::event)
             .filter(|event| !known.contains(&event.id()));
         let mut runs = with_trees(objects, unseen)?;
-        runs.extend(shared_on(tree, objects)?);
+        runs.extend(all(objects)?);
+        self.add_those_on(tree, &runs);
+        Ok(())
+    }
+
+    pub(super) fn add_those_on(&mut self, tree: &TreeState, runs: &[RunOnTrees]) {
+        let mut known: HashSet<Id> = self.runs.iter().map(Ref::id).collect();
         for run in runs {
             if run.trees.contains(&tree.digest) && known.insert(run.event.id()) {
                 self.runs.push(run.event);
             }
         }
-        Ok(())
     }
 }
 
-/// The runs on `tree` that the slots hold.
-pub(super) fn shared_on(tree: &TreeState, objects: &Objects) -> Result<Vec<RunOnTrees>> {
+/// The runs that the slots hold.
+pub(super) fn all(objects: &Objects) -> Result<Vec<RunOnTrees>> {
     let mut runs = Vec::new();
     for slot in slots::newest::<Runs>(objects.store.root(), SLOT_PREFIX) {
         runs.append(&mut objects.get(slot)?.body.runs);
     }
+    Ok(runs)
+}
+
+/// Those of them that ran on `tree`.
+pub(super) fn shared_on(tree: &TreeState, objects: &Objects) -> Result<Vec<RunOnTrees>> {
+    let mut runs = all(objects)?;
     runs.retain(|run| run.trees.contains(&tree.digest));
     Ok(runs)
 }

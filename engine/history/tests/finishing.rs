@@ -132,3 +132,91 @@ fn a_session_that_is_cut_off_after_a_push_keeps_its_task() {
     );
     assert!(context(&agent).contains("then the import"));
 }
+
+#[test]
+fn work_that_was_committed_and_pushed_in_its_first_turn_is_open_in_a_fresh_clone() {
+    let world = World::new();
+    let [a, b] = two_clones(&world);
+    a.sh("git switch -qc fix");
+    turn(
+        &session(&a, "first"),
+        "Add the export",
+        "export",
+        &format!("{COMMIT}; git push -q origin fix"),
+        Cause::TurnEnded,
+    );
+    a.sync_to(&b);
+    assert!(is_open(&b));
+}
+
+#[test]
+fn what_init_wrote_keeps_nothing_open_but_an_edit_of_the_same_file_does() {
+    for (guidance, stays_open) in [("from init", false), ("by hand", true)] {
+        let world = World::new();
+        let mut a = world.clone("a");
+        a.caller.own_config = Some(|_, _, new| new == b"from init");
+        a.sh(&format!("git switch -qc fix; echo new > new; {COMMIT}"));
+        a.write("CLAUDE.md", guidance);
+        a.snapshot("Ready for review");
+        a.sh(&format!("{}; git push -q", MERGES[1]));
+        assert_eq!(is_open(&a), stays_open);
+    }
+}
+
+#[test]
+fn a_task_ends_when_what_another_machine_made_of_it_is_merged() {
+    let world = World::new();
+    let [a, b] = two_clones(&world);
+    a.sh("git switch -qc fix");
+    turn(
+        &session(&a, "first"),
+        "Add the export",
+        "export",
+        ":",
+        Cause::UsageLimit,
+    );
+    a.sync_to(&b);
+    b.restore();
+    b.sh(&format!("echo reviewed > export; {COMMIT}"));
+    hand_over(&b, &a);
+    b.sh(&format!("{}; git push -q", MERGES[1]));
+    a.sh("git fetch -q");
+    assert!(!context(&a).contains("Add the export"), "{}", context(&a));
+}
+
+#[test]
+fn a_checkpoint_follows_a_rename_on_both_machines() {
+    let world = World::new();
+    let [a, b] = two_clones(&world);
+    let agent = session(&a, "first");
+    a.sh("git switch -qc fix");
+    turn(&agent, "Add the export", "export", ":", Cause::TurnEnded);
+    a.sync_to(&b);
+    b.restore();
+    a.sh("git branch -m fix2");
+    assert!(!context(&a).contains("does not have that work"));
+    turn(&agent, "Go on", "import", ":", Cause::TurnEnded);
+    a.sync_to(&b);
+    assert_eq!(
+        b.nest().history().open_handoff().unwrap().unwrap().line,
+        "fix2"
+    );
+}
+
+#[test]
+fn a_checkout_of_the_merge_has_the_work() {
+    let world = World::new();
+    let [a, ci] = two_clones(&world);
+    a.sh(&format!(
+        "git switch -qc fix; echo new > new; {COMMIT}; git push -q origin fix"
+    ));
+    hand_over(&a, &ci);
+    ci.sh("git fetch -q; git switch -q --detach; git merge -q --no-ff -m merge origin/fix");
+    let nest = ci.nest();
+    assert!(
+        nest.history()
+            .is_merged_here(&nest.history().find(None).unwrap())
+            .unwrap()
+    );
+    assert!(!context(&ci).contains("nests restore"));
+}

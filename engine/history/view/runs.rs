@@ -70,7 +70,7 @@ pub(crate) fn load_ledger(
             time,
             line: objects.text(command.line)?,
             folder: command.folder.clone(),
-            machine: objects.whereabouts(event.id, here)?,
+            machine: objects.whereabouts(event.id, &event.author, here)?,
             trees: match command.before.zip(command.after) {
                 Some((before, after)) => Some([load_tree(before)?, load_tree(after)?]),
                 None => None,

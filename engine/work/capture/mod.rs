@@ -59,6 +59,7 @@ impl Capture<'_> {
             flattened: None,
             on_default: false,
             with_commits: false,
+            set_up: Vec::new(),
             committed: None,
             files: Vec::new(),
             lfs: Vec::new(),

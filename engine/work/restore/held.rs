@@ -19,7 +19,7 @@ pub(super) fn is_among(name: &str, list: &str) -> bool {
 }
 
 /// Whether its name alone says so, in any checkout.
-pub(super) fn runs_on_opening(path: &RepoPath, is_symlink: bool) -> bool {
+pub(in crate::work) fn runs_on_opening(path: &RepoPath, is_symlink: bool) -> bool {
     let path = path.to_string().to_lowercase();
     let parts: Vec<_> = path
         .split('/')

@@ -21,6 +21,7 @@ use serde::Serialize;
 pub(crate) use self::apply::write_content;
 pub(crate) use self::attempt::{Attempt, Planned};
 pub use self::held::OwnConfig;
+pub(super) use self::held::runs_on_opening;
 use self::notice::Notices;
 #[cfg(test)]
 pub(crate) use self::saved::Undo;

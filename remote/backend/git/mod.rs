@@ -163,7 +163,7 @@ impl GitBackend {
 }
 
 fn is_small(name: &str) -> bool {
-    name.contains("/heads/") || name.ends_with("/descriptor")
+    name.contains("/heads/") || name.contains("/keyring/") || name.ends_with("/descriptor")
 }
 
 impl Backend for GitBackend {

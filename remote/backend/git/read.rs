@@ -76,8 +76,9 @@ impl GitBackend {
         let mut refspecs = listing_refspec(NAMESPACE);
         let store = store_of(prefix).filter(|_| self.only_reads);
         if let Some(store) = store {
-            refspecs +=
-                &(refspec(&format!("{store}heads/*")) + &refspec(&format!("{store}descriptor*")));
+            for files in ["heads/*", "keyring/*", "descriptor*"] {
+                refspecs += &refspec(&format!("{store}{files}"));
+            }
         }
         let mut attempt = 0;
         loop {
