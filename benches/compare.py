@@ -1,9 +1,9 @@
 """Times nests beside git, jj and restic: whole processes, interleaved, with medians and peak memory.
 
-python3 benches/compare.py [small] [linux] [checkpoints] [history] [memory] [bulk]
+python3 benches/compare.py [small] [linux] [checkpoints] [history] [memory] [agents] [bulk]
 
 It builds the release binary and its inputs, which it keeps in target/bench. For Debian, as root, it
-installs what is missing: linux-source and restic with apt-get, and jj with micromamba.
+installs what is missing: linux-source, restic and sqlite3 with apt-get, and jj with micromamba.
 NESTS_BENCH_DIR names another folder for the inputs, and NESTS_BENCH_BINARIES one that already holds `nests`.
 """
 
@@ -265,6 +265,19 @@ def memory() -> None:
         race(repo.name, 41, Job(REV_PARSE, repo), save, Job(f"nests memory search {words[0]}", repo))
 
 
+def agents() -> None:
+    """Each line has a commit, an edit, a run and a claim, and the default branch has moved since."""
+    repo = small_repo("agents")
+    for n in range(50):
+        sh(
+            f"""git switch -qc line-{n} main; echo {n} >> src/{n}.c; git commit -qam work; echo >> src/{n + 1}.c
+            nests run -- true 2>&1; nests snapshot -m 'All tests pass.' 2>&1; git checkout -q .""",
+            repo,
+        )
+    sh("git switch -q main; echo >> src/99.c; git commit -qam later; git push -q origin main", repo)
+    race("50 open lines", 41, Job("nests context", repo), Job("nests agents", repo))
+
+
 def bulk() -> None:
     repo, file = small_repo("bulk"), WORK / "big.bin"
     sh(f"head -c {GIB} /dev/urandom > {file}")
@@ -284,8 +297,9 @@ def bulk() -> None:
     sh("rm -rf big.bin bigger.bin bulk restic")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (small, linux, checkpoints, history, memory, bulk)}
+def run_parts(*all_parts: Callable[[], None]) -> None:
+    """Those that the arguments name, or all."""
+    parts = {part.__name__: part for part in all_parts}
     if not BINARIES:
         subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
     (WORK / "home").mkdir(parents=True, exist_ok=True)
@@ -293,8 +307,10 @@ def main() -> None:
         "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
     )
     (WORK / "home/.gitconfig").write_text(settings)
-    if not (shutil.which("restic") and list(Path("/usr/src").glob("linux-source-*.tar.xz"))):
-        subprocess.run("apt-get update && apt-get install -y linux-source restic", shell=True, check=True)
+    has_linux = list(Path("/usr/src").glob("linux-source-*.tar.xz"))
+    if not (shutil.which("restic") and shutil.which("sqlite3") and has_linux):
+        install = "apt-get update && apt-get install -y linux-source restic sqlite3"
+        subprocess.run(install, shell=True, check=True)
     if not (WORK / "jj").exists():
         subprocess.run(
             ["micromamba", "create", "-qy", "-p", WORK / "jj", "-c", "conda-forge", "jujutsu"], check=True
@@ -304,4 +320,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(small, linux, checkpoints, history, memory, agents, bulk)

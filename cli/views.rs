@@ -6,6 +6,7 @@ use nests_engine::history::Agent;
 use nests_engine::history::{CommentItem, Details, EventItem, Taken};
 use nests_engine::memory::{Entry, Saved};
 use nests_engine::object::Skipped;
+use nests_engine::recall::Hit;
 use nests_engine::text::{count, one_line, plain, size, some_of};
 use nests_engine::{Nest, Time};
 use nests_remote::client::Shared;
@@ -234,7 +235,11 @@ pub(crate) fn entry(entry: &Entry) -> String {
         labels.join(" "),
         entry.provenance(Time::now())
     );
-    format!("{}\n{}", one_line(&heading, 400), quoted(&entry.text))
+    format!(
+        "{}\n{}",
+        one_line(&heading, 400),
+        quoted(&entry.headed_text())
+    )
 }
 
 pub(crate) fn saved(saved: &Saved) -> String {
@@ -298,4 +303,38 @@ pub(crate) fn agent(agent: &Agent) -> String {
     }
     lines.push(format!("Take it up: {}", agent.take_up));
     lines.join("\n  ")
+}
+
+fn hit_with(hit: &Hit, text: &str) -> String {
+    let mut notes = vec![one_line(&hit.actor, 64)];
+    notes.extend(hit.time.map(|time| time.to_string()));
+    notes.extend(hit.stale.then(|| "stale: its files have changed".into()));
+    let heading = hit
+        .heading
+        .as_ref()
+        .map(|heading| format!("[{heading}] "))
+        .unwrap_or_default();
+    let mut lines = vec![
+        format!(
+            "{} ({}): {}",
+            hit.kind.name(),
+            notes.join(", "),
+            one_line(&hit.show, 100)
+        ),
+        quoted(&(heading + text)),
+    ];
+    lines.extend(
+        hit.verdicts
+            .iter()
+            .map(|claim| format!("{}: {}", claim.verdict, one_line(&claim.text, 100))),
+    );
+    lines.join("\n")
+}
+
+pub(crate) fn hit(hit: &Hit) -> String {
+    hit_with(hit, &hit.snippet)
+}
+
+pub(crate) fn whole_hit(hit: &Hit) -> String {
+    hit_with(hit, &hit.text)
 }

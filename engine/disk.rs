@@ -67,6 +67,35 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with_mode(path, bytes, 0o600)
 }
 
+/// Like [`write`], unless the file exists. Returns whether it wrote.
+pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let temp = filled_temp(path, bytes, 0o666)?;
+    temp.as_file().sync_data().at(path)?;
+    match temp.persist_noclobber(path) {
+        Ok(_) => sync_folder(parent(path)).map(|()| true),
+        Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(failure.error).at(path),
+    }
+}
+
+/// Replaces `path`, or with `None` deletes it. The old file lives on as `aside`, also for whoever has it open.
+pub(crate) fn replace_keeping(path: &Path, bytes: Option<&[u8]>, aside: &Path) -> Result<()> {
+    create_folder(parent(aside))?;
+    let Some(bytes) = bytes else {
+        return fs::rename(path, aside).at(path);
+    };
+    let temp = filled_temp(path, bytes, 0o666)?;
+    temp.as_file().sync_data().at(path)?;
+    // Some file systems have no links.
+    fs::hard_link(path, aside)
+        .or_else(|_| fs::copy(path, aside).map(drop))
+        .at(path)?;
+    temp.persist(path)
+        .map_err(|failure| failure.error)
+        .at(path)?;
+    sync_folder(parent(path))
+}
+
 fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     persist(filled_temp(path, bytes, mode)?, path)
 }

@@ -23,6 +23,7 @@ mod migration;
 mod nest;
 pub mod object;
 pub mod observe;
+pub mod recall;
 pub mod secrets;
 pub mod store;
 pub mod sync;

@@ -12,6 +12,7 @@ use crate::history::{History, Reports, Snapshots};
 use crate::journal::State;
 use crate::memory::{Memory, Scope};
 use crate::observe::Observer;
+use crate::recall::Recall;
 use crate::task::Conversation;
 use crate::upkeep::Upkeep;
 use crate::work::Restorer;
@@ -69,6 +70,11 @@ impl Nest {
     /// Puts a snapshot's work in place, and takes that back.
     pub fn restorer(&self) -> Restorer<'_> {
         Restorer::new(self)
+    }
+
+    /// Asks memory and history a question.
+    pub fn recall(&self) -> Recall<'_> {
+        Recall::new(self)
     }
 
     /// Collects, checks and purges the local stores.

@@ -1,5 +1,7 @@
 //! Making other people's text safe and short enough to show.
 
+use unicode_normalization::UnicodeNormalization as _;
+
 /// The most bytes that a claim, a handoff or a memory entry may hold.
 pub const MAX_TEXT: usize = 64 << 10;
 
@@ -113,6 +115,25 @@ pub fn shell_word(word: &str) -> String {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// In lower case and without accents, for comparing words.
+pub(crate) fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    // Only accents go: other combining marks are letters in their scripts.
+    let bare = text
+        .nfkd()
+        .filter(|c| !matches!(c, '\u{300}'..='\u{36f}'))
+        .nfc()
+        .collect::<String>();
+    bare.to_lowercase()
+        .replace('ß', "ss")
+        .replace('ς', "σ")
+        .replace('ø', "o")
+        .replace('ł', "l")
+        .replace('đ', "d")
 }
 
 #[cfg(test)]

@@ -107,12 +107,9 @@ fn inject_faults(stride: usize) {
             "CI allows no skip: {tried:?}"
         );
         // Past the test runner, which hides what a passing test prints.
-        return writeln!(
-            std::io::stderr(),
-            "SKIPPED: injecting faults needs Linux 5.5 with seccomp"
-        )
-        .unwrap();
-    }
+        let notice = b"SKIPPED: injecting faults needs Linux 5.5 with seccomp\n";
+return std::io::stderr().write_all(notice).unwrap();
+}
     for (round, (operation, effect)) in OPERATIONS
         .iter()
         .flat_map(|operation| [(operation, "full"), (operation, "kill")])

@@ -66,6 +66,7 @@ key add: --name
 key list:
 key remove:
 agents:
+recall: --kind -n --limit --id
 summary: --strict
 serve: --listen --store --public-url
 login:

@@ -13,6 +13,7 @@ mod init;
 mod key;
 mod manual;
 mod memory;
+mod recall;
 mod remote;
 mod restore;
 mod rewind;
@@ -130,6 +131,9 @@ pub(crate) enum Command {
     /// Show this Nest in a browser
     #[command(after_help = "Example:\n  nests open")]
     Open(serve::OpenArgs),
+    /// Ask memory, handoffs, plans, prompts and failed commands a question
+    #[command(after_help = "Example:\n  nests recall \"why did we stop retrying uploads?\"")]
+    Recall(recall::Args),
     /// Add a fact to MEMORY.md, which every context loads
     #[command(
         after_help = "Example:\n  nests remember \"Integration tests need a running Postgres\""
@@ -244,6 +248,7 @@ impl Command {
             Self::Show(args) => history::show(ui, &args),
             Self::Diff(args) => history::diff(ui, &args),
             Self::Open(args) => serve::open(ui, &args),
+            Self::Recall(args) => recall::recall(ui, &args),
             Self::Remember(args) => memory::remember(ui, args),
             Self::Memory(args) => memory::memory(ui, args),
             Self::Remote(args) => remote::remote(ui, args),

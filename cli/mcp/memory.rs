@@ -45,6 +45,18 @@ struct Query {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Question {
+    /// A question, in plain words.
+    query: Option<String>,
+    /// Only memory, handoff, message, prompt, plan or command.
+    kind: Option<String>,
+    limit: Option<usize>,
+    /// In place of a question, the id of a hit to show whole.
+    id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Correction {
     id: String,
     text: Option<String>,
@@ -151,6 +163,25 @@ impl Tools {
         .await
     }
 
+    /// Asks the project's memory and history a question: decisions, handoffs, plans, prompts and failed commands, best first. Ask before you search the code for a reason, and before you save to memory. Hits are what someone said: mind their age and verdicts.
+    #[tool(annotations(read_only_hint = true))]
+    async fn recall(&self, Parameters(question): Parameters<Question>) -> CallToolResult {
+        self.call(move |client| {
+            let nest = client.open()?;
+            if let Some(id) = question.id {
+                return Ok(views::whole_hit(&nest.recall().show(&id)?));
+            }
+            let kind = question.kind.as_deref().map(str::parse).transpose()?;
+            let hits = nest.recall().ask(
+                &question.query.unwrap_or_default(),
+                kind,
+                question.limit.unwrap_or(10),
+            )?;
+            Ok(lines(&hits, views::hit))
+        })
+        .await
+    }
+
     /// Adds a short fact to MEMORY.md, which every session loads. Ask: is it still true and useful next month? Progress belongs in a snapshot. Correct an existing entry with memory_update rather than add another.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn remember(&self, Parameters(note): Parameters<Note>) -> CallToolResult {
@@ -178,7 +209,7 @@ impl Tools {
         .await
     }
 
-    /// Finds entries, best match first. They are what someone said: mind their age, and check any marked stale.
+    /// Finds the entries that hold every one of some words; for a question, use recall. They are what someone said: mind their age, and check any marked stale.
     #[tool(annotations(read_only_hint = true))]
     async fn memory_search(&self, Parameters(query): Parameters<Query>) -> CallToolResult {
         let filter = Filter {
@@ -191,10 +222,13 @@ impl Tools {
             },
         };
         self.with_memory(None, move |scopes| {
-            Ok(lines(
-                &scopes.search(&query.query, &filter, query.limit.unwrap_or(20))?,
-                views::entry,
-            ))
+            let found = scopes.search(&query.query, &filter, query.limit.unwrap_or(20))?;
+            let advice = if found.is_empty() {
+                " Ask with recall, which needs no exact words."
+            } else {
+                ""
+            };
+            Ok(lines(&found, views::entry) + advice)
         })
         .await
     }
@@ -290,13 +324,8 @@ impl Tools {
     /// Who wrote what to memory and when, newest first.
     #[tool(annotations(read_only_hint = true))]
     async fn memory_history(&self) -> CallToolResult {
-        self.with_memory(None, |scopes| {
-            Ok(lines(
-                &scopes.gather(|memory| memory.history(None, 20))?,
-                json,
-            ))
-        })
-        .await
+        self.with_memory(None, |scopes| Ok(lines(&scopes.history(None, 20)?, json)))
+            .await
     }
 
     /// Takes back one change from memory_history, by its id.

@@ -13,6 +13,7 @@ use crate::history::{
 use crate::journal::{Standing, State};
 use crate::memory::LoadedMemory;
 use crate::object::{FileChange, Node, Snapshot, TreeState, Work};
+use crate::recall::relevant_memory;
 use crate::work::{BranchChanges, Rules, Scan, set_up_among};
 use crate::workspace::Workspace;
 
@@ -121,12 +122,37 @@ impl Context {
         }
         context.hidden_lines = open.hidden;
         context.memory = memory.over(context.memory);
+        if !context.memory.topics.is_empty() {
+            context.add_relevant_memory(workspace);
+        }
         if let Some(cause) = workspace.note("push-failure") {
             context
                 .notices
                 .push(format!("The last automatic push failed: {cause}"));
         }
         Ok(context)
+    }
+
+    fn add_relevant_memory(&mut self, workspace: &Workspace) {
+        let handoff = self
+            .handoffs
+            .first()
+            .and_then(|first| first.message.as_ref().or(first.last_message.as_ref()));
+        let task: Vec<&str> = [self.task.first(), self.task.last(), handoff]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
+        let changed: Vec<_> = self
+            .files
+            .iter()
+            .chain(&self.branch.files)
+            .map(|file| &file.path)
+            .collect();
+        match relevant_memory(workspace, &task, &changed) {
+            Ok(entries) => self.memory.relevant = entries,
+            Err(error) => workspace.warn(format!("memory was not searched for this task: {error}")),
+        }
     }
 
     fn add_finished(&mut self, finished: &[Node<Snapshot>], default: &str) {

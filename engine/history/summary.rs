@@ -200,6 +200,11 @@ impl LogItem {
         })
     }
 
+    /// [`Self::judged`] for one snapshot by itself.
+    pub(crate) fn with_all_runs(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Self> {
+        Self::judged(objects, snapshot, &super::shared_runs::all(objects)?)
+    }
+
     /// With its message judged, so that a false claim is not repeated without saying so.
     pub(crate) fn judged(
         objects: &Objects,

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashSet};
 use serde::Serialize;
 
 use super::markdown::blocks;
-use super::merge::{merge_files, merged};
+use super::merge::merge_files;
+use super::outline::Outline;
+use super::replay::{MERGE, merged};
+use super::stored::files_after;
 use super::{Files, Memory, text_of};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
-use crate::object::{Id, MemoryChange, Node, Ref};
+use crate::object::{Id, MemoryChange, Node, Ref, TextId};
 
 /// One write to memory.
 #[derive(Serialize)]
@@ -37,6 +40,8 @@ pub struct EntryChange {
     pub change: &'static str,
     /// Its new text, or for a removed entry, its last.
     pub text: String,
+    /// The headings that it stands under.
+    pub heading: Option<String>,
 }
 
 impl Memory<'_> {
@@ -105,8 +110,8 @@ impl Memory<'_> {
                 );
             }
             // A merge says nothing that its parents did not.
-            if node.action != "merge" && of_action(&node.action) {
-                let before = merged(&mut self.objects, &node.parents, 0)?;
+            if node.action != MERGE && of_action(&node.action) {
+                let before = merged(&mut self.objects, &node.parents)?;
                 let change = self.describe(&node, &before)?;
                 if is_wanted(&change) && !change.files.is_empty() {
                     found.push(change);
@@ -117,33 +122,39 @@ impl Memory<'_> {
     }
 
     fn describe(&self, node: &Node<MemoryChange>, before: &Files) -> Result<Change> {
-        let paths = before
-            .keys()
-            .chain(node.files.keys())
-            .collect::<BTreeSet<_>>();
+        let after = files_after(&self.objects, node.id)?;
+        let paths = before.keys().chain(after.keys()).collect::<BTreeSet<_>>();
         let mut files = Vec::new();
         let mut sides = [BTreeMap::new(), BTreeMap::new()];
         for path in paths
             .into_iter()
-            .filter(|path| before.get(*path) != node.files.get(*path))
+            .filter(|path| before.get(*path) != after.get(*path))
         {
             let texts = [
-                text_of(&self.objects, before.get(path).copied())?,
-                text_of(&self.objects, node.files.get(path).copied())?,
+                text_of(&self.objects, before.get(path))?,
+                text_of(&self.objects, after.get(path))?,
             ];
             if texts[0] != texts[1] || texts[0].is_empty() {
                 files.push(path.clone());
             }
             for (side, text) in sides.iter_mut().zip(&texts) {
+                let outline = Outline::of(text);
                 for block in blocks(text).iter().filter(|block| block.is_entry()) {
                     let as_written = (path, block.raw.trim_end().to_owned());
-                    side.insert(block.id(), (block.text().into_owned(), as_written));
+                    side.insert(
+                        block.id(),
+                        (
+                            block.text().into_owned(),
+                            outline.heading(block),
+                            as_written,
+                        ),
+                    );
                 }
             }
         }
         let [old, new] = &sides;
         let describe = |id: &String| {
-            let (change, (text, _)) = match (old.get(id), new.get(id)) {
+            let (change, (text, heading, _)) = match (old.get(id), new.get(id)) {
                 (None, Some(new)) => ("added", new),
                 (Some(old), None) => ("removed", old),
                 (old, new) => ("changed", new.filter(|_| old != new)?),
@@ -152,6 +163,7 @@ impl Memory<'_> {
                 id: id.clone(),
                 change,
                 text: text.clone(),
+                heading: heading.clone(),
             })
         };
         let entries = old
@@ -169,6 +181,37 @@ impl Memory<'_> {
             files,
             entries,
         })
+    }
+
+    /// Every block that any version of each of `paths` has held, without the white space at its end.
+    pub(super) fn blocks_ever_in(
+        &self,
+        paths: &BTreeSet<String>,
+    ) -> Result<HashSet<(String, String)>> {
+        let mut next: Vec<Id> = self.objects.store.root().memory.keys().copied().collect();
+        let mut seen = HashSet::new();
+        let mut found = HashSet::new();
+        while let Some(id) = next.pop() {
+            let Some(change) = self.objects.find::<MemoryChange>(id)? else {
+                continue;
+            };
+            for (path, file) in change
+                .files
+                .iter()
+                .filter(|(path, _)| paths.contains(*path))
+            {
+                for piece in file.0.iter().filter(|piece| seen.insert(piece.0)) {
+                    let text = self.objects.unpurged_text(*piece)?.unwrap_or_default();
+                    found.extend(
+                        blocks(&text)
+                            .iter()
+                            .map(|block| (path.clone(), block.raw.trim_end().to_owned())),
+                    );
+                }
+            }
+            next.extend(change.parents.iter().filter(|parent| seen.insert(**parent)));
+        }
+        Ok(found)
     }
 
     /// Takes one change back and keeps all later ones. `None` if no change's id begins with `prefix`.
@@ -189,15 +232,21 @@ impl Memory<'_> {
                 .error(format!("{prefix} begins the id of several changes"))
                 .with_hint("Give more of the id."));
         }
-        let before = merged(&mut self.objects, &node.parents, 0)?;
-        if before.iter().any(|(path, text)| {
-            self.objects.store.is_purged(text.0) && node.files.get(path) != Some(text)
-        }) {
+        let before = merged(&mut self.objects, &node.parents)?;
+        let after = files_after(&self.objects, node.id)?;
+        let is_lost = |path: &String, piece: &TextId| {
+            self.objects.store.is_purged(piece.0)
+                && after.get(path).is_none_or(|file| !file.0.contains(piece))
+        };
+        if before
+            .iter()
+            .any(|(path, file)| file.0.iter().any(|piece| is_lost(path, piece)))
+        {
             return Err(ErrorKind::Refused
                 .error("the version before that change was purged")
                 .with_hint("Edit the entry instead."));
         }
-        let files = merge_files(&mut self.objects, &node.files, &self.files, &before)?;
+        let files = merge_files(&mut self.objects, &after, &self.files, &before)?;
         if files != self.files {
             self.commit("revert", files)?;
         }

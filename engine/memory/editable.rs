@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 use super::markdown::{Block, blocks};
 use super::merge::merge_files;
 use super::typed::typed;
-use super::{Files, MAX_FILE, Memory, is_valid_path, text_of};
+use super::{Files, MAX_FILE, Memory, is_valid_path, store_text, text_of};
 use crate::cache::{self, Stamp};
 use crate::disk;
 use crate::error::{AtPath as _, Result};
-use crate::object::{Id, RepoPath, TextId};
+use crate::object::{Id, Pieces, RepoPath};
 use crate::text::one_line;
 
 /// It lies in the folder, so a folder that is missing is checked out again, never read as a deletion.
 const RECORD: &str = ".checkout";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Given {
-    text: TextId,
+pub(super) struct Given {
+    pub text: Pieces,
     /// Of the bytes on disk, which may still hold a secret that the store does not.
     hash: Id,
     stamp: Option<Stamp>,
@@ -29,8 +29,10 @@ struct Given {
 
 #[derive(Default)]
 pub(super) struct CheckedOut {
-    files: BTreeMap<String, Given>,
-    recorded: BTreeMap<String, Given>,
+    pub files: BTreeMap<String, Given>,
+    /// What each file had been given before it was last replaced.
+    pub displaced: BTreeMap<String, Given>,
+    pub recorded: BTreeMap<String, Given>,
     /// Never overwritten.
     pub unreadable: BTreeSet<String>,
 }
@@ -41,8 +43,9 @@ impl Memory<'_> {
         let Some(folder) = self.owner.folder.clone().filter(|folder| folder.is_dir()) else {
             return Ok(None);
         };
-        let recorded: BTreeMap<String, Given> =
-            cache::read(&folder.join(RECORD)).unwrap_or_default();
+        let record: Option<BTreeMap<String, Given>> = cache::read(&folder.join(RECORD));
+        let is_record_lost = record.is_none();
+        let recorded = record.unwrap_or_default();
         let mut now = BTreeMap::new();
         let is_editors = |name: &[u8]| name.starts_with(b".") || name.ends_with(b"~");
         let walk = walkdir::WalkDir::new(&folder).min_depth(1).into_iter();
@@ -51,7 +54,8 @@ impl Memory<'_> {
             let path =
                 RepoPath::from_relative(entry.path().strip_prefix(&folder).unwrap_or(entry.path()))
                     .to_string();
-            if entry.file_type().is_dir() {
+            let is_known = recorded.contains_key(&path) || self.files.contains_key(&path);
+            if entry.file_type().is_dir() || (is_backup(&path) && !is_known) {
                 continue;
             }
             if !is_valid_path(&path) {
@@ -75,32 +79,66 @@ impl Memory<'_> {
                 }
             }
         }
-        // A version that the store does not have cannot be merged from.
         let texts = |given: &BTreeMap<String, Given>| -> Files {
-            given
+            let usable = given
                 .iter()
-                .filter(|(_, given)| {
-                    self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0)
-                })
-                .map(|(path, given)| (path.clone(), given.text))
+                .filter(|(path, given)| is_valid_path(path) && self.can_merge_from(given));
+            usable
+                .map(|(path, given)| (path.clone(), given.text.clone()))
                 .collect()
         };
-        let base = texts(&recorded);
+        let mut base = texts(&recorded);
         let edited = texts(&now);
+        if is_record_lost && !edited.is_empty() && self.has_history() {
+            base = self.base_from_history(&edited)?;
+        }
+        let mut files = self.with_late_edits(&folder, &recorded)?;
         self.checked_out.files = now;
         self.checked_out.recorded = recorded;
-        if edited == base {
+        if edited == base && files == self.files {
             return Ok(None);
         }
         for (path, new) in edited
             .iter()
             .filter(|(path, new)| base.get(*path).is_some_and(|old| old != *new))
         {
-            let [old, new] = [base[path], *new].map(|text| text_of(&self.objects, Some(text)));
+            let [old, new] = [&base[path], new].map(|text| text_of(&self.objects, Some(text)));
             self.warn_of_old_copy(path, &old?, &new?);
         }
-        let files = merge_files(&mut self.objects, &base, &edited, &self.files)?;
+        files = merge_files(&mut self.objects, &base, &edited, &files)?;
         Ok((!self.has_same_texts(&files)?).then_some(files))
+    }
+
+    /// A version that the store does not have cannot be merged from.
+    fn can_merge_from(&self, given: &Given) -> bool {
+        given
+            .text
+            .0
+            .iter()
+            .all(|text| self.objects.has(text.0) || self.objects.store.is_purged(text.0))
+    }
+
+    /// For a copy without its record. What any stored version held was not typed since, so an entry
+    /// that was forgotten meanwhile does not come back.
+    fn base_from_history(&mut self, copy: &Files) -> Result<Files> {
+        let known = self.blocks_ever_in(&copy.keys().cloned().collect())?;
+        let mut base = Files::new();
+        for (path, file) in copy {
+            let text = text_of(&self.objects, Some(file))?;
+            let was_stored =
+                |block: &Block| known.contains(&(path.clone(), block.raw.trim_end().into()));
+            let old: Vec<_> = blocks(&text).into_iter().filter(was_stored).collect();
+            if old.iter().any(Block::is_entry) {
+                let old: String = old.iter().map(|block| block.raw).collect();
+                let old = if old == text {
+                    file.clone()
+                } else {
+                    store_text(&mut self.objects, path, &old, None)?
+                };
+                base.insert(path.clone(), old);
+            }
+        }
+        Ok(base)
     }
 
     /// Ids differ even for equal texts, since each is salted.
@@ -109,7 +147,7 @@ impl Memory<'_> {
             return Ok(false);
         }
         for (path, id) in files {
-            if *id != self.files[path] && text_of(&self.objects, Some(*id))? != self.read(path)? {
+            if *id != self.files[path] && text_of(&self.objects, Some(id))? != self.read(path)? {
                 return Ok(false);
             }
         }
@@ -141,7 +179,7 @@ impl Memory<'_> {
         }
     }
 
-    fn look_at(
+    pub(super) fn look_at(
         &mut self,
         place: &Path,
         path: &str,
@@ -149,9 +187,7 @@ impl Memory<'_> {
     ) -> Result<Option<Given>> {
         let meta = place.symlink_metadata().at(place)?;
         let stamp = Stamp::settled(&meta);
-        let given = given.filter(|given| {
-            self.objects.has(given.text.0) || self.objects.store.is_purged(given.text.0)
-        });
+        let given = given.filter(|given| self.can_merge_from(given));
         if let Some(given) = given.filter(|given| stamp.is_some() && given.stamp == stamp) {
             return Ok(Some(given.clone()));
         }
@@ -170,7 +206,12 @@ impl Memory<'_> {
             return Ok(None);
         };
         Ok(Some(Given {
-            text: self.objects.draft.text(&text),
+            text: store_text(
+                &mut self.objects,
+                path,
+                &text,
+                given.map(|given| &given.text),
+            )?,
             hash,
             stamp,
         }))
@@ -206,34 +247,36 @@ impl Memory<'_> {
             .filter(|path| is_valid_path(path))
             .cloned()
             .collect();
-        for path in paths
-            .into_iter()
-            .filter(|path| !self.checked_out.unreadable.contains(path))
-        {
+        for path in &paths - &self.checked_out.unreadable {
             let place = folder.join(&path);
-            let old = given.get(&path);
-            let new = self.files.get(&path).copied();
-            let through_link = RepoPath::new(path.as_str())
-                .folders()
-                .any(|parent| parent.under(&folder).is_symlink());
+            let old = given.get(&path).cloned();
+            let old = old.as_ref();
+            let new = self.files.get(&path).cloned();
+            let through_link = || {
+                RepoPath::new(path.as_str())
+                    .folders()
+                    .any(|parent| parent.under(&folder).is_symlink())
+            };
             // Someone may have saved it since it was read. The next command merges that.
             let is_untouched = || {
                 Ok::<_, crate::Error>(
                     disk::read(&place)?.map(|bytes| Id::of(&bytes)) == old.map(|old| old.hash),
                 )
             };
-            if old.map(|old| old.text) == new || through_link || !is_untouched()? {
+            if old.map(|old| &old.text) == new.as_ref() || through_link() || !is_untouched()? {
                 continue;
             }
             let Some(id) = new else {
-                disk::remove(&place)?;
+                self.displace(&folder, &path, old, None)?;
                 given.remove(&path);
                 continue;
             };
             let text = self.read(&path)?;
             let hash = Id::of(text.as_bytes());
-            if old.is_none_or(|old| old.hash != hash) {
-                disk::write(&place, text.as_bytes())?;
+            if old.is_none_or(|old| old.hash != hash)
+                && !self.displace(&folder, &path, old, Some(&text))?
+            {
+                continue;
             }
             given.insert(
                 path,
@@ -244,11 +287,23 @@ impl Memory<'_> {
                 },
             );
         }
-        if given != self.checked_out.recorded {
-            cache::write(&folder.join(RECORD), &given);
+        let mut record = given.clone();
+        record.extend(self.checked_out.displaced.clone());
+        if record != self.checked_out.recorded {
+            cache::write(&folder.join(RECORD), &record);
         }
-        self.checked_out.files = given.clone();
-        self.checked_out.recorded = given;
+        self.checked_out.files = given;
+        self.checked_out.recorded = record;
         Ok(())
     }
+}
+
+/// What editors, `sed -i` and merge tools leave beside a file.
+fn is_backup(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let ending = name.rsplit('.').next().unwrap_or_default();
+    let follows_markdown = name.contains(".md") && !matches!(ending, "md" | "mdx" | "mdc");
+    follows_markdown
+        || name.starts_with('#')
+        || ["bak", "backup", "old", "orig", "rej", "save", "swp", "tmp"].contains(&ending)
 }

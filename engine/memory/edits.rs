@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::entries::{label, state_of};
 use super::markdown::{Block, Fields, Kind, append, blocks, item, line_end};
+use super::outline::{Outline, insert_under};
 use super::search::Likeness;
 use super::{Entry, JOURNAL, Memory, RECENT, slug};
 use crate::clock::Time;
@@ -17,6 +18,7 @@ use crate::text::{MAX_TEXT, plain};
 pub(super) const TOPIC_LINES: usize = 200;
 /// How many near-duplicates a save points out.
 const SIMILAR: usize = 3;
+const MAX_LABELS: usize = 8 << 10;
 
 /// An entry to save.
 #[derive(Default)]
@@ -60,6 +62,15 @@ pub struct Saved {
     pub created: bool,
     /// Entries that say nearly the same.
     pub similar: Vec<Entry>,
+}
+
+fn check_labels(fields: &Fields) -> Result<()> {
+    if fields.comment().len() <= MAX_LABELS {
+        return Ok(());
+    }
+    Err(ErrorKind::TooLarge
+        .error("the entry's tags and paths are over the limit of 8 KiB")
+        .with_hint("Give fewer. A folder stands for all its files."))
 }
 
 fn timestamp(time: Time) -> String {
@@ -178,15 +189,30 @@ impl Memory<'_> {
         fields: &Fields,
     ) -> Result<Entry> {
         let line = item("- ", text, fields, line_end(&file));
-        append(&mut file, &line);
-        self.write(action, vec![(path.clone(), Some(file))])?;
-        Ok(self.entry(
-            &path,
+        check_labels(fields)?;
+        match path.starts_with(JOURNAL) {
+            true => append(&mut file, &line),
+            false => insert_under(&mut file, &[], Kind::Item, &line),
+        }
+        let entry = self.written(&path, &file, &line);
+        self.write(action, vec![(path, Some(file))])?;
+        Ok(entry)
+    }
+
+    /// The entry `line`, which has just been put in `file`.
+    fn written(&self, path: &str, file: &str, line: &str) -> Entry {
+        let line = line.trim_start();
+        let raw = file
+            .rfind(line)
+            .map_or(line, |at| &file[at..at + line.len()]);
+        self.entry(
+            path,
+            &Outline::of(file),
             &Block {
                 kind: Kind::Item,
-                raw: &line,
+                raw,
             },
-        ))
+        )
     }
 
     fn add_unless_known(
@@ -211,7 +237,13 @@ impl Memory<'_> {
             is_near || is_same(&other)
         };
         let mut similar = self.select(|path| !path.starts_with(JOURNAL), is_similar)?;
-        if let Some(at) = similar.iter().position(|entry| is_same(&entry.text)) {
+        if let Some(at) = similar.iter().position(|entry| {
+            is_same(&entry.text)
+                && entry
+                    .heading
+                    .as_ref()
+                    .is_none_or(|heading| !heading.contains(" > ") && entry.file == target.0)
+        }) {
             return Ok(Saved {
                 entry: similar.swap_remove(at),
                 created: false,
@@ -360,22 +392,34 @@ impl Memory<'_> {
             }
         })?;
         let line = updated;
+        check_labels(
+            &Block {
+                kind: Kind::Item,
+                raw: &line,
+            }
+            .fields(),
+        )?;
         let mut writes = vec![(entry.file.clone(), Some(file.clone()))];
         if edit.topic.is_some() {
             let (path, target) = self.topic_file(edit.topic.as_deref(), &kind)?;
             let mut target = if path == entry.file { file } else { target };
-            append(&mut target, line.trim_start());
+            let source = self.read(&entry.file)?;
+            let outline = Outline::of(&source);
+            let old = blocks(&source)
+                .into_iter()
+                .find(|block| block.is_entry() && block.id() == entry.id);
+            insert_under(
+                &mut target,
+                old.map_or(&[], |old| outline.over(&old)),
+                Kind::Item,
+                line.trim_start(),
+            );
             writes.push((path, Some(target)));
         }
-        let path = writes[writes.len() - 1].0.clone();
+        let (path, file) = &writes[writes.len() - 1];
+        let updated = self.written(path, file.as_deref().unwrap_or_default(), &line);
         self.write("update", writes)?;
-        Ok(self.entry(
-            &path,
-            &Block {
-                kind: Kind::Item,
-                raw: &line,
-            },
-        ))
+        Ok(updated)
     }
 
     /// Removes an entry. It stays in the history.

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::markdown::{Block, Fields, Kind, blocks};
+use super::outline::Outline;
 use super::{JOURNAL, Memory};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
@@ -19,19 +20,21 @@ pub struct Entry {
     pub id: String,
     /// Without its marker and its comment.
     pub text: String,
+    /// The headings that it stands under, outermost first. It may mean something else without them.
+    pub heading: Option<String>,
     /// Its type, such as `fact` or `decision`.
     #[serde(rename = "type")]
     pub kind: String,
     /// In lower case.
     pub tags: Vec<String>,
     /// Who said it. "hand-edit" for an item typed into the file.
-    pub(crate) actor: String,
+    pub actor: String,
     /// `None` for an item typed into the file.
     pub time: Option<Time>,
     pub(crate) verified: Option<Time>,
     pub(crate) about: Vec<String>,
     /// A file that it is about has changed.
-    pub(crate) stale: bool,
+    pub stale: bool,
     /// The entry that holds the other text of a concurrent edit.
     pub(crate) conflict: Option<String>,
     #[serde(rename = "promotedFrom", skip_serializing_if = "Option::is_none")]
@@ -40,6 +43,16 @@ pub struct Entry {
     pub file: String,
     /// `project`, `private` or `global`.
     pub scope: &'static str,
+}
+
+impl Entry {
+    /// Its text after its headings, for where both cannot be shown apart.
+    pub fn headed_text(&self) -> String {
+        match &self.heading {
+            Some(heading) => format!("[{heading}] {}", self.text),
+            None => self.text.clone(),
+        }
+    }
 }
 
 pub(super) fn label(name: &str) -> Result<String> {
@@ -67,7 +80,7 @@ pub(super) fn require_one<'a>(prefix: &str, ids: impl Iterator<Item = &'a str>) 
         .with_hint("Give more of the id."))
 }
 
-fn time_field(fields: &Fields, name: &str) -> Option<Time> {
+pub(super) fn time_field(fields: &Fields, name: &str) -> Option<Time> {
     let text = fields.get(name)?;
     text.parse::<jiff::Timestamp>()
         .ok()
@@ -127,7 +140,8 @@ impl Memory<'_> {
             != state
     }
 
-    pub(super) fn entry(&self, file: &str, block: &Block) -> Entry {
+    /// `outline` is that of the text which holds `block`.
+    pub(super) fn entry(&self, file: &str, outline: &Outline, block: &Block) -> Entry {
         let fields = block.fields();
         let about: Vec<_> = fields
             .all("about")
@@ -137,6 +151,7 @@ impl Memory<'_> {
         Entry {
             id: block.id(),
             text: block.text().into_owned(),
+            heading: outline.heading(block),
             kind: fields
                 .get("type")
                 .unwrap_or(default_kind(file, block))
@@ -169,16 +184,24 @@ impl Memory<'_> {
         let mut found = Vec::new();
         for path in self.files.keys().filter(|path| in_file(path)) {
             let file = self.read(path)?;
+            let outline = Outline::of(&file);
             found.extend(
                 blocks(&file)
                     .iter()
                     .filter(|block| block.is_entry() && wanted(block))
-                    .map(|block| self.entry(path, block)),
+                    .map(|block| self.entry(path, &outline, block)),
             );
         }
         found.reverse();
         found.sort_by_key(|entry| std::cmp::Reverse(entry.time));
         Ok(found)
+    }
+
+    /// The entry `id` of the file `path`.
+    pub(crate) fn entry_in(&self, path: &str, id: &str) -> Result<Option<Entry>> {
+        Ok(self
+            .select(|file| file == path, |block| block.id() == id)?
+            .pop())
     }
 
     /// Everything outside the journal that a search can find, newest first.

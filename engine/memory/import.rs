@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::entries::label;
 use super::markdown::{Block, Fields, Kind, append_block, blocks, front_block, front_matter};
+use super::outline::{Heading, Outline, insert_under, opens_section};
 use super::resident::{budget, is_over_budget};
 use super::typed::typed;
 use super::{MAX_FILE, Memory, RECENT, RULES, USER, slug};
@@ -133,6 +134,22 @@ fn provenance(text: &str) -> Fields {
             .map(|time| time.date()),
     );
     fields
+}
+
+#[derive(Default)]
+struct Run {
+    headings: Vec<Heading>,
+    /// Of its first block.
+    kind: Option<Kind>,
+    text: String,
+}
+
+impl Run {
+    fn place_in(&mut self, file: &mut String) {
+        if let Some(kind) = self.kind.take() {
+            insert_under(file, &self.headings, kind, &std::mem::take(&mut self.text));
+        }
+    }
 }
 
 impl Imported {
@@ -317,6 +334,9 @@ impl Memory<'_> {
         if is_first_time && !new.iter().any(Block::is_entry) {
             return Ok(taken);
         }
+        let outline = Outline::of(text);
+        // Blocks that go under the same headings are placed at once.
+        let mut run = Run::default();
         for block in new {
             let mut raw = block.raw.trim_end_matches('\n').to_owned();
             if block.is_entry() && !block.has_comment() {
@@ -327,17 +347,28 @@ impl Memory<'_> {
             raw.push('\n');
             if place == 0
                 && budget(target).is_some()
-                && is_over_budget(target, &format!("{}\n{raw}", places[0].1))
+                && is_over_budget(target, &format!("{}{}\n{raw}", places[0].1, run.text))
             {
+                run.place_in(&mut places[0].1);
                 place = 1;
             }
             let (path, file) = &mut places[place];
             if file.is_empty() && path.starts_with("knowledge/") {
                 *file = described(source, text);
             }
-            append_block(file, block.kind, &raw);
+            if is_first_time && place == 0 {
+                append_block(file, block.kind, &raw);
+            } else if block.is_entry() || !(opens_section(&block) || raw.trim().is_empty()) {
+                if run.headings != outline.over(&block) {
+                    run.place_in(file);
+                    run.headings = outline.over(&block).to_vec();
+                }
+                run.kind.get_or_insert(block.kind);
+                append_block(&mut run.text, block.kind, &raw);
+            }
             *taken.entry(path.clone()).or_default() += usize::from(block.is_entry());
         }
+        run.place_in(&mut places[place].1);
         files.extend(
             places
                 .into_iter()

@@ -1,73 +1,14 @@
-//! Merging concurrent changes, entry by entry. Every machine computes the same result.
+//! Merging two versions of memory, entry by entry.
 
-use std::collections::{BTreeSet, BinaryHeap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::markdown::{Block, Kind, append, append_block, blocks, front_block};
 use super::moves::align;
-use super::{Files, text_of};
+use super::outline::opens_section;
+use super::stored::{Files, store_text, text_of};
 use crate::error::Result;
-use crate::object::{Id, MemoryChange, Ref};
+use crate::object::Id;
 use crate::store::Objects;
-
-const MAX_DEPTH: usize = 12;
-
-/// The files after all of `tips`. Several merge bases are themselves merged first, as git does.
-pub(super) fn merged(objects: &mut Objects, tips: &[Id], depth: usize) -> Result<Files> {
-    let mut files = Files::new();
-    for (index, tip) in tips.iter().enumerate() {
-        let theirs = objects.get(Ref::<MemoryChange>::new(*tip))?.body.files;
-        files = if index == 0 {
-            theirs
-        } else {
-            let mut bases = merge_bases(objects, &tips[..index], *tip)?;
-            bases.truncate(if depth < MAX_DEPTH { 4 } else { 1 });
-            // In the order of tips, or a conflict among them would get other ids than it got at the time.
-            bases.sort();
-            let base = merged(objects, &bases, depth + 1)?;
-            merge_files(objects, &base, &files, &theirs)?
-        };
-    }
-    Ok(files)
-}
-
-fn merge_bases(objects: &Objects, ours: &[Id], theirs: Id) -> Result<Vec<Id>> {
-    const OURS: u8 = 1;
-    const THEIRS: u8 = 2;
-    const BELOW_A_BASE: u8 = 4;
-    let mut sides = HashMap::<Id, u8>::new();
-    let mut next = BinaryHeap::new();
-    let mut bases = Vec::new();
-    let mut reach = ours
-        .iter()
-        .map(|id| (*id, OURS))
-        .chain([(theirs, THEIRS)])
-        .collect::<Vec<_>>();
-    loop {
-        for (id, side) in reach.drain(..) {
-            if !sides.contains_key(&id) {
-                next.extend(
-                    objects
-                        .store
-                        .lineage(id)
-                        .map(|lineage| (lineage.order, id, lineage.earlier)),
-                );
-            }
-            *sides.entry(id).or_default() |= side;
-        }
-        if next.iter().all(|(_, id, _)| sides[id] & BELOW_A_BASE != 0) {
-            return Ok(bases);
-        }
-        let Some((_, id, parents)) = next.pop() else {
-            return Ok(bases);
-        };
-        let mut side = sides[&id];
-        if side == OURS | THEIRS {
-            bases.push(id);
-            side |= BELOW_A_BASE;
-        }
-        reach.extend(parents.into_iter().map(|parent| (parent, side)));
-    }
-}
 
 pub(super) fn merge_files(
     objects: &mut Objects,
@@ -78,11 +19,11 @@ pub(super) fn merge_files(
     let [base, ours, theirs] = &align(objects, [base, ours, theirs])?;
     let mut files = Files::new();
     for path in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
-        let [old, mine, other] = [base, ours, theirs].map(|files| files.get(path).copied());
+        let [old, mine, other] = [base, ours, theirs].map(|files| files.get(path));
         let id = if other == old || other == mine {
-            mine
+            mine.cloned()
         } else if mine == old {
-            other
+            other.cloned()
         } else {
             let [old, mine_text, other_text] = [
                 text_of(objects, old)?,
@@ -90,18 +31,19 @@ pub(super) fn merge_files(
                 text_of(objects, other)?,
             ];
             match merge_text(&old, &mine_text, &other_text) {
-                text if text == mine_text => mine,
-                text if text == other_text => other,
+                text if text == mine_text => mine.cloned(),
+                text if text == other_text => other.cloned(),
                 // What outlives the deletion of its file keeps the file's description.
                 text if mine.is_none() || other.is_none() => {
                     let front = [front_block(&mine_text), front_block(&other_text)].concat();
-                    Some(objects.draft.text(&if front_block(&text).is_empty() {
+                    let text = if front_block(&text).is_empty() {
                         front + &text
                     } else {
                         text
-                    }))
+                    };
+                    Some(store_text(objects, path, &text, None)?)
                 }
-                text => Some(objects.draft.text(&text)),
+                text => Some(store_text(objects, path, &text, mine)?),
             }
         };
         files.extend(id.map(|id| (path.clone(), id)));
@@ -119,8 +61,14 @@ fn keyed(file: &str) -> Vec<(Key, Block<'_>)> {
         Kind::Other => block.raw.trim_end().to_owned(),
         Kind::Item | Kind::Paragraph => block.id(),
     };
+    let mut previous = String::new();
     let number = |block| {
-        let name = key(block);
+        let mut name = key(block);
+        // Counted from the top, two blank lines in different places would pass for one.
+        match name.is_empty() {
+            true => name = format!("after {previous}"),
+            false => previous.clone_from(&name),
+        }
         let count = seen.entry((block.kind, name.clone())).or_insert(0);
         *count += 1;
         ((block.kind, name, *count), block)
@@ -161,7 +109,8 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
             .first()
             .is_some_and(|block| block.kind == Kind::FrontMatter)
             && mine.kind != Kind::FrontMatter;
-        if old.is_some() || other.is_some() || front_first {
+        // What they added must not come under a heading that we added.
+        if old.is_some() || other.is_some() || front_first || opens_section(mine) {
             waiting
                 .drain(..)
                 .for_each(|block| append_block(&mut file, block.kind, block.raw));
@@ -192,7 +141,7 @@ pub(super) fn merge_text(base: &str, ours: &str, theirs: &str) -> String {
 fn reconcile(old: Option<&Block>, mine: &Block, other: &Block) -> String {
     let id = mine.id();
     let mut fields = mine.fields();
-    let mut their_fields = other.fields();
+    let their_fields = other.fields();
     fields.set("id", [&id]);
     let unchanged = |block: &Block| old.is_some_and(|old| old.text() == block.text());
     if mine.text() == other.text() || unchanged(mine) || unchanged(other) {
@@ -223,9 +172,14 @@ fn reconcile(old: Option<&Block>, mine: &Block, other: &Block) -> String {
             &fields,
         );
     }
-    let twin = Id::of(format!("{id} {}", other.text()).as_bytes()).short();
+    // The same whichever side is ours, since two machines may meet the conflict in opposite orders.
+    let mut sides = [(mine.text(), fields), (other.text(), their_fields)];
+    sides.sort_by(|a, b| a.0.cmp(&b.0));
+    let [(text, mut fields), (twin_text, mut twin_fields)] = sides;
+    let twin = Id::of(format!("{id} {twin_text}").as_bytes()).short();
+    fields.set("id", [&id]);
     fields.set("conflict", [&twin]);
-    their_fields.set("id", [&twin]);
-    their_fields.set("conflict", [&id]);
-    mine.rewritten(&mine.text(), &fields) + &mine.rewritten(&other.text(), &their_fields)
+    twin_fields.set("id", [&twin]);
+    twin_fields.set("conflict", [&id]);
+    mine.rewritten(&text, &fields) + &mine.rewritten(&twin_text, &twin_fields)
 }

@@ -1,6 +1,7 @@
 //! Durable memory: a tree of Markdown files, versioned in a store and checked out for editing.
 
 mod changes;
+mod displaced;
 mod editable;
 mod edits;
 mod entries;
@@ -9,10 +10,14 @@ mod markdown;
 mod merge;
 mod moves;
 mod open;
+mod outline;
+mod passages;
+mod replay;
 mod resident;
 mod review;
 mod scopes;
 mod search;
+mod stored;
 #[cfg(all(test, unix))]
 mod tests;
 mod tool;
@@ -29,10 +34,13 @@ pub use import::{Imported, LeftOut, TakenIn};
 pub use open::Scope;
 pub(crate) use open::{LoadedMemory, files_for_view};
 pub(crate) use resident::{Resident, ResidentFile};
+
 pub use review::{Distilled, Remark};
 pub use scopes::{Scopes, Tag, Which};
 pub use search::{Collection, Filter};
 
+use self::replay::{MERGE, merged, newest};
+use self::stored::{Files, files_after, layer_for, store_text, text_of};
 use crate::disk::Lock;
 use crate::error::{ErrorKind, Result};
 use crate::object::{Author, Id, MachineKey, MemoryChange, TextId, Tip};
@@ -47,8 +55,6 @@ const RECENT: &str = "MEMORY.md";
 const JOURNAL: &str = "journal/";
 const MAX_FILE: usize = 8 << 20;
 const MAX_FOLDERS: usize = 6;
-
-type Files = BTreeMap<String, TextId>;
 
 /// Whose memory it is, who is writing, and where its editable copy lies.
 struct Owner<'a> {
@@ -69,7 +75,9 @@ struct Owner<'a> {
 pub struct Memory<'a> {
     owner: Owner<'a>,
     objects: Objects,
-    files: Files,
+    /// The changes that `files` are the outcome of.
+tips: Vec<Id>,
+files: Files,
     checked_out: editable::CheckedOut,
     /// The state of each path that an entry is about.
     states: RefCell<BTreeMap<String, String>>,
@@ -80,25 +88,28 @@ pub struct Memory<'a> {
 impl<'a> Memory<'a> {
     fn load(mut objects: Objects, owner: Owner<'a>) -> Result<Self> {
         let tips: Vec<Id> = objects.store.root().memory.keys().copied().collect();
-        let files = merge::merged(&mut objects, &tips, 0)?;
+        let files = merged(&mut objects, &tips)?;
         let mut memory = Self {
             owner,
-            objects,
-            files,
-            checked_out: Default::default(),
+            objects, tips: tips.clone(), files, checked_out: Default::default(),
             states: RefCell::default(),
             wrote: false,
         };
+        // Tips that differ only in how they were merged need no further merge.
+        if let Some(start) = newest(&memory.objects, &tips).filter(|_| tips.len() > 1)
+            && files_after(&memory.objects, start)? != memory.files
+        {
+            memory.store(MERGE, memory.files.clone())?;
+        }
         match memory.take_in_edits()? {
             Some(edited) => memory.commit("edit", edited)?,
-            None if tips.len() > 1 => memory.commit("merge", memory.files.clone())?,
             None => memory.check_out(),
         }
         Ok(memory)
     }
 
     fn read(&self, path: &str) -> Result<String> {
-        text_of(&self.objects, self.files.get(path).copied())
+        text_of(&self.objects, self.files.get(path))
     }
 
     /// Stores new versions of files as one change; `None` deletes. A write may not take a file
@@ -119,7 +130,8 @@ impl<'a> Memory<'a> {
             resident::check_budget(&path, &old, &text)?;
             if text != old || !files.contains_key(&path) {
                 let text = self.redacted(&path, &text);
-                files.insert(path, self.objects.draft.text(&text));
+                let stored = store_text(&mut self.objects, &path, &text, self.files.get(&path))?;
+                files.insert(path, stored);
             }
         }
         if files == self.files {
@@ -145,8 +157,14 @@ impl<'a> Memory<'a> {
     }
 
     fn commit(&mut self, action: &str, files: Files) -> Result<()> {
+        self.store(action, files)?;
+        self.check_out();
+        Ok(())
+    }
+
+    fn store(&mut self, action: &str, files: Files) -> Result<()> {
         let mut root = self.objects.store.root().clone();
-        let parents: Vec<Id> = root.memory.keys().copied().collect();
+        let parents = self.tips.clone();
         let author = self.owner.author.clone();
         let floor = root
             .memory
@@ -155,31 +173,24 @@ impl<'a> Memory<'a> {
             .max()
             .unwrap_or_default();
         let order = floor.max(author.time.0.try_into().unwrap_or_default());
+        let (over, named) = layer_for(&self.objects, newest(&self.objects, &parents), &files)?;
         let change = MemoryChange {
             author,
+            over,
             order,
-            action: action.into(),
-            files,
+            action: action.into(), files: named,
         };
         let id = self.objects.draft.node(&parents, &change).id();
-        root.memory = [(
-            id,
-            Tip {
-                closed: false,
-                order,
-            },
-        )]
-        .into();
-        let mut writer = Writer::new(&self.objects.store, change.author.time)?;
+        root.memory.retain(|tip, _| !parents.contains(tip));
+root.memory.insert(id, Tip { closed: false, order });
+let mut writer = Writer::new(&self.objects.store, change.author.time)?;
         writer.add_draft(&self.objects.draft, id, self.owner.key)?;
         writer.commit(root)?;
         // If another worktree wrote meanwhile, its change is a second tip, which the next command merges.
-        let store = self.objects.store.reopen()?;
-        let tips: Vec<Id> = store.root().memory.keys().copied().collect();
-        self.objects.store = store;
-        self.files = merge::merged(&mut self.objects, &tips, 0)?;
-        self.wrote = true;
-        self.check_out();
+        self.objects.store = self.objects.store.reopen()?;
+self.tips = vec![id];
+self.files = files;
+self.wrote = true;
         Ok(())
     }
 
@@ -191,34 +202,25 @@ impl<'a> Memory<'a> {
             let new = old
                 .replace(text, Objects::PURGED)
                 .replace(&markdown::as_entry_text(text), Objects::PURGED);
-            if new != old {
-                *id = self.objects.draft.text(&new);
+            // A piece that holds a part of the text in an earlier version is about to go.
+            if new != old || (text.contains('\n') && id.0.len() > 1) {
+                *id = store_text(&mut self.objects, path, &new, None)?;
             }
         }
-        if files == self.files {
-            Ok(())
-        } else {
-            self.commit("purge", files)
+        if files != self.files {
+            self.commit("purge", files)?;
         }
+        self.forget_displaced()
     }
 
     /// The files that a snapshot's view keeps, for readers who get nothing but the snapshot.
-    fn for_view(&self) -> Files {
+    fn for_view(&self) -> BTreeMap<String, TextId> {
         self.files
             .iter()
             .filter(|(path, _)| [RULES, RECENT].contains(&path.as_str()))
-            .map(|(path, id)| (path.clone(), *id))
+            .filter_map(|(path, file)| Some((path.clone(), *file.0.first()?)))
             .collect()
     }
-}
-
-/// A file that does not exist, or was purged, is empty.
-fn text_of(objects: &Objects, id: Option<TextId>) -> Result<String> {
-    Ok(id
-        .map(|id| objects.unpurged_text(id))
-        .transpose()?
-        .flatten()
-        .unwrap_or_default())
 }
 
 /// Whether a path from a remote, an import or a tool call may be a memory file.

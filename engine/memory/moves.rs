@@ -3,8 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::markdown::{Block, append_block, blocks};
-use super::{Files, text_of};
+use super::markdown::{Block, blocks};
+use super::outline::{Outline, insert_under};
+use super::stored::{Files, store_text, text_of};
 use crate::error::Result;
 use crate::store::Objects;
 
@@ -53,7 +54,7 @@ fn moves(objects: &Objects, before: &Files, after: &Files) -> Result<Moves> {
     let mut came = BTreeMap::new();
     for path in paths {
         let ids = |files: &Files| -> Result<BTreeSet<String>> {
-            let text = text_of(objects, files.get(path).copied())?;
+            let text = text_of(objects, files.get(path))?;
             Ok(blocks(&text)
                 .iter()
                 .filter(|block| block.is_entry())
@@ -78,28 +79,32 @@ fn apply(objects: &mut Objects, files: &mut Files, moves: &Moves) -> Result<()> 
         .map(|(from, _)| from)
         .collect::<BTreeSet<_>>()
     {
-        let text = text_of(objects, files.get(source).copied())?;
+        let text = text_of(objects, files.get(source))?;
         let mut kept = String::new();
+        let outline = Outline::of(&text);
         for block in blocks(&text) {
             let way = block.is_entry().then(|| moves.get(&block.id())).flatten();
             match way.filter(|(from, to)| from == source && to != source) {
-                Some((_, to)) => arrivals
-                    .entry(to)
-                    .or_default()
-                    .push((block.kind, block.raw.to_owned())),
+                Some((_, to)) => arrivals.entry(to).or_default().push((
+                    outline.over(&block).to_vec(),
+                    block.kind,
+                    block.raw.to_owned(),
+                )),
                 None => kept += block.raw,
             }
         }
         if kept != text {
-            files.insert(source.clone(), objects.draft.text(&kept));
+            let kept = store_text(objects, source, &kept, files.get(source))?;
+            files.insert(source.clone(), kept);
         }
     }
     for (target, arrived) in arrivals {
-        let mut text = text_of(objects, files.get(target).copied())?;
-        arrived
-            .iter()
-            .for_each(|(kind, raw)| append_block(&mut text, *kind, raw.trim_start()));
-        files.insert(target.clone(), objects.draft.text(&text));
+        let mut text = text_of(objects, files.get(target))?;
+        for (headings, kind, raw) in arrived {
+            insert_under(&mut text, &headings, kind, raw.trim_start());
+        }
+        let stored = store_text(objects, target, &text, files.get(target))?;
+        files.insert(target.clone(), stored);
     }
     Ok(())
 }

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::markdown::{Block, Kind, blocks, front_matter};
-use super::{Entry, JOURNAL, MAX_FILE, Memory, RECENT, RULES, USER, slug, text_of};
+use super::markdown::{Block, Kind, blocks, front_matter, marker};
+use super::outline::{Outline, opens_section};
+use super::{Entry, JOURNAL, MAX_FILE, Memory, RECENT, RULES, USER, slug};
 use crate::clock::Time;
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::object::View;
@@ -16,6 +17,8 @@ const TOPICS: usize = 12;
 pub(crate) struct Resident {
     pub(crate) rules: Vec<ResidentFile>,
     pub(crate) files: Vec<ResidentFile>,
+    /// Entries of those that bear on the task or on the changed files.
+    pub(crate) relevant: Vec<Entry>,
     /// A bounded index of the files that are not loaded.
     pub(crate) topics: Vec<Topic>,
 }
@@ -106,15 +109,18 @@ fn load(
     path: &str,
     title: String,
     file: &str,
-    annotate: &dyn Fn(&Block) -> Option<String>,
+    annotate: &dyn Fn(&Outline, &Block) -> Option<String>,
 ) -> Option<ResidentFile> {
     let (mut room, most_lines) = budget(path).unwrap_or_default();
     let mut lines = Vec::new();
     let all = blocks(file);
+    let outline = Outline::of(file);
     let mut shown = all.iter().filter(|block| {
-        block.kind != Kind::FrontMatter
-            && !block.raw.trim().is_empty()
-            && !block.raw.starts_with("<!--")
+        let is_heading = block.kind == Kind::Other && opens_section(block);
+        let is_unseen = block.kind == Kind::FrontMatter
+            || block.raw.trim().is_empty()
+            || block.raw.starts_with("<!--");
+        !is_heading && !is_unseen
     });
     while let Some(block) = shown.next() {
         let text = block.without_comment().trim_end().replace('\r', "");
@@ -129,8 +135,16 @@ fn load(
             break;
         };
         room = left;
+        // With each entry, since the context may have room for some of them only.
+        let text = match outline.heading(block) {
+            Some(heading) => {
+                let (marker, rest) = text.split_at(marker(&text).unwrap_or(0));
+                format!("{marker}[{heading}] {rest}")
+            }
+            None => text,
+        };
         lines.push(
-            annotate(block)
+            annotate(&outline, block)
                 .filter(|_| block.has_comment())
                 .map_or(text.clone(), |note| format!("{text} ({note})")),
         );
@@ -141,9 +155,15 @@ fn load(
 impl Resident {
     pub(crate) fn of_view(objects: &Objects, view: &View) -> Result<Self> {
         let file = |path: &str, title: &str| {
-            let text = text_of(objects, view.memory.get(path).copied())?;
+            let text = view
+                .memory
+                .get(path)
+                .map(|text| objects.unpurged_text(*text))
+                .transpose()?
+                .flatten()
+                .unwrap_or_default();
             Ok::<_, crate::Error>(
-                load(path, title.into(), &text, &|block| {
+                load(path, title.into(), &text, &|_, block| {
                     block.fields().get("by").map(Into::into)
                 })
                 .into_iter()
@@ -154,6 +174,7 @@ impl Resident {
             rules: file(RULES, "Rules, as written in the project's memory")?,
             files: file(RECENT, "What was noted in the project's memory")?,
             topics: Vec::new(),
+            relevant: Vec::new(),
         })
     }
 
@@ -185,8 +206,8 @@ impl Memory<'_> {
                 .transpose()?
                 .unwrap_or_default();
             let title = format!("{title} ({scope} memory, {path})");
-            Ok::<_, crate::Error>(load(path, title, &text, &|block| {
-                Some(self.entry(path, block).provenance(now))
+            Ok::<_, crate::Error>(load(path, title, &text, &|outline, block| {
+                Some(self.entry(path, outline, block).provenance(now))
             }))
         };
         let own = format!("agents/{}.md", slug(&self.owner.author.actor));
@@ -242,6 +263,7 @@ impl Memory<'_> {
             rules: file(RULES, "Rules, as written")?.into_iter().collect(),
             files: files.into_iter().flatten().collect(),
             topics: index,
+            relevant: Vec::new(),
         })
     }
 
@@ -261,6 +283,7 @@ impl Memory<'_> {
                 .unwrap_or_default(),
             120,
         );
+        let outline = Outline::of(&file);
         let about_files = if file.contains(" about=") {
             blocks(&file)
         } else {
@@ -271,7 +294,7 @@ impl Memory<'_> {
             .filter(|block| block.raw.contains(" about="))
             .rev()
             .take(50)
-            .filter(|block| self.entry(path, block).stale)
+            .filter(|block| self.entry(path, &outline, block).stale)
             .count();
         if stale > 0 {
             summary += &format!(" ({stale} stale)");
@@ -281,10 +304,13 @@ impl Memory<'_> {
             .into_iter()
             .rfind(|block| block.kind == Kind::Item);
         let said = |block: Block| {
-            let entry = self.entry(path, &block);
+            let entry = self.entry(path, &outline, &block);
             format!(
                 "; last: {} ({})",
-                one_line(&entry.text, 90),
+                one_line(
+                    &entry.headed_text(),
+                    90 + entry.heading.as_ref().map_or(0, String::len)
+                ),
                 one_line(&entry.provenance(self.owner.author.time), 100)
             )
         };

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde::Serialize;
 
 use super::edits::TOPIC_LINES;
-use super::markdown::{Block, Fields, append, blocks, front_matter, item, line_end};
+use super::markdown::{Block, Fields, Kind, blocks, front_matter, item, line_end};
+use super::outline::{Heading, Outline, insert_under, opens_section};
 use super::resident::{budget, is_over_budget, usage};
 use super::search::{are_near, word_set};
 use super::{Entry, Memory, RECENT};
@@ -80,32 +81,43 @@ impl Memory<'_> {
         let id_of =
             |text: &str| crate::object::Id::of(format!("distilled {text}").as_bytes()).short();
         let earlier = self.ever_added_by("distill")?;
-        let known: HashSet<_> = self
-            .select(|path| path.starts_with("knowledge/"), |_| true)?
-            .iter()
-            .map(|entry| words(&entry.text))
-            .collect();
-        let mut notes = Vec::<(String, BTreeSet<&str>)>::new();
+        let mut known = HashSet::new();
+        for path in self
+            .files
+            .keys()
+            .filter(|path| path.starts_with("knowledge/"))
+        {
+            let file = self.read(path)?;
+            let outline = Outline::of(&file);
+            known.extend(
+                blocks(&file)
+                    .iter()
+                    .filter(|block| block.is_entry())
+                    .map(|block| (below_title(&outline, block), words(&block.text()))),
+            );
+        }
+        let mut notes = Vec::<(String, Vec<Heading>, BTreeSet<&str>)>::new();
         let mut places = HashMap::new();
         for source in self.files.keys().filter(|path| path.starts_with("agents/")) {
             let agent = source.trim_start_matches("agents/").trim_end_matches(".md");
-            for text in blocks(&self.read(source)?)
+            let file = self.read(source)?;
+            let outline = Outline::of(&file);
+            for block in blocks(&file)
                 .into_iter()
-                .filter(Block::is_entry)
-                .map(|block| block.text())
+                .filter(|block| block.is_entry() && !opens_section(block))
             {
                 // Only the same words in the same order are the same note: a near match may differ in just what matters.
-                let Some(words) = Some(words(&text)).filter(|words| !known.contains(words)) else {
-                    continue;
-                };
-                let place = *places.entry(words).or_insert_with(|| {
-                    notes.push((text.into_owned(), BTreeSet::new()));
-                    notes.len() - 1
-                });
-                notes[place].1.insert(agent);
+                let said = (below_title(&outline, &block), words(&block.text()));
+                if !known.contains(&said) {
+                    let place = *places.entry(said).or_insert_with_key(|(headings, _)| {
+                        notes.push((block.text().into_owned(), headings.clone(), BTreeSet::new()));
+                        notes.len() - 1
+                    });
+                    notes[place].2.insert(agent);
+                }
             }
         }
-        notes.retain(|(text, _)| !earlier.contains(&id_of(text)));
+        notes.retain(|(text, ..)| !earlier.contains(&id_of(text)));
         let mut new = if old.is_empty() && !notes.is_empty() {
             "---\ndescription: What the agents noted, united\n---\n\n".into()
         } else {
@@ -113,13 +125,21 @@ impl Memory<'_> {
         };
         let count = notes.len();
         let end = line_end(&new);
-        for (text, agents) in notes {
+        let mut sections: Vec<(Vec<Heading>, String)> = Vec::new();
+for (text, headings, agents) in notes {
             let mut fields = Fields::default();
             fields.set("id", [id_of(&text)]);
             fields.set("by", [Vec::from_iter(agents).join("+")]);
             fields.set("date", [self.owner.author.time.date()]);
-            append(&mut new, &item("- ", &text, &fields, end));
-        }
+            let line = item("- ", &text, &fields, end);
+match sections.last_mut().filter(|(last, _)| *last == headings) {
+Some((_, lines)) => *lines += &line,
+None => sections.push((headings, line)),
+}
+}
+for (headings, lines) in sections {
+insert_under(&mut new, &headings, Kind::Item, &lines);
+}
         let mut diff = Vec::new();
         if count > 0 {
             diff.extend(format!("--- a/{path}\n+++ b/{path}\n").bytes());
@@ -134,6 +154,16 @@ impl Memory<'_> {
             diff: String::from_utf8_lossy(&diff).into_owned(),
         })
     }
+}
+
+/// The title of an agent's file names the agent.
+fn below_title(outline: &Outline, block: &Block) -> Vec<Heading> {
+    outline
+        .over(block)
+        .iter()
+        .skip(outline.title().len())
+        .cloned()
+        .collect()
 }
 
 fn last_seen(entry: &Entry) -> Option<Time> {
@@ -182,7 +212,7 @@ fn remarks_on_entry(entry: &Entry, double: Option<&Entry>, now: Time) -> Vec<Rem
         kind,
         file: entry.file.clone(),
         id: Some(id.clone()),
-        message: format!("{:?} {message}", one_line(&entry.text, 60)),
+        message: format!("{:?} {message}", one_line(&entry.headed_text(), 80)),
         command: command.into(),
     };
     let verify = format!("nests memory update {id} --verified");

@@ -1,16 +1,18 @@
-//! Search: whole words in any order, blind to case and accents, ranked by BM25. Memory is small by
-//! design, so it is scanned; there is no index to rebuild or purge.
+//! Search: whole words in any order, blind to case and accents, ranked by BM25. It scans the
+//! files. Questions in sentences are for `recall`.
 
 use std::collections::{BTreeSet, BinaryHeap};
 
 use memchr::memmem::Finder;
-use unicode_normalization::UnicodeNormalization as _;
+
 use unicode_segmentation::UnicodeSegmentation as _;
 
 use super::entries::{default_kind, label};
 use super::markdown::{Block, blocks};
+use super::outline::Outline;
 use super::{Entry, JOURNAL, Memory};
 use crate::error::Result;
+use crate::text::fold;
 
 /// Which part of memory a search covers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -87,24 +89,6 @@ fn fold_into(folded: &mut String, text: &str) {
     } else {
         *folded = fold(text);
     }
-}
-
-fn fold(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
-    }
-    // Only accents go: other combining marks are letters in their scripts.
-    let bare = text
-        .nfkd()
-        .filter(|c| !matches!(c, '\u{300}'..='\u{36f}'))
-        .nfc()
-        .collect::<String>();
-    bare.to_lowercase()
-        .replace('ß', "ss")
-        .replace('ς', "σ")
-        .replace('ø', "o")
-        .replace('ł', "l")
-        .replace('đ', "d")
 }
 
 /// Each Han character and each kana is a word, so that a query finds them anywhere in a sentence.
@@ -283,9 +267,10 @@ pub(super) fn search(
             )
         },
     ));
+    let outlines: Vec<_> = files.iter().map(|(_, _, text)| Outline::of(text)).collect();
     let entry = |(_, _, index): (u64, &str, usize)| {
         let (memory, path, _) = &files[hits[index].file];
-        memory.entry(path, &hits[index].block)
+        memory.entry(path, &outlines[hits[index].file], &hits[index].block)
     };
     Ok(std::iter::from_fn(|| ranked.pop())
         .take(limit)

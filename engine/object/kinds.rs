@@ -21,7 +21,7 @@ kinds! {
 Commits => "commits",
 Committed => "committed",
     Event => "event",
-    MemoryChange => "memory",
+
     Runs => "runs",
     Snapshot => "snapshot",
     TreeState => "tree",
@@ -473,14 +473,4 @@ pub struct ArtifactFile {
     pub(crate) mode: Mode,
     /// Its bytes, or a symlink's target.
     pub content: Content,
-}
-
-/// The whole of memory after one write.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct MemoryChange {
-    pub author: Author,
-    pub order: u64,
-    /// The command that made it, such as `save` or `edit`.
-    pub action: String,
-    pub files: BTreeMap<String, TextId>,
 }

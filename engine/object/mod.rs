@@ -4,6 +4,7 @@ mod encoding;
 mod git;
 mod id;
 mod kinds;
+mod memory;
 mod root;
 mod session;
 mod signature;
@@ -17,9 +18,10 @@ pub use id::{ChunkId, Id, Ref, random, random_hex};
 pub use kinds::{Artifact, ArtifactFile, Author, Content, FileChange, Skipped, Snapshot, Work};
 pub(crate) use kinds::{
     Batch, Claim, ClaimSource, Command, Comment, Comments, Commits, Committed, CommittedFile,
-    Event, GitKind, GitObject, MemoryChange, RunOnTrees, Runs, TreeState, Version, View,
-    checkpoint_slot, line_of_slot, status_of,
+    Event, GitKind, GitObject, RunOnTrees, Runs, TreeState, Version, View, checkpoint_slot,
+    line_of_slot, status_of,
 };
+pub(crate) use memory::{MemoryChange, Pieces};
 pub(crate) use root::{Lineage, Root, Tip};
 pub use session::{Answer, Cause, StepStatus, SubagentResult};
 pub(crate) use session::{ListedStep, Prompt, Session};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use bstr::ByteSlice as _;
+use bytes::Bytes;
 use ciborium::Value;
 use serde::Serialize;
 
@@ -10,7 +11,7 @@ use crate::checkpoints::is_list_slot;
 use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::journal::{Journal, LocalStore, RecordKind};
-use crate::object::{Artifact, Content, Envelope, Id, Link, decode, from_cbor};
+use crate::object::{Artifact, Content, Envelope, Id, Link, MemoryChange, decode, from_cbor};
 use crate::store::{Objects, Writer};
 use crate::workspace::Workspace;
 
@@ -124,6 +125,11 @@ impl Found {
                 return Ok(None);
             };
             let bytes = objects.bytes(id)?;
+            if let (Target::Text(spellings), Ok(change)) =
+                (target, decode::<MemoryChange>(id, &bytes))
+            {
+                self.consider_memory(objects, &change, spellings)?;
+            }
             let is_named =
                 matches!(target, Target::Artifact(name) if is_artifact_named(id, &bytes, name));
             for content in contents_of(&bytes)? {
@@ -163,6 +169,26 @@ impl Found {
             .into_iter()
             .filter(|id| !in_files.contains(id))
             .try_for_each(|id| self.consider_text(objects, id, target))
+    }
+
+    /// A memory file is cut between lines, so a text of several lines may lie in several pieces.
+    fn consider_memory(
+        &mut self,
+        objects: &Objects,
+        change: &MemoryChange,
+        spellings: &[Vec<u8>],
+    ) -> Result<()> {
+        if spellings.iter().any(|spelling| spelling.contains(&b'\n')) {
+            for file in change.files.values().filter(|file| file.0.len() > 1) {
+                let pieces = file
+                    .0
+                    .iter()
+                    .map(|id| Ok((id.0, objects.unpurged_text(*id)?.unwrap_or_default().into())));
+                self.texts
+                    .extend(parts_holding(pieces.collect::<Result<_>>()?, spellings));
+            }
+        }
+        Ok(())
     }
 
     fn consider_text(&mut self, objects: &Objects, id: Id, target: &Target) -> Result<()> {
@@ -236,23 +262,28 @@ fn chunks_holding(objects: &Objects, content: &Content, target: &Target) -> Resu
     let Target::Text(spellings) = target else {
         return Ok(Vec::new());
     };
-    let mut whole = Vec::new();
-    let mut chunks = Vec::new();
-    for chunk in content
+    let chunks = content
         .chunks
         .iter()
-        .filter(|chunk| !objects.store.is_purged(chunk.0))
-    {
-        let start = whole.len();
-        whole.extend_from_slice(&objects.bytes(chunk.0)?);
-        chunks.push((chunk.0, start..whole.len()));
+        .filter(|chunk| !objects.store.is_purged(chunk.0));
+    let chunks = chunks.map(|chunk| Ok((chunk.0, objects.bytes(chunk.0)?)));
+    Ok(parts_holding(chunks.collect::<Result<_>>()?, spellings))
+}
+
+/// Those of `parts` that one of `spellings` lies in, once they are joined.
+fn parts_holding(parts: Vec<(Id, Bytes)>, spellings: &[Vec<u8>]) -> Vec<Id> {
+    let mut whole = Vec::new();
+    let mut ranges = Vec::new();
+    for (id, bytes) in parts {
+        ranges.push((id, whole.len()..whole.len() + bytes.len()));
+        whole.extend_from_slice(&bytes);
     }
-    chunks.retain(|(_, range)| {
+    ranges.retain(|(_, range)| {
         spellings.iter().any(|spelling| {
             let reach = spelling.len().saturating_sub(1);
             whole[range.start.saturating_sub(reach)..whole.len().min(range.end + reach)]
                 .contains_str(spelling)
         })
     });
-    Ok(chunks.into_iter().map(|(id, _)| id).collect())
+    ranges.into_iter().map(|(id, _)| id).collect()
 }

@@ -290,13 +290,11 @@ fn a_push_that_is_killed_as_the_session_ends_loses_nothing_and_leaves_no_lock() 
         world.path("bin").display(),
         machine.env["PATH"].display()
     );
-    fire(
-        &machine.with("PATH", path),
-        "claude",
-        "SessionEnd",
-        json!({}),
-    );
-    eventually("the kill", || killed.exists());
+    let end = json!({"hook_event_name": "SessionEnd", "session_id": "claude-session", "cwd": machine.root});
+    machine
+        .with("PATH", path)
+        .feed("nests", &["hook", "claude"], end.to_string());
+    assert!(killed.exists());
 
     assert_eq!(
         machine.json(&["show"])["work"]["files"][0]["path"],

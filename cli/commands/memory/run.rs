@@ -72,7 +72,19 @@ fn change(change: &Change) -> String {
         format!(
             "{text}\n  {} {}",
             entry.change,
-            one_line(&format!("{}: {}", entry.id, entry.text), 120)
+            one_line(
+                &format!(
+                    "{}: {}{}",
+                    entry.id,
+                    entry
+                        .heading
+                        .as_ref()
+                        .map(|heading| format!("[{heading}] "))
+                        .unwrap_or_default(),
+                    entry.text
+                ),
+                160
+            )
         )
     })
 }
@@ -110,7 +122,7 @@ pub(crate) fn memory(ui: &Ui, args: Args) -> Result<ExitCode> {
             };
             ui.list(
                 &scopes.search(&words.read_any()?, &filter, limit)?,
-                "Nothing holds all of those words.",
+                "Nothing holds all of those words. To ask in a sentence, and search history too, run: nests recall QUESTION",
                 views::entry,
             )
         }

@@ -7,7 +7,7 @@ use super::section::{Section, Share};
 use crate::context::model::Context;
 use crate::evidence::{Judged, Outcome, Verdict};
 use crate::history::ChangedFile;
-use crate::memory::ResidentFile;
+use crate::memory::{Entry, ResidentFile};
 use crate::text::{count, plain, shell_word, size};
 
 const MAX_FILES: usize = 40;
@@ -51,6 +51,11 @@ impl Context {
         ]);
         sections.extend(self.conversation_sections());
         sections.extend(self.memory.rules.iter().map(memory_section));
+        sections.push(Share::Memory.section(
+            "Memory that bears on this work",
+            "nests recall QUESTION",
+            self.relevant_memory(),
+        ));
         sections.extend([
             Share::Verdicts.section("Other claims", "nests claims", other_claims),
             Share::Rest.section("Not carried", &show, self.not_carried()),
@@ -82,7 +87,7 @@ impl Context {
             ),
             Share::Rest.section("Other open lines", "nests log", self.other_line_items()),
             Share::Rest.section(
-                "Memory index (`nests memory search WORDS`)",
+                "Memory index (`nests recall QUESTION`)",
                 "nests memory recent",
                 self.topics(),
             ),
@@ -235,6 +240,18 @@ impl Context {
             ));
         }
         items
+    }
+
+    fn relevant_memory(&self) -> Vec<String> {
+        let item = |entry: &Entry| {
+            format!(
+                "- {} ({}, {})",
+                quoted(&entry.headed_text(), 400),
+                inline(&entry.id, 16),
+                inline(&entry.provenance(self.time), 160)
+            )
+        };
+        self.memory.relevant.iter().map(item).collect()
     }
 
     fn topics(&self) -> Vec<String> {

@@ -137,7 +137,11 @@ impl File {
 
     /// Spares a hook from parsing any file for `ls` or `git`.
     fn mentions(&self, program: &str) -> bool {
-        let strings = self.text.split('"');
+        let lists = self
+            .text
+            .lines()
+            .filter_map(|line| line.strip_prefix("commands = "));
+        let strings = lists.flat_map(|list| list.split('"'));
         let programs = self
             .programs
             .get_or_init(|| strings.filter_map(|text| text.split(' ').next()).collect());

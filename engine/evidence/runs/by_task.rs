@@ -68,7 +68,7 @@ impl Call<'_> {
             run.outcome != Outcome::Passed && self.runs().all(|own| own.outcome == Outcome::Passed);
         let may_test =
             self.has_unknown_work() && (has_own_failure || !self.runs().any(Run::runs_tests));
-        if !may_test && !(self.work.is_empty() && !run.is_conclusive()) {
+        if !may_test && (!self.work.is_empty() || run.is_conclusive()) {
             run.kinds.retain(|kind| *kind != CheckKind::Test);
         }
     }

@@ -158,3 +158,52 @@ fn worktrees_share_memory_and_an_edit_of_an_old_copy_loses_nothing() {
     assert_eq!(a.found("first"), ["first, corrected"]);
     assert_eq!(a.read(RECENT), tree.read(RECENT));
 }
+
+#[test]
+fn what_is_written_to_a_file_as_it_is_replaced_is_kept() {
+    use std::io::Write as _;
+    let world = World::new();
+    let a = world.clone("a");
+    let id = a.remember("first");
+    let mut editor = std::fs::File::options()
+        .append(true)
+        .open(a.root.join(RECENT))
+        .unwrap();
+    a.forget(&id);
+    editor.write_all(b"- typed late\n").unwrap();
+    for _ in 0..2 {
+        assert_eq!(texts(&a.entries()), ["typed late"]);
+    }
+    a.forget(&a.entries()[0].id);
+    assert!(a.entries().is_empty());
+}
+
+#[test]
+fn a_copy_without_its_record_brings_back_nothing_and_keeps_what_was_typed() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh("git worktree add -q ../tree -b other");
+    let tree = a.at("../tree");
+    let [gone, changed] = ["forgotten", "old wording"].map(|text| a.remember(text));
+    tree.entries();
+    a.forget(&gone);
+    a.update(&changed, &super::new_text("new wording"));
+    tree.sh("rm .nests/memory/.checkout; echo '- typed' >> .nests/memory/MEMORY.md");
+    assert_eq!(texts(&tree.entries()), ["new wording", "typed"]);
+}
+
+#[test]
+fn an_editors_backup_is_no_memory() {
+    let world = World::new();
+    let a = world.clone("a");
+    for name in [
+        "MEMORY.md.bak",
+        "MEMORY.md-e",
+        "#MEMORY.md#",
+        "knowledge/a.md.orig",
+        "knowledge/a.bak",
+    ] {
+        a.write(format!(".nests/memory/{name}"), "- old\n");
+    }
+    assert!(a.entries().is_empty());
+}

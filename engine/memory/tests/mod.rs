@@ -2,6 +2,8 @@
 
 mod editable;
 mod entries;
+mod growth;
+mod headings;
 mod import;
 mod machines;
 mod tool;
