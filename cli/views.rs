@@ -338,3 +338,11 @@ pub(crate) fn hit(hit: &Hit) -> String {
 pub(crate) fn whole_hit(hit: &Hit) -> String {
     hit_with(hit, &hit.text)
 }
+
+/// To end the line of a token or a link.
+pub(crate) fn name_and_use(name: Option<&str>, last_used: Option<Time>) -> String {
+    let used = last_used.map_or("never used".into(), |time| format!("last used {time}"));
+    format!("  {used}  {}", one_line(name.unwrap_or_default(), 64))
+        .trim_end()
+        .into()
+}

@@ -46,10 +46,15 @@ pub fn create_token(
     here: Option<&Nest>,
     role: Role,
     nest: Option<String>,
+    name: Option<String>,
 ) -> Result<NewToken> {
     // This checkout's Nest may not have been pushed yet, and is then known only by its id.
     let own = here
         .map(|here| here.config())
         .filter(|config| nest.as_deref() == Some(config.name.as_str()));
-    account.create_token(role, own.map(|config| config.nest.to_string()).or(nest))
+    account.create_token(
+        role,
+        own.map(|config| config.nest.to_string()).or(nest),
+        name,
+    )
 }

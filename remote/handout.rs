@@ -3,11 +3,11 @@
 //! It is part of the client's decision about the audience, and stands apart from it because the
 //! server applies it too, whoever asks for the link.
 
-use nests_engine::history::carried_secrets;
-use nests_engine::object::Snapshot;
+use nests_engine::history::{Details, carried_secrets, memory_in};
+use nests_engine::object::{Node, Snapshot};
 use nests_engine::secrets::Secrets;
 use nests_engine::store::Objects;
-use nests_engine::text::some_of;
+use nests_engine::text::{count, some_of};
 use nests_engine::{ErrorKind, Result};
 
 /// A copy of one snapshot that takes neither a token nor a key to open.
@@ -69,4 +69,19 @@ pub(crate) fn refuse_secrets(
     Err(error.with_hint(format!(
         "{safe_way} If it is no real secret, run: nests share --with-secrets"
     )))
+}
+
+/// What whoever gets `snapshot` by itself can read.
+pub(crate) fn contents_of(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<String> {
+    let details = Details::of(objects, snapshot)?;
+    let memory = match memory_in(objects, snapshot)?.join(" and ") {
+        files if files.is_empty() => files,
+        files => format!(", the project's memory in {files}"),
+    };
+    Ok(format!(
+        "the handoff and its task, {}, {}, {}{memory} and the recorded commands",
+        count(details.work.files.len(), "changed file"),
+        count(details.work.commits, "unpushed commit"),
+        count(details.artifacts.len(), "artifact")
+    ))
 }

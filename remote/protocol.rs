@@ -19,7 +19,7 @@ pub enum Role {
     Read,
     /// Pushes, and makes and revokes links.
     Write,
-    /// Manages tokens and the trash, and signs in to the admin pages.
+    /// Manages tokens and the trash.
     Admin,
 }
 
@@ -44,6 +44,11 @@ pub struct TokenInfo {
     pub nest: Option<NestId>,
     /// When it was made.
     pub created: Time,
+    /// What its maker called it.
+    pub name: Option<String>,
+    /// To the minute, and only in listings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_used: Option<Time>,
 }
 
 /// A token that was just made.
@@ -61,6 +66,7 @@ pub(crate) struct TokenRequest {
     pub role: Role,
     /// A slug or an id.
     pub nest: Option<String>,
+    pub name: Option<String>,
 }
 
 /// A server's record of a pair of links, which opens one snapshot to whoever has either.
@@ -77,6 +83,11 @@ pub struct LinkInfo {
     /// Known only to whoever made the link. The server keeps only a hash.
     pub agent_link: Option<String>,
     pub(crate) human_link: Option<String>,
+    /// What its maker called it.
+    pub name: Option<String>,
+    /// To the minute, and only in listings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_used: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,6 +98,10 @@ pub(crate) struct LinkRequest {
     /// Make the link although the snapshot holds a secret.
     #[serde(default)]
     pub with_secrets: bool,
+    pub name: Option<String>,
+    /// Link to a copy of the snapshot that has no memory.
+    #[serde(default)]
+    pub without_memory: bool,
 }
 
 #[derive(Serialize, Deserialize)]

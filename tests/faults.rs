@@ -108,8 +108,8 @@ fn inject_faults(stride: usize) {
         );
         // Past the test runner, which hides what a passing test prints.
         let notice = b"SKIPPED: injecting faults needs Linux 5.5 with seccomp\n";
-return std::io::stderr().write_all(notice).unwrap();
-}
+        return std::io::stderr().write_all(notice).unwrap();
+    }
     for (round, (operation, effect)) in OPERATIONS
         .iter()
         .flat_map(|operation| [(operation, "full"), (operation, "kill")])

@@ -8,9 +8,9 @@ use nests_remote::Role;
 use nests_remote::client::Account;
 use serde_json::json;
 
-use crate::here;
 use crate::input::read_secret;
 use crate::ui::Ui;
+use crate::{here, views};
 
 #[derive(clap::Args)]
 pub(crate) struct Server {
@@ -45,6 +45,9 @@ pub(crate) enum TokenCommand {
         /// The one Nest that it is good for
         #[arg(long, value_name = "SLUG")]
         nest: Option<String>,
+        /// What to list it as
+        #[arg(long)]
+        name: Option<String>,
     },
     /// List the tokens
     #[command(after_help = "Example:\n  nests token list")]
@@ -62,25 +65,26 @@ impl TokenCommand {
         let own = here::nest_if_any(ui);
         let account = Account::find(&Home::find()?, own.as_ref())?;
         match self {
-            Self::Create { role, nest } => {
+            Self::Create { role, nest, name } => {
                 let role = [Role::Read, Role::Write]
                     .into_iter()
                     .find(|known| known.to_string() == role)
                     .unwrap_or(Role::Admin);
-                let new = nests::remotes::create_token(&account, own.as_ref(), role, nest)?;
+                let new = nests::remotes::create_token(&account, own.as_ref(), role, nest, name)?;
                 ui.note(&format!("Token {} is shown only now.", new.info.id));
                 ui.show(&new, || new.token.clone())
             }
             Self::List => ui.list(&account.tokens()?, "No token yet.", |token| {
                 format!(
-                    "{}  {}  {}  {}",
+                    "{}  {}  {}  {}{}",
                     token.id,
                     token.role,
                     token.created,
                     token
                         .nest
                         .as_ref()
-                        .map_or("all Nests".into(), |nest| format!("Nest {nest}"))
+                        .map_or("all Nests".into(), |nest| format!("Nest {nest}")),
+                    views::name_and_use(token.name.as_deref(), token.last_used)
                 )
             }),
             Self::Revoke { id } => {

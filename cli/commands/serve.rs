@@ -82,7 +82,15 @@ pub(crate) struct OpenArgs {
 pub(super) fn open(ui: &Ui, args: &OpenArgs) -> Result<ExitCode> {
     let (client, nest) = here::client_and_nest(ui, false)?;
     let viewer = LocalViewer::new(client);
-    let path = viewer.path_of(&nest.history().find(args.snapshot.as_deref())?);
+    let named = args
+        .snapshot
+        .as_deref()
+        .map(|name| nest.history().find(Some(name)))
+        .transpose()?;
+    if named.is_none() && nest.history().log(1)?.is_empty() {
+        nest.history().find(None)?;
+    }
+    let path = viewer.path_of(named.map(|snapshot| snapshot.id));
     let (listener, url) =
         listen(&args.listen).map(|(listener, origin)| (listener, origin + &path))?;
     ui.show(&json!({ "url": url }), || url.clone())?;

@@ -31,6 +31,12 @@ pub(crate) struct Args {
     /// Make a link or bundle that anyone can open although a file in it looks like it holds a secret
     #[arg(long)]
     with_secrets: bool,
+    /// Leave MEMORY.md and CONSTITUTION.md out of a server's link or a bundle
+    #[arg(long)]
+    no_memory: bool,
+    /// What to list a server's link as
+    #[arg(long)]
+    name: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -58,11 +64,12 @@ pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
     if args.command.is_some() {
         return ui.list(&client.links(&nest)?, "No link is open.", |link| {
             format!(
-                "{}  snapshot {}  until {}  {}",
+                "{}  snapshot {}  until {}  {}{}",
                 link.id,
                 link.snapshot.short(),
                 link.expires,
-                link.agent_link.as_deref().unwrap_or("(made elsewhere)")
+                link.agent_link.as_deref().unwrap_or("(made elsewhere)"),
+                views::name_and_use(link.name.as_deref(), link.last_used)
             )
         });
     }
@@ -73,6 +80,8 @@ pub(super) fn share(ui: &Ui, args: Args) -> Result<ExitCode> {
         bundle: args.bundle,
         public: args.public,
         with_secrets: args.with_secrets,
+        without_memory: args.no_memory,
+        name: args.name,
     };
     let shared = client.share(&mut nest, &options)?;
     ui.note(&views::audience(&shared));

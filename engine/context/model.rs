@@ -9,7 +9,7 @@ use super::activity::{Action, Activity, LastCheck, Tried};
 use crate::artifacts::ArtifactItem;
 use crate::clock::Time;
 use crate::error::Result;
-use crate::evidence::{BoardRow, Evidence, Judged, Outcome};
+use crate::evidence::{BoardRow, Evidence, Judged, Outcome, Verdict};
 use crate::history::{
     BranchItem, ChangedFile, CommentItem, Handoff, Overlap, ViewRuns, as_skipped, stored_task,
 };
@@ -156,6 +156,28 @@ impl Context {
         };
         context.add_runs(runs, tree);
         Ok(context)
+    }
+
+    /// The claims with this verdict, each once.
+    pub fn with_verdict(&self, verdict: Verdict) -> Vec<&Judged> {
+        let mut seen = HashSet::new();
+        self.claims
+            .iter()
+            .filter(|claim| claim.verdict == verdict && seen.insert((&claim.text, &claim.reason)))
+            .collect()
+    }
+
+    /// The board in the order that it is shown: this tree first, and failures first.
+    pub fn board_in_order(&self) -> Vec<&BoardRow> {
+        let mut rows: Vec<_> = self.checks.iter().collect();
+        rows.sort_by_key(|row| {
+            (
+                !row.current,
+                row.outcome != Outcome::Failed,
+                row.outcome == Outcome::Passed,
+            )
+        });
+        rows
     }
 
     /// What ran on that tree and is not on the board, failures first.

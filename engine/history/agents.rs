@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::evidence::{BoardRow, Verdict};
 use crate::git::{Checkout, DETACHED};
 use crate::journal::{Journal, Record, State};
-use crate::object::{Author, Id, Node, RepoPath, RunOnTrees, Snapshot};
+use crate::object::{Author, Id, Machine, Node, RepoPath, RunOnTrees, Snapshot};
 use crate::store::Objects;
 use crate::task::{AgentState, Presence};
 use crate::text::{one_line, shell_word};
@@ -91,10 +91,10 @@ impl Agent {
     }
 
     fn of_snapshot(
-        workspace: &Workspace,
         objects: &Objects,
         snapshot: &Node<Snapshot>,
         shared: &[RunOnTrees],
+        here: Option<Machine>,
     ) -> Result<Self> {
         let mut view = objects.get(snapshot.view)?.body;
         let presence = Presence::in_view(objects, &view.sessions)?;
@@ -122,7 +122,7 @@ impl Agent {
 
         let tree = Rc::new(objects.get(snapshot.work)?.body.tree);
         view.add_those_on(&tree, shared);
-        let runs = ViewRuns::new(objects, &view, workspace.machine())?;
+        let runs = ViewRuns::new(objects, &view, here)?;
         agent.checks = runs.ledger.board(&tree);
         // Only a run can contradict a claim, and reading claims costs more than the board does.
         if runs.ledger.runs().next().is_some() {
@@ -176,6 +176,25 @@ pub(super) fn agents(workspace: &Workspace) -> Result<Vec<Agent>> {
             look_into(workspace, agent, checkout)?;
         }
     }
+    Ok(compared(agents))
+}
+
+/// By the snapshots alone, as a server sees them. It cannot tell which work is merged.
+pub fn stored_agents(objects: &Objects) -> Result<Vec<Agent>> {
+    let shared = shared_runs::all(objects)?;
+    let mut agents = Vec::new();
+    for snapshot in uncontinued(objects)? {
+        let touched = Touched::of(objects, &objects.get(snapshot.work)?.body)?;
+        agents.push(Agent {
+            touched,
+            ..Agent::of_snapshot(objects, &snapshot, &shared, None)?
+        });
+    }
+    Ok(compared(agents))
+}
+
+/// With their overlaps, and in order.
+fn compared(mut agents: Vec<Agent>) -> Vec<Agent> {
     for at in 0..agents.len() {
         let own = &agents[at];
         let others = agents.iter().filter(|other| {
@@ -189,7 +208,7 @@ pub(super) fn agents(workspace: &Workspace) -> Result<Vec<Agent>> {
         agents[at].files = agents[at].touched.0.keys().cloned().collect();
     }
     agents.sort_by_key(|agent| (agent.state, Reverse(agent.time)));
-    Ok(agents)
+    agents
 }
 
 fn of_snapshots(workspace: &Workspace, objects: &Objects) -> Result<Vec<Agent>> {
@@ -207,7 +226,7 @@ fn of_snapshots(workspace: &Workspace, objects: &Objects) -> Result<Vec<Agent>> 
         if !finish.is_finished(objects, &snapshot)? {
             agents.push(Agent {
                 touched,
-                ..Agent::of_snapshot(workspace, objects, &snapshot, &shared)?
+                ..Agent::of_snapshot(objects, &snapshot, &shared, workspace.machine())?
             });
         }
     }

@@ -9,7 +9,7 @@ use crate::clock::Time;
 use crate::error::{Remedy, Result};
 use crate::evidence::Outcome;
 use crate::migration::reading_of;
-use crate::object::{Batch, Event, Id, Machine, Node, Ref, RepoPath, Snapshot};
+use crate::object::{Batch, ChunkId, Event, Id, Machine, Node, Ref, RepoPath, Snapshot};
 use crate::store::Objects;
 
 /// The newest `limit` events of `pending`, `snapshots` and `slots`. Each list is oldest first.
@@ -171,4 +171,13 @@ impl EventItem {
     pub fn load(objects: &Objects, id: Id) -> Result<Self> {
         Self::of(objects, &objects.get(Ref::new(id))?, None, true)
     }
+}
+
+/// The chunk that holds an event's output, if that was kept.
+pub fn output_of(objects: &Objects, event: Id) -> Result<Option<ChunkId>> {
+    Ok(objects
+        .get(Ref::<Event>::new(event))?
+        .body
+        .command
+        .and_then(|command| command.output))
 }

@@ -10,7 +10,7 @@ use super::open_handoffs::{candidates, load};
 use crate::error::Result;
 use crate::git::{DefaultBranch, Git};
 use crate::journal::{Standing, State};
-use crate::object::{FileChange, Node, Oid, RepoPath, Snapshot, Version, Work};
+use crate::object::{FileChange, Node, Oid, RepoPath, Snapshot, Work};
 use crate::store::Objects;
 use crate::work::{Landed, whole_change};
 use crate::workspace::Workspace;
@@ -69,7 +69,7 @@ impl Finish {
         if is_listed {
             work = whole_change(objects, work)?;
         }
-        work.files.retain(is_changed);
+        work.files.retain(FileChange::is_changed);
         if tips.is_empty() || !self.has_files(objects, work.head, &tips, &work.files)? {
             return Ok(false);
         }
@@ -148,8 +148,4 @@ fn continuations(objects: &Objects, last: &Node<Snapshot>) -> Result<Vec<Node<Sn
     let mut found = load(objects, &later)?;
     found.retain(|snapshot| snapshot.follows(last));
     Ok(found)
-}
-
-fn is_changed(file: &FileChange) -> bool {
-    file.base.as_ref().map(Version::entry) != file.disk.as_ref().map(Version::entry)
 }

@@ -3,22 +3,31 @@
 use std::collections::{BTreeSet, BinaryHeap, HashSet};
 
 use crate::error::{ErrorKind, Remedy, Result};
-use crate::object::{Id, Kind, Node, Ref, Snapshot};
+use crate::object::{Id, Kind, Node, Ref, Snapshot, line_of_slot};
 use crate::store::Objects;
 use crate::text::some_of;
 
 /// Every snapshot of every line, and the current checkpoints. Newest first, and read as needed.
 pub fn log(objects: &Objects) -> impl Iterator<Item = Result<Node<Snapshot>>> {
+    log_of_lines(objects, |_| true)
+}
+
+/// The same, of some lines and all that they go on from.
+pub(super) fn log_of_lines(
+    objects: &Objects,
+    is_wanted: impl Fn(&str) -> bool,
+) -> impl Iterator<Item = Result<Node<Snapshot>>> {
     let root = objects.store.root();
     let tips = root
         .lines
-        .values()
-        .flatten()
+        .iter()
+        .filter(|(line, _)| is_wanted(line))
+        .flat_map(|(_, tips)| tips)
         .map(|(id, tip)| (tip.order, *id));
     let slots = root
         .slots
         .iter()
-        .filter(|(name, _)| name.starts_with("checkpoint/"))
+        .filter(|(name, _)| line_of_slot(name).is_some_and(&is_wanted))
         .filter_map(|(_, slot)| Some((slot.order, slot.target?)));
     let mut next: BinaryHeap<(u64, Id)> = tips.chain(slots).collect();
     let mut seen: HashSet<Id> = next.iter().map(|(_, id)| *id).collect();

@@ -1,7 +1,7 @@
 //! Snapshots, events and claims in one order of time.
 
 use super::events::{EventItem, batches, events};
-use super::log::log;
+use super::log::log_of_lines;
 use super::summary::LogItem;
 use super::view::said;
 use crate::clock::Time;
@@ -37,16 +37,20 @@ impl Moment {
     }
 }
 
-/// The newest `limit` moments of one snapshot and its view, or with `None`, of the whole Nest.
+/// The newest `limit` moments of one snapshot and its view, or `with_history`, of its whole line.
 pub fn timeline(
     objects: &Objects,
-    only: Option<&Node<Snapshot>>,
+    snapshot: &Node<Snapshot>,
+    with_history: bool,
     limit: usize,
 ) -> Result<Vec<Moment>> {
-    let snapshots: Vec<_> = only.map_or_else(
-        || log(objects).take(limit).collect::<Result<_>>(),
-        |only| Ok(vec![only.clone()]),
-    )?;
+    let only = (!with_history).then_some(snapshot);
+    let snapshots: Vec<_> = match only {
+        Some(only) => vec![only.clone()],
+        None => log_of_lines(objects, |line| line == snapshot.line)
+            .take(limit)
+            .collect::<Result<_>>()?,
+    };
     let view = only.map(|only| objects.get(only.view)).transpose()?;
     let older = view
         .map(|view| [&view.runs[..], &view.recent].concat())

@@ -1,7 +1,7 @@
 //! The editable copy in `.nests/memory/`. It records which version of each file it was given, so an
 //! edit there can be merged with whatever the store has gained since.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -14,10 +14,11 @@ use crate::cache::{self, Stamp};
 use crate::disk;
 use crate::error::{AtPath as _, Result};
 use crate::object::{Id, Pieces, RepoPath};
-use crate::text::one_line;
 
 /// It lies in the folder, so a folder that is missing is checked out again, never read as a deletion.
 const RECORD: &str = ".checkout";
+/// How many writes an editor's copy may be behind.
+const MAX_EARLIER: usize = 32;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Given {
@@ -25,6 +26,9 @@ pub(super) struct Given {
     /// Of the bytes on disk, which may still hold a secret that the store does not.
     hash: Id,
     stamp: Option<Stamp>,
+    /// What Nests put in the file before, since the last hand edit. Newest first.
+    #[serde(default)]
+    earlier: Vec<Pieces>,
 }
 
 #[derive(Default)]
@@ -98,12 +102,17 @@ impl Memory<'_> {
         if edited == base && files == self.files {
             return Ok(None);
         }
-        for (path, new) in edited
-            .iter()
-            .filter(|(path, new)| base.get(*path).is_some_and(|old| old != *new))
-        {
-            let [old, new] = [&base[path], new].map(|text| text_of(&self.objects, Some(text)));
-            self.warn_of_old_copy(path, &old?, &new?);
+        for (path, new) in &edited {
+            if let Some(given) = self
+                .checked_out
+                .recorded
+                .get(path)
+                .filter(|given| given.text != *new && base.get(path) == Some(&given.text))
+                && let Some(older) = self.older_base(given, new)?
+            {
+                self.owner.warnings.add(format!("memory file {path} was saved from an older copy, so what was written to it since is kept. To drop any of that, edit the file again"));
+                base.insert(path.clone(), older);
+            }
         }
         files = merge_files(&mut self.objects, &base, &edited, &files)?;
         Ok((!self.has_same_texts(&files)?).then_some(files))
@@ -154,29 +163,37 @@ impl Memory<'_> {
         Ok(true)
     }
 
-    /// An editor that had the file open while an entry was added saves it without that entry. This
-    /// cannot be told from deleting the entry during another edit, so it counts as that, but is said.
-    fn warn_of_old_copy(&self, path: &str, old: &str, new: &str) {
-        let old = blocks(old);
-        let new = blocks(new);
-        let dated = old
-            .iter()
-            .filter(|block| !block.raw_field("date").is_empty());
-        let Some(newest) = dated.max_by_key(|block| block.raw_field("date").trim_end_matches('Z'))
-        else {
-            return;
+    /// An editor that had the file open while Nests wrote to it saves it without that write. An edit
+    /// that brings new text is taken to begin from the version that it differs from least.
+    fn older_base(&self, given: &Given, edited: &Pieces) -> Result<Option<Pieces>> {
+        let entries_of = |file: &Pieces| -> Result<HashSet<String>> {
+            let text = text_of(&self.objects, Some(file))?;
+            Ok(blocks(&text)
+                .iter()
+                .filter(|block| block.is_entry())
+                .map(|block| block.raw.trim_end().replace('\r', ""))
+                .collect())
         };
-        let id = newest.id();
-        let known = old.iter().map(Block::text).collect::<BTreeSet<_>>();
-        let entries = || new.iter().filter(|block| block.is_entry());
-        if entries().all(|block| block.id() != id)
-            && entries().any(|block| !known.contains(&block.text()))
+        let typed = entries_of(edited)?;
+        let last = entries_of(&given.text)?;
+        let mut unknown = &typed - &last;
+        let mut least = typed.symmetric_difference(&last).count();
+        let mut nearest = None;
+        for version in given
+            .earlier
+            .iter()
+            .take_while(|version| version.0.iter().all(|text| self.objects.has(text.0)))
         {
-            self.owner.warnings.add(format!(
-                "an edit of memory file {path} removed its newest entry, {id} ({:?}). If an editor saved an old copy, see what was lost with: nests memory history {id}",
-                one_line(&newest.text(), 80)
-            ));
+            let entries = entries_of(version)?;
+            unknown.retain(|entry| !entries.contains(entry));
+            let distance = typed.symmetric_difference(&entries).count();
+            // A file that was written afresh began from none of them.
+            if distance < least && 2 * typed.intersection(&entries).count() > entries.len() {
+                least = distance;
+                nearest = Some(version.clone());
+            }
         }
+        Ok(nearest.filter(|_| !unknown.is_empty()))
     }
 
     pub(super) fn look_at(
@@ -214,6 +231,7 @@ impl Memory<'_> {
             )?,
             hash,
             stamp,
+            earlier: Vec::new(),
         }))
     }
 
@@ -278,12 +296,19 @@ impl Memory<'_> {
             {
                 continue;
             }
+            let earlier = old
+                .iter()
+                .flat_map(|old| [&old.text].into_iter().chain(&old.earlier))
+                .take(MAX_EARLIER)
+                .cloned()
+                .collect();
             given.insert(
                 path,
                 Given {
                     text: id,
                     hash,
                     stamp: None,
+                    earlier,
                 },
             );
         }

@@ -76,8 +76,8 @@ pub struct Memory<'a> {
     owner: Owner<'a>,
     objects: Objects,
     /// The changes that `files` are the outcome of.
-tips: Vec<Id>,
-files: Files,
+    tips: Vec<Id>,
+    files: Files,
     checked_out: editable::CheckedOut,
     /// The state of each path that an entry is about.
     states: RefCell<BTreeMap<String, String>>,
@@ -91,7 +91,10 @@ impl<'a> Memory<'a> {
         let files = merged(&mut objects, &tips)?;
         let mut memory = Self {
             owner,
-            objects, tips: tips.clone(), files, checked_out: Default::default(),
+            objects,
+            tips: tips.clone(),
+            files,
+            checked_out: Default::default(),
             states: RefCell::default(),
             wrote: false,
         };
@@ -178,19 +181,26 @@ impl<'a> Memory<'a> {
             author,
             over,
             order,
-            action: action.into(), files: named,
+            action: action.into(),
+            files: named,
         };
         let id = self.objects.draft.node(&parents, &change).id();
         root.memory.retain(|tip, _| !parents.contains(tip));
-root.memory.insert(id, Tip { closed: false, order });
-let mut writer = Writer::new(&self.objects.store, change.author.time)?;
+        root.memory.insert(
+            id,
+            Tip {
+                closed: false,
+                order,
+            },
+        );
+        let mut writer = Writer::new(&self.objects.store, change.author.time)?;
         writer.add_draft(&self.objects.draft, id, self.owner.key)?;
         writer.commit(root)?;
         // If another worktree wrote meanwhile, its change is a second tip, which the next command merges.
         self.objects.store = self.objects.store.reopen()?;
-self.tips = vec![id];
-self.files = files;
-self.wrote = true;
+        self.tips = vec![id];
+        self.files = files;
+        self.wrote = true;
         Ok(())
     }
 

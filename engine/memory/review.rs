@@ -126,20 +126,20 @@ impl Memory<'_> {
         let count = notes.len();
         let end = line_end(&new);
         let mut sections: Vec<(Vec<Heading>, String)> = Vec::new();
-for (text, headings, agents) in notes {
+        for (text, headings, agents) in notes {
             let mut fields = Fields::default();
             fields.set("id", [id_of(&text)]);
             fields.set("by", [Vec::from_iter(agents).join("+")]);
             fields.set("date", [self.owner.author.time.date()]);
             let line = item("- ", &text, &fields, end);
-match sections.last_mut().filter(|(last, _)| *last == headings) {
-Some((_, lines)) => *lines += &line,
-None => sections.push((headings, line)),
-}
-}
-for (headings, lines) in sections {
-insert_under(&mut new, &headings, Kind::Item, &lines);
-}
+            match sections.last_mut().filter(|(last, _)| *last == headings) {
+                Some((_, lines)) => *lines += &line,
+                None => sections.push((headings, line)),
+            }
+        }
+        for (headings, lines) in sections {
+            insert_under(&mut new, &headings, Kind::Item, &lines);
+        }
         let mut diff = Vec::new();
         if count > 0 {
             diff.extend(format!("--- a/{path}\n+++ b/{path}\n").bytes());

@@ -296,7 +296,8 @@ impl Version {
 /// One path as the commit, the index and the disk each have it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileChange {
-    pub(crate) path: RepoPath,
+    /// From the root of the checkout.
+    pub path: RepoPath,
     pub(crate) base: Option<Version>,
     pub(crate) staged: Option<Version>,
     pub(crate) disk: Option<Version>,
@@ -308,6 +309,11 @@ pub struct FileChange {
 }
 
 impl FileChange {
+    /// Whether the disk differs from the commit.
+    pub fn is_changed(&self) -> bool {
+        self.base.as_ref().map(Version::entry) != self.disk.as_ref().map(Version::entry)
+    }
+
     pub(crate) fn status(&self) -> &'static str {
         status_of(
             self.base.is_some(),

@@ -22,6 +22,7 @@ pub(crate) use kinds::{
     line_of_slot, status_of,
 };
 pub(crate) use memory::{MemoryChange, Pieces};
+pub(crate) use root::Slot;
 pub(crate) use root::{Lineage, Root, Tip};
 pub use session::{Answer, Cause, StepStatus, SubagentResult};
 pub(crate) use session::{ListedStep, Prompt, Session};

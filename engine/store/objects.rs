@@ -132,6 +132,11 @@ impl Objects {
         !self.has(id) && !self.store_for(id).is_purged(id)
     }
 
+    /// Whether all of `content` can be read without a remote.
+    pub fn is_at_hand(&self, content: &Content) -> bool {
+        !self.is_purged(content) && !content.chunks.iter().any(|chunk| self.is_promised(*chunk))
+    }
+
     /// Whether any part of `content` was purged.
     pub fn is_purged(&self, content: &Content) -> bool {
         content

@@ -13,6 +13,7 @@ use crate::checkpoints::thin;
 use crate::clock::Time;
 use crate::disk::{self, Lock};
 use crate::error::{ErrorKind, Remedy, Result};
+use crate::history::release_pins;
 use crate::journal::{Journal, LocalStore, adopt_spools, has_spooled_store, in_force};
 use crate::memory::{Memory, Scope};
 use crate::object::Id;
@@ -45,6 +46,7 @@ impl<'a> Upkeep<'a> {
         let private_size = LocalStore::Private.open(self.workspace)?.heads().size();
         let shared_size = LocalStore::Shared.open(self.workspace)?.heads().size();
         thin(self.workspace)?;
+        release_pins(&LocalStore::Shared.open(self.workspace)?, Time::now())?;
         let mut is_spooled = has_spooled_store(self.workspace)?;
         for worktree in copies::other_worktrees(self.workspace)? {
             is_spooled |= has_spooled_store(&worktree)?;

@@ -18,6 +18,7 @@ pub(crate) use capture::{
     Branch, BranchChanges, Capture, Rules, StoredCommits, Unpushed, carry_recent_commits,
     note_allowed,
 };
+pub use diff::with_renames;
 pub use diff::{DiffLine, FileDiff, Hunk, chunks_for_diff, diff_of, whole_change};
 pub(crate) use diff::{diff_of_branch, diff_stored, differences, write_hunks};
 pub(crate) use import::{Quarantine, import_commits};

@@ -170,11 +170,16 @@ impl Account {
     }
 
     /// Makes a token. With `nest`, a name or an id, it is good for that Nest alone.
-    pub fn create_token(&self, role: Role, nest: Option<String>) -> Result<NewToken> {
+    pub fn create_token(
+        &self,
+        role: Role,
+        nest: Option<String>,
+        name: Option<String>,
+    ) -> Result<NewToken> {
         self.call(
             Method::POST,
             "/v1/tokens",
-            json(&TokenRequest { role, nest }),
+            json(&TokenRequest { role, nest, name }),
             Subject::Pushed("Nest"),
         )
     }

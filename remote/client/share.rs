@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::remotes::entry_named;
 use bytes::Bytes;
 use nests_engine::Time;
-use nests_engine::history::{Details, companions};
+use nests_engine::history::{Details, Pin, companions};
 use nests_engine::keyring::Keyring;
 use nests_engine::object::{Id, Node, RepoPath, Snapshot};
 use nests_engine::sync::{chunks_in, write_bundle};
-use nests_engine::text::count;
+
 use nests_engine::{ErrorKind, Nest, Result, disk};
 use reqwest::Method;
 use serde::Serialize;
@@ -18,7 +18,7 @@ use serde::Serialize;
 use super::account::{Account, Subject, in_path, json};
 use super::audience::only_read;
 use super::{Client, with_sandbox_advice};
-use crate::handout::Handout;
+use crate::handout::{Handout, contents_of};
 use crate::link::{nest_link, split_server_link};
 use crate::protocol::{Items, LinkInfo, LinkRequest, hash_of_secret};
 use crate::{Location, pages};
@@ -26,6 +26,7 @@ use crate::{Location, pages};
 /// The links made here, which the server knows only by their hashes.
 const MADE_HERE: &str = "links";
 const LINKS_REMEMBERED: usize = 200;
+const WEEK: Duration = Duration::from_secs(7 * 86_400);
 
 /// What [`Client::share`] shares, and how.
 #[derive(Default)]
@@ -42,6 +43,10 @@ pub struct ShareOptions {
     pub public: bool,
     /// Make a link or a bundle that anyone can open although the snapshot holds a secret.
     pub with_secrets: bool,
+    /// Leave the project's memory out of a server's link or a bundle.
+    pub without_memory: bool,
+    /// What a server's link is listed as.
+    pub name: Option<String>,
 }
 
 /// A pair of links to one snapshot.
@@ -92,22 +97,13 @@ fn write_bundle_of(nest: &Nest, snapshot: &Node<Snapshot>) -> Result<String> {
 /// Returns the link to the page.
 fn write_page(nest: &Nest, snapshot: &Node<Snapshot>, agent_link: &str) -> Result<String> {
     let mut state = nest.state()?;
-    let chunks = pages::chunks_needed(&state.objects, snapshot)?;
+    let chunks = pages::chunks_needed(&state.objects, snapshot, None)?;
     state.fetch(nest, chunks)?;
     let name = nest.config().name.as_str();
     let site = pages::Site::offline(&state.objects, snapshot, name, agent_link, Time::now());
     let path = shared_file(nest, snapshot, "html")?;
     disk::write(&path, site.whole_page()?.as_bytes())?;
     Ok(file_url(&path))
-}
-
-fn contents_of(details: &Details) -> String {
-    format!(
-        "the handoff, {}, {}, {} and the recorded commands",
-        count(details.work.files.len(), "changed file"),
-        count(details.work.commits, "unpushed commit"),
-        count(details.artifacts.len(), "artifact")
-    )
 }
 
 /// How a snapshot gets to its receiver.
@@ -123,7 +119,7 @@ impl Client {
     /// Pushes, and makes the links to a snapshot. With no remote to push to, it writes a bundle.
     pub fn share(&self, nest: &mut Nest, options: &ShareOptions) -> Result<Shared> {
         let route = self.route(nest, options)?;
-        let snapshot = nest.history().find(options.snapshot.as_deref())?;
+        let mut snapshot = nest.history().find(options.snapshot.as_deref())?;
         let handout = match route {
             Route::ServerLink(_) => Some(Handout::Link),
             Route::Bundle if nest.config().key_check.is_none() => Some(Handout::Bundle),
@@ -133,6 +129,25 @@ impl Client {
             && !options.with_secrets
         {
             self.clear_handout(nest, &snapshot, handout)?;
+        }
+
+        if options.without_memory || !matches!(route, Route::Bundle) {
+            // A day more than the link, since the server's clock decides when that ends.
+            let span = options.expires.unwrap_or(WEEK).saturating_add(WEEK / 7);
+            let until = Time(
+                Time::now()
+                    .0
+                    .saturating_add(span.as_millis().try_into().unwrap_or(i64::MAX)),
+            );
+            let pin = Pin {
+                snapshot: &snapshot,
+                with_memory: !options.without_memory,
+                until,
+            };
+            if !nest.is_sandboxed() || options.without_memory {
+                let id = pin.write(&nest.state()?.objects, Some(nest))?;
+                snapshot = nest.history().find(Some(&id.to_string()))?;
+            }
         }
         if matches!(route, Route::Bundle) {
             if nest.config().key_check.is_some() {
@@ -146,7 +161,7 @@ impl Client {
         }
 
         let details = Details::of(&nest.state()?.objects, &snapshot)?;
-        let contents = contents_of(&details);
+        let contents = contents_of(&nest.state()?.objects, &snapshot)?;
         let key = if nest.config().key_check.is_some() {
             " and the key"
         } else {
@@ -216,6 +231,11 @@ impl Client {
             );
             return Err(error.with_hint("Leave out --expires."));
         }
+        if options.without_memory && matches!(route, Route::Remote(_)) {
+            let error = ErrorKind::Refused
+                .error("whoever can read the remote can read the whole Nest, memory included");
+            return Err(error.with_hint("To hand over one snapshot without memory, add: --bundle"));
+        }
         Ok(route)
     }
 
@@ -231,6 +251,8 @@ impl Client {
             snapshot,
             expires_in_seconds: options.expires.map(|span| span.as_secs()),
             with_secrets: options.with_secrets,
+            name: options.name.clone(),
+            without_memory: false,
         };
         let link: LinkInfo = self
             .account(server)?

@@ -55,9 +55,11 @@ impl Site<'_> {
         let files = artifact_in(self.objects, self.snapshot, &item.name)?
             .map(|artifact| artifact.files)
             .unwrap_or_default();
-        let small = files
-            .first()
-            .filter(|file| !item.folder && file.content.size <= PREVIEW.min(*room));
+        let small = files.first().filter(|file| {
+            !item.folder
+                && file.content.size <= PREVIEW.min(*room)
+                && self.objects.is_at_hand(&file.content)
+        });
         let bytes = small
             .map(|file| self.objects.content(&file.content))
             .transpose()?
@@ -78,13 +80,14 @@ impl Site<'_> {
                 h3 { code { (name) } " " span.muted { (size(item.size)) } @if let Some(href) = &href { a.button href=(href) download=(name.rsplit('/').next().unwrap_or_default()) { "Download" } } }
                 p.muted { "SHA-256 " code.copy { (one_line(&item.sha256, 64)) } }
                 @if let Some(bytes) = &bytes { (preview(&name, bytes)) }
-                @if href.is_none() { p { code.copy { "nests artifact get " (shell_word(&name)) " -o PATH" } } }
+                p { code.copy { "nests artifact get --at " (self.snapshot.id.short()) " -o PATH -- " (shell_word(&name)) } }
                 @if item.folder {
                     ul.files { @for file in files.iter().take(200) {
                         @let path = file.path.to_string();
                         @let query = percent_encoding::utf8_percent_encode(&path, percent_encoding::NON_ALPHANUMERIC);
                         li { a href=[served.as_ref().map(|url| format!("{url}?file={query}"))] { code { (one_line(&path, 200)) } } " " span.muted { (size(file.content.size)) } }
                     } }
+                    @if files.len() > 200 { p.muted { "and " (files.len() - 200) " more" } }
                 }
             }
         })

@@ -3,6 +3,7 @@
 //! All that they show is untrusted. Maud escapes it, and `markdown` is the only other way in.
 
 pub(crate) mod admin;
+mod agents;
 mod artifacts;
 mod diff;
 mod handoff;
@@ -13,13 +14,13 @@ mod timeline;
 use base64::Engine as _;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use nests_engine::context::Context;
-use nests_engine::history::artifact_in;
-use nests_engine::history::holds_secret;
+use nests_engine::evidence::Outcome;
+use nests_engine::history::{Agent, Details, artifact_in, holds_secret, output_of};
 use nests_engine::object::{ChunkId, Node, RepoPath, Snapshot};
 use nests_engine::secrets::Secrets;
 use nests_engine::store::Objects;
 use nests_engine::text::{one_line, shell_word};
-use nests_engine::work::{chunks_for_diff, whole_change};
+use nests_engine::work::chunks_for_diff;
 use nests_engine::{Result, Time};
 use sha2::{Digest as _, Sha256};
 
@@ -71,22 +72,56 @@ pub(crate) fn artifact_path(name: &str) -> String {
     )
 }
 
-/// The chunks that the pages of a snapshot read.
-pub(crate) fn chunks_needed(objects: &Objects, snapshot: &Node<Snapshot>) -> Result<Vec<ChunkId>> {
-    let work = objects.get(snapshot.work)?.body;
-    let mut chunks = chunks_for_diff(&work);
-    chunks.extend(chunks_for_diff(&whole_change(objects, work)?));
-    for item in Context::of_snapshot(objects, snapshot, snapshot.author.time)?
-        .artifacts
-        .iter()
-        .filter(|item| item.size <= artifacts::PREVIEW)
-    {
-        chunks.extend(
-            artifact_in(objects, snapshot, &item.name)?
+/// Which part of a view is meant.
+#[derive(Clone, Default)]
+pub(crate) struct Position {
+    /// From 1.
+    pub page: usize,
+    /// One file of the diff by itself.
+    pub file: Option<String>,
+}
+
+/// The chunks that one page of a snapshot reads, or with `None`, that the offline file does.
+pub(crate) fn chunks_needed(
+    objects: &Objects,
+    snapshot: &Node<Snapshot>,
+    view: Option<(Tab, &Position)>,
+) -> Result<Vec<ChunkId>> {
+    let shows = |tab| view.is_none_or(|(shown, _)| shown == tab);
+    let mut chunks = Vec::new();
+    if shows(Tab::Diff) {
+        chunks.extend(chunks_for_diff(
+            &diff::Listing::of(objects, snapshot, view.map(|(_, position)| position))?.shown,
+        ));
+    }
+    if shows(Tab::Handoff) {
+        let context = Context::of_snapshot(objects, snapshot, snapshot.author.time)?;
+        let failed = context
+            .checks
+            .iter()
+            .filter(|row| row.outcome != Outcome::Passed)
+            .map(|row| row.event);
+        for event in context
+            .claims
+            .iter()
+            .flat_map(|claim| &claim.runs)
+            .map(|run| run.event)
+            .chain(failed)
+        {
+            chunks.extend(output_of(objects, event)?);
+        }
+    }
+    if shows(Tab::Artifacts) {
+        for item in Details::of(objects, snapshot)?
+            .artifacts
+            .iter()
+            .filter(|item| item.size <= artifacts::PREVIEW)
+        {
+            let files = artifact_in(objects, snapshot, &item.name)?
                 .into_iter()
-                .flat_map(|artifact| artifact.files)
-                .flat_map(|file| file.content.chunks),
-        );
+                .flat_map(|artifact| artifact.files);
+            chunks.extend(files.flat_map(|file| file.content.chunks));
+        }
     }
     Ok(chunks)
 }
@@ -97,13 +132,15 @@ pub(crate) enum Tab {
     Timeline,
     Diff,
     Artifacts,
+    Agents,
 }
 
-const TABS: [(Tab, &str, &str); 4] = [
+const TABS: [(Tab, &str, &str); 5] = [
     (Tab::Handoff, "Handoff", ""),
     (Tab::Timeline, "Timeline", "/timeline"),
     (Tab::Diff, "Diff", "/diff"),
     (Tab::Artifacts, "Artifacts", "/artifacts"),
+    (Tab::Agents, "Agents", "/agents"),
 ];
 
 /// The pages of one snapshot.
@@ -116,6 +153,10 @@ pub(crate) struct Site<'a> {
     pub resume: String,
     /// The path that other snapshots' pages lie under, if the reader may see those.
     pub history: Option<String>,
+    /// All open work, on the page that shows it.
+    pub agents: Vec<Agent>,
+    /// Why the page may lack something.
+    pub note: Option<String>,
     pub now: Time,
 }
 
@@ -139,6 +180,8 @@ impl<'a> Site<'a> {
             base: None,
             resume: format!("nests resume {}", shell_word(source)),
             history: None,
+            agents: Vec::new(),
+            note: None,
             now,
         }
     }
@@ -148,26 +191,31 @@ impl<'a> Site<'a> {
         self.base.is_none() && holds_secret(&Secrets::from_environment(), path, content)
     }
 
+    /// A link opens one snapshot, and shows nothing of the others.
+    fn tabs(&self) -> impl Iterator<Item = (Tab, &'static str, &'static str)> {
+        TABS.into_iter()
+            .filter(|(tab, ..)| *tab != Tab::Agents || self.history.is_some())
+    }
+
     pub(crate) fn whole_page(&self) -> Result<String> {
-        self.frame(
-            None,
-            &TABS
-                .iter()
-                .map(|(tab, ..)| self.section(*tab, 1))
-                .collect::<Result<Vec<_>>>()?,
-        )
+        let sections = self.tabs().map(|(tab, ..)| self.section(tab, None));
+        self.frame(None, &sections.collect::<Result<Vec<_>>>()?)
     }
 
-    pub(crate) fn page(&self, tab: Tab, number: usize) -> Result<String> {
-        self.frame(Some(tab), &[self.section(tab, number.clamp(1, 1000))?])
+    pub(crate) fn page(&self, tab: Tab, position: &Position) -> Result<String> {
+        self.frame(Some(tab), &[self.section(tab, Some(position))?])
     }
 
-    fn section(&self, tab: Tab, page: usize) -> Result<Markup> {
+    fn section(&self, tab: Tab, position: Option<&Position>) -> Result<Markup> {
         let (id, content) = match tab {
             Tab::Handoff => ("handoff", self.handoff()?),
-            Tab::Timeline => ("timeline", self.timeline(page)?),
-            Tab::Diff => ("diff", self.diff()?),
+            Tab::Timeline => (
+                "timeline",
+                self.timeline(position.map_or(1, |position| position.page.min(1000)))?,
+            ),
+            Tab::Diff => ("diff", self.diff(position)?),
             Tab::Artifacts => ("artifacts", self.artifacts()?),
+            Tab::Agents => ("agents", self.agents()),
         };
         Ok(html! { section id=(id) { (content) } })
     }
@@ -182,20 +230,19 @@ impl<'a> Site<'a> {
         let title = format!("{} · {}", self.name, one_line(line, 80));
         let body = html! {
             header {
-                p.brand { "Nests" }
                 h1 { (self.name) " " span.branch { (one_line(line, 80)) } }
                 p.muted {
                     @if *checkpoint { "Checkpoint " } @else { "Snapshot " }
                     code { (self.snapshot.id.short()) } " by " (one_line(&author.actor, 64)) ", " (author.time)
                 }
                 nav aria-label="Views" {
-                    @for (tab, label, path) in TABS {
+                    @for (tab, label, path) in self.tabs() {
                         @let href = self.base.as_ref().map_or(format!("#{}", label.to_lowercase()), |base| format!("{base}{path}"));
                         a href=(href) aria-current=[(current == Some(tab)).then_some("page")] { (label) }
                     }
                 }
             }
-            main { @for section in sections { (section) } }
+            main { @if let Some(note) = &self.note { p.note role="status" { (one_line(note, 400)) } } @for section in sections { (section) } }
         };
         Ok(document(&title, &body))
     }

@@ -1,10 +1,11 @@
 //! The timeline: snapshots, runs and claims, and each check going red and green.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use maud::{Markup, html};
 use nests_engine::Result;
 use nests_engine::history::{Moment, timeline};
+use nests_engine::object::Id;
 use nests_engine::text::{one_line, some_of};
 
 use super::Site;
@@ -20,20 +21,26 @@ impl Site<'_> {
         };
         let all = timeline(
             self.objects,
-            self.history.is_none().then_some(self.snapshot),
+            self.snapshot,
+            self.history.is_some(),
             page * per_page + 1,
         )?;
         let moments = all.chunks(per_page).nth(page - 1).unwrap_or_default();
         let mut checks = BTreeMap::<&str, Vec<_>>::new();
+        let mut went_red = HashSet::new();
         for moment in moments.iter().rev() {
             if let Moment::Event(event) = moment {
                 for (check, passed) in &event.checks {
-                    checks.entry(check).or_default().push((event.time, *passed));
+                    let runs: &mut Vec<(_, bool)> = checks.entry(check).or_default();
+                    if !passed && runs.last().is_some_and(|(_, passed)| *passed) {
+                        went_red.insert(event.id);
+                    }
+                    runs.push((event.time, *passed));
                 }
             }
         }
         Ok(html! {
-            h2 { "Timeline" }
+            h2 { "Timeline of " (one_line(&self.snapshot.line, 80)) }
             @if !checks.is_empty() {
                 div.card.inside.chart role="group" aria-label="Checks, oldest run first" {
                     @for (check, runs) in &checks {
@@ -44,7 +51,7 @@ impl Site<'_> {
                     }
                 }
             }
-            ol.timeline { @for moment in moments { (self.moment(moment)) } }
+            ol.timeline { @for moment in moments { (self.moment(moment, &went_red)) } }
             @if self.base.is_some() {
                 p.pager {
                     @if page > 1 { a href={ "?page=" (page - 1) } { "Newer" } }
@@ -54,7 +61,7 @@ impl Site<'_> {
         })
     }
 
-    fn moment(&self, moment: &Moment) -> Markup {
+    fn moment(&self, moment: &Moment, went_red: &HashSet<Id>) -> Markup {
         let (kind, actor, what) = match moment {
             Moment::Snapshot(snapshot) => {
                 let id = html! { code { (snapshot.id.short()) } };
@@ -80,7 +87,14 @@ impl Site<'_> {
             Moment::Event(event) => {
                 let what = html! {
                     code { (event.command.as_ref().map_or_else(|| some_of(&event.paths, 5), |command| one_line(command, 200))) }
-                    @if let Some(code) = event.exit_code { " " span.mark.pass[code == 0].fail[code != 0] { "exit " (code) } }
+                    " "
+                    // A pipe hides a check's exit code, so its own result comes first.
+                    @match (event.checks.iter().all(|(_, passed)| *passed), event.exit_code) {
+                        (false, _) => span.mark.fail { @if went_red.contains(&event.id) { "went red: " } "failed" },
+                        (true, Some(0) | None) if !event.checks.is_empty() => span.mark.pass { "passed" },
+                        (true, Some(code)) => span.mark.fail[code != 0] { "exit " (code) },
+                        (true, None) => {}
+                    }
                 };
                 let machine = if event.checks.is_empty() {
                     String::new()

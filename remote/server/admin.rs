@@ -1,197 +1,297 @@
-//! The admin pages. The session is the admin token in a cookie, so every replica knows it and
-//! revoking the token ends it.
+//! The server's own pages. What they offer depends on the role of the token that signed in.
 
-use axum::http::{Method, StatusCode, header};
-use nests_engine::Time;
-use nests_engine::history::{find_snapshot, log};
-use nests_engine::object::{Node, Snapshot};
+use axum::http::StatusCode;
+use nests_engine::history::{find_snapshot, log, stored_agents};
+use nests_engine::object::{Node, Snapshot, random_hex};
 use nests_engine::store::{Heads, NestId, Objects};
+use nests_engine::text::count;
+use nests_engine::{ErrorKind, Time};
 
 use super::Server;
 use super::message::{Answer, Refusal, Reply, Request};
-use super::records::without_files;
+use super::records::{with_id, without_files};
+use super::sessions::Session;
 use super::views::{Part, ServedSnapshot};
 use crate::Location;
+use crate::handout::contents_of;
 use crate::link::nest_link;
-use crate::pages::admin::{Dashboard, NestRow, sign_in_page};
-use crate::protocol::{LinkRequest, Role, TokenInfo, hash_of_secret};
+use crate::pages::Tab;
+use crate::pages::admin::{Confirmation, Dashboard, NestRow, Notice};
+use crate::protocol::{LinkRequest, Role, TokenRequest};
 
-const COOKIE: &str = "nests_session=";
-const SESSION_SECONDS: u32 = 12 * 3600;
+const MAX_DAYS: u64 = 3640;
 
-/// An admin who has signed in.
-pub(super) struct Session {
-    admin: TokenInfo,
-    /// Every form carries it. Another site cannot know it, so it cannot post in the admin's name.
-    form_key: String,
+pub(super) fn dashboard(server: &Server, request: &Request, session: &Session) -> Answer {
+    // Only an id or a number is taken from the address, so that no link can put words on the page.
+    let hex = |name: &str| {
+        request
+            .query(name)
+            .filter(|value| value.len() <= 12 && value.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    };
+    let done = hex("token")
+        .map(|id| format!("Revoked the token {id}."))
+        .or(hex("link").map(|id| format!("Revoked the link {id}.")))
+        .or(hex("restored")
+            .and_then(|files| files.parse().ok())
+            .map(|files| format!("Brought back {}.", count(files, "file"))));
+    showing(server, session, done.map(Notice::Done))
 }
 
-impl Session {
-    pub(super) fn of(server: &Server, request: &Request) -> Result<Self, Refusal> {
-        refuse_other_sites(request)?;
-        let token = token_in_cookie(request);
-        let admin = authorise(server, request, token.as_deref())?;
-        let form_key = hash_of_secret(&format!("form {}", token.unwrap_or_default()));
-        // By their hashes, so that the time taken says nothing of how much was right.
-        let sent_key = request.form("key").unwrap_or_default();
-        if request.method == Method::POST && hash_of_secret(&sent_key) != hash_of_secret(&form_key)
-        {
-            return Err(forbidden("That form did not come from this page."));
-        }
-        Ok(Self { admin, form_key })
-    }
-}
-
-fn forbidden(why: &str) -> Refusal {
-    Refusal::new(
-        StatusCode::FORBIDDEN,
-        why,
-        "Go back, reload the page and try again.",
-    )
-}
-
-fn refuse_other_sites(request: &Request) -> Result<(), Refusal> {
-    let site = request.header("sec-fetch-site");
-    if request.method == Method::POST && site.is_some_and(|site| site != "same-origin") {
-        return Err(forbidden("That form was sent from another site."));
-    }
-    Ok(())
-}
-
-fn token_in_cookie(request: &Request) -> Option<String> {
-    let mut cookies = request.header("cookie")?.split(';');
-    let value = cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE))?;
-    String::from_utf8(hex::decode(value).ok()?).ok()
-}
-
-/// Answers anyone but an admin with the sign-in page.
-fn authorise(
-    server: &Server,
-    request: &Request,
-    token: Option<&str>,
-) -> Result<TokenInfo, Refusal> {
-    server
-        .authorise(request, token, Role::Admin)
-        .map_err(|refusal| {
-            let problem = token.map(|_| refusal.message.as_str());
-            let page = sign_in_page(&server.admin_path(), problem);
-            refusal.with_page(page)
-        })
-}
-
-fn to_dashboard_with_cookie(server: &Server, token: &str, seconds: u32) -> Reply {
-    let path = server.admin_path();
-    let value = hex::encode(token);
-    let mut cookie =
-        format!("{COOKIE}{value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Strict");
-    if server
-        .public_url
-        .as_ref()
-        .is_some_and(|url| url.starts_with("https"))
-    {
-        cookie += "; Secure";
-    }
-    Reply::redirect(&path).with(header::SET_COOKIE, cookie)
-}
-
-fn required_field(request: &Request, name: &str) -> Result<String, Refusal> {
-    request.form(name).ok_or_else(|| {
-        Refusal::bad_request(
-            &format!("The form lacks its {name}."),
-            "Go back and fill it in.",
-        )
-    })
-}
-
-pub(super) fn sign_in(server: &Server, request: &Request) -> Answer {
-    refuse_other_sites(request)?;
-    let token = request.form("token").unwrap_or_default();
-    authorise(server, request, Some(token.trim()))?;
-    Ok(to_dashboard_with_cookie(
-        server,
-        token.trim(),
-        SESSION_SECONDS,
-    ))
-}
-
-pub(super) fn sign_out(server: &Server, _: &Request, _: &Session) -> Answer {
-    Ok(to_dashboard_with_cookie(server, "", 0))
-}
-
-pub(super) fn dashboard(server: &Server, _: &Request, session: &Session) -> Answer {
-    dashboard_showing(server, session, Vec::new())
-}
-
-fn dashboard_showing(
-    server: &Server,
-    session: &Session,
-    new_secrets: Vec<(&'static str, String)>,
-) -> Answer {
-    let mut nests = Vec::new();
-    for descriptor in server.nests(&session.admin)? {
+fn showing(server: &Server, session: &Session, notice: Option<Notice>) -> Answer {
+    server.require_store()?;
+    let token = &session.token;
+    let mut dashboard = Dashboard {
+        home: server.admin_path(),
+        form_key: session.form_key.clone(),
+        once: random_hex::<16>(),
+        role: token.role,
+        nests: Vec::new(),
+        tokens: Vec::new(),
+        links: Vec::new(),
+        notice,
+    };
+    for descriptor in server.nests(token)? {
         let heads = Heads::read(&server.place(&descriptor.id));
-        nests.push(NestRow {
+        let in_trash = if token.role == Role::Admin {
+            server.trash(&descriptor.id)?.len()
+        } else {
+            0
+        };
+        dashboard.nests.push(NestRow {
             size: heads.ok().map(|heads| heads.size()),
-            in_trash: server.trash(&descriptor.id)?.len(),
+            in_trash,
             descriptor,
         });
     }
-    let dashboard = Dashboard {
-        home: server.admin_path(),
-        form_key: session.form_key.clone(),
-        nests,
-        tokens: without_files(server.tokens_of(&session.admin)?),
-        links: without_files(server.links_of(&session.admin)?),
-        new_secrets,
-    };
+    if token.role >= Role::Write {
+        dashboard.links = without_files(server.links_of(token)?);
+    }
+    if token.role == Role::Admin {
+        dashboard.tokens = without_files(server.tokens_of(token)?);
+    }
     Ok(Reply::html(dashboard.page()))
 }
 
-pub(super) fn create_token(server: &Server, request: &Request, session: &Session) -> Answer {
-    let role = serde_json::from_value(required_field(request, "role")?.into())
-        .map_err(|_| Refusal::not_found())?;
-    let new = server.grant_token(&session.admin, role, request.form("nest").as_deref())?;
-    dashboard_showing(server, session, vec![("New token", new.token)])
+/// The dashboard again, with the cause and with what was typed, unless the fault is the server's.
+fn or_again(server: &Server, request: &Request, session: &Session, answer: Answer) -> Answer {
+    let refusal = match answer {
+        Err(refusal) if refusal.status.is_client_error() => refusal,
+        answer => return answer,
+    };
+    let cause = match refusal.status {
+        StatusCode::NOT_FOUND => "it does not exist, or no longer does".into(),
+        _ => format!(
+            "{}. {}",
+            refusal.message.trim_end_matches('.'),
+            refusal.hint.trim_end_matches('.')
+        ),
+    };
+    let typed = url::form_urlencoded::parse(&request.body)
+        .into_owned()
+        .collect();
+    Ok(
+        showing(server, session, Some(Notice::Mistake { cause, typed }))?
+            .with_status(refusal.status),
+    )
 }
 
-pub(super) fn revoke_token(server: &Server, request: &Request, session: &Session) -> Answer {
-    server.revoke_token(&session.admin, request.capture("id"))?;
-    Ok(Reply::redirect(&server.admin_path()))
+fn made_once(
+    server: &Server,
+    request: &Request,
+    session: &Session,
+    make: impl FnOnce() -> Result<Notice, Refusal>,
+) -> Answer {
+    let made_before =
+        || Notice::Done("That was made already, and its secret is not shown again.".into());
+    let answer = session
+        .once(server, request, make)
+        .and_then(|notice| showing(server, session, Some(notice.unwrap_or_else(made_before))));
+    or_again(server, request, session, answer)
+}
+
+pub(super) fn create_token(server: &Server, request: &Request, session: &Session) -> Answer {
+    made_once(server, request, session, || {
+        let role = serde_json::from_value(request.form("role").unwrap_or_default().into());
+        let role = role
+            .map_err(|_| Refusal::bad_request("that is no role", "Choose read, write or admin."))?;
+        let wanted = TokenRequest {
+            role,
+            nest: request.form("nest"),
+            name: request.form("name"),
+        };
+        let new = server.grant_token(&session.token, &wanted)?;
+        Ok(Notice::Made {
+            secrets: vec![("New token", new.token)],
+            remark: None,
+        })
+    })
 }
 
 pub(super) fn create_link(server: &Server, request: &Request, session: &Session) -> Answer {
-    let nest = session
-        .admin
-        .visible_nest(&required_field(request, "nest")?)?;
-    let (_, objects) = server.open(&nest)?;
-    let snapshot = match request.form("snapshot") {
-        Some(id) => find_snapshot(&objects, &id)?,
-        None => newest(&objects)?,
-    };
-    let days: u32 = required_field(request, "days")?.parse().unwrap_or_default();
-    let wanted = LinkRequest {
-        nest,
-        snapshot: snapshot.id,
-        expires_in_seconds: Some(u64::from(days) * 86_400),
-        with_secrets: false,
-    };
-    let link = server.create_link(request, &session.admin, wanted)?;
-    let links = vec![
-        ("Agent link", link.agent_link.unwrap_or_default()),
-        ("Human link", link.human_link.unwrap_or_default()),
-    ];
-    dashboard_showing(server, session, links)
+    made_once(server, request, session, || {
+        let nest = session
+            .token
+            .visible_nest(&request.form("nest").unwrap_or_default())?;
+        let (_, objects) = server.open(&nest)?;
+        let snapshot = match request.form("snapshot") {
+            Some(id) => find_snapshot(&objects, &id).map_err(|error| match error.kind() {
+                ErrorKind::NotFound => {
+                    Refusal::bad_request(&error.to_string(), "Take an id from the Nest's history.")
+                }
+                _ => error.into(),
+            })?,
+            None => newest(&objects)?,
+        };
+        let days = request
+            .form("days")
+            .and_then(|days| days.trim().parse().ok())
+            .filter(|days| (1..=MAX_DAYS).contains(days));
+        let days = days.ok_or_else(|| {
+            Refusal::bad_request(
+                &format!("a link lasts from 1 to {MAX_DAYS} days"),
+                "Give a whole number.",
+            )
+        })?;
+        let wanted = LinkRequest {
+            nest: nest.clone(),
+            snapshot: snapshot.id,
+            expires_in_seconds: Some(days * 86_400),
+            with_secrets: false,
+            name: request.form("name"),
+            without_memory: request.form("without_memory").is_some(),
+        };
+        let link = server.create_link(request, &session.token, wanted)?;
+        let (_, objects) = server.open(&nest)?;
+        let contents = contents_of(
+            &objects,
+            &find_snapshot(&objects, &link.snapshot.to_string())?,
+        )?;
+        Ok(Notice::Made {
+            remark: Some(format!(
+                "Anyone with either link can read {contents}, until {}.",
+                link.expires
+            )),
+            secrets: vec![
+                ("Agent link", link.agent_link.unwrap_or_default()),
+                ("Human link", link.human_link.unwrap_or_default()),
+            ],
+        })
+    })
+}
+
+fn confirmation(
+    server: &Server,
+    session: &Session,
+    path: String,
+    question: String,
+    effect: String,
+    button: &'static str,
+) -> Reply {
+    let home = server.admin_path();
+    Reply::html(
+        Confirmation {
+            home,
+            form_key: session.form_key.clone(),
+            path,
+            question,
+            effect,
+            button,
+        }
+        .page(),
+    )
+}
+
+fn called(id: &str, name: Option<&String>) -> String {
+    name.map_or(id.into(), |name| format!("“{name}” ({id})"))
+}
+
+fn done(server: &Server, what: &str, value: impl std::fmt::Display) -> Reply {
+    Reply::redirect(&format!("{}?{what}={value}", server.admin_path()))
+}
+
+pub(super) fn confirm_token(server: &Server, request: &Request, session: &Session) -> Answer {
+    let answer = server
+        .revocable_token(&session.token, request.capture("id"))
+        .map(|stored| {
+            let token = stored.record;
+            let own = if token.id == session.token.id {
+                " You signed in with it, so you will be signed out."
+            } else {
+                ""
+            };
+            let question = format!(
+                "Revoke the {} token {}?",
+                token.role,
+                called(&token.id, token.name.as_ref())
+            );
+            let effect = format!("It stops working at once, and cannot be brought back.{own}");
+            confirmation(
+                server,
+                session,
+                format!("tokens/{}/revoke", token.id),
+                question,
+                effect,
+                "Revoke",
+            )
+        });
+    or_again(server, request, session, answer)
+}
+
+pub(super) fn revoke_token(server: &Server, request: &Request, session: &Session) -> Answer {
+    let revoked = server.revoke_token(&session.token, request.capture("id"));
+    or_again(
+        server,
+        request,
+        session,
+        revoked.map(|token| done(server, "token", token.id)),
+    )
+}
+
+pub(super) fn confirm_link(server: &Server, request: &Request, session: &Session) -> Answer {
+    let answer = with_id(server.links_of(&session.token)?, request.capture("id")).map(|stored| {
+let link = stored.record;
+let question = format!("Revoke the link {}?", called(&link.id, link.name.as_ref()));
+let effect = "Its agent link and its human link stop working at once. What was read through them is not taken back.".into();
+confirmation(server, session, format!("links/{}/revoke", link.id), question, effect, "Revoke")
+});
+    or_again(server, request, session, answer)
 }
 
 pub(super) fn revoke_link(server: &Server, request: &Request, session: &Session) -> Answer {
-    server.revoke_link(&session.admin, request.capture("id"))?;
-    Ok(Reply::redirect(&server.admin_path()))
+    let revoked = server.revoke_link(&session.token, request.capture("id"));
+    or_again(
+        server,
+        request,
+        session,
+        revoked.map(|link| done(server, "link", link.id)),
+    )
+}
+
+pub(super) fn confirm_restore(server: &Server, request: &Request, session: &Session) -> Answer {
+    let nest = session.token.visible_nest(request.capture("nest"))?;
+    let question = format!(
+        "Bring back {} from the trash?",
+        count(server.trash(&nest)?.len(), "file")
+    );
+    let effect =
+        "They join what the Nest holds now, and nothing that was pushed since is lost.".into();
+    Ok(confirmation(
+        server,
+        session,
+        format!("trash/{nest}/restore"),
+        question,
+        effect,
+        "Bring back",
+    ))
 }
 
 pub(super) fn restore_trash(server: &Server, request: &Request, session: &Session) -> Answer {
-    let nest = session.admin.visible_nest(request.capture("nest"))?;
-    server.restore_trash(&nest, Time(0))?;
-    Ok(Reply::redirect(&server.admin_path()))
+    let nest = session.token.visible_nest(request.capture("nest"))?;
+    Ok(done(
+        server,
+        "restored",
+        server.restore_trash(&nest, Time(0))?,
+    ))
 }
 
 fn newest(objects: &Objects) -> Result<Node<Snapshot>, Refusal> {
@@ -203,7 +303,7 @@ fn history_path(server: &Server, nest: &NestId) -> String {
 }
 
 pub(super) fn newest_snapshot(server: &Server, request: &Request, session: &Session) -> Answer {
-    let nest = session.admin.visible_nest(request.capture("nest"))?;
+    let nest = session.token.visible_nest(request.capture("nest"))?;
     let (_, objects) = server.open(&nest)?;
     let id = newest(&objects)?.id.short();
     let history = history_path(server, &nest);
@@ -216,14 +316,21 @@ pub(super) fn snapshot(
     session: &Session,
     part: Part,
 ) -> Answer {
-    let nest = session.admin.visible_nest(request.capture("nest"))?;
+    let nest = session.token.visible_nest(request.capture("nest"))?;
     let (descriptor, objects) = server.open(&nest)?;
     let id = request.capture("snapshot");
     let snapshot = find_snapshot(&objects, id)?;
     let location = Location::Server(server.base_url(request)?);
     let link = nest_link(descriptor.name.as_str(), Some(snapshot.id), &location);
     let history = history_path(server, &nest);
+    let agents = if part == Part::Page(Tab::Agents) {
+        stored_agents(&objects)?
+    } else {
+        Vec::new()
+    };
     let served = ServedSnapshot {
+        agents,
+        note: None,
         objects,
         snapshot,
         nest_name: descriptor.name.to_string(),

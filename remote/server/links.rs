@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use axum::http::StatusCode;
-use nests_engine::history::find_snapshot;
+use nests_engine::history::{Pin, find_snapshot};
 use nests_engine::object::random_hex;
 use nests_engine::secrets::Secrets;
 use nests_engine::{ErrorKind, Result, Time};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Server;
 use super::message::{Answer, Refusal, Reply, Request};
-use super::records::{Stored, id_of, without_files};
+use super::records::{Stored, id_of, tidy_name, with_id, without_files};
 use super::views::LinkedSnapshot;
 use crate::handout::{Handout, refuse_secrets};
 use crate::protocol::{LinkInfo, LinkRequest, TokenInfo};
@@ -53,6 +53,7 @@ impl Server {
         let LinkRecord { link, screened } = record
             .filter(|record| record.link.expires > Time::now())
             .ok_or_else(Refusal::not_found)?;
+        self.note_use(&link.id);
         let (descriptor, objects) = self.open(&link.nest)?;
         let snapshot = find_snapshot(&objects, &link.snapshot.to_string())?;
         if !screened {
@@ -80,6 +81,10 @@ impl Server {
     pub(super) fn links_of(&self, token: &TokenInfo) -> Result<Vec<Stored<LinkInfo>>> {
         let mut links = self.read_records::<LinkInfo>(FOLDER)?;
         links.retain(|link| token.sees(&link.record.nest) && link.record.expires > Time::now());
+        let uses = self.last_uses()?;
+        for link in &mut links {
+            link.record.last_used = uses.get(&link.record.id).copied();
+        }
         links.sort_by_key(|link| Reverse(link.record.created));
         Ok(links)
     }
@@ -110,12 +115,20 @@ impl Server {
         let base = self.base_url(request)?;
         let secret = random_hex::<20>();
         let created = Time::now();
+        let expires = Time(created.0 + seconds as i64 * 1000);
+        let pin = Pin {
+            snapshot: &snapshot,
+            with_memory: !wanted.without_memory,
+            until: expires,
+        };
         let link = LinkInfo {
             id: id_of(&secret),
             nest: wanted.nest,
-            snapshot: wanted.snapshot,
+            snapshot: pin.write(&objects, None)?,
             created,
-            expires: Time(created.0 + seconds as i64 * 1000),
+            expires,
+            name: tidy_name(wanted.name.as_deref()),
+            last_used: None,
             agent_link: None,
             human_link: None,
         };
@@ -132,7 +145,7 @@ impl Server {
     }
 
     pub(super) fn revoke_link(&self, token: &TokenInfo, id: &str) -> Result<LinkInfo, Refusal> {
-        self.delete_record(self.links_of(token)?, id)
+        self.delete_record(with_id(self.links_of(token)?, id)?)
     }
 
     /// The names of their files.

@@ -3,18 +3,21 @@
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use nests_engine::Result;
-use nests_engine::history::find_snapshot;
-use nests_engine::object::{Node, Snapshot, random_hex};
+use nests_engine::history::log;
+use nests_engine::object::{Id, random_hex};
 use nests_engine::sync::chunks_in;
+use nests_engine::work::chunks_for_diff;
+use nests_engine::{ErrorKind, Result};
 
 use super::endpoint::{Endpoint, Routes};
 use super::message::{Answer, Refusal, Request};
 use super::transport::{serve, told_to_stop};
-use super::views::{Part, ServedSnapshot, snapshot_routes};
+use super::views::{Part, ServedSnapshot, position, snapshot_routes};
 use crate::Client;
-use crate::pages::chunks_needed;
+use crate::pages::{Tab, chunks_needed};
 use crate::protocol::hash_of_secret;
+
+const LATEST: &str = "latest";
 
 /// Serves a checkout's Nest to a browser, under a path that other users cannot guess.
 pub struct LocalViewer {
@@ -31,9 +34,13 @@ impl LocalViewer {
         }
     }
 
-    /// The path of the first page of `snapshot`.
-    pub fn path_of(&self, snapshot: &Node<Snapshot>) -> String {
-        format!("/{}/{}", self.secret, snapshot.id.short())
+    /// The path of the first page of `snapshot`. With none, of whichever the context shows first at each visit.
+    pub fn path_of(&self, snapshot: Option<Id>) -> String {
+        format!(
+            "/{}/{}",
+            self.secret,
+            snapshot.map_or(LATEST.into(), |id| id.short())
+        )
     }
 
     /// Serves until the process is interrupted or terminated.
@@ -50,16 +57,41 @@ impl LocalViewer {
             return Err(Refusal::not_found());
         }
         let nest = self.client.open()?;
+        let mut agents = Vec::new();
+        if part == Part::Page(Tab::Agents) {
+            agents = nest.history().agents()?;
+        }
         let mut state = nest.state()?;
-        let snapshot = find_snapshot(&state.objects, request.capture("snapshot"))?;
-        let chunks = match part {
-            Part::Artifact => chunks_in(state.store(), snapshot.id, &[])?,
-            Part::Page(_) | Part::Patch => chunks_needed(&state.objects, &snapshot)?,
+        let name = Some(request.capture("snapshot")).filter(|name| *name != LATEST);
+        let snapshot = match nest.history().find_in(&state, name) {
+            // The work may be merged by now, or be on another branch.
+            Err(error) if error.kind() == ErrorKind::NotFound && name.is_none() => {
+                log(&state.objects).next().unwrap_or(Err(error))?
+            }
+            found => found?,
         };
-        state.fetch(&nest, chunks)?;
+        let mut note = None;
+        match part {
+            Part::Artifact => state.fetch(&nest, chunks_in(state.store(), snapshot.id, &[])?)?,
+            Part::Patch => state.fetch(
+                &nest,
+                chunks_for_diff(&state.objects.get(snapshot.work)?.body),
+            )?,
+            Part::Page(tab) => {
+                let chunks =
+                    chunks_needed(&state.objects, &snapshot, Some((tab, &position(request))))?;
+                if let Err(error) = state.fetch(&nest, chunks) {
+                    note = Some(format!(
+                        "This shows what is on this machine. The rest could not be fetched: {error}"
+                    ));
+                }
+            }
+        }
         let served = ServedSnapshot {
             nest_name: nest.config().name.to_string(),
-            base: self.path_of(&snapshot),
+            base: self.path_of(name.map(|_| snapshot.id)),
+            agents,
+            note,
             resume: format!("nests restore {}", snapshot.id.short()),
             history: Some(format!("/{}", self.secret)),
             objects: state.objects,

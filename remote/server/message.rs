@@ -177,7 +177,7 @@ fn spool(bytes: &[u8]) -> Result<Producer> {
 pub(super) struct Refusal {
     pub status: StatusCode,
     pub message: String,
-    hint: String,
+    pub hint: String,
     /// For the log alone: it may name the server's own paths.
     pub cause: Option<Box<Error>>,
     /// Sent in place of the message, whatever the caller accepts.
@@ -256,11 +256,15 @@ impl From<Error> for Refusal {
                     error.hint().unwrap_or("Correct the request."),
                 )
             }
-            _ => Self {
+            kind => Self {
                 cause: Some(Box::new(error)),
                 ..Self::new(
                     StatusCode::SERVICE_UNAVAILABLE,
-                    "the server cannot read or write its store",
+                    if kind == ErrorKind::Damaged {
+                        "the store is damaged"
+                    } else {
+                        "the store is unreachable"
+                    },
                     "Try again, or ask its admin to read the log.",
                 )
             },

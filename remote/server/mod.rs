@@ -13,13 +13,16 @@ mod message;
 mod nests;
 mod records;
 mod routes;
+mod sessions;
 mod throttle;
 mod tokens;
 mod transport;
 mod trash;
+mod uses;
 mod views;
 
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -44,7 +47,10 @@ pub struct Server {
     public_url: Option<String>,
     admin_token_hash: Option<String>,
     throttle: Throttle,
-    /// Held while a slug is claimed, so that two claims on one replica have a winner.
+    uses: uses::Written,
+    /// A folder of the store that always exists, if the store is a folder.
+    landmark: Option<PathBuf>,
+    /// Held around a check and the write that rests on it, so that two on one replica have a winner.
     claiming: Mutex<()>,
 }
 
@@ -73,6 +79,11 @@ impl Server {
             public_url: public_url.map(|url| url.trim_end_matches('/').to_owned()),
             admin_token_hash: admin_token.map(|token| hash_of_secret(token.trim())),
             throttle: Throttle::default(),
+            uses: uses::Written::default(),
+            landmark: match store {
+                Location::Directory(folder) => Some(folder.join("server")),
+                _ => None,
+            },
             claiming: Mutex::default(),
         })
     }
@@ -105,7 +116,27 @@ impl Server {
     fn sweep(&self) -> Result<()> {
         let mut expired = self.expired_links()?;
         expired.extend(self.expired_trash()?);
+        expired.extend(self.expired_sessions()?);
+        let everyone = tokens::environment_token();
+        let mut live = vec![everyone.id.clone()];
+        live.extend(self.tokens()?.into_iter().map(|token| token.record.id));
+        live.extend(
+            self.links_of(&everyone)?
+                .into_iter()
+                .map(|link| link.record.id),
+        );
+        expired.extend(self.spent_uses(&live)?);
         self.backend.delete(expired)
+    }
+
+    /// A disk that is no longer mounted looks empty, and must not pass for one that lacks a token or a link.
+    fn require_store(&self) -> Result<()> {
+        match &self.landmark {
+            Some(folder) if !folder.is_dir() => {
+                Err(ErrorKind::Unknown.error(format!("{} is gone", folder.display())))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Where its links point.

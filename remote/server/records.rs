@@ -2,6 +2,7 @@
 //! store holds nothing that would let its reader in.
 
 use nests_engine::Result;
+use nests_engine::text::one_line;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -32,8 +33,18 @@ impl Server {
         folder: &str,
         secret: &str,
     ) -> Result<Option<T>> {
-        let file = format!("{folder}{}", hash_of_secret(secret));
-        let bytes = self.backend.fetch_one(&file)?;
+        self.read_record_by_hash(folder, &hash_of_secret(secret))
+    }
+
+    pub(super) fn read_record_by_hash<T: DeserializeOwned>(
+        &self,
+        folder: &str,
+        hash: &str,
+    ) -> Result<Option<T>> {
+        let bytes = self.backend.fetch_one(&format!("{folder}{hash}"))?;
+        if bytes.is_none() {
+            self.require_store()?;
+        }
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
@@ -62,24 +73,28 @@ impl Server {
         Ok(stored)
     }
 
-    /// Deletes the one among `candidates` whose hash begins with `id`.
-    pub(super) fn delete_record<T>(
-        &self,
-        mut candidates: Vec<Stored<T>>,
-        id: &str,
-    ) -> Result<T, Refusal> {
-        candidates.retain(|stored| {
-            let hash = stored.file.rsplit('/').next().unwrap_or_default();
-            !id.is_empty() && hash.starts_with(id)
-        });
-        if candidates.len() > 1 {
-            return Err(Refusal::bad_request(
-                "several begin with that id",
-                "Give more of it.",
-            ));
-        }
-        let Stored { file, record } = candidates.pop().ok_or_else(Refusal::not_found)?;
-        self.backend.delete(vec![file])?;
-        Ok(record)
+    pub(super) fn delete_record<T>(&self, stored: Stored<T>) -> Result<T, Refusal> {
+        self.backend.delete(vec![stored.file])?;
+        Ok(stored.record)
     }
+}
+
+/// The one among `candidates` whose hash begins with `id`.
+pub(super) fn with_id<T>(mut candidates: Vec<Stored<T>>, id: &str) -> Result<Stored<T>, Refusal> {
+    candidates.retain(|stored| {
+        let hash = stored.file.rsplit('/').next().unwrap_or_default();
+        !id.is_empty() && hash.starts_with(id)
+    });
+    if candidates.len() > 1 {
+        return Err(Refusal::bad_request(
+            "several begin with that id",
+            "Give more of it.",
+        ));
+    }
+    candidates.pop().ok_or_else(Refusal::not_found)
+}
+
+/// A name as it is kept.
+pub(super) fn tidy_name(name: Option<&str>) -> Option<String> {
+    Some(one_line(name?, 64)).filter(|name| !name.is_empty())
 }

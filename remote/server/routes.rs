@@ -2,11 +2,11 @@
 
 use axum::routing::{delete, get, post, put};
 
-use super::admin::{self, Session};
 use super::endpoint::{Endpoint, Routes, or_else};
 use super::message::{Answer, Refusal, Reply, Request};
+use super::sessions::{self, Session};
 use super::views::{LinkedSnapshot, Part, snapshot_routes};
-use super::{Server, agent, files, links, tokens, trash};
+use super::{Server, admin, agent, files, links, tokens, trash};
 use crate::protocol::Role::{self, Admin, Read, Write};
 use crate::protocol::TokenInfo;
 
@@ -61,20 +61,23 @@ fn human_link() -> Routes<Server> {
 #[rustfmt::skip]
 fn admin_pages() -> Routes<Server> {
     let snapshot = |part: Part| {
-        session(move |server, request, session| admin::snapshot(server, request, session, part))
+        session(Read, move |server, request, session| admin::snapshot(server, request, session, part))
     };
     let routes = Routes::new()
-        .route("/sign-in", post(anyone(admin::sign_in)))
-        .route("/sign-out", post(session(admin::sign_out)))
-        .route("/", get(session(admin::dashboard)))
-        .route("/nests/{nest}", get(session(admin::newest_snapshot)))
+        .route("/sign-in", post(anyone(sessions::sign_in)))
+        .route("/sign-out", post(session(Read, sessions::sign_out)))
+        .route("/", get(session(Read, admin::dashboard)))
+        .route("/nests/{nest}", get(session(Read, admin::newest_snapshot)))
         .nest("/nests/{nest}/{snapshot}", snapshot_routes(snapshot))
-        .route("/tokens", post(session(admin::create_token)))
-        .route("/tokens/{id}/revoke", post(session(admin::revoke_token)))
-        .route("/links", post(session(admin::create_link)))
-        .route("/links/{id}/revoke", post(session(admin::revoke_link)))
-        .route("/trash/{nest}/restore", post(session(admin::restore_trash)));
-    or_else(routes, session(|_, _, _| Err(Refusal::not_found())))
+        .route("/tokens", post(session(Admin, admin::create_token)))
+        .route("/tokens/{id}/revoke", get(session(Admin, admin::confirm_token)))
+        .route("/tokens/{id}/revoke", post(session(Admin, admin::revoke_token)))
+        .route("/links", post(session(Write, admin::create_link)))
+        .route("/links/{id}/revoke", get(session(Write, admin::confirm_link)))
+        .route("/links/{id}/revoke", post(session(Write, admin::revoke_link)))
+        .route("/trash/{nest}/restore", get(session(Admin, admin::confirm_restore)))
+        .route("/trash/{nest}/restore", post(session(Admin, admin::restore_trash)));
+    or_else(routes, session(Read, |_, _, _| Err(Refusal::not_found())))
 }
 
 fn anyone(handle: fn(&Server, &Request) -> Answer) -> Endpoint<Server> {
@@ -101,11 +104,16 @@ fn link(
     })
 }
 
-/// For an admin who has signed in to the pages.
+/// For whoever has signed in to the pages with a token that has at least `role`.
 fn session(
+    role: Role,
     handle: impl Fn(&Server, &Request, &Session) -> Answer + Send + Sync + 'static,
 ) -> Endpoint<Server> {
-    Endpoint::new(move |server, request| handle(server, request, &Session::of(server, request)?))
+    Endpoint::new(move |server, request| {
+        let session = Session::of(server, request)?;
+        session.token.require(role)?;
+        handle(server, request, &session)
+    })
 }
 
 fn to_admin_pages(server: &Server, _: &Request) -> Answer {

@@ -9,7 +9,7 @@ use nests_engine::{Result, Time};
 
 use super::Server;
 use super::message::{Answer, Refusal, Reply, Request};
-use super::records::{Stored, id_of, without_files};
+use super::records::{Stored, id_of, tidy_name, with_id, without_files};
 use crate::protocol::{NewToken, Role, TokenInfo, TokenRequest, hash_of_secret};
 
 pub(super) const FOLDER: &str = "server/tokens/";
@@ -24,8 +24,7 @@ pub(super) fn list(server: &Server, _: &Request, admin: &TokenInfo) -> Answer {
 }
 
 pub(super) fn create(server: &Server, request: &Request, admin: &TokenInfo) -> Answer {
-    let TokenRequest { role, nest } = request.json()?;
-    let token = server.grant_token(admin, role, nest.as_deref())?;
+    let token = server.grant_token(admin, &request.json()?)?;
     Ok(Reply::json(&token))
 }
 
@@ -60,6 +59,22 @@ impl TokenInfo {
     }
 }
 
+fn is_admin_of_all(token: &TokenInfo) -> bool {
+    token.role == Role::Admin && token.nest.is_none()
+}
+
+/// What stands for `NESTS_ADMIN_TOKEN`, which has no record.
+pub(super) fn environment_token() -> TokenInfo {
+    TokenInfo {
+        id: "environment".into(),
+        role: Role::Admin,
+        nest: None,
+        created: Time(0),
+        name: None,
+        last_used: None,
+    }
+}
+
 fn unauthorized(why: &str) -> Refusal {
     Refusal::new(StatusCode::UNAUTHORIZED, why, "Run: nests login URL")
 }
@@ -75,13 +90,15 @@ fn throttled() -> Refusal {
 impl Server {
     /// Makes an admin token and returns it, unless the server has one. Only its hash is kept.
     pub fn first_admin_token(&self) -> Result<Option<String>> {
-        let is_admin_of_all = |token: &TokenInfo| token.role == Role::Admin && token.nest.is_none();
         if self.admin_token_hash.is_some()
             || without_files(self.tokens()?).iter().any(is_admin_of_all)
         {
             return Ok(None);
         }
-        Ok(Some(self.create_token(Role::Admin, None)?.token))
+        Ok(Some(
+            self.create_token(Role::Admin, None, Some("the first admin"))?
+                .token,
+        ))
     }
 
     /// The record of the request's bearer token, if that has at least `role`.
@@ -110,14 +127,10 @@ impl Server {
             return Err(throttled());
         }
         if self.admin_token_hash == Some(hash_of_secret(token)) {
-            return Ok(TokenInfo {
-                id: "environment".into(),
-                role: Role::Admin,
-                nest: None,
-                created: Time(0),
-            });
+            return Ok(environment_token());
         }
         if looks_issued && let Some(info) = self.read_record::<TokenInfo>(FOLDER, token)? {
+            self.note_use(&info.id);
             info.require(role)?;
             return Ok(info);
         }
@@ -129,7 +142,7 @@ impl Server {
     }
 
     /// Newest first.
-    fn tokens(&self) -> Result<Vec<Stored<TokenInfo>>> {
+    pub(super) fn tokens(&self) -> Result<Vec<Stored<TokenInfo>>> {
         let mut tokens = self.read_records::<TokenInfo>(FOLDER)?;
         tokens.sort_by_key(|token| Reverse(token.record.created));
         Ok(tokens)
@@ -139,36 +152,68 @@ impl Server {
     pub(super) fn tokens_of(&self, admin: &TokenInfo) -> Result<Vec<Stored<TokenInfo>>> {
         let mut tokens = self.tokens()?;
         tokens.retain(|token| admin.nest.is_none() || admin.nest == token.record.nest);
+        let uses = self.last_uses()?;
+        for token in &mut tokens {
+            token.record.last_used = uses.get(&token.record.id).copied();
+        }
         Ok(tokens)
     }
 
-    fn create_token(&self, role: Role, nest: Option<NestId>) -> Result<NewToken> {
+    fn create_token(
+        &self,
+        role: Role,
+        nest: Option<NestId>,
+        name: Option<&str>,
+    ) -> Result<NewToken> {
         let token = format!("{PREFIX}{}", random_hex::<32>());
         let info = TokenInfo {
             id: id_of(&token),
             role,
             nest,
             created: Time::now(),
+            name: tidy_name(name),
+            last_used: None,
         };
         self.write_record(FOLDER, &token, &info)?;
         Ok(NewToken { info, token })
     }
 
-    /// `nest` is a slug or an id. An admin of one Nest makes tokens for that Nest alone.
+    /// An admin of one Nest makes tokens for that Nest alone.
     pub(super) fn grant_token(
         &self,
         admin: &TokenInfo,
-        role: Role,
-        nest: Option<&str>,
+        wanted: &TokenRequest,
     ) -> Result<NewToken, Refusal> {
-        let nest = match nest {
+        let nest = match &wanted.nest {
             Some(name) => Some(self.nest_named(admin, name)?),
             None => admin.nest.clone(),
         };
-        Ok(self.create_token(role, nest)?)
+        Ok(self.create_token(wanted.role, nest, wanted.name.as_deref())?)
+    }
+
+    /// The token `id`, unless revoking it would leave the server without an admin.
+    pub(super) fn revocable_token(
+        &self,
+        admin: &TokenInfo,
+        id: &str,
+    ) -> Result<Stored<TokenInfo>, Refusal> {
+        let token = with_id(self.tokens_of(admin)?, id)?;
+        let admins = without_files(self.tokens()?)
+            .into_iter()
+            .filter(is_admin_of_all)
+            .count();
+        if is_admin_of_all(&token.record) && admins == 1 && self.admin_token_hash.is_none() {
+            return Err(Refusal::new(
+                StatusCode::CONFLICT,
+                "that is the last admin token",
+                "Make another first.",
+            ));
+        }
+        Ok(token)
     }
 
     pub(super) fn revoke_token(&self, admin: &TokenInfo, id: &str) -> Result<TokenInfo, Refusal> {
-        self.delete_record(self.tokens_of(admin)?, id)
+        let _one_at_a_time = self.claiming.lock();
+        self.delete_record(self.revocable_token(admin, id)?)
     }
 }

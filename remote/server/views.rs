@@ -2,7 +2,7 @@
 //! viewer all serve these, and differ only in how they find the snapshot.
 
 use axum::routing::get;
-use nests_engine::history::artifact_in;
+use nests_engine::history::{Agent, artifact_in};
 use nests_engine::object::{Node, Snapshot};
 use nests_engine::store::{Descriptor, Objects};
 use nests_engine::work::diff_of;
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::Server;
 use super::endpoint::{Endpoint, Routes};
 use super::message::{Answer, Refusal, Reply, Request};
-use crate::pages::{Site, Tab};
+use crate::pages::{Position, Site, Tab};
 use crate::protocol::LinkInfo;
 
 /// A larger file is left out of a patch, which holds both of its sides in memory.
@@ -34,6 +34,7 @@ pub(super) fn snapshot_routes<S: Send + Sync + 'static>(
         .route("/timeline", get(endpoint(Part::Page(Tab::Timeline))))
         .route("/diff", get(endpoint(Part::Page(Tab::Diff))))
         .route("/artifacts", get(endpoint(Part::Page(Tab::Artifacts))))
+        .route("/agents", get(endpoint(Part::Page(Tab::Agents))))
         .route("/patch", get(endpoint(Part::Patch)))
         .route("/artifact/{artifact}", get(endpoint(Part::Artifact)))
 }
@@ -49,11 +50,14 @@ pub(super) struct ServedSnapshot {
     pub resume: String,
     /// The path that other snapshots' pages lie under. Without it, only this one is shown.
     pub history: Option<String>,
+    pub agents: Vec<Agent>,
+    pub note: Option<String>,
 }
 
 impl ServedSnapshot {
     pub(super) fn reply(self, request: &Request, part: Part) -> Answer {
         let tab = match part {
+            Part::Page(Tab::Agents) if self.history.is_none() => return Err(Refusal::not_found()),
             Part::Page(tab) => tab,
             Part::Patch => return patch(self.objects, &self.snapshot),
             Part::Artifact => return artifact(request, self.objects, &self.snapshot),
@@ -65,10 +69,19 @@ impl ServedSnapshot {
             base: Some(self.base),
             resume: self.resume,
             history: self.history,
+            agents: self.agents,
+            note: self.note,
             now: Time::now(),
         };
-        let number = request.query("page").and_then(|page| page.parse().ok());
-        Ok(Reply::html(site.page(tab, number.unwrap_or(1))?))
+        Ok(Reply::html(site.page(tab, &position(request))?))
+    }
+}
+
+pub(super) fn position(request: &Request) -> Position {
+    let page = request.query("page").and_then(|page| page.parse().ok());
+    Position {
+        page: page.unwrap_or(1).clamp(1, 1 << 20),
+        file: request.query("file"),
     }
 }
 
@@ -127,6 +140,8 @@ impl LinkedSnapshot {
             base: format!("{}/h/{secret}", server.base_path()),
             resume: format!("nests resume {}/a/{secret}", server.base_url(request)?),
             history: None,
+            agents: Vec::new(),
+            note: None,
         };
         served.reply(request, part)
     }

@@ -6,20 +6,24 @@ use serde_json::{Value, json};
 use super::{ADMIN, Server, share, status, text};
 use crate::support::{NESTS, World, holders_of};
 
-fn session(token: &str) -> String {
-    format!(
-        "nests_session={}",
-        token
-            .bytes()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    )
+/// The cookie that signing in gives; empty if that fails.
+fn session(server: &Server, token: &str) -> String {
+    let answer = server
+        .request("POST", "/admin/sign-in", "")
+        .body(format!("token={token}"))
+        .send()
+        .unwrap();
+    let cookie = answer
+        .headers()
+        .get("set-cookie")
+        .map_or("", |cookie| cookie.to_str().unwrap());
+    cookie.split(';').next().unwrap().into()
 }
 
-fn form_key(server: &Server, token: &str) -> String {
+fn form_key(server: &Server, cookie: &str) -> String {
     let page = server
         .request("GET", "/admin", "")
-        .header("cookie", session(token))
+        .header("cookie", cookie)
         .send()
         .unwrap();
     let page = page.text().unwrap();
@@ -57,7 +61,7 @@ fn every_route_checks_every_role() {
     const OWN_ADMIN: [u16; 7] = [401, 401, 403, 403, 404, 200, 200];
     const ANY_ADMIN: [u16; 7] = [401, 401, 403, 403, 200, 200, 200];
     const REDIRECT: [u16; 7] = [401, 401, 403, 403, 404, 303, 303];
-    const SIGN: [u16; 7] = [401, 401, 403, 403, 303, 303, 303];
+    const SIGN: [u16; 7] = [401, 401, 303, 303, 303, 303, 303];
     let pack = format!("/v1/files/nests/{nest}/packs/{}", Id::of(b"a pack"));
     let marker = format!(
         "/v1/files/fingerprints/{}/{nest}-shop",
@@ -67,7 +71,8 @@ fn every_route_checks_every_role() {
     for (column, (caller, token)) in callers.iter().enumerate() {
         let made = |path: &str, body: &Value| text(&server.ask("POST", path, admin, body)["id"]);
         let a_token = || made("/v1/tokens", &json!({"role": "read", "nest": nest}));
-        let key = form_key(&server, token);
+        let cookie = session(&server, token);
+        let key = form_key(&server, &cookie);
         let form = |fields: &str| format!("key={key}&{fields}");
         let none = String::new;
         let mut routes = vec![
@@ -127,8 +132,13 @@ fn every_route_checks_every_role() {
                 format!("token={token}"),
                 SIGN,
             ),
-            ("GET", "/admin".into(), none(), ANY_ADMIN),
-            ("GET", format!("/admin/nests/{nest}"), none(), REDIRECT),
+            ("GET", "/admin".into(), none(), ANY_TOKEN),
+            (
+                "GET",
+                format!("/admin/nests/{nest}"),
+                none(),
+                [401, 401, 303, 303, 404, 303, 303],
+            ),
             (
                 "POST",
                 "/admin/tokens".into(),
@@ -145,13 +155,13 @@ fn every_route_checks_every_role() {
                 "POST",
                 "/admin/links".into(),
                 form(&format!("nest={nest}&days=1")),
-                OWN_ADMIN,
+                WRITE,
             ),
             (
                 "POST",
                 format!("/admin/links/{}/revoke", made("/v1/links", &link)),
                 form(""),
-                REDIRECT,
+                [401, 401, 403, 303, 404, 303, 303],
             ),
             (
                 "POST",
@@ -159,7 +169,31 @@ fn every_route_checks_every_role() {
                 form(""),
                 REDIRECT,
             ),
-            ("POST", "/admin/sign-out".into(), form(""), SIGN),
+            (
+                "GET",
+                format!("/admin/tokens/{}/revoke", a_token()),
+                none(),
+                OWN_ADMIN,
+            ),
+            (
+                "GET",
+                format!("/admin/links/{}/revoke", made("/v1/links", &link)),
+                none(),
+                WRITE,
+            ),
+            (
+                "GET",
+                format!("/admin/trash/{nest}/restore"),
+                none(),
+                OWN_ADMIN,
+            ),
+            (
+                "GET",
+                format!("/admin/nests/{nest}/{snapshot}/agents"),
+                none(),
+                READ,
+            ),
+            ("GET", format!("{human}/agents"), none(), [404; 7]),
         ];
         for view in ["", "/timeline", "/diff", "/artifacts", "/patch"] {
             routes.push(("GET", format!("{human}{view}"), none(), ANYONE));
@@ -167,16 +201,18 @@ fn every_route_checks_every_role() {
                 "GET",
                 format!("/admin/nests/{nest}/{snapshot}{view}"),
                 none(),
-                OWN_ADMIN,
+                READ,
             ));
         }
         routes.extend(
             ["", "/patch", "/bundle"].map(|part| ("GET", format!("{agent}{part}"), none(), ANYONE)),
         );
+        routes.push(("POST", "/admin/sign-out".into(), form(""), SIGN));
+        routes.push(("GET", "/admin".into(), none(), [401; 7]));
         for (method, path, body, expected) in routes {
             let mut request = server.request(method, &path, token).body(body);
             if !token.is_empty() {
-                request = request.header("cookie", session(token));
+                request = request.header("cookie", &cookie);
             }
             // So many failures from one address are throttled, which refuses them too.
             let answer = match status(request) {
@@ -301,17 +337,18 @@ fn the_trash_keeps_a_file_for_thirty_days() {
 fn forms_refuse_other_sites() {
     let world = World::new();
     let server = Server::start(&world);
+    let cookie = session(&server, ADMIN);
     let create = |key: &str, site: &str| {
         let request = server
             .request("POST", "/admin/tokens", "")
-            .header("cookie", session(ADMIN));
+            .header("cookie", &cookie);
         status(
             request
                 .header("sec-fetch-site", site)
                 .body(format!("role=admin&key={key}")),
         )
     };
-    let key = form_key(&server, ADMIN);
+    let key = form_key(&server, &cookie);
     assert_eq!(
         [
             create("", "same-origin"),
@@ -330,8 +367,45 @@ fn forms_refuse_other_sites() {
         status(
             server
                 .request("GET", "/v1/tokens", "")
-                .header("cookie", session(ADMIN))
+                .header("cookie", &cookie)
         ),
+        401
+    );
+}
+
+#[test]
+fn a_session_is_no_token_and_ends_with_time_and_with_its_token() {
+    let world = World::new();
+    let server = Server::start(&world);
+    let token = server.token("read", None);
+    let cookie = session(&server, &token);
+    let opens = |server: &Server| {
+        status(
+            server
+                .request("GET", "/admin", "")
+                .header("cookie", &cookie),
+        )
+    };
+    let secret = cookie.split_once('=').unwrap().1;
+    assert_eq!(
+        [opens(&server), server.status("GET", "/v1/whoami", secret)],
+        [200, 401]
+    );
+    assert!(holders_of(secret, &world.path("store")).is_empty());
+    let id = text(&server.ask("GET", "/v1/whoami", &token, &().into())["id"]);
+    server.ask("DELETE", &format!("/v1/tokens/{id}"), ADMIN, &().into());
+    assert_eq!(opens(&server), 401);
+
+    let cookie = session(&server, ADMIN);
+    let later = Server::on(
+        &world
+            .machine("later")
+            .with("NESTS_NOW", "2099-01-01T00:00:00Z"),
+        &world.folder("store"),
+        &[],
+    );
+    assert_eq!(
+        status(later.request("GET", "/admin", "").header("cookie", &cookie)),
         401
     );
 }

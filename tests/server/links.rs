@@ -234,3 +234,45 @@ fn a_long_timeline_is_paged_and_large_and_binary_files_fold() {
         (3, 1)
     );
 }
+
+#[test]
+fn a_link_to_a_checkpoint_outlives_gc_and_one_without_memory_gives_none() {
+    let world = World::new();
+    let server = Server::start(&world);
+    let a = server.nest(&world, "shop");
+    a.ok(&["remember", "The vendor is paid late"]);
+    let stop = |words: &str| {
+        a.write("new.txt", words);
+        crate::hooks::fire(
+            &a,
+            "claude",
+            "Stop",
+            serde_json::json!({"last_assistant_message": words}),
+        );
+        a.ok(&["push"]);
+        text(&a.json(&["show"])["id"])
+    };
+    stop("Shared from the command line");
+    assert!(text(&a.json(&["share"])["audience"]).contains("MEMORY.md"));
+    let [whole, bare] = [&[][..], &["--no-memory"]].map(|flags| share(&a, flags).0);
+    assert_eq!(a.json(&["status"])["state"], "current");
+    let wanted = serde_json::json!({"nest": server.nest_id("shop"), "snapshot": stop("Shared by the server"), "without_memory": true});
+    let by_server = text(&server.ask("POST", "/v1/links", super::ADMIN, &wanted)["agent_link"]);
+    stop("Replaced");
+    a.ok(&["gc", "--grace", "0s"]);
+    assert!(get(&whole).contains("paid late"));
+    for (name, link) in [("b", &bare), ("c", &by_server)] {
+        let other = world.clone(name);
+        assert!(get(link).contains("Shared ") && !get(link).contains("paid late"));
+        other.ok(&["resume", link]);
+        assert!(other.read("new.txt").starts_with("Shared "));
+        assert!(crate::support::holders_of("paid late", &other.root).is_empty());
+    }
+    a.ok(&["pull"]);
+    let later = a.with("NESTS_NOW", "2099-01-01T00:00:00Z");
+    later.sh("nests gc --offline && nests push && nests gc --grace 0s");
+    assert_eq!(
+        server.status("GET", &whole.replace(&server.url, ""), ""),
+        404
+    );
+}

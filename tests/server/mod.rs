@@ -21,7 +21,7 @@ pub(crate) const ADMIN: &str = "admin-of-the-tests";
 pub(crate) struct Server {
     pub url: String,
     /// What it printed as it started.
-    greeting: Value,
+    pub greeting: Value,
     machine: Machine,
     process: Background,
     client: Client,

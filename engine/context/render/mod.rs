@@ -12,12 +12,12 @@ mod sections;
 mod summary;
 mod task;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 pub use self::checks::{is_objection, objection};
 use self::section::{Section, share_out};
 use super::model::Context;
-use crate::evidence::{Judged, Verdict};
+
 use crate::text::CONTEXT_CLOSE as CLOSE;
 
 const DEFAULT_BUDGET: usize = 9000;
@@ -77,15 +77,6 @@ impl Context {
             lines.push(lack_of_room(&unshown));
         }
         format!("{}\n{CLOSE}\n", lines.join("\n"))
-    }
-
-    /// Without repeats.
-    fn with_verdict(&self, verdict: Verdict) -> Vec<&Judged> {
-        let mut seen = HashSet::new();
-        self.claims
-            .iter()
-            .filter(|claim| claim.verdict == verdict && seen.insert((&claim.text, &claim.reason)))
-            .collect()
     }
 }
 

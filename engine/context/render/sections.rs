@@ -5,7 +5,7 @@ use super::opening::words_of;
 use super::quote::{code, in_folder, inline, paragraphs, quote_line, quoted};
 use super::section::{Section, Share};
 use crate::context::model::Context;
-use crate::evidence::{Judged, Outcome, Verdict};
+use crate::evidence::{Judged, Verdict};
 use crate::history::ChangedFile;
 use crate::memory::{Entry, ResidentFile};
 use crate::text::{count, plain, shell_word, size};
@@ -96,14 +96,7 @@ impl Context {
     }
 
     fn board(&self) -> Section {
-        let mut rows: Vec<_> = self.checks.iter().collect();
-        rows.sort_by_key(|row| {
-            (
-                !row.current,
-                row.outcome != Outcome::Failed,
-                row.outcome == Outcome::Passed,
-            )
-        });
+        let rows = self.board_in_order();
         let current = rows.iter().filter(|row| row.current).count();
         let title = format!("Checks, as observed, against {}", self.judged_tree());
         let items = rows

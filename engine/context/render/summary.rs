@@ -130,8 +130,7 @@ impl Context {
             }
             None => parts.push("No handoff is open.".into()),
         }
-        let mut rows: Vec<_> = self.checks.iter().collect();
-        rows.sort_by_key(|row| (!row.current, row.outcome != Outcome::Failed));
+        let rows = self.board_in_order();
         parts.push(list(
             "Checks, as observed",
             "None was observed.",

@@ -251,7 +251,10 @@ impl Check<'_> {
             Warnings::None
         } else if report.warned && self.share.same_closing == 1 {
             Warnings::Seen
-        } else if report.warned || self.arguments.mutes_warnings || (!is_heard && !output.warning.is_empty()) {
+        } else if report.warned
+            || self.arguments.mutes_warnings
+            || (!is_heard && !output.warning.is_empty())
+        {
             Warnings::Hidden
         } else if !is_heard || (output.warning.is_empty() && self.examiner.has_any_warning()) {
             Warnings::Possible

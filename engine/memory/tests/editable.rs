@@ -1,7 +1,7 @@
 //! The editable copy, as people and their editors leave it.
 
 use super::{RECENT, assert_holds, fact, texts};
-use crate::memory::Which;
+
 use crate::testing::{World, assert_fails};
 
 #[test]
@@ -76,30 +76,39 @@ fn a_file_named_in_another_case_hides_nothing() {
 }
 
 #[test]
-fn an_editor_that_saves_an_old_copy_is_pointed_to_what_it_dropped() {
+fn an_editor_that_saves_an_old_copy_undoes_nothing() {
     let world = World::new();
     let a = world.clone("a");
-    a.remember("there from the start");
+    let [_, _, _, gone, changed] =
+        ["one", "two", "three", "forgotten", "old wording"].map(|text| a.remember(text));
     let buffer = a.read(RECENT);
-    let id = a.remember("added meanwhile");
-    a.write(RECENT, buffer.clone() + "- typed by hand\n");
-    a.entries();
-    let warning = a.warnings();
-    assert!(
-        warning.contains("added meanwhile") && warning.contains(&format!("history {id}")),
-        "{warning}"
+    a.remember("added meanwhile");
+    a.forget(&gone);
+    a.update(&changed, &super::new_text("new wording"));
+    a.write(RECENT, buffer + "- typed\n");
+    assert_eq!(
+        texts(&a.entries()),
+        [
+            "added meanwhile",
+            "new wording",
+            "three",
+            "two",
+            "one",
+            "typed"
+        ]
     );
-    let dropped = a.scopes(Which::Any).history(Some(&id), 1).unwrap();
-    assert!(
-        dropped[0]
-            .entries
-            .iter()
-            .any(|entry| entry.text == "added meanwhile")
-    );
+    assert!(a.warnings().contains("older copy"));
 
-    a.write(RECENT, "- typed by hand\n");
-    a.entries();
-    assert_eq!(a.warnings(), "", "a deletion by itself is meant");
+    let before = a.read(RECENT);
+    a.remember("regretted");
+    a.write(RECENT, before);
+    assert!(
+        a.found("regretted").is_empty(),
+        "a deletion by itself is meant"
+    );
+    a.remember("summed up");
+    a.write(RECENT, "- all afresh\n");
+    assert_eq!(texts(&a.entries()), ["all afresh"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod hunks;
 mod patch;
+mod renames;
 mod states;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ pub use self::hunks::{DiffLine, Hunk};
 use self::hunks::{hunks, is_binary};
 pub(crate) use self::patch::write_hunks;
 use self::patch::write_patch;
+pub use self::renames::with_renames;
 pub(crate) use self::states::differences;
 use super::import::{Quarantine, import_commits};
 use super::scan::Scan;
@@ -34,7 +36,7 @@ pub struct FileDiff {
 
 struct Side {
     entry: TreeEntry,
-    /// `None` if it was purged, or too large to carry or to load.
+    /// `None` if it was purged, is only on a remote, or is too large to carry or to load.
     bytes: Option<Vec<u8>>,
 }
 
@@ -138,7 +140,7 @@ fn side(objects: &Objects, version: &Version, max_bytes: u64) -> Result<Side> {
     let content = version
         .content
         .as_ref()
-        .filter(|content| content.size <= max_bytes && !objects.is_purged(content));
+        .filter(|content| content.size <= max_bytes && objects.is_at_hand(content));
     let mut bytes = content
         .map(|content| objects.content(content))
         .transpose()?;
@@ -165,9 +167,7 @@ pub fn diff_of<'a>(
     work: &'a Work,
     max_bytes: u64,
 ) -> impl Iterator<Item = Result<FileDiff>> + 'a {
-    let changed = work.files.iter().filter(|file| {
-        file.base.as_ref().map(Version::entry) != file.disk.as_ref().map(Version::entry)
-    });
+    let changed = work.files.iter().filter(|file| file.is_changed());
     changed.map(move |file| {
         let load = |version: &Option<Version>| {
             version
@@ -245,6 +245,12 @@ impl FileDiff {
             (_, None) => "deleted",
             _ => "modified",
         }
+    }
+
+    /// The old and the new mode as git writes them, if they differ.
+    pub fn mode_change(&self) -> Option<[&'static str; 2]> {
+        let modes = [self.old.as_ref()?, self.new.as_ref()?].map(|side| side.entry.mode);
+        (modes[0] != modes[1]).then(|| modes.map(Mode::octal))
     }
 
     /// The old and the new bytes, if both are at hand. A side that does not exist is empty.

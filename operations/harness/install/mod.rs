@@ -130,10 +130,13 @@ fn codex_fallbacks(scope: Scope) -> Option<Vec<String>> {
 }
 
 fn has_users_words(scope: Scope, name: &str) -> bool {
-    let Ok(Some(text)) = scope.read(Path::new(name)) else {
-        return false;
-    };
-    guidance::remove(&text).is_ok_and(|rest| !rest.trim().is_empty())
+    // One that Nests cannot make sense of is not its own.
+    match scope.read(Path::new(name)) {
+        Ok(text) => text.is_some_and(|text| {
+            guidance::remove(&text).map_or(true, |rest| !rest.trim().is_empty())
+        }),
+        Err(_) => true,
+    }
 }
 
 /// Returns the names of the files.
