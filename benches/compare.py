@@ -1,6 +1,8 @@
 """Times nests beside git, jj and restic: whole processes, interleaved, with medians and peak memory.
 
-python3 benches/compare.py [small] [linux] [checkpoints] [history] [memory] [agents] [bulk]
+python3 benches/compare.py [PART]...
+
+The parts are small, linux, untracked, tenfold, checkpoints, history, memory, agents, pages and bulk.
 
 It builds the release binary and its inputs, which it keeps in target/bench. For Debian, as root, it
 installs what is missing: linux-source, restic and sqlite3 with apt-get, and jj with micromamba.
@@ -15,6 +17,7 @@ import statistics
 import subprocess
 import sys
 import time
+import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +57,7 @@ class Job:
 
     def run(self) -> None:
         self.before()
-        words = ["sh", "-c", self.line] if "|" in self.line else self.line.split()
+        words = ["sh", "-c", self.line] if set("|;") & set(self.line) else self.line.split()
         program = shutil.which(words[0], path=ENV["PATH"]) or words[0]
         os.chdir(self.folder)
         streams = [(0, self.stdin, os.O_RDONLY), (1, os.devnull, os.O_WRONLY), (2, os.devnull, os.O_WRONLY)]
@@ -119,7 +122,7 @@ def hook(repo: Path, event: str = "PostToolUse", line: str = READS) -> Job:
         "tool_input": {"command": line},
         "tool_response": {"stdout": "src/1.c:1: parse", "stderr": ""},
     }
-    file = WORK / f"{repo.name}-{event}-{line == READS}.payload"
+    file = WORK / f"{repo.name}-{event}-{line.split()[0].strip('./')}.payload"
     file.write_text(json.dumps(payload))
     name = f"hook {event}" if event == "Stop" else f"hook {event} of `{line}`"
     return Job("nests hook claude", repo, stdin=str(file), name=name)
@@ -173,7 +176,9 @@ def linux() -> None:
     print(f"  the store takes {sh('du -sk .git/nests/store', repo).split()[0]} KiB")
     race_recording(repo)
     lines = [STATUS, "nests snapshot -m work", "nests context", "git stash create"]
-    race("Linux", 31, *(Job(line, repo, edit) for line in lines))
+    check = hook(repo, "PreToolUse", "cargo test")
+    check.before = edit
+    race("Linux", 21, *(Job(line, repo, edit) for line in lines), check)
     race_checkpoints(repo, edit, 11)
 
     sh("git stash push -qu; git stash apply -q --index; nests snapshot -m work", repo)
@@ -186,6 +191,86 @@ def linux() -> None:
     lines = ["nests snapshot -m work", "jj util snapshot", "restic backup -q --exclude .git --exclude .jj ."]
     race("Peers, Linux", 4, *(Job(line, repo, edit) for line in lines))
     sh("rm -rf .jj", repo)
+
+
+def untracked() -> None:
+    """Neither is touched between two checkpoints; 25 other files are."""
+    scripts = {
+        "20,000 untracked files": "for d in $(seq 200); do mkdir d$d; for f in $(seq 100); do echo $d $f > d$d/$f; done; done",
+        "An untracked file of 90 MiB": "head -c 94371840 /dev/urandom > large.bin",
+    }
+    for title, script in scripts.items():
+        repo = small_repo("untracked")
+        sh(f"{script}; sleep 3", repo)
+        keep, unchanged = hook(repo, "PreToolUse", WRITES), hook(repo, "PreToolUse", WRITES)
+        keep.before = editor(repo, "*.c")
+        unchanged.name += ", with nothing new"
+        race(title, 21, Job(STATUS, repo), keep, unchanged)
+
+
+def grown(count: int) -> Path:
+    """With as many commits as changed files, runs, claims and memory entries."""
+    repo = small_repo(f"tenfold-{count}")
+    sh(
+        f"""git switch -qc work
+        for n in $(seq {count}); do
+            echo $n >> src/1.c; git commit -qm "step $n" src/1.c; seq $n 500 > new-$n.txt
+            nests run -- test $n 2>&1; nests report "Step $n is done."; nests memory save --type fact "Fact $n"
+        done; nests snapshot -m work 2>&1""",
+        repo,
+    )
+    return repo
+
+
+def tenfold() -> None:
+    """Every job has 256 MiB for its data, which the shell that starts it sets."""
+    repos = [grown(30), grown(300)]
+    lines = ["snapshot -m work", "context", "status", "claims", "checks", "events", "log", "show", "diff"]
+    lines += ["task", "agents", "summary", "checkpoints", "recall fact", "memory search fact", "run -- true"]
+    lines += ["report done", "restore --dry-run --exact", "rewind --dry-run", "share --bundle", "fsck", "gc"]
+    groups = [[Job(f"nests {line}", repo, name=line) for repo in repos] for line in lines]
+    events = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"]
+    groups[:0] = [[hook(repo, event, WRITES) for repo in repos] for event in events]
+    print("\n30 of everything, then 300")
+    for jobs in groups:
+        for job in jobs:
+            job.line = f"ulimit -d 262144; exec {job.line}"
+            job.before = editor(job.folder, "*.c")
+        for job in jobs * 6:
+            job.run()
+        few, many = jobs
+        ratio = many.median() / few.median()
+        print(f"  {few.name:<44} {many.median() * 1000:7.1f} ms {ratio:5.1f}x {many.peak_kib >> 10:4} MiB")
+
+
+def page_seconds(repo: Path, view: str) -> float:
+    with subprocess.Popen(
+        ["nests", "open", "--no-browser", "--json"], cwd=repo, env=ENV, stdout=subprocess.PIPE, text=True
+    ) as server:
+        assert server.stdout
+        text = ""
+        while not text.rstrip().endswith("}"):
+            text += server.stdout.readline() or sys.exit("`nests open` failed")
+        seconds = []
+        for _ in range(21):
+            started = time.perf_counter()
+            with urllib.request.urlopen(f"{json.loads(text)['url']}/{view}") as page:
+                page.read()
+            seconds.append(time.perf_counter() - started)
+        server.terminate()
+    return statistics.median(seconds)
+
+
+def pages() -> None:
+    diffs = [small_repo(f"diff-{files}") for files in (100, 1000)]
+    for repo, files in zip(diffs, (100, 1000), strict=True):
+        sh(
+            f"for n in $(seq {files}); do seq $n $((n + 30)) > $n.txt; done; nests snapshot -m work 2>&1",
+            repo,
+        )
+    for view, repos in [("diff", diffs), ("timeline", [with_history(1000), with_history(10_000)])]:
+        few, many = (page_seconds(repo, view) for repo in repos)
+        print(f"The {view} page: {few * 1000:.1f} ms, and at ten times the size {many / few:.2f}x")
 
 
 def private_kib(repo: Path) -> int:
@@ -320,4 +405,4 @@ def run_parts(*all_parts: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(small, linux, checkpoints, history, memory, agents, bulk)
+    run_parts(small, linux, untracked, tenfold, checkpoints, history, memory, agents, pages, bulk)

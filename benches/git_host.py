@@ -40,7 +40,9 @@ class Host:
         ours, theirs = socket.socketpair()
         options = ["--inetd", "--export-all", "--enable=receive-pack", "--log-destination=none"]
         with theirs:
-            subprocess.Popen(["git", "daemon", *options, f"--base-path={self.root}"], stdin=theirs, stdout=theirs)
+            subprocess.Popen(
+                ["git", "daemon", *options, f"--base-path={self.root}"], stdin=theirs, stdout=theirs
+            )
         threading.Thread(target=self.relay, args=(client, ours), daemon=True).start()
         self.relay(ours, client)
 
@@ -74,7 +76,7 @@ def measure(root: Path, nests: Path, refs: int) -> None:
     env = {"PATH": f"{nests.parent}:{os.environ['PATH']}", "HOME": str(root), "GIT_CONFIG_NOSYSTEM": "1"}
 
     def sh(script: str) -> str:
-        done = subprocess.run(["sh", "-ec", script], cwd=root, env=env, capture_output=True, text=True)
+        done = subprocess.run(["sh", "-ec", script], cwd=root, env=env, capture_output=True, text=True, check=False)
         if done.returncode:
             sys.exit(f"{script}: {done.stderr}")
         return done.stdout
@@ -85,7 +87,9 @@ def measure(root: Path, nests: Path, refs: int) -> None:
         git commit -q --allow-empty -m first; git push -qu origin main; git rev-parse HEAD
         nests init --remote origin --encrypt >/dev/null; echo work > work; nests snapshot -m work >/dev/null
         nests push >/dev/null""").strip()
-    (root / "origin.git/packed-refs").write_text("".join(f"{commit} refs/pull/{n}/head\n" for n in range(refs)))
+    (root / "origin.git/packed-refs").write_text(
+        "".join(f"{commit} refs/pull/{n}/head\n" for n in range(refs))
+    )
     sh("git -C origin.git pack-refs --all")
     cases = {
         "nests status": (":", "cd a; nests status"),
@@ -103,7 +107,9 @@ def measure(root: Path, nests: Path, refs: int) -> None:
             sh(timed)
             seconds.append(time.monotonic() - start)
         median = statistics.median(seconds)
-        print(f"{refs} refs, {name}: {median:.2f} s, {host.connections} connections, {host.bytes / 1000:.0f} kB")
+        print(
+            f"{refs} refs, {name}: {median:.2f} s, {host.connections} connections, {host.bytes / 1000:.0f} kB"
+        )
 
 
 def main() -> None:

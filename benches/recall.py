@@ -81,7 +81,7 @@ def speed() -> None:
 
 def team() -> None:
     """Each day ten machines save a fact, then all push, then all pull."""
-    days = int(os.environ.get("NESTS_BENCH_DAYS", 1000))
+    days = int(os.environ.get("NESTS_BENCH_DAYS", "1000"))
     sh("rm -rf team team-*; mkdir team")
     machines = [small_repo("team-0")]
     sh("nests init --remote ../team 2>&1; nests remember first; nests push", machines[0])

@@ -1,6 +1,7 @@
 //! The `nests` command. A command, a hook and an MCP tool only parse, call the `nests` library and print.
 
 mod commands;
+mod help;
 mod here;
 mod input;
 mod mcp;
@@ -17,11 +18,16 @@ use nests_engine::{AtPath as _, ErrorKind, Result, disk};
 
 use crate::ui::Ui;
 
+// musl's own allocator takes one lock for all threads.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Hands a coding agent's exact work, evidence and memory to the next agent.
 #[derive(Parser)]
-#[command(name = "nests", bin_name = "nests", version)]
+#[command(name = "nests", bin_name = "nests", version, help_template = help::template())]
 #[command(
-    after_help = "Example:\n  nests init\n  nests run -- cargo test\n  nests snapshot -m \"Parser done; test_dates still fails\"\n  nests share"
+    after_help = "Example:\n  nests init\n  nests run -- cargo test\n  nests snapshot -m \"Parser done; test_dates still fails\"\n  nests share\n\nWith no command, it says where this checkout stands. For one command: nests help COMMAND"
 )]
 struct Cli {
     /// Run as if started in DIR
@@ -46,7 +52,7 @@ struct Cli {
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
     #[command(subcommand)]
-    command: commands::Command,
+    command: Option<commands::Command>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -73,9 +79,13 @@ fn main() -> ExitCode {
         Err(error) => return usage(&args, &error),
     };
     let ui = Ui::new(cli.json || cli.output == Format::Json);
-    let is_hook = matches!(cli.command, commands::Command::Hook { .. });
+    let is_hook = matches!(cli.command, Some(commands::Command::Hook { .. }));
+    nests::harness::note_program();
     let moved = cli.directory.map_or(Ok(()), |folder| enter(&folder));
-    let result = moved.and_then(|()| cli.command.run(&ui));
+    let result = moved.and_then(|()| match cli.command {
+        Some(command) => command.run(&ui),
+        None => commands::standing(&ui),
+    });
     ui.print_warnings();
     match result {
         Ok(code) => code,

@@ -177,6 +177,10 @@ fn hooks(checkout: &Checkout, harness: Harness) -> Item {
         return item(Health::Error, "some are missing or out of date").with_fix(install_again);
     }
     if which::which("nests").is_err() {
+        if install::program::is_linked() {
+            let detail = "installed, but nests is not on PATH, where agents and MCP look for it";
+            return item(Health::Warning, detail).with_fix("Put nests on PATH.");
+        }
         let detail = "installed, but nests is not on PATH, so they do nothing";
         return item(Health::Error, detail).with_fix("Put nests on PATH.");
     }

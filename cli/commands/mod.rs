@@ -32,6 +32,7 @@ use nests::harness::Harness;
 use nests_engine::Result;
 
 pub(crate) use self::hook::hook;
+pub(crate) use self::sync::standing;
 use crate::ui::Ui;
 
 #[derive(clap::Subcommand)]

@@ -9,6 +9,8 @@ use nests_remote::client::{Pulled, SyncState};
 use crate::here;
 use crate::ui::Ui;
 
+const ALL_COMMANDS: &str = "All commands: nests --help";
+
 #[derive(clap::Args)]
 pub(crate) struct StatusArgs {
     /// Contact nothing
@@ -27,6 +29,21 @@ pub(super) fn status(ui: &Ui, args: &StatusArgs) -> Result<ExitCode> {
     } else {
         0
     }))
+}
+
+/// What `nests` alone does.
+pub(crate) fn standing(ui: &Ui) -> Result<ExitCode> {
+    let Some(client) = here::client_if_any(ui, false)? else {
+        let text = "This folder is in no git repository.\nNext: go to your checkout, or see Nests at work with: nests demo";
+        return ui.show(
+            &serde_json::json!({"state": "no_repository", "next": "nests demo"}),
+            || format!("{text}\n{ALL_COMMANDS}"),
+        );
+    };
+    let status = nests::status::status(&client, false)?;
+    ui.show(&status, || {
+        format!("{}\n{ALL_COMMANDS}", status.text().trim_end())
+    })
 }
 
 #[derive(clap::Args)]

@@ -14,7 +14,7 @@ use crate::migration::upgrade_clone;
 use crate::object::{Commits, Id, Node, Ref, Work};
 use crate::store::{Draft, Objects, Writer};
 use crate::text::{one_line, plain, without_context};
-use crate::work::{Capture, Rules, Scan, carry_recent_commits};
+use crate::work::{Capture, Rules, Scan, StoredCommits, carry_recent_commits};
 use crate::workspace::Workspace;
 
 const MAX_LABEL: usize = 200;
@@ -199,7 +199,8 @@ impl Keeper<'_> {
         if let Some(earlier) = earlier.filter(|earlier| earlier.head == scan.head) {
             return Ok(earlier.commits);
         }
-        let commits = carry_recent_commits(scan, &mut self.writer, rules)?;
+        let stored = StoredCommits::of(self.objects, earlier, true)?;
+        let commits = carry_recent_commits(scan, &mut self.writer, rules, stored)?;
         Ok(commits.map(|commits| self.draft.node(&[], &commits)))
     }
 

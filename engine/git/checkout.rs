@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice as _;
 
+use super::format::Format;
 use super::{Fingerprint, Git, nul_separated, nul_terminated};
 use crate::disk;
 use crate::error::{ErrorKind, Result};
@@ -23,6 +24,7 @@ pub struct Checkout {
     pub cwd: PathBuf,
     pub(crate) git_dir: PathBuf,
     pub(crate) common_dir: PathBuf,
+    pub(crate) format: Format,
 }
 
 /// A remote in git's own config.

@@ -1,4 +1,4 @@
-//! Calling git. It answers for status, refs and objects, so every kind of repository works.
+//! Calling git, which answers for all that is not read in process.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{BufReader, Write as _};
@@ -70,6 +70,17 @@ impl Git {
         let mut git = self.clone();
         git.env.push((name, value.as_ref().into()));
         git
+    }
+
+    /// An environment variable as git gets it. One that is empty counts as unset.
+    pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
+        let command = git_command(&self.folder);
+        let own = command.get_envs().find(|(key, _)| *key == name);
+        let value = own.map_or_else(
+            || std::env::var_os(name),
+            |(_, value)| value.map(Into::into),
+        );
+        value.filter(|value| !value.is_empty())
     }
 
     /// In a process group of its own: killed along with Nests, git would leave its lock files behind.

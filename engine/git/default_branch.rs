@@ -1,7 +1,5 @@
 //! The branch that work is headed for.
 
-use bstr::ByteSlice as _;
-
 use super::Checkout;
 use crate::error::Result;
 use crate::object::Oid;
@@ -20,49 +18,24 @@ pub(crate) struct DefaultBranch {
 impl DefaultBranch {
     /// The one that `origin` names, or else `main` or `master`.
     pub(crate) fn of(checkout: &Checkout) -> Result<Self> {
-        let git = checkout.git();
-        let mut args = vec![
-            "for-each-ref".to_owned(),
-            "--format=%(refname) %(objectname) %(symref)".into(),
-        ];
-        for place in ["heads", "remotes/origin", "remotes/upstream"] {
-            args.extend(
-                ["HEAD", USUAL_NAMES[0], USUAL_NAMES[1]].map(|name| format!("refs/{place}/{name}")),
-            );
+        let refs = checkout.refs();
+        let tip = |place: &str, name: &str| refs.tip(&format!("refs/{place}/{name}"));
+        let origin = refs.follow("refs/remotes/origin/HEAD")?;
+        let named = origin.name.as_deref().filter(|_| origin.tip.is_some());
+        let named = named.and_then(|target| target.strip_prefix("refs/remotes/origin/"));
+        for name in named.into_iter().chain(USUAL_NAMES) {
+            let (local, on_origin) = (tip("heads", name)?, tip("remotes/origin", name)?);
+            if local.or(on_origin).is_some() {
+                return Ok(Self {
+                    name: name.into(),
+                    local,
+                    on_origin: origin.tip.or(on_origin),
+                    on_upstream: tip("remotes/upstream", "HEAD")?
+                        .or(tip("remotes/upstream", name)?),
+                });
+            }
         }
-        let listing = git.run(&args)?;
-        let listing = listing.to_str_lossy();
-        let field = |name: &str, at: usize| {
-            listing.lines().find_map(|line| {
-                line.strip_prefix(name)?
-                    .strip_prefix(' ')?
-                    .split(' ')
-                    .nth(at)
-            })
-        };
-        let tip = |place: &str, name: &str| {
-            field(&format!("refs/{place}/{name}"), 0).and_then(Oid::parse)
-        };
-        let named = field("refs/remotes/origin/HEAD", 1)
-            .and_then(|target| target.strip_prefix("refs/remotes/origin/"));
-        let usual = || {
-            USUAL_NAMES
-                .into_iter()
-                .find(|name| tip("remotes/origin", name).or(tip("heads", name)).is_some())
-        };
-        let Some(name) = named.or_else(usual) else {
-            return Ok(Self::default());
-        };
-        let local = match USUAL_NAMES.contains(&name) {
-            true => tip("heads", name),
-            false => git.resolve(&format!("refs/heads/{name}"))?,
-        };
-        Ok(Self {
-            name: name.into(),
-            local,
-            on_origin: tip("remotes/origin", "HEAD").or(tip("remotes/origin", name)),
-            on_upstream: tip("remotes/upstream", "HEAD").or(tip("remotes/upstream", name)),
-        })
+        Ok(Self::default())
     }
 
     /// Where the work of `line` has arrived once it is in one of these. On the default branch itself,

@@ -1,11 +1,12 @@
 //! Finding the checkout that holds a folder, as git would, without starting git.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice as _;
 use gix_discover::upwards::Options;
 
 use super::Checkout;
+use super::format::Format;
 use crate::disk;
 use crate::error::{AtPath as _, Error, ErrorKind, Result};
 
@@ -53,7 +54,13 @@ impl Checkout {
                 .at(&git_dir)?,
             None => git_dir.clone(),
         };
-        if let Some(elsewhere) = configured_work_tree(&git_dir)?.filter(|folder| *folder != root) {
+        let config = own_config(&common_dir)?;
+        let work_tree = config
+            .string("core.worktree")
+            .filter(|_| git_dir == common_dir);
+        let work_tree =
+            work_tree.and_then(|folder| git_dir.join(folder.to_path_lossy()).canonicalize().ok());
+        if let Some(elsewhere) = work_tree.filter(|folder| *folder != root) {
             let error = ErrorKind::Unsupported.error(format!(
                 "core.worktree puts this repository's files in {}, away from its .git",
                 elsewhere.display()
@@ -68,6 +75,7 @@ impl Checkout {
             cwd,
             git_dir,
             common_dir,
+            format: Format::declared_in(&config),
         })
     }
 
@@ -94,13 +102,12 @@ fn broken_link(folder: &Path) -> Error {
         .with_hint("If a checkout was moved, run in the main one: git worktree repair FOLDER")
 }
 
-fn configured_work_tree(git_dir: &Path) -> Result<Option<PathBuf>> {
-    let bytes = disk::read(&git_dir.join("config"))?.unwrap_or_default();
+fn own_config(common_dir: &Path) -> Result<gix_config::File> {
+    let bytes = disk::read(&common_dir.join("config"))?.unwrap_or_default();
     let source = gix_config::file::Metadata::from(gix_config::Source::Local);
     // Git reports a file that cannot be parsed.
-    let config = gix_config::File::from_bytes_no_includes(&bytes, source, Default::default());
-    let folder = config
-        .ok()
-        .and_then(|config| config.string("core.worktree"));
-    Ok(folder.and_then(|folder| git_dir.join(folder.to_path_lossy()).canonicalize().ok()))
+    Ok(
+        gix_config::File::from_bytes_no_includes(&bytes, source, Default::default())
+            .unwrap_or_default(),
+    )
 }

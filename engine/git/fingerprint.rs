@@ -233,6 +233,22 @@ mod tests {
         }
     }
 
+    /// `gix-url` refuses these or reads them otherwise, and a fingerprint may never change.
+    #[test]
+    fn spellings_that_git_takes_and_url_parsers_do_not() {
+        for (url, form) in [
+            (
+                "https://example.com/cider works/press",
+                "example.com/cider works/press",
+            ),
+            ("https://user:p#%zz@example.com/press", "example.com/press"),
+            ("https://bücher.example/press", "bücher.example/press"),
+            ("git@[::1]:press", "[::1]/press"),
+        ] {
+            assert_eq!(normalise(url, Path::new("/"), |_| None), form);
+        }
+    }
+
     #[test]
     fn an_ssh_alias_stands_for_its_host() {
         let resolve = |alias: &str| alias.contains("work").then(|| "ssh.github.com".into());

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::git::{Checkout, DefaultBranch};
 use crate::journal::State;
 use crate::object::{Oid, RepoPath, Work};
-use crate::store::{Objects, Writer};
+use crate::store::Writer;
 use crate::work::{
     Branch, Capture, Rules, Scan, StoredCommits, Unpushed, note_allowed, set_up_among,
 };
@@ -78,9 +78,7 @@ impl Gathered {
         if let Some(previous) = previous {
             scan.keep_kinds_of(previous)?;
         }
-        if let Some(unpushed) = &mut unpushed {
-            unpushed.stored = stored_commits(objects, previous)?;
-        }
+
         let rules = Rules::of(workspace, &options.allow_secrets);
         if !options.allow_secrets.is_empty() {
             let bases = unpushed.as_ref().map(|unpushed| unpushed.bases.as_slice());
@@ -92,6 +90,9 @@ impl Gathered {
             }
             None => false,
         };
+        if let Some(unpushed) = &mut unpushed {
+            unpushed.stored = StoredCommits::of(objects, previous, is_own)?;
+        }
         let capture = Capture {
             rules: &rules,
             unpushed: unpushed.as_ref(),
@@ -138,23 +139,6 @@ impl Gathered {
             work,
         })
     }
-}
-
-/// The commits that `previous` carries, if they can be used again.
-fn stored_commits(objects: &Objects, previous: Option<&Work>) -> Result<Option<StoredCommits>> {
-    let Some((head, commits)) = previous.and_then(|work| work.head.zip(work.commits)) else {
-        return Ok(None);
-    };
-    let stored = objects.get(commits)?.body;
-    let is_whole = !stored
-        .objects
-        .iter()
-        .any(|object| objects.is_purged(&object.content));
-    Ok(is_whole.then_some(StoredCommits {
-        head,
-        bases: stored.bases,
-        commits,
-    }))
 }
 
 /// In milliseconds, by the branch's reflog. `None` if its tip was only fetched.

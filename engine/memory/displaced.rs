@@ -56,10 +56,13 @@ impl Memory<'_> {
             if let Some((path, given)) = known.filter(|(path, _)| is_valid_path(path))
                 && let Some(now) = self
                     .look_at(&place, path, Some(given))?
-                    .filter(|now| now.text != given.text)
+                    .filter(|now| now.hash != given.hash && now.text != given.text)
             {
-                let [base, edited] =
+                let [mut base, edited] =
                     [given, &now].map(|version| Files::from([(path.into(), version.text.clone())]));
+                if !self.can_merge_from(given) {
+                    base = self.base_from_history(&edited)?;
+                }
                 files = merge_files(&mut self.objects, &base, &edited, &files)?;
             } else {
                 // In a read-only folder it stays, and is looked at again.

@@ -24,7 +24,7 @@ const MAX_EARLIER: usize = 32;
 pub(super) struct Given {
     pub text: Pieces,
     /// Of the bytes on disk, which may still hold a secret that the store does not.
-    hash: Id,
+    pub hash: Id,
     stamp: Option<Stamp>,
     /// What Nests put in the file before, since the last hand edit. Newest first.
     #[serde(default)]
@@ -119,7 +119,7 @@ impl Memory<'_> {
     }
 
     /// A version that the store does not have cannot be merged from.
-    fn can_merge_from(&self, given: &Given) -> bool {
+    pub(super) fn can_merge_from(&self, given: &Given) -> bool {
         given
             .text
             .0
@@ -129,7 +129,7 @@ impl Memory<'_> {
 
     /// For a copy without its record. What any stored version held was not typed since, so an entry
     /// that was forgotten meanwhile does not come back.
-    fn base_from_history(&mut self, copy: &Files) -> Result<Files> {
+    pub(super) fn base_from_history(&mut self, copy: &Files) -> Result<Files> {
         let known = self.blocks_ever_in(&copy.keys().cloned().collect())?;
         let mut base = Files::new();
         for (path, file) in copy {
@@ -182,7 +182,7 @@ impl Memory<'_> {
         for version in given
             .earlier
             .iter()
-            .take_while(|version| version.0.iter().all(|text| self.objects.has(text.0)))
+            .filter(|version| version.0.iter().all(|text| self.objects.has(text.0)))
         {
             let entries = entries_of(version)?;
             unknown.retain(|entry| !entries.contains(entry));

@@ -15,7 +15,7 @@ pub(crate) fn set_up_among(
     files: &[FileChange],
     is_own: OwnConfig,
 ) -> Result<Vec<RepoPath>> {
-    let mut trees = Trees::new(&checkout.git())?;
+    let mut trees = Trees::of(checkout)?;
     let mut found = Vec::new();
     for file in files
         .iter()

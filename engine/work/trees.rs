@@ -1,15 +1,16 @@
 //! Reading commits' trees from git, and hashing the tree that a set of changes would give.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{BufRead as _, Read as _, Write as _};
 use std::rc::Rc;
 
 use bstr::ByteSlice as _;
+use gix_object::tree::{self, EntryKind};
+use gix_object::{CommitRefIter, TreeRefIter, WriteTo as _};
 use serde::{Deserialize, Serialize};
 
 use super::hashing::Algorithm;
-use crate::error::{Error, ErrorKind, Result};
-use crate::git::{Git, Pipe, nul_separated};
+use crate::error::{ErrorKind, Result};
+use crate::git::{Checkout, Git, GitObjects, nul_separated, unreadable};
 use crate::object::{GitKind, Mode, Oid, RepoPath, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,89 +76,87 @@ pub(super) fn edits_in(raw: &[u8]) -> Vec<Edit> {
     edits
 }
 
-type Folder = BTreeMap<Vec<u8>, TreeEntry>;
+pub(super) type Folder = BTreeMap<Vec<u8>, TreeEntry>;
 
-/// So many requests fit in the smallest pipe. More could block while git waits for us to read.
-pub(super) const AT_ONCE: usize = 48;
 const SMALL: u64 = 256 << 10;
 
-fn parse_folder(mut bytes: &[u8], id_length: usize) -> Option<Folder> {
-    let mut entries = Vec::new();
-    while !bytes.is_empty() {
-        let (mode, rest) = bytes.split_once_str(" ")?;
-        let (name, rest) = rest.split_once_str("\0")?;
-        let (oid, rest) = rest.split_at_checked(id_length)?;
-        bytes = rest;
-        entries.push((
-            name.to_vec(),
-            TreeEntry {
-                mode: Mode::parse(mode)?,
-                oid: Oid::from_bytes(oid)?,
-            },
-        ));
+impl From<EntryKind> for Mode {
+    fn from(kind: EntryKind) -> Self {
+        match kind {
+            EntryKind::Blob => Self::File,
+            EntryKind::BlobExecutable => Self::Executable,
+            EntryKind::Link => Self::Symlink,
+            EntryKind::Commit => Self::Submodule,
+            EntryKind::Tree => Self::Tree,
+        }
     }
-    Some(entries.into_iter().collect())
+}
+
+impl From<Mode> for EntryKind {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::File => Self::Blob,
+            Mode::Executable => Self::BlobExecutable,
+            Mode::Symlink => Self::Link,
+            Mode::Submodule => Self::Commit,
+            Mode::Tree => Self::Tree,
+        }
+    }
+}
+
+fn parse_folder(bytes: &[u8], hash: gix_hash::Kind) -> Option<Folder> {
+    let entries = TreeRefIter::from_bytes(bytes, hash).map(|entry| {
+        let entry = entry.ok()?;
+        Some((
+            entry.filename.to_vec(),
+            TreeEntry {
+                mode: entry.mode.kind().into(),
+                oid: entry.oid.into(),
+            },
+        ))
+    });
+    entries.collect()
+}
+
+fn encode_folder(entries: BTreeMap<&[u8], TreeEntry>) -> Result<Vec<u8>> {
+    let entry = |(name, entry): (&[u8], TreeEntry)| tree::Entry {
+        mode: EntryKind::from(entry.mode).into(),
+        filename: name.into(),
+        oid: entry.oid.into(),
+    };
+    let mut tree = gix_object::Tree {
+        entries: entries.into_iter().map(entry).collect(),
+    };
+    tree.entries.sort();
+    let mut bytes = Vec::new();
+    tree.write_to(&mut bytes)
+        .map_err(|cause| ErrorKind::Git.error(format!("no git tree can hold this: {cause}")))?;
+    Ok(bytes)
 }
 
 pub(crate) struct Trees {
-    git: Pipe,
+    objects: GitObjects,
     folders: HashMap<Oid, Rc<Folder>>,
     ahead: HashMap<Oid, (GitKind, Vec<u8>)>,
 }
 
-fn unreadable(what: impl std::fmt::Display) -> Error {
-    ErrorKind::Git
-        .error(format!("git cannot read object {what}"))
-        .with_hint("Run: git fsck")
+impl From<GitObjects> for Trees {
+    fn from(objects: GitObjects) -> Self {
+        Self {
+            objects,
+            folders: HashMap::new(),
+            ahead: HashMap::new(),
+        }
+    }
 }
 
 impl Trees {
+    pub(crate) fn of(checkout: &Checkout) -> Result<Self> {
+        GitObjects::of(checkout).map(Self::from)
+    }
+
     pub(crate) fn new(git: &Git) -> Result<Self> {
-        Ok(Self {
-            git: git.pipe(&["cat-file", "--batch-command"])?,
-            folders: HashMap::new(),
-            ahead: HashMap::new(),
-        })
-    }
-
-    /// Asks about several objects with one write, which saves a wait for each.
-    fn ask(&mut self, command: &str, names: &[String]) -> Result<()> {
-        let lines: String = names
-            .iter()
-            .map(|name| format!("{command} {name}\n"))
-            .collect();
-        self.git
-            .input
-            .write_all(lines.as_bytes())
-            .map_err(|cause| unreadable(names.join(" ")).caused_by(cause))
-    }
-
-    /// The kind and size in git's next answer, or `None` if it does not have the object.
-    fn header(&mut self, name: &str) -> Result<Option<(GitKind, u64)>> {
-        let mut line = String::new();
-        self.git
-            .output
-            .read_line(&mut line)
-            .map_err(|cause| unreadable(name).caused_by(cause))?;
-        let (kind, size) = match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "missing"] => return Ok(None),
-            [_, "tree", size] => (GitKind::Tree, size),
-            [_, "commit", size] => (GitKind::Commit, size),
-            [_, _, size] => (GitKind::Blob, size),
-            _ => return Err(unreadable(name)),
-        };
-        Ok(Some((kind, size.parse().map_err(|_| unreadable(name))?)))
-    }
-
-    fn body(&mut self, name: &str) -> Result<(GitKind, Vec<u8>)> {
-        let (kind, size) = self.header(name)?.ok_or_else(|| unreadable(name))?;
-        let mut bytes = vec![0; size as usize + 1];
-        self.git
-            .output
-            .read_exact(&mut bytes)
-            .map_err(|cause| unreadable(name).caused_by(cause))?;
-        bytes.pop();
-        Ok((kind, bytes))
+        GitObjects::through(git).map(Self::from)
     }
 
     pub(crate) fn size(&mut self, oid: Oid) -> Result<Option<u64>> {
@@ -168,42 +167,24 @@ impl Trees {
     }
 
     pub(super) fn sizes(&mut self, oids: &[Oid]) -> Result<Vec<Option<u64>>> {
-        let mut sizes = Vec::new();
-        for group in oids.chunks(AT_ONCE) {
-            let names: Vec<_> = group.iter().map(Oid::to_string).collect();
-            self.ask("info", &names)?;
-            for name in &names {
-                sizes.push(self.header(name)?.map(|(_, size)| size));
-            }
-        }
-        Ok(sizes)
+        self.objects.sizes(oids)
     }
 
     /// Reads those of `oids` that are small, in place of the ones that were read ahead before.
     pub(super) fn read_ahead(&mut self, mut oids: Vec<Oid>) -> Result<()> {
         let mut sizes = self.sizes(&oids)?.into_iter();
         oids.retain(|_| sizes.next().flatten().is_some_and(|size| size <= SMALL));
-        let objects = self.contents(&oids.iter().map(Oid::to_string).collect::<Vec<_>>())?;
+        let objects = self.objects.contents(&oids)?;
         self.ahead = oids.into_iter().zip(objects).collect();
         Ok(())
-    }
-
-    fn contents(&mut self, names: &[String]) -> Result<Vec<(GitKind, Vec<u8>)>> {
-        let mut objects = Vec::new();
-        for group in names.chunks(AT_ONCE) {
-            self.ask("contents", group)?;
-            for name in group {
-                objects.push(self.body(name)?);
-            }
-        }
-        Ok(objects)
     }
 
     pub(super) fn object(&mut self, oid: Oid) -> Result<(GitKind, Vec<u8>)> {
         match self.ahead.remove(&oid) {
             Some(object) => Ok(object),
             None => self
-                .contents(&[oid.to_string()])?
+                .objects
+                .contents(&[oid])?
                 .pop()
                 .ok_or_else(|| unreadable(oid)),
         }
@@ -214,7 +195,7 @@ impl Trees {
     }
 
     /// The entries of a tree, or of a commit's root.
-    fn folder(&mut self, of: Option<Oid>) -> Result<Rc<Folder>> {
+    pub(super) fn folder(&mut self, of: Option<Oid>) -> Result<Rc<Folder>> {
         let Some(of) = of else {
             return Ok(Rc::default());
         };
@@ -229,11 +210,16 @@ impl Trees {
         wanted.retain(|oid| !self.folders.contains_key(oid));
         wanted.sort_unstable();
         wanted.dedup();
-        let names: Vec<_> = wanted.iter().map(|oid| format!("{oid}^{{tree}}")).collect();
-        for (oid, (_, bytes)) in wanted.into_iter().zip(self.contents(&names)?) {
-            let folder =
-                parse_folder(&bytes, oid.as_bytes().len()).ok_or_else(|| unreadable(oid))?;
-            self.folders.insert(oid, Rc::new(folder));
+        for (oid, (kind, mut bytes)) in wanted.iter().zip(self.objects.contents(&wanted)?) {
+            let hash = gix_hash::ObjectId::from(*oid).kind();
+            if kind == GitKind::Commit {
+                let root = CommitRefIter::from_bytes(&bytes, hash)
+                    .tree_id()
+                    .map_err(|_| unreadable(oid))?;
+                bytes = self.object(Oid::from(&*root))?.1;
+            }
+            let folder = parse_folder(&bytes, hash).ok_or_else(|| unreadable(oid))?;
+            self.folders.insert(*oid, Rc::new(folder));
         }
         Ok(())
     }
@@ -351,31 +337,7 @@ impl Trees {
                 None => after.remove(name),
             };
         }
-        let mut entries: Vec<_> = after.into_iter().collect();
-        let git_order = |(name, entry): &(&[u8], TreeEntry)| {
-            [
-                *name,
-                if is_folder(entry) {
-                    b"/".as_slice()
-                } else {
-                    b""
-                },
-            ]
-            .concat()
-        };
-        entries.sort_by_cached_key(git_order);
-        let mut bytes = Vec::new();
-        for (name, entry) in entries {
-            for part in [
-                entry.mode.octal().as_bytes(),
-                b" ",
-                name,
-                b"\0",
-                entry.oid.as_bytes(),
-            ] {
-                bytes.extend_from_slice(part);
-            }
-        }
+        let bytes = encode_folder(after)?;
         Ok((!bytes.is_empty()).then(|| algorithm.hash(GitKind::Tree, &bytes)))
     }
 }

@@ -24,6 +24,7 @@ pub(crate) mod transcript;
 #[cfg(test)]
 mod transcript_tests;
 
+pub use self::install::program::note_program;
 use nests_engine::context::Reader;
 
 use self::adapter::Adapter;

@@ -231,7 +231,7 @@ fn a_long_timeline_is_paged_and_large_and_binary_files_fold() {
             diff.matches("<details").count(),
             diff.matches(" open>").count()
         ),
-        (3, 1)
+        (3, 2)
     );
 }
 

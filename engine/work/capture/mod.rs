@@ -21,10 +21,10 @@ use self::unpushed::{carry, flatten};
 use self::withheld::{Screen, hold_renamed};
 use crate::disk;
 use crate::error::Result;
+use crate::git::AT_ONCE;
 use crate::object::{Mode, Oid, RepoPath, Skipped, Version, Work};
 use crate::store::{Draft, Writer};
 use crate::work::scan::{Change, Scan};
-use crate::work::trees::AT_ONCE;
 
 /// A process that is killed has to store no more than this again.
 const SAVED_EVERY: u64 = 64 << 20;

@@ -1,6 +1,6 @@
 //! Commits that no git remote has, and carrying them with their ids.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 
 use bstr::ByteSlice as _;
@@ -10,9 +10,9 @@ use super::rules::Rules;
 use crate::disk;
 use crate::error::{AtPath as _, Result};
 use crate::git::{Checkout, DefaultBranch, nul_terminated};
-use crate::object::{Commits, GitKind, GitObject, Id, Oid, Ref, RepoPath};
+use crate::object::{Commits, GitKind, GitObject, Id, Oid, Ref, RepoPath, Work};
 use crate::secrets::is_secret_file;
-use crate::store::{Writer, chunks_of};
+use crate::store::{Objects, Store, Writer, chunks_of};
 use crate::work::convert::{ASK_ATTRIBUTES, conversions, lfs_object};
 use crate::work::scan::{Change, Scan};
 
@@ -27,17 +27,42 @@ pub(crate) struct Unpushed {
     pub stored: Option<StoredCommits>,
 }
 
-/// Commits stored earlier, with the HEAD and bases that they were stored for.
+/// Commits stored earlier, with the HEAD that they were stored for.
 pub(crate) struct StoredCommits {
     pub head: Oid,
-    pub bases: Vec<Oid>,
-    pub commits: Ref<Commits>,
+    pub reference: Ref<Commits>,
+    pub commits: Commits,
+    /// This machine read and searched them.
+    pub is_own: bool,
+}
+
+impl StoredCommits {
+    /// The commits that `work` carries, if they can be used again.
+    pub(crate) fn of(objects: &Objects, work: Option<&Work>, is_own: bool) -> Result<Option<Self>> {
+        let Some((head, reference)) = work.and_then(|work| work.head.zip(work.commits)) else {
+            return Ok(None);
+        };
+        let commits = objects.get(reference)?.body;
+        let is_whole = !commits
+            .objects
+            .iter()
+            .any(|object| objects.is_purged(&object.content));
+        Ok(is_whole.then_some(Self {
+            head,
+            reference,
+            commits,
+            is_own,
+        }))
+    }
 }
 
 impl Unpushed {
     /// With no git remote every commit is unpushed, so none is carried unless `always`. That also
     /// trusts no branch to be where a receiver looks, but the default one on `origin`.
     pub(crate) fn find(checkout: &Checkout, always: bool, limit: usize) -> Result<Option<Self>> {
+        if !always && is_head_on_origin(checkout)? {
+            return Ok(None);
+        }
         let git = checkout.git();
         let mut pushed = pushed_in_shallow_clone(checkout)?;
         let mut remotes = Some("--remotes");
@@ -83,8 +108,51 @@ impl Unpushed {
 
     pub(super) fn already_stored(&self, head: Option<Oid>) -> Option<Ref<Commits>> {
         let stored = self.stored.as_ref()?;
-        (Some(stored.head) == head && stored.bases == self.bases).then_some(stored.commits)
+        (Some(stored.head) == head && stored.commits.bases == self.bases)
+            .then_some(stored.reference)
     }
+
+    /// The objects that need not be read again when a commit is added.
+    fn cleared_before(&self, store: &Store) -> HashMap<Oid, &GitObject> {
+        let stored = self.stored.iter().filter(|stored| stored.is_own);
+        let objects = stored.flat_map(|stored| {
+            // Only its pointer says which LFS object belongs to a commit.
+            let may_point = |object: &GitObject| {
+                !stored.commits.lfs.is_empty()
+                    && object.kind == GitKind::Blob
+                    && object.content.size < 2048
+            };
+            stored
+                .commits
+                .objects
+                .iter()
+                .filter(move |object| !may_point(object))
+        });
+        let is_here = |object: &&GitObject| {
+            object
+                .content
+                .chunks
+                .iter()
+                .all(|chunk| store.contains(chunk.0) && !store.is_purged(chunk.0))
+        };
+        objects
+            .filter(is_here)
+            .map(|object| (object.oid, object))
+            .collect()
+    }
+}
+
+/// The usual case, which takes no walk.
+fn is_head_on_origin(checkout: &Checkout) -> Result<bool> {
+    if !checkout.format.has_ref_files {
+        return Ok(false);
+    }
+    let refs = checkout.refs();
+    let head = refs.tip("HEAD")?;
+    Ok(
+        head == refs.tip(&format!("refs/remotes/origin/{}", checkout.line()?))?
+            || head == refs.tip("refs/remotes/origin/HEAD")?,
+    )
 }
 
 /// Commits that a shallow clone got from its remote, though no tracking branch may show it: those
@@ -206,12 +274,15 @@ pub(super) fn carry(
     let Some(objects) = objects else {
         return Ok(Err("they are over the size limit".into()));
     };
+    let known = unpushed.cleared_before(writer.store);
+    let mut new = objects.clone();
+    new.retain(|(oid, path)| !known.contains_key(oid) || is_secret_file(path));
     // All are cleared before any is stored.
-    if let Some(reason) = secret_among(scan, &objects, &unpushed.bases, rules)? {
+    if let Some(reason) = secret_among(scan, &new, &unpushed.bases, rules)? {
         return Ok(Err(reason));
     }
     if !writer.store.root().purged.is_empty() {
-        for (oid, _) in &objects {
+        for (oid, _) in &new {
             let (_, bytes) = scan.trees.object(*oid)?;
             let bytes = lfs_content(scan, &bytes, rules)?.unwrap_or(bytes);
             if chunks_of(&bytes)
@@ -228,6 +299,10 @@ pub(super) fn carry(
         lfs: Vec::new(),
     };
     for (oid, _) in objects {
+        if let Some(object) = known.get(&oid) {
+            commits.objects.push((*object).clone());
+            continue;
+        }
         let (kind, bytes) = scan.trees.object(oid)?;
         commits.lfs.extend(
             lfs_content(scan, &bytes, rules)?
@@ -248,10 +323,11 @@ pub(crate) fn carry_recent_commits(
     scan: &mut Scan,
     writer: &mut Writer,
     rules: &Rules,
+    stored: Option<StoredCommits>,
 ) -> Result<Option<Commits>> {
     match Unpushed::find(&scan.checkout, false, SHORT_WALK)? {
         Some(unpushed) if unpushed.count <= SHORT_WALK => {
-            Ok(carry(scan, writer, &unpushed, rules)?.ok())
+            Ok(carry(scan, writer, &Unpushed { stored, ..unpushed }, rules)?.ok())
         }
         _ => Ok(None),
     }

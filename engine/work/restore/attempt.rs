@@ -1,6 +1,7 @@
 //! One restore in one checkout, from the scan to the last write.
 
 use super::apply::{apply, empty_staging};
+use super::arriving::{hold_to_limits, skip_purged};
 use super::aside::Aside;
 use super::kinship::Kinship;
 use super::notice::Notices;
@@ -11,8 +12,8 @@ use super::watched::Watched;
 use super::{RestoreOptions, Restored};
 use crate::error::{ErrorKind, Remedy, Result};
 use crate::journal::{Journal, Mark, RecordKind, Standing, State};
-use crate::object::{ChunkId, FileChange, Id, Oid, RepoPath, Skipped, Work};
-use crate::store::{Draft, Objects};
+use crate::object::{ChunkId, Id, Oid, RepoPath, Work};
+use crate::store::Draft;
 use crate::text::some_of;
 use crate::work::capture::{Rules, note_restored};
 use crate::work::import::{Quarantine, import_commits};
@@ -119,6 +120,14 @@ impl<'a> Attempt<'a> {
             }
         }
         skip_purged(&self.state.objects, &mut work);
+        if let Origin::Snapshot(_) = source.0 {
+            hold_to_limits(
+                &self.state.objects,
+                &mut work,
+                workspace.settings().limits,
+                &options.paths,
+            )?;
+        }
         self.state
             .fetch(workspace, chunks_to_restore(&work, kinship.shared.as_ref()))?;
         let pushed = self.see_commits(&source, &mut work)?;
@@ -235,6 +244,7 @@ impl<'a> Attempt<'a> {
             // Such a file is written. Only the stages of its conflict were not kept.
             skipped.retain(|file| planned.work.file(&file.path).is_none());
         }
+        skipped.extend(plan.unholdable.iter().cloned());
         Restored {
             snapshot: planned.id,
             dry_run: self.options.dry_run,
@@ -306,40 +316,6 @@ impl<'a> Attempt<'a> {
         }
         Ok(())
     }
-}
-
-/// Moves the files whose content was purged to those that the work does not carry.
-fn skip_purged(objects: &Objects, work: &mut Work) {
-    let is_purged = |file: &mut FileChange| {
-        let versions = [&file.disk, &file.staged].into_iter().flatten();
-        versions
-            .filter_map(|version| version.content.as_ref())
-            .any(|content| objects.is_purged(content))
-    };
-    let lost: Vec<_> = work.files.extract_if(.., is_purged).collect();
-    // The content that would show a rename is gone, so a new file's id or name must do.
-    let was_renamed = |file: &mut FileChange| {
-        let Some(base) = file.base.as_ref().filter(|_| file.disk.is_none()) else {
-            return false;
-        };
-        lost.iter().filter(|new| new.base.is_none()).any(|new| {
-            new.path.file_name() == file.path.file_name()
-                || new.disk.as_ref().is_some_and(|disk| disk.oid == base.oid)
-        })
-    };
-    for file in work.files.extract_if(.., was_renamed) {
-        work.skipped.push(Skipped {
-            path: file.path,
-            reason: "it was renamed to a file whose content was purged".into(),
-        });
-    }
-    for file in lost {
-        work.skipped.push(Skipped {
-            path: file.path,
-            reason: "its content was purged".into(),
-        });
-    }
-    work.skipped.sort_by(|a, b| a.path.cmp(&b.path));
 }
 
 fn chunks_to_restore(work: &Work, shared: Option<&Work>) -> Vec<ChunkId> {

@@ -2,6 +2,7 @@
 //! by the same path.
 
 mod apply;
+mod arriving;
 mod aside;
 mod attempt;
 mod beside;

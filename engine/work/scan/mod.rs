@@ -2,22 +2,25 @@
 //! git's and takes no lock.
 
 mod ids;
+mod porcelain;
 mod status;
+#[cfg(unix)]
+mod sweep;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 
 use self::ids::{FileOnDisk, ids_of};
-use self::status::{OnDisk, PendingStatus, Reported};
+use self::status::{OnDisk, Reported, Status};
 use crate::cache::Stamp;
 use crate::config::{Limits, Settings};
 use crate::disk::{self, is_executable, permission_bits};
 use crate::error::{AtPath as _, ErrorKind, Result};
-use crate::git::{Checkout, Git};
+use crate::git::{Checkout, PendingSettings, nul_terminated};
 use crate::object::{
     FileChange, GitKind, Id, Mode, Oid, RepoPath, TreeState, Version, Work, to_cbor,
 };
-use crate::work::convert::Conversion;
+use crate::work::convert::{ASK_ATTRIBUTES, Conversion, conversions};
 use crate::work::hashing::Algorithm;
 use crate::work::trees::{TreeEntry, Trees};
 
@@ -55,21 +58,25 @@ impl Scan {
 
     pub(crate) fn new(checkout: &Checkout) -> Result<Self> {
         let git = checkout.git();
-        let status = PendingStatus::start(checkout)?;
-        let mut trees = Trees::new(&git)?;
-        let status = status.finish(&mut trees)?;
+        // Both processes start up while this one reads.
+        let settings = PendingSettings::ask(&git)?;
+        let attributes = git.start(&ASK_ATTRIBUTES)?;
+        let mut trees = Trees::of(checkout)?;
+        let settings = settings.finish()?;
+        let status = Status::of(checkout, &settings, &mut trees)?;
+        trees.preload(status.head, status.paths.keys())?;
 
-        let algorithm = match status.head {
-            Some(head) => Algorithm::of(head),
-            None if git.ask(&["rev-parse", "--show-object-format"])?.as_deref()
-                == Some("sha256") =>
-            {
-                Algorithm::Sha256
-            }
-            None => Algorithm::Sha1,
+        let algorithm = match checkout.format.hash {
+            gix_hash::Kind::Sha256 => Algorithm::Sha256,
+            _ => Algorithm::Sha1,
         };
         let overlooked = status.overlooked;
-        let conversions = status.conversions;
+        let asked = nul_terminated(status.paths.keys().chain(overlooked.keys()));
+        let conversions = match asked.is_empty() {
+            true => BTreeMap::new(),
+            false => conversions(&attributes.finish(&asked)?),
+        };
+        let mut doubtful = Vec::new();
         let mut changes = BTreeMap::new();
         let mut looks = Vec::new();
         for (path, reported) in status.paths {
@@ -82,6 +89,9 @@ impl Scan {
             let base = trees.file(status.head, &path)?;
             let staged = if unmerged { base } else { staged };
             let conversion = conversions.get(&path).copied().unwrap_or_default();
+            if let OnDisk::Doubtful(_) = disk {
+                doubtful.push(path.clone());
+            }
             looks.push((path.clone(), disk));
             changes.insert(
                 path,
@@ -109,7 +119,7 @@ impl Scan {
         for folder in &status.unreadable {
             scan.leave_unread(folder, "the folder cannot be read");
         }
-        let mut files = scan.look_at_disk(&git, looks)?;
+        let mut files = scan.look_at_disk(looks, settings.is_on("core.filemode") != Some(false))?;
         for (path, staged) in &overlooked {
             let path_on_disk = path.under(&checkout.root);
             files.push((
@@ -140,19 +150,30 @@ impl Scan {
                 (None, _) => scan.leave_unread(path, "it cannot be read"),
             }
         }
+        for path in doubtful {
+            let is_same =
+                |change: &Change| change.disk == change.staged && change.staged == change.base;
+            if scan.changes.get(&path).is_some_and(is_same) && !scan.hidden.contains_key(&path) {
+                scan.changes.remove(&path);
+            }
+        }
         Ok(scan)
     }
 
     /// Fills in what is on disk, and returns the regular files, which still need their ids.
     fn look_at_disk(
         &mut self,
-        git: &Git,
         looks: Vec<(RepoPath, OnDisk)>,
+        trusts_modes: bool,
     ) -> Result<Vec<FileOnDisk>> {
         let mut files = Vec::new();
-        let mut trusts_modes = None;
+
         let unknown = self.algorithm.hash(GitKind::Blob, &[]);
         for (path, look) in looks {
+            let look = match look {
+                OnDisk::Doubtful(mode) => OnDisk::Look(Some(mode)),
+                look => look,
+            };
             let place = path.under(&self.checkout.root);
             let meta = match look {
                 OnDisk::Gone => None,
@@ -180,11 +201,7 @@ impl Scan {
                     })
                 }
                 (OnDisk::Look(mode), Some(meta)) if meta.is_file() => {
-                    if mode.is_none() && is_executable(meta) && trusts_modes.is_none() {
-                        trusts_modes =
-                            Some(git.config("bool", "core.fileMode")?.as_deref() != Some("false"));
-                    }
-                    let own_mode = if is_executable(meta) && trusts_modes == Some(true) {
+                    let own_mode = if is_executable(meta) && trusts_modes {
                         Mode::Executable
                     } else {
                         Mode::File

@@ -6,6 +6,7 @@ mod kinds;
 mod random;
 mod restore;
 mod secrets;
+mod sweep;
 
 use std::path::PathBuf;
 

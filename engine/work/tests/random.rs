@@ -33,7 +33,7 @@ const NAMES: [&[u8]; 12] = [
     },
 ];
 
-fn change_something(machine: &Machine, rng: &mut Rng) {
+pub(super) fn change_something(machine: &Machine, rng: &mut Rng) {
     let name = OsStr::from_bytes(NAMES[rng.usize(..NAMES.len())]);
     let place = machine.root.join(name);
     // Git refuses some of these, such as adding a file that is not there, and that is fine.

@@ -164,12 +164,17 @@ fn a_held_lock_or_a_failing_filter_leaves_the_checkout_as_it_was() {
 }
 
 #[test]
-fn names_that_differ_only_in_case_are_refused_where_the_disk_ignores_it() {
+fn of_two_names_that_differ_only_in_case_one_arrives_where_the_disk_ignores_it() {
     let world = World::new();
-    let (_, b) = sent(&world, "echo upper > A; echo lower > a");
+    let (_, b) = sent(&world, "echo upper > A; echo lower > a; git add a");
     // This is how Nests knows such a disk.
     b.sh("ln -s .git .GIT; echo .GIT > .git/info/exclude");
-    refuses(&b, &RestoreOptions::default(), "in: a");
+    let restored = b.restore();
+    assert_eq!(
+        restored.skipped[0].reason,
+        "this disk cannot tell it from A"
+    );
+    assert_eq!(b.sh("git status --porcelain"), "?? A\n");
 }
 
 #[test]
@@ -197,4 +202,51 @@ fn nothing_is_written_through_a_symlink() {
     b.sh("mkdir ../elsewhere; ln -s ../elsewhere out");
     refuses(&b, &RestoreOptions::default(), "in: out");
     assert_eq!(b.sh("ls ../elsewhere"), "");
+}
+
+#[test]
+fn the_receivers_limits_hold_for_what_arrives() {
+    let world = World::new();
+    let (a, b) = (world.clone("a"), world.clone("b"));
+    a.write("large", vec![0; 3000]);
+    a.sh("echo one > one; echo two > two");
+    a.snapshot("Half done");
+    a.send_to(&b);
+    b.write(".nests/.gitignore", "*\n");
+    b.write(
+        ".nests/config.json",
+        r#"{"limits": {"file_bytes": 2000, "work_files": 1}}"#,
+    );
+    crate::testing::assert_fails(
+        b.restore_with(&RestoreOptions::default()),
+        "pass this checkout's limits",
+    );
+    b.write(".nests/config.json", r#"{"limits": {"file_bytes": 2000}}"#);
+    let restored = b.restore();
+    assert_eq!(crate::testing::names(&restored.written), ["one", "two"]);
+    assert!(
+        restored.skipped[0].reason.contains("limit"),
+        "{}",
+        restored.skipped[0].reason
+    );
+}
+
+#[test]
+fn a_committed_path_that_the_disk_cannot_hold_is_named_and_the_rest_arrives() {
+    let world = World::new();
+    let (a, b) = (world.clone("a"), world.clone("b"));
+    // By this link, the disk seems to fold case.
+    b.sh("ln -s .git .GIT || true; mkdir -p .git/info; echo .GIT > .git/info/exclude");
+    a.sh(
+        "git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:README.md),readme.md
+        git commit -qm twin; git checkout -q .; echo new > new",
+    );
+    a.snapshot("Half done");
+    a.send_to(&b);
+    let restored = b.restore();
+    assert_eq!(crate::testing::names(&restored.written), ["new"]);
+    assert_eq!(
+        restored.skipped[0].reason,
+        "this disk cannot tell it from README.md"
+    );
 }

@@ -4,6 +4,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject};
 
 use super::edit::Edited;
 use super::json;
+use super::program::LINK;
 use crate::harness::adapter::{Adapter, Hook, HooksForm};
 
 /// The shell line of a hook. It is silent for a teammate without Nests, and always exits 0, since
@@ -12,13 +13,14 @@ use crate::harness::adapter::{Adapter, Hook, HooksForm};
 /// On Windows the same file is run by PowerShell, so the line has a half for each. PowerShell reads
 /// the first half as a quoted string, and a POSIX shell reads the second as a comment.
 pub(super) fn line(adapter: &Adapter) -> String {
-    let hook = format!("nests hook {}", adapter.name);
+    let name = adapter.name;
+    let hook = format!("nests hook {name}");
     match adapter.hooks_form {
         HooksForm::Flat {
             through_shell: false,
         } => hook,
         _ => format!(
-            r"set sh \'; command -v nests >/dev/null 2>&1 && {hook}; exit 0 #'; try {{ {hook} }} catch {{}}; exit 0"
+            r"set sh \'; if command -v nests >/dev/null 2>&1; then {hook}; elif test -x ~/{LINK}; then ~/{LINK} hook {name}; fi; exit 0 #'; try {{ {hook} }} catch {{}}; exit 0"
         ),
     }
 }

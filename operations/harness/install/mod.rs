@@ -4,6 +4,7 @@ mod edit;
 mod guidance;
 mod hooks;
 mod json;
+pub(crate) mod program;
 mod scope;
 mod server;
 #[cfg(test)]

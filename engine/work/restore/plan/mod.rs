@@ -9,13 +9,16 @@ mod held_back;
 mod left_alone;
 mod merge;
 mod obstacles;
+mod unholdable;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 use self::commits::Commits;
 pub(super) use self::commits::HeadRule;
 use self::merge::{Conflict, entry};
 use self::obstacles::obstacles;
+use self::unholdable::DiskNames;
 use super::RestoreOptions;
 use super::apply::{Head, Placed, Staged, Steps};
 use super::watched::Watched;
@@ -32,6 +35,8 @@ use crate::work::trees::{TreeEntry, Trees};
 
 pub(crate) struct Plan {
     pub steps: Steps,
+    /// What this disk cannot hold.
+    pub unholdable: Vec<Skipped>,
     pub merged: Vec<RepoPath>,
     pub held_back: Vec<RepoPath>,
     pub left_alone: Vec<Skipped>,
@@ -116,6 +121,7 @@ impl Planner<'_> {
             merged: Vec::new(),
             held_back: Vec::new(),
             left_alone: Vec::new(),
+            unholdable: Vec::new(),
             unknown: BTreeMap::new(),
         };
         let mut conflicts = Vec::new();
@@ -139,6 +145,7 @@ impl Planner<'_> {
         if self.options.exact {
             self.leave_alone_what_is_not_held(&mut plan)?;
         }
+        self.leave_out_unholdable(&mut plan)?;
         conflicts.extend(obstacles(self.scan, &plan.steps, self.options.exact)?);
         if !conflicts.is_empty() {
             conflicts.sort();
@@ -165,6 +172,37 @@ impl Planner<'_> {
         }
         plan.steps.lfs.clone_from(&self.work.lfs);
         Ok(plan)
+    }
+
+    fn leave_out_unholdable(&mut self, plan: &mut Plan) -> Result<()> {
+        let root = &self.scan.checkout.root;
+        let steps = &mut plan.steps;
+        let is_deleted = |path: &RepoPath| steps.disk.get(path).is_some_and(Option::is_none);
+        let staying = |folder: &RepoPath| {
+            let entries = folder
+                .under(root)
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten();
+            let there = entries.map(|entry| {
+                let path =
+                    RepoPath::from_relative(&folder.under(Path::new("")).join(entry.file_name()));
+                (path, entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            });
+            there.filter(|(path, _)| !is_deleted(path)).collect()
+        };
+        let written = steps.disk.keys().filter(|path| !is_deleted(path));
+        plan.unholdable = DiskNames::of(root).unholdable(written, staying);
+        for file in &plan.unholdable {
+            steps.disk.remove(&file.path);
+            // A committed one stays in the index, as after git's own checkout.
+            if self.trees.file(steps.head.commit, &file.path)?.is_none() {
+                steps.index.remove(&file.path);
+            }
+            plan.unknown.insert(file.path.clone(), None);
+        }
+        Ok(())
     }
 
     /// The paths that commits change, and in an exact restore, those that changed here.

@@ -1,5 +1,6 @@
 //! What stands on disk in the way of a restore.
 
+use super::unholdable::DiskNames;
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::Path;
@@ -14,15 +15,8 @@ use crate::work::scan::Scan;
 /// file, or would pass through a symlink. An `exact` restore saves such a file and replaces it.
 pub(super) fn obstacles(scan: &mut Scan, steps: &Steps, exact: bool) -> Result<Vec<RepoPath>> {
     let root = scan.checkout.root.clone();
-    let folds_case = root.join(".GIT").exists();
-    let mut written = HashSet::new();
-    let key = |path: &RepoPath| {
-        if folds_case {
-            path.to_string().to_lowercase().into_bytes()
-        } else {
-            path.as_bytes().to_vec()
-        }
-    };
+    let names = DiskNames::of(&root);
+    let key = |path: &RepoPath| names.key(path);
     let deleted: BTreeSet<_> = steps
         .disk
         .iter()
@@ -30,11 +24,12 @@ pub(super) fn obstacles(scan: &mut Scan, steps: &Steps, exact: bool) -> Result<V
         .map(|(path, _)| key(path))
         .collect();
     let mut found = Vec::new();
-    for (path, _) in steps.disk.iter().filter(|(_, new)| new.is_some()) {
-        if !written.insert(key(path)) {
-            found.push(path.clone());
-        }
-    }
+    let written: HashSet<_> = steps
+        .disk
+        .iter()
+        .filter(|(_, new)| new.is_some())
+        .map(|(path, _)| key(path))
+        .collect();
     for (path, new) in &steps.disk {
         let Some(new) = new else { continue };
         let look = |path: &RepoPath| {
