@@ -205,7 +205,9 @@ def untracked() -> None:
         keep, unchanged = hook(repo, "PreToolUse", WRITES), hook(repo, "PreToolUse", WRITES)
         keep.before = editor(repo, "*.c")
         unchanged.name += ", with nothing new"
-        race(title, 21, Job(STATUS, repo), keep, unchanged)
+        race(title, 11, Job(STATUS, repo), keep)
+        time.sleep(3)
+        race(title, 21, Job(STATUS, repo), unchanged)
 
 
 def grown(count: int) -> Path:

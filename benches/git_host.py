@@ -41,7 +41,7 @@ class Host:
         options = ["--inetd", "--export-all", "--enable=receive-pack", "--log-destination=none"]
         with theirs:
             subprocess.Popen(
-                ["git", "daemon", *options, f"--base-path={self.root}"], stdin=theirs, stdout=theirs
+                ["git", "daemon", *options, f"--base-path={self.root}"], stdin=theirs.fileno(), stdout=theirs.fileno()
             )
         threading.Thread(target=self.relay, args=(client, ours), daemon=True).start()
         self.relay(ours, client)

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
-use crate::object::{from_cbor, to_cbor};
+use crate::object::from_cbor;
 
 /// Changes whenever the file does, provided that it had been left alone for a moment when stamped.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -56,7 +56,11 @@ pub(crate) fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
 }
 
 pub(crate) fn write(file: &Path, value: &impl Serialize) {
-    let body = to_cbor(value);
+    // Nothing is addressed by these bytes, so they need not be canonical.
+    let mut body = Vec::new();
+    if ciborium::into_writer(value, &mut body).is_err() {
+        return;
+    }
     let _ = std::fs::write(
         file,
         [blake3::hash(&body).as_bytes().as_slice(), &body].concat(),

@@ -4,12 +4,20 @@ use serde_json::Value;
 
 use crate::support::{Machine, World, files_in};
 
-const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+const VERSIONS: [&str; 2] = ["v1", "v2"];
 
 fn empty_repository(world: &World) -> Machine {
     let machine = world.machine("a").with("NESTS_NOW", "2026-01-02T00:00:00Z");
-    machine.sh(&format!("git init -q; cp -R '{V1}' ../v1"));
+    machine.sh(&format!("git init -q; cp -R '{FIXTURES}'/v* .."));
     machine.with("NESTS_KEY", format!("nests-key-1-{:064}", 1))
+}
+
+/// Each version, with the path of each of its `files`.
+fn each_with(files: [&str; 2]) -> impl Iterator<Item = (&'static str, String)> {
+    VERSIONS
+        .into_iter()
+        .flat_map(move |version| files.map(|file| (version, format!("../{version}/{file}"))))
 }
 
 fn column(machine: &Machine, args: &[&str], field: &str) -> Vec<String> {
@@ -21,7 +29,7 @@ fn column(machine: &Machine, args: &[&str], field: &str) -> Vec<String> {
 
 /// All that a bundle brings too.
 #[track_caller]
-fn assert_holds_the_work(machine: &Machine) {
+fn assert_holds_the_work(machine: &Machine, version: &str) {
     assert_eq!(machine.json(&["fsck"])["ok"], true);
     machine.ok(&["restore"]);
     assert_eq!(
@@ -60,7 +68,14 @@ fn assert_holds_the_work(machine: &Machine) {
     // The run is still there, but a pass by format 1's rules supports nothing.
     let claim = claims.iter().find(|it| it["text"] == "The check passes");
     let claim = claim.unwrap();
-    assert_eq!(claim["verdict"], "unverified");
+    assert_eq!(
+        claim["verdict"],
+        if version == "v1" {
+            "unverified"
+        } else {
+            "supported"
+        }
+    );
     assert_eq!(claim["runs"][0]["passed"], true, "{claim}");
     let context = machine.ok(&["context"]);
     assert!(
@@ -110,18 +125,18 @@ fn assert_holds_the_history(machine: &Machine) {
 }
 
 #[test]
-fn version_1_bundles_open_whole() {
-    for bundle in ["../v1/plain.nest", "../v1/encrypted.nest"] {
+fn released_bundles_open_whole() {
+    for (version, bundle) in each_with(["plain.nest", "encrypted.nest"]) {
         let world = World::new();
         let machine = empty_repository(&world);
-        machine.ok(&["pull", bundle]);
-        assert_holds_the_work(&machine);
+        machine.ok(&["pull", &bundle]);
+        assert_holds_the_work(&machine, version);
     }
 }
 
 #[test]
-fn version_1_remotes_open_whole() {
-    for remote in ["../v1/plain-remote", "../v1/encrypted-remote"] {
+fn released_remotes_open_whole() {
+    for (version, remote) in each_with(["plain-remote", "encrypted-remote"]) {
         let world = World::new();
         let machine = empty_repository(&world);
         machine.ok(&[
@@ -129,30 +144,39 @@ fn version_1_remotes_open_whole() {
             "--all",
             &format!(
                 "nests://fixture?remote={}",
-                machine.root.join(remote).display()
+                machine.root.join(&remote).display()
             ),
         ]);
-        assert_holds_the_work(&machine);
+        if remote == "../v2/encrypted-remote" {
+            assert!(machine.ok(&["key", "list"]).contains("member"));
+        }
+        assert_holds_the_work(&machine, version);
         assert_holds_the_history(&machine);
     }
 }
 
 #[test]
-fn a_version_1_checkout_opens_whole() {
-    let world = World::new();
-    let machine = empty_repository(&world);
-    machine.sh(
-        "cp -R ../v1/state .git/nests; mkdir .nests; cp ../v1/settings.json .nests/config.json
-        echo '*' > .nests/.gitignore",
-    );
-    assert_eq!(
-        column(&machine, &["memory", "search", "private"], "text"),
-        ["A private note"]
-    );
-    assert!(column(&machine, &["events"], "command").contains(&"echo pending".into()));
-    assert!(machine.ok(&["context"]).contains("A prompt"));
-    assert_holds_the_work(&machine);
-    assert_holds_the_history(&machine);
+fn a_released_checkout_opens_whole() {
+    for version in VERSIONS {
+        let world = World::new();
+        let machine = empty_repository(&world);
+        machine.sh(&format!(
+            "cp -R ../{version}/state .git/nests; mkdir .nests; cp ../{version}/settings.json .nests/config.json
+            echo '*' > .nests/.gitignore"
+        ));
+        assert_eq!(
+            column(&machine, &["memory", "search", "private"], "text"),
+            ["A private note"]
+        );
+        assert!(column(&machine, &["events"], "command").contains(&"echo pending".into()));
+        assert!(machine.ok(&["context"]).contains("A prompt"));
+        if version != "v1" {
+            assert!(machine.ok(&["checkpoints"]).contains("./check.sh"));
+            assert!(machine.ok(&["context"]).contains("A comment"));
+        }
+        assert_holds_the_work(&machine, version);
+        assert_holds_the_history(&machine);
+    }
 }
 
 /// The versions that a head asks of its readers. They stand outside any encryption.

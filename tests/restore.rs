@@ -146,11 +146,12 @@ fn commit_into(folder: &str) -> String {
 #[test]
 fn a_path_that_leaves_the_tree_is_refused() {
     let world = World::new();
-    // Git cannot work with such a path, so the sender's is made to see the commit before.
+    // Git cannot work with such a path, so the sender reads all through a git that sees the commit before.
     let a = world.nest("a");
     let b = world.clone("b");
     a.sh(&format!(
-        "{}; git push -q; git replace HEAD HEAD~",
+        "{}; git push -q; git replace HEAD HEAD~
+        git config core.ignoreCase true; git config remote.origin.promisor true",
         commit_into("..")
     ));
     b.ok(&[

@@ -35,7 +35,7 @@ pub(super) fn recall(ui: &Ui, args: &Args) -> Result<ExitCode> {
         .ask(&args.question.join(" "), args.kind, args.limit)?;
     ui.list(
         &hits,
-        "Nothing in memory or history has any of those words.",
+        "Nothing was found. Try other words for the same thing.",
         views::hit,
     )
 }

@@ -59,6 +59,14 @@ pub(super) struct Stored {
     pub store_size: u64,
 }
 
+/// Whether the newest checkpoint was made of a scan with this fingerprint.
+pub(super) fn is_newest(workspace: &Workspace, fingerprint: Id) -> Result<bool> {
+    let _no_gc = Lock::shared(&workspace.store_lock())?;
+    let objects = Objects::from(LocalStore::Private.open(workspace)?);
+    let newest = List::of(workspace).entries(&objects).next().transpose()?;
+    Ok(newest.is_some_and(|newest| newest.scan == fingerprint))
+}
+
 /// `None` if the newest checkpoint holds all that this one would.
 pub(super) fn keep(
     workspace: &Workspace,

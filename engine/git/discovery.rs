@@ -70,12 +70,15 @@ impl Checkout {
                 git_dir.display()
             )));
         }
+        let mut format = Format::declared_in(&config);
+        // gix does not follow a HEAD that is a symlink.
+        format.has_ref_files &= !git_dir.join("HEAD").is_symlink();
         Ok(Self {
             root,
             cwd,
             git_dir,
             common_dir,
-            format: Format::declared_in(&config),
+            format,
         })
     }
 

@@ -59,13 +59,14 @@ impl Refs<'_> {
             return Ok(followed);
         };
         for _ in 0..MAX_HOPS {
-            let found = files
-                .try_find(name.as_ref().as_partial_name())
-                .map_err(|cause| {
-                    ErrorKind::Git
-                        .error(format!("cannot read {name}: {cause}"))
-                        .with_hint("Run: git fsck")
-                })?;
+            let found = match files.try_find(name.as_ref().as_partial_name()) {
+                Err(cause) if start == "HEAD" => {
+                    let error = ErrorKind::Git.error(format!("cannot read {name}: {cause}"));
+                    return Err(error.with_hint("Run: git fsck"));
+                }
+                // Git too passes over any other ref that is broken.
+                found => found.unwrap_or_default(),
+            };
             // The search also tries the name below `refs/heads` and the like.
             match found
                 .filter(|found| found.name == name)

@@ -89,7 +89,7 @@ pub(super) fn answered_by(objects: &Objects, ancestors: &[Id], slot: &str) -> Re
         .collect())
 }
 
-fn all(objects: &Objects) -> Result<Vec<Comment>> {
+pub(crate) fn all(objects: &Objects) -> Result<Vec<Comment>> {
     let mut comments = Vec::new();
     for slot in slots::newest::<Comments>(objects.store.root(), SLOT_PREFIX) {
         comments.append(&mut objects.get(slot)?.body.comments);

@@ -33,6 +33,7 @@ mod view;
 pub use self::agents::{Agent, stored_agents};
 pub use self::carried_secrets::{CarriedSecret, carried_secrets, chunks_to_search, holds_secret};
 pub use self::comments::CommentItem;
+pub(crate) use self::comments::all as all_comments;
 pub use self::companions::companions;
 pub use self::events::{EventItem, output_of};
 pub(crate) use self::finished::Finish;

@@ -1,7 +1,7 @@
 //! The editable copy in `.nests/memory/`. It records which version of each file it was given, so an
 //! edit there can be merged with whatever the store has gained since.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,16 @@ pub(super) struct Given {
     /// What Nests put in the file before, since the last hand edit. Newest first.
     #[serde(default)]
     earlier: Vec<Pieces>,
+    /// If the last hand edit came from an old copy, its editor may well save that again.
+    #[serde(default)]
+    old_copy: Option<OldCopy>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct OldCopy {
+    began_from: Pieces,
+    /// The hashes of the entries that it was saved with.
+    entries: BTreeSet<Id>,
 }
 
 #[derive(Default)]
@@ -110,8 +120,12 @@ impl Memory<'_> {
                 .filter(|given| given.text != *new && base.get(path) == Some(&given.text))
                 && let Some(older) = self.older_base(given, new)?
             {
-                self.owner.warnings.add(format!("memory file {path} was saved from an older copy, so what was written to it since is kept. To drop any of that, edit the file again"));
-                base.insert(path.clone(), older);
+                self.owner.warnings.add(format!("memory file {path} was saved from an older copy, so what was written to it since is kept. Reload it in your editor"));
+                base.insert(path.clone(), older.began_from.clone());
+                self.checked_out
+                    .files
+                    .entry(path.clone())
+                    .and_modify(|now| now.old_copy = Some(older));
             }
         }
         files = merge_files(&mut self.objects, &base, &edited, &files)?;
@@ -165,13 +179,12 @@ impl Memory<'_> {
 
     /// An editor that had the file open while Nests wrote to it saves it without that write. An edit
     /// that brings new text is taken to begin from the version that it differs from least.
-    fn older_base(&self, given: &Given, edited: &Pieces) -> Result<Option<Pieces>> {
-        let entries_of = |file: &Pieces| -> Result<HashSet<String>> {
+    fn older_base(&self, given: &Given, edited: &Pieces) -> Result<Option<OldCopy>> {
+        let entries_of = |file: &Pieces| -> Result<BTreeSet<Id>> {
             let text = text_of(&self.objects, Some(file))?;
-            Ok(blocks(&text)
-                .iter()
-                .filter(|block| block.is_entry())
-                .map(|block| block.raw.trim_end().replace('\r', ""))
+            let entries = blocks(&text).into_iter().filter(Block::is_entry);
+            Ok(entries
+                .map(|block| Id::of(block.raw.trim_end().replace('\r', "").as_bytes()))
                 .collect())
         };
         let typed = entries_of(edited)?;
@@ -179,12 +192,15 @@ impl Memory<'_> {
         let mut unknown = &typed - &last;
         let mut least = typed.symmetric_difference(&last).count();
         let mut nearest = None;
-        for version in given
-            .earlier
+        let saved = given
+            .old_copy
             .iter()
-            .filter(|version| version.0.iter().all(|text| self.objects.has(text.0)))
-        {
-            let entries = entries_of(version)?;
+            .map(|copy| (&copy.began_from, Some(&copy.entries)));
+        for (version, saved) in saved.chain(given.earlier.iter().map(|version| (version, None))) {
+            if !version.0.iter().all(|text| self.objects.has(text.0)) {
+                continue;
+            }
+            let entries = saved.cloned().map_or_else(|| entries_of(version), Ok)?;
             unknown.retain(|entry| !entries.contains(entry));
             let distance = typed.symmetric_difference(&entries).count();
             // A file that was written afresh began from none of them.
@@ -193,7 +209,12 @@ impl Memory<'_> {
                 nearest = Some(version.clone());
             }
         }
-        Ok(nearest.filter(|_| !unknown.is_empty()))
+        Ok(nearest
+            .filter(|_| !unknown.is_empty())
+            .map(|began_from| OldCopy {
+                began_from,
+                entries: typed,
+            }))
     }
 
     pub(super) fn look_at(
@@ -232,6 +253,7 @@ impl Memory<'_> {
             hash,
             stamp,
             earlier: Vec::new(),
+            old_copy: None,
         }))
     }
 
@@ -309,6 +331,7 @@ impl Memory<'_> {
                     hash,
                     stamp: None,
                     earlier,
+                    old_copy: old.and_then(|old| old.old_copy.clone()),
                 },
             );
         }

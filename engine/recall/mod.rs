@@ -40,7 +40,7 @@ pub enum Kind {
     Memory,
     /// The message of a handoff.
     Handoff,
-    /// What an agent said last in a turn.
+    /// What an agent said last in a turn, or a comment on a handoff.
     Message,
     /// What the user typed.
     Prompt,

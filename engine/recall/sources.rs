@@ -6,6 +6,7 @@ use super::Kind;
 use super::index::{Index, Item};
 use crate::error::Result;
 use crate::evidence::deeds;
+use crate::history::all_comments;
 use crate::journal::{Journal, RecordKind, in_force};
 use crate::memory::Memory;
 use crate::migration::reading_of;
@@ -96,6 +97,24 @@ pub(super) fn index_history(
                 }
                 _ => {}
             }
+            Ok(found.items)
+        },
+    )?;
+
+    let comments = all_comments(objects)?;
+    let comments: HashMap<_, _> = comments
+        .iter()
+        .map(|comment| (comment.text.0.to_string(), comment))
+        .collect();
+    index.keep(
+        "comment/",
+        comments
+            .keys()
+            .map(|id| (id.clone(), String::new()))
+            .collect(),
+        |name| {
+            let (comment, mut found) = (comments[name], Items::new(objects));
+            found.add_text(Kind::Message, comment.text.0, comment.text, &comment.author)?;
             Ok(found.items)
         },
     )?;
@@ -264,7 +283,7 @@ impl<'a> Items<'a> {
 
     /// Only a command that failed, with the lines that say why.
     fn add_event(&mut self, event: Ref<Event>) -> Result<()> {
-        const LAST_LINES: usize = 12;
+        const AT_EACH_END: usize = 30;
         let event = self.objects.get(event)?;
         let has_failed =
             |command: &&Command| command.failed || command.exit_code.is_some_and(|code| code != 0);
@@ -287,23 +306,27 @@ impl<'a> Items<'a> {
             .and_then(|json| reading_of(&json, event.author.time))
             .map(|reading| reading.runs)
             .unwrap_or_default();
-        let mut lines: Vec<String> = runs.into_iter().flat_map(|run| run.lines).collect();
+        let deciding: Vec<String> = runs.into_iter().flat_map(|run| run.lines).collect();
         let output = command
             .output
             .map(|output| self.objects.lazy_text(output))
             .transpose()?
             .flatten()
             .unwrap_or_default();
-        let last: Vec<_> = output
+        let printed: Vec<_> = output
             .lines()
-            .rev()
-            .filter(|line| {
-                !line.trim().is_empty() && !lines.iter().any(|known| known == line.trim())
-            })
-            .take(LAST_LINES)
-            .map(|line| one_line(line, 300))
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
             .collect();
-        lines.extend(last.into_iter().rev());
+        let middle = AT_EACH_END..printed.len().saturating_sub(AT_EACH_END);
+        let kept = printed.iter().enumerate().filter(|(at, line)| {
+            !middle.contains(at) || deciding.iter().any(|known| known == *line)
+        });
+        let mut lines: Vec<_> = kept.map(|(_, line)| one_line(line, 300)).collect();
+        // The output may still be on the remote.
+        if lines.is_empty() {
+            lines = deciding;
+        }
         self.push(
             Kind::Command,
             event.id,

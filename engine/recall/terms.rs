@@ -51,9 +51,11 @@ fn each_word(text: &str, mut take: impl FnMut(String)) {
             .split(is_unspaced)
             .filter(|word| (1..=MAX_WORD).contains(&word.len()))
         {
-            let parts = parts_of(word);
+            let mut parts = parts_of(word);
             if parts.len() > 1 {
                 take(fold(&parts.concat()));
+                // A hash falls into single letters and digits, which would match anything.
+                parts.retain(|part| part.len() > 1);
             }
             parts.into_iter().for_each(|part| take(fold(part)));
         }

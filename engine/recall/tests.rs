@@ -206,3 +206,11 @@ fn a_text_is_found_by_any_question_that_repeats_it() {
         );
     }
 }
+
+#[test]
+fn a_hash_does_not_match_by_its_single_digits() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.write(TOPIC, "- Reverted in 3f9a1c2\n\n# Other\n\n- Step 1 of 2\n");
+    assert_eq!(ask(&a, "3f9a1c2").len(), 1);
+}

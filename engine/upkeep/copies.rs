@@ -61,10 +61,10 @@ pub(super) fn require_gone_from_memory(checkout: &Checkout, spellings: &[Vec<u8>
         return Ok(());
     };
     let message = format!(
-        "{} still holds the text; it may be read-only",
+        "{} still holds the text; it may be read-only, or not UTF-8",
         file.display()
     );
-    let hint = "Make it writable or edit the text out, then run the same command again.";
+    let hint = "Mend that or edit the text out, then run the same command again.";
     Err(ErrorKind::Io.error(message).with_hint(hint))
 }
 

@@ -85,7 +85,7 @@ fn an_editor_that_saves_an_old_copy_undoes_nothing() {
     a.remember("added meanwhile");
     a.forget(&gone);
     a.update(&changed, &super::new_text("new wording"));
-    a.write(RECENT, buffer + "- typed\n");
+    a.write(RECENT, buffer.clone() + "- typed\n");
     assert_eq!(
         texts(&a.entries()),
         [
@@ -98,6 +98,9 @@ fn an_editor_that_saves_an_old_copy_undoes_nothing() {
         ]
     );
     assert!(a.warnings().contains("older copy"));
+    a.write(RECENT, buffer + "- typed\n- typed later\n");
+    assert_eq!(a.found("meanwhile"), ["added meanwhile"]);
+    assert_eq!(a.found("typed").len(), 2);
 
     let before = a.read(RECENT);
     a.remember("regretted");

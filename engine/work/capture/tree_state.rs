@@ -63,6 +63,7 @@ impl Scan {
         let mut head = self.head;
         let mut changes = self.changes.clone();
         if let Some(unpushed) = commits_with_secret(self, rules, &released, &mut clean)? {
+            self.has_secret_commit = true;
             head = unpushed.bases.first().copied();
             flatten(self, head, &mut changes)?;
         }

@@ -6,6 +6,7 @@ use std::fs;
 use bstr::ByteSlice as _;
 
 use super::limits::fits_in_memory;
+use super::released;
 use super::rules::Rules;
 use crate::disk;
 use crate::error::{AtPath as _, Result};
@@ -274,7 +275,10 @@ pub(super) fn carry(
     let Some(objects) = objects else {
         return Ok(Err("they are over the size limit".into()));
     };
-    let known = unpushed.cleared_before(writer.store);
+    let mut known = unpushed.cleared_before(writer.store);
+    // What was let through once is searched again, and so is all if today's rules find a secret.
+    let released = released::read(&scan.checkout);
+    known.retain(|oid, _| !released.contains(oid) && !scan.has_secret_commit);
     let mut new = objects.clone();
     new.retain(|(oid, path)| !known.contains_key(oid) || is_secret_file(path));
     // All are cleared before any is stored.

@@ -2,6 +2,7 @@
 //! git's and takes no lock.
 
 mod ids;
+mod look;
 mod porcelain;
 mod status;
 #[cfg(unix)]
@@ -11,16 +12,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 
 use self::ids::{FileOnDisk, ids_of};
-use self::status::{OnDisk, Reported, Status};
+pub(crate) use self::look::Look;
+use self::status::{OnDisk, Reported};
 use crate::cache::Stamp;
 use crate::config::{Limits, Settings};
-use crate::disk::{self, is_executable, permission_bits};
+use crate::disk::{is_executable, permission_bits};
 use crate::error::{AtPath as _, ErrorKind, Result};
-use crate::git::{Checkout, PendingSettings, nul_terminated};
+use crate::git::Checkout;
 use crate::object::{
     FileChange, GitKind, Id, Mode, Oid, RepoPath, TreeState, Version, Work, to_cbor,
 };
-use crate::work::convert::{ASK_ATTRIBUTES, Conversion, conversions};
+use crate::work::convert::Conversion;
 use crate::work::hashing::Algorithm;
 use crate::work::trees::{TreeEntry, Trees};
 
@@ -48,6 +50,8 @@ pub(crate) struct Scan {
     pub(super) clean: BTreeSet<(RepoPath, Oid)>,
     /// Some in which it found one, with the reason.
     pub(super) withheld: BTreeMap<RepoPath, (Oid, String)>,
+    /// It found one in an unpushed commit.
+    pub(super) has_secret_commit: bool,
     pub trees: Trees,
     pub algorithm: Algorithm,
 }
@@ -57,13 +61,20 @@ impl Scan {
     pub(crate) const NAMED_CHANGES: usize = 1000;
 
     pub(crate) fn new(checkout: &Checkout) -> Result<Self> {
-        let git = checkout.git();
-        // Both processes start up while this one reads.
-        let settings = PendingSettings::ask(&git)?;
-        let attributes = git.start(&ASK_ATTRIBUTES)?;
-        let mut trees = Trees::of(checkout)?;
-        let settings = settings.finish()?;
-        let status = Status::of(checkout, &settings, &mut trees)?;
+        Self::after(Look::at(checkout)?)
+    }
+
+    pub(crate) fn after(look: Look) -> Result<Self> {
+        let Look {
+            checkout,
+            settings,
+            mut trees,
+            status,
+            metas,
+            attributes,
+        } = look;
+        let checkout = &checkout;
+        let conversions = attributes.of(&status)?;
         trees.preload(status.head, status.paths.keys())?;
 
         let algorithm = match checkout.format.hash {
@@ -71,15 +82,10 @@ impl Scan {
             _ => Algorithm::Sha1,
         };
         let overlooked = status.overlooked;
-        let asked = nul_terminated(status.paths.keys().chain(overlooked.keys()));
-        let conversions = match asked.is_empty() {
-            true => BTreeMap::new(),
-            false => conversions(&attributes.finish(&asked)?),
-        };
         let mut doubtful = Vec::new();
-        let mut changes = BTreeMap::new();
+        let mut changes = Vec::new();
         let mut looks = Vec::new();
-        for (path, reported) in status.paths {
+        for ((path, reported), meta) in status.paths.into_iter().zip(metas) {
             let Reported {
                 staged,
                 intended,
@@ -92,8 +98,8 @@ impl Scan {
             if let OnDisk::Doubtful(_) = disk {
                 doubtful.push(path.clone());
             }
-            looks.push((path.clone(), disk));
-            changes.insert(
+            looks.push((path.clone(), disk, meta));
+            changes.push((
                 path,
                 Change {
                     base,
@@ -103,16 +109,17 @@ impl Scan {
                     conversion,
                     ..Change::default()
                 },
-            );
+            ));
         }
         let mut scan = Self {
             checkout: checkout.clone(),
             head: status.head,
             branch: status.branch,
-            changes,
+            changes: changes.into_iter().collect(),
             hidden: BTreeMap::new(),
             clean: BTreeSet::new(),
             withheld: BTreeMap::new(),
+            has_secret_commit: false,
             trees,
             algorithm,
         };
@@ -163,21 +170,16 @@ impl Scan {
     /// Fills in what is on disk, and returns the regular files, which still need their ids.
     fn look_at_disk(
         &mut self,
-        looks: Vec<(RepoPath, OnDisk)>,
+        looks: Vec<(RepoPath, OnDisk, Option<Metadata>)>,
         trusts_modes: bool,
     ) -> Result<Vec<FileOnDisk>> {
         let mut files = Vec::new();
 
         let unknown = self.algorithm.hash(GitKind::Blob, &[]);
-        for (path, look) in looks {
+        for (path, look, meta) in looks {
             let look = match look {
                 OnDisk::Doubtful(mode) => OnDisk::Look(Some(mode)),
                 look => look,
-            };
-            let place = path.under(&self.checkout.root);
-            let meta = match look {
-                OnDisk::Gone => None,
-                _ => disk::optional(fs::symlink_metadata(&place)).at(&place)?,
             };
             let staged = self.changes.get(&path).and_then(|change| change.staged);
             let disk = match (look, &meta) {
@@ -192,6 +194,7 @@ impl Scan {
                     }
                 }
                 (OnDisk::Look(_), Some(meta)) if meta.is_symlink() => {
+                    let place = path.under(&self.checkout.root);
                     let target = fs::read_link(&place).at(&place)?;
                     Some(TreeEntry {
                         mode: Mode::Symlink,

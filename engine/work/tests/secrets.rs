@@ -213,3 +213,28 @@ fn what_nests_keeps_is_closed_to_other_accounts_also_after_an_upgrade() {
     a.nest();
     assert_eq!(modes(), "drwx------\ndrwx------\n");
 }
+
+#[test]
+fn a_secret_that_was_allowed_once_does_not_travel_with_the_next_commit() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh(&format!(
+        "echo {} > key; git add key; git commit -qm key",
+        token(1)
+    ));
+    let options = SnapshotOptions {
+        allow_secrets: vec![RepoPath::new("key")],
+        ..SnapshotOptions::default()
+    };
+    a.nest()
+        .snapshots()
+        .hand_off("With a key", &options)
+        .unwrap();
+    a.sh("git commit -q --allow-empty -m more");
+    assert_eq!(
+        a.snapshot("Without").details.work.skipped[0]
+            .path
+            .to_string(),
+        "key"
+    );
+}

@@ -100,6 +100,8 @@ fn a_large_checkout_and_every_declared_format_give_the_same() {
     let formats = [
         "echo '*.o' > ../ignored; git config core.excludesFile ../ignored",
         "git update-index --index-version 4",
+        ": > .git/refs/remotes/origin/main; printf 'new\\r' > d3/.gitignore",
+        "rm d3/.gitignore; echo 'd4**/w' > .gitignore; mkdir d4/x; touch d4/x/w",
         "git update-index --split-index",
         "git config core.ignoreCase true",
     ];
@@ -119,4 +121,37 @@ fn the_users_monitor_is_asked() {
     );
     Scan::new(&Checkout::find(&machine.root).unwrap()).unwrap();
     assert!(world.path("asked").exists());
+}
+
+#[test]
+fn a_checkpoint_is_spared_only_while_no_stamp_has_changed() {
+    let world = World::new();
+    let machine = world.clone("a");
+    let keep = || {
+        machine
+            .nest()
+            .checkpoints()
+            .keep(crate::checkpoints::Cause::Command, "make")
+            .unwrap()
+            .is_some()
+    };
+    let looked = machine.root.join(".git/nests/worktrees/.main/looked");
+    machine.sh("echo one > new; touch -r new ../time");
+    assert!(keep());
+    machine.sh("sleep 2.1");
+    assert!(!keep() && looked.exists() && !keep());
+    machine.sh("git add new");
+    assert!(keep());
+    machine.sh("echo two > new; touch -r ../time new; sleep 2.1");
+    assert!(keep());
+}
+
+#[test]
+fn a_broken_tracking_ref_or_submodule_stops_no_snapshot() {
+    let world = World::new();
+    let machine = world.clone("a");
+    machine.sh("git -c protocol.file.allow=always submodule add -q ../origin.git lib; git commit -qm lib; git push -q
+        mkdir .git/refs/remotes/upstream; : > .git/refs/remotes/upstream/HEAD; mv .git/modules .git/gone");
+    let work = machine.snapshot("Half done").details.work;
+    assert_eq!(work.skipped[0].path.to_string(), "lib");
 }

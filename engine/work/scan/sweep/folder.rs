@@ -49,6 +49,8 @@ pub(super) struct Found<'a> {
     pub untracked: Vec<Vec<u8>>,
     pub unreadable: Option<RepoPath>,
     pub folders: Vec<Folder<'a>>,
+    /// Only git can say what is ignored here.
+    pub needs_git: bool,
 }
 
 pub(super) struct Sweeper<'a> {
@@ -123,6 +125,10 @@ impl<'a> Sweeper<'a> {
         {
             found.unreadable = Some(RepoPath::new(folder.path()));
         }
+        found.needs_git = folder
+            .ignores
+            .as_ref()
+            .is_some_and(|ignores| ignores.is_disputed());
         for (name, child) in children {
             if let Child::Folder(entries) = child {
                 let path = [&folder.prefix, name].concat();
@@ -203,14 +209,20 @@ impl<'a> Sweeper<'a> {
     fn compare(&self, entry: &Entry, start: BorrowedFd, path: &[u8]) -> Option<OnDisk> {
         let stat = match statat(start, path, AtFlags::SYMLINK_NOFOLLOW) {
             Err(Errno::NOENT | Errno::NOTDIR) => return Some(OnDisk::Gone),
-            stat => stat.ok()?,
+            Err(_) => return Some(OnDisk::Doubtful(staged(entry).mode)),
+            Ok(stat) => stat,
         };
         let was = staged(entry).mode;
         let mode = match FileType::from_raw_mode(stat.st_mode) {
             FileType::Directory => {
                 return match (self.is_repository(self.index.path(entry)), was) {
                     (true, Mode::Submodule) => Some(OnDisk::Doubtful(Mode::Submodule)),
-                    (false, Mode::Submodule) => None,
+                    (false, Mode::Submodule) => {
+                        let git_dir = self.place(self.index.path(entry)).join(".git");
+                        git_dir
+                            .exists()
+                            .then_some(OnDisk::Doubtful(Mode::Submodule))
+                    }
                     (true, _) => Some(OnDisk::Look(Some(Mode::Submodule))),
                     (false, _) => Some(OnDisk::Gone),
                 };
@@ -254,6 +266,7 @@ impl<'a> Sweeper<'a> {
 
     fn is_repository(&self, path: &[u8]) -> bool {
         let git_dir = self.place(path).join(".git");
-        git_dir.exists() && gix_discover::is_git(&git_dir).is_ok()
+        git_dir.exists()
+            && (gix_discover::is_git(&git_dir).is_ok() || git_dir.join("HEAD").is_symlink())
     }
 }

@@ -65,6 +65,9 @@ pub(super) fn sweep(
         };
         level = Vec::new();
         for found in visited {
+            if found.needs_git {
+                return Ok(None);
+            }
             for (entry, disk) in found.tracked {
                 status.paths.insert(
                     RepoPath::new(index.path(entry)),
