@@ -19,8 +19,8 @@ fn a_file_that_is_staged_during_the_scan_is_not_missed() {
     let world = large_world();
     let a = world.nest("a");
     a.write("new.txt", "new\n");
- // On such a disk, git gives the status.
- a.sh("git config core.ignoreCase true");
+    // On such a disk, git gives the status.
+    a.sh("git config core.ignoreCase true");
     // Status ends, then the file is staged, and only then are the folders walked.
     let racing = a.with_git_wrapper(
         r#"case "$*" in
