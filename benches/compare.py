@@ -2,7 +2,7 @@
 
 python3 benches/compare.py [PART]...
 
-The parts are small, linux, untracked, tenfold, checkpoints, history, memory, agents, pages and bulk.
+The parts are small, linux, static, untracked, tenfold, checkpoints, history, memory, agents, pages and bulk.
 
 It builds the release binary and its inputs, which it keeps in target/bench. For Debian, as root, it
 installs what is missing: linux-source, restic and sqlite3 with apt-get, and jj with micromamba.
@@ -202,7 +202,7 @@ def untracked() -> None:
     for title, script in scripts.items():
         repo = small_repo("untracked")
         sh(f"{script}; sleep 3", repo)
-        keep, unchanged = hook(repo, "PreToolUse", WRITES), hook(repo, "PreToolUse", WRITES)
+        keep, unchanged = (hook(repo, "PreToolUse", "rm -f old") for _ in range(2))
         keep.before = editor(repo, "*.c")
         unchanged.name += ", with nothing new"
         race(title, 11, Job(STATUS, repo), keep)
@@ -275,6 +275,18 @@ def pages() -> None:
         print(f"The {view} page: {few * 1000:.1f} ms, and at ten times the size {many / few:.2f}x")
 
 
+def static() -> None:
+    """Beside the build that NESTS_BENCH_STATIC names. It uses the Linux tree that `linux` leaves."""
+    other = os.environ.get("NESTS_BENCH_STATIC")
+    for repo, rounds in [(small_repo("static"), 61), (WORK / "linux", 11)] if other else []:
+        for words in ["hook claude", "context", "snapshot -m work"]:
+            payload = hook(repo).stdin
+            jobs = [
+                Job(f"{program} {words}", repo, editor(repo, "*.c"), payload) for program in ("nests", other)
+            ]
+            race(f"Native and static, {repo.name}", rounds, *jobs)
+
+
 def private_kib(repo: Path) -> int:
     return int(sh("du -sk .git/nests/private", repo).split()[0])
 
@@ -309,13 +321,13 @@ def checkpoints() -> None:
 
 
 def with_history(snapshots: int) -> Path:
-    """Made by the real commands, ten events to a snapshot, and kept for the next run."""
+    """Made by the real commands, an event to a snapshot, and kept for the next run."""
     repo = WORK / f"history-{snapshots}"
     if not (repo / ".git/complete").exists():
         record, snapshot = hook(small_repo(repo.name)), Job("nests snapshot -m work", repo)
         for number in range(snapshots):
             (repo / "src/0.c").write_text(f"int n = {number};\n")
-            for job in [record] * 10 + [snapshot]:
+            for job in (record, snapshot):
                 job.run()
         (repo / ".git/complete").touch()
     return repo
@@ -407,4 +419,4 @@ def run_parts(*all_parts: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(small, linux, untracked, tenfold, checkpoints, history, memory, agents, pages, bulk)
+    run_parts(small, linux, static, untracked, tenfold, checkpoints, history, memory, agents, pages, bulk)

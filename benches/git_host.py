@@ -41,7 +41,9 @@ class Host:
         options = ["--inetd", "--export-all", "--enable=receive-pack", "--log-destination=none"]
         with theirs:
             subprocess.Popen(
-                ["git", "daemon", *options, f"--base-path={self.root}"], stdin=theirs.fileno(), stdout=theirs.fileno()
+                ["git", "daemon", *options, f"--base-path={self.root}"],
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
             )
         threading.Thread(target=self.relay, args=(client, ours), daemon=True).start()
         self.relay(ours, client)
@@ -76,7 +78,9 @@ def measure(root: Path, nests: Path, refs: int) -> None:
     env = {"PATH": f"{nests.parent}:{os.environ['PATH']}", "HOME": str(root), "GIT_CONFIG_NOSYSTEM": "1"}
 
     def sh(script: str) -> str:
-        done = subprocess.run(["sh", "-ec", script], cwd=root, env=env, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            ["sh", "-ec", script], cwd=root, env=env, capture_output=True, text=True, check=False
+        )
         if done.returncode:
             sys.exit(f"{script}: {done.stderr}")
         return done.stdout

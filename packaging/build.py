@@ -67,7 +67,8 @@ def build_wheel(target: str, profile: str, metadata: dict[str, Any], folder: Pat
         flags = f"CARGO_TARGET_{target.upper().replace('-', '_')}_RUSTFLAGS"
         environment[flags] = f"-L framework={framework_stubs(metadata)}"
     if not Path(output("rustc", "--print", "target-libdir", "--target", target)).exists():
-        command += ["-Z", "build-std"]
+        # Nor has Rust the C library's start files then, so zig's are used.
+        command += ["-Z", "build-std", *(["--", "-Clink-self-contained=no"] if "linux" in target else [])]
         environment["RUSTC_BOOTSTRAP"] = "1"
     subprocess.run(command, cwd=ROOT, env=environment, check=True)
     return next(folder.glob("*.whl"))
