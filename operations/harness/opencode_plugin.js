@@ -1,7 +1,7 @@
 // Written by `nests init`, and removed by `nests uninstall`.
 // It hands what OpenCode sees to `nests hook opencode`, and does nothing where
 // Nests is not installed. OpenCode 1 calls `server`, and OpenCode 2 `setup`.
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
 
 const SHELLS = ["bash", "shell"];
 const EDITORS = ["write", "edit", "patch", "apply_patch"];
@@ -13,10 +13,16 @@ const owners = (globalThis[Symbol.for("nests.owners")] ??= new Map());
 // Resolves to the hook's answer, and never rejects.
 function hook(payload) {
   return new Promise((resolve, reject) => {
-    const options = { timeout: 60_000, windowsHide: true };
-    const child = execFile("nests", ["hook", "opencode"], options, (_, out) =>
-      resolve(out),
-    );
+    // Detached, since a failed `opencode run` ends its process group at once.
+    const child = spawn("nests", ["hook", "opencode"], {
+      detached: true,
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: 60_000,
+      windowsHide: true,
+    });
+    let answer = "";
+    child.stdout.setEncoding("utf8").on("data", (text) => (answer += text));
+    child.on("close", () => resolve(answer)).on("error", reject);
     child.stdin.on("error", reject);
     child.stdin.end(JSON.stringify(payload));
   })

@@ -149,7 +149,7 @@ fn a_reviewer_sees_what_is_false_first_and_all_of_the_change() {
     let local = Server::run(&b, &["open"]);
     let browser = Browser::start(&world);
     let go = |view: &str| {
-        browser.click(&format!("//nav/a[.='{view}']"));
+        browser.follow(&format!("//nav/a[.='{view}']"));
         browser.find(&format!("//section[@id='{}']", view.to_lowercase()));
     };
 
@@ -206,7 +206,7 @@ fn a_reviewer_sees_what_is_false_first_and_all_of_the_change() {
     browser.find("//li[contains(., 'tail -8')]//span[.='went red: failed']");
     assert!(!browser.words().contains("half done"));
     browser.assert_usable("timeline");
-    browser.click("//li[contains(., 'Started')]//a");
+    browser.follow("//li[contains(., 'Started')]//a");
     go("Artifacts");
     browser.assert_usable("artifacts");
     let command =
@@ -219,19 +219,19 @@ fn a_reviewer_sees_what_is_false_first_and_all_of_the_change() {
     go("Agents");
     browser.shows(&["handed-over", "claude on laptop", "also changes README.md"]);
     browser.assert_usable("agents");
-    browser.click("//h3/a[.='manual']");
+    browser.follow("//h3/a[.='manual']");
     browser.find("//blockquote[contains(., 'half done')]");
 
     b.sh("mkdir many; for n in $(seq 100 249); do echo $n > many/$n; done; seq 7000 > a.txt; nests snapshot -m 'A later one'");
     browser.open(&local.url);
     browser.shows(&["A later one"]);
     go("Diff");
-    browser.click("//a[.='Later files']");
+    browser.follow("//a[.='Later files']");
     browser.find("//summary[contains(., 'many/249')]");
-    browser.click("//a[.='Earlier files']");
+    browser.follow("//a[.='Earlier files']");
     browser.click("//summary[contains(., 'a.txt')]");
     for link in ["6000 more lines", "2000 more lines"] {
-        browser.click(&format!("//a[.='{link}']"));
+        browser.follow(&format!("//a[.='{link}']"));
     }
     browser.find("//tr[@class='added']/td[.='7000']");
 }

@@ -10,7 +10,7 @@ use base64::Engine as _;
 use serde_json::{Value, json};
 
 use crate::server::text;
-use crate::support::{Background, World, http, tool};
+use crate::support::{Background, World, eventually, http, tool};
 
 struct Browser {
     session: String,
@@ -109,6 +109,18 @@ impl Browser {
     #[track_caller]
     fn click(&self, xpath: &str) {
         self.send(&format!("{}/click", self.find(xpath)), &json!({}));
+    }
+
+    /// Clicks what loads another page, and waits for that page. A click alone may return before it is asked for.
+    #[track_caller]
+    fn follow(&self, xpath: &str) {
+        let element = self.find(xpath);
+        self.eval("document.documentElement.dataset.left = ''");
+        self.send(&format!("{element}/click"), &json!({}));
+        self.find("/html[not(@data-left)]");
+        eventually("the page is loaded", || {
+            self.eval("document.readyState") == "complete"
+        });
     }
 
     fn words(&self) -> String {

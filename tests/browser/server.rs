@@ -7,9 +7,10 @@ use crate::server::{Server, text};
 use crate::support::{NESTS, World, http};
 
 impl Browser {
+    #[track_caller]
     fn sign_in(&self, token: &str) {
         self.fill("//input[@name='token']", token);
-        self.click("//button[.='Sign in']");
+        self.follow("//button[.='Sign in']");
     }
 
     /// Waits for a status or an alert.
@@ -21,11 +22,12 @@ impl Browser {
     }
 
     /// Presses the button of a row, and then the one that confirms.
+    #[track_caller]
     fn confirm(&self, row: &str, button: &str) {
-        self.click(&format!(
+        self.follow(&format!(
             "//tr[contains(., '{row}')]//button[contains(., '{button}')]"
         ));
-        self.click(&format!("//form[a='Cancel']/button[.='{button}']"));
+        self.follow(&format!("//form[a='Cancel']/button[.='{button}']"));
     }
 
     fn new_secret(&self) -> String {
@@ -53,14 +55,14 @@ fn an_admin_is_asked_first_told_afterwards_and_cannot_be_locked_out() {
     browser.is_told("refused the token");
     browser.assert_usable("sign-in");
     browser.sign_in(&admin);
-    browser.click("//tr[contains(., 'first admin')]//button");
+    browser.follow("//tr[contains(., 'first admin')]//button");
     browser.is_told("last admin token");
 
     browser.fill(
         "//form[button='Create token']//input[@name='name']",
         "reader",
     );
-    browser.click("//button[.='Create token']");
+    browser.follow("//button[.='Create token']");
     let token = browser.new_secret();
     browser.send("/refresh", &json!({}));
     browser.is_told("made already");
@@ -72,7 +74,7 @@ fn an_admin_is_asked_first_told_afterwards_and_cannot_be_locked_out() {
         "vendor",
     );
     browser.fill("//input[@name='snapshot']", "absent");
-    browser.click("//button[.='Create link']");
+    browser.follow("//button[.='Create link']");
     browser.is_told("there is no snapshot");
     browser.assert_usable("mistake");
     browser.send(
@@ -83,19 +85,19 @@ fn an_admin_is_asked_first_told_afterwards_and_cannot_be_locked_out() {
         &json!({}),
     );
     browser.click("//input[@name='without_memory']");
-    browser.click("//button[.='Create link']");
+    browser.follow("//button[.='Create link']");
     let link = browser.new_secret();
     browser.find("//p[contains(., 'either link can read')][not(contains(., 'MEMORY.md'))]");
-    browser.click("//button[.='Create link']");
+    browser.follow("//button[.='Create link']");
     browser.find("//p[contains(., 'either link can read')][contains(., 'MEMORY.md')]");
     browser.assert_usable("dashboard");
 
     let status = |url: &str| http().get(url).bearer_auth(&token).send().unwrap().status();
-    browser.click("//tr[contains(., 'vendor')]//button");
+    browser.follow("//tr[contains(., 'vendor')]//button");
     browser.find("//h1[contains(., 'vendor')]");
     browser.assert_usable("confirmation");
     assert_eq!(status(&link), 200);
-    browser.click("//a[.='Cancel']");
+    browser.follow("//a[.='Cancel']");
     browser.find("//tr[contains(., 'vendor')][contains(., 'used 2')]");
     browser.confirm("vendor", "Revoke");
     browser.is_told("Revoked the link");
@@ -103,14 +105,14 @@ fn an_admin_is_asked_first_told_afterwards_and_cannot_be_locked_out() {
     browser.confirm("History", "Bring back");
     browser.is_told("Brought back");
 
-    browser.click("//button[.='Sign out']");
+    browser.follow("//button[.='Sign out']");
     browser.sign_in(&token);
     browser.find("//h1[.='Your Nests']");
     assert!(!browser.words().contains("Create"));
-    browser.click("//a[.='History']");
+    browser.follow("//a[.='History']");
     browser.find("//li[contains(., 'The first')]");
     browser.open(&server.url);
-    browser.click("//button[.='Sign out']");
+    browser.follow("//button[.='Sign out']");
     a.sh("mv ../store ../unmounted");
     browser.sign_in(&admin);
     browser.is_told("the store is unreachable");

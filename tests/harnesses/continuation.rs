@@ -6,7 +6,7 @@ use super::driver::Harness::{self, Claude, Codex, Copilot, OpenCode, OpenCode1};
 use super::driver::offline;
 use super::model::Step;
 use super::{EVERY, TASK, assert_holds, project, shell};
-use crate::support::{Machine, World};
+use crate::support::{Machine, World, eventually};
 
 const DONE: &str = "Find where prices are made";
 const OPEN: [&str; 2] = ["Round half to even", "Cover refunds with a test"];
@@ -138,6 +138,10 @@ fn the_hooks_of_copilot_and_opencode_give_the_task_and_an_import_adds_nothing() 
             let world = World::new();
             let machine = project(&world, &[]);
             cut_off(harness, &machine);
+            // OpenCode 2 does not wait for its last hook.
+            eventually("the stop is recorded", || {
+                !machine.json(&["task"])["stopped"].is_null()
+            });
             assert_has_the_task(harness, &machine);
             machine.ok(&["import"]);
             assert_has_the_task(harness, &machine);

@@ -128,7 +128,7 @@ impl Script {
             .take(turn + 1)
             .any(|step| matches!(step, Step::UsageLimit))
         {
-            let error = json!({"type": "usage_limit_reached", "message": "The quota is spent."});
+            let error = json!({"type": "usage_limit_reached", "code": "insufficient_quota", "message": "The quota is spent."});
             return (429, json!({"type": "error", "error": error}).to_string());
         }
         let step = self

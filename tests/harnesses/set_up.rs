@@ -88,10 +88,11 @@ fn a_summary_at_the_end_of_a_long_output_is_read() {
             let world = World::new();
             let machine = project(&world, &[]);
             machine.write("price.py", "CENTS = 100\nprint('noise\\n' * 20000)\n");
+            // Through two pipes, the summary could overtake the noise.
             harness.run(
                 &machine,
                 TASK,
-                &[shell("PYTHONUNBUFFERED=1 python -m unittest")],
+                &[shell("PYTHONUNBUFFERED=1 python -m unittest 2>&1")],
             );
             let claim = machine.json(&["report", "1 test passes"]);
             assert_eq!(claim["verdict"], "supported", "{harness:?}: {claim}");
