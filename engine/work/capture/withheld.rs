@@ -7,7 +7,7 @@ use bstr::ByteSlice as _;
 use super::limits::fits_in_memory;
 use super::rules::Rules;
 use crate::error::Result;
-use crate::object::{FileChange, Mode, Oid, RepoPath};
+use crate::object::{FileChange, GitKind, Mode, Oid, RepoPath};
 use crate::secrets::is_secret_file;
 use crate::work::convert::Conversion;
 use crate::work::scan::{Change, Scan};
@@ -52,10 +52,9 @@ impl<'a> Screen<'a> {
         path: &RepoPath,
         change: &Change,
     ) -> Result<Option<String>> {
-        // A filter that encrypts keeps the plain text at home.
         if !is_secret_file(path)
-            || change.conversion == Conversion::Filter
             || self.rules.allowed.covers(path)
+            || is_hidden_by_filter(scan, path, change)
         {
             return Ok(None);
         }
@@ -128,6 +127,19 @@ impl<'a> Screen<'a> {
         }
         Ok(self.deleted_content.as_deref().unwrap_or_default())
     }
+}
+
+/// A filter that encrypts keeps the plain text at home. An attribute alone does not: git passes a file
+/// through unchanged where the filter is not set up.
+fn is_hidden_by_filter(scan: &Scan, path: &RepoPath, change: &Change) -> bool {
+    let is_stored_otherwise = |plain: Vec<u8>| {
+        let ids = [plain.replace("\r\n", "\n"), plain]
+            .map(|form| scan.algorithm.hash(GitKind::Blob, &form));
+        change.disk.is_some_and(|stored| !ids.contains(&stored.oid))
+    };
+    change.conversion == Conversion::Filter
+        && fits_in_memory(change.size)
+        && std::fs::read(path.under(&scan.checkout.root)).is_ok_and(is_stored_otherwise)
 }
 
 /// The content of a version that git has, unless it is a submodule or too large.

@@ -1,6 +1,6 @@
 //! One handoff in each kind of repository.
 
-use super::{capture, hand_over, reproduces};
+use super::{capture, carried, hand_over, reproduces, skipped};
 use crate::history::SnapshotOptions;
 use crate::testing::{Machine, World, assert_fails, is_stored};
 use crate::work::RestoreOptions;
@@ -173,5 +173,17 @@ fn a_clean_filter_keeps_the_plain_text_out_of_the_store() {
     );
     a.sh("echo plainwords >> old.enc; git add old.enc; echo again >> old.enc; echo plainwords > new.enc");
     reproduces(&a, &b);
+    assert!(!is_stored("plainwords", &a.root.join(".git/nests")));
+}
+
+#[test]
+fn a_secret_file_is_carried_for_its_filter_only_where_that_is_set_up() {
+    let world = World::new();
+    push(&world, "echo '.env filter=rot text' > .gitattributes");
+    let a = world.clone("a");
+    a.write(".env", "GREETING=plainwords\r\n");
+    assert_eq!(skipped(&a.snapshot("Locked").details.work), [".env"]);
+    a.sh("git config filter.rot.clean 'tr a-z n-za-m'");
+    assert_eq!(carried(&a.snapshot("Unlocked").details.work), [".env"]);
     assert!(!is_stored("plainwords", &a.root.join(".git/nests")));
 }
