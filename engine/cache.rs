@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
-use crate::object::from_cbor;
+use crate::object::{Id, RepoPath, from_cbor};
 
 /// Changes whenever the file does, provided that it had been left alone for a moment when stamped.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,24 @@ impl Stamp {
         Self::of(meta).filter(|Self(_, _, modified, changed)| {
             *modified.max(changed) + Duration::from_secs(2) < now
         })
+    }
+
+    /// Stands for this version of the file at `path`.
+    pub(crate) fn key(self, path: &RepoPath) -> Id {
+        let Self(size, inode, modified, changed) = self;
+        let numbers = [
+            size,
+            inode,
+            modified.as_nanos() as u64,
+            changed.as_nanos() as u64,
+        ];
+        Id::of(
+            &[
+                numbers.map(u64::to_le_bytes).as_flattened(),
+                path.as_bytes(),
+            ]
+            .concat(),
+        )
     }
 
     pub(crate) fn size(self) -> u64 {

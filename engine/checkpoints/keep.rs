@@ -1,20 +1,23 @@
 //! Storing one checkpoint.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::ignored::ignored_near_root;
 use super::list::{List, Listed};
 use super::loss::is_large_loss;
-use super::stored::{Cause, Checkpoint, LeftOut, draft_pages};
+use super::pages::{Paged, Paging};
+use super::stored::{Cause, Checkpoint, LeftOut};
+use crate::cache;
 use crate::clock::Time;
 use crate::disk::Lock;
 use crate::error::Result;
 use crate::journal::LocalStore;
 use crate::migration::upgrade_clone;
-use crate::object::{Commits, Id, Node, Ref, Work};
+use crate::object::{Commits, Id, Node, Ref, Work, to_cbor};
 use crate::store::{Draft, Objects, Writer};
 use crate::text::{one_line, plain, without_context};
-use crate::work::{Capture, Rules, Scan, StoredCommits, carry_recent_commits};
+use crate::work::{Capture, Look, Rules, Scan, StoredCommits, carry_recent_commits};
 use crate::workspace::Workspace;
 
 const MAX_LABEL: usize = 200;
@@ -59,12 +62,26 @@ pub(super) struct Stored {
     pub store_size: u64,
 }
 
-/// Whether the newest checkpoint was made of a scan with this fingerprint.
-pub(super) fn is_newest(workspace: &Workspace, fingerprint: Id) -> Result<bool> {
+/// The file that holds the stamp of the last look, with the fingerprint of the scan that followed it.
+fn last_look_file(workspace: &Workspace) -> PathBuf {
+    workspace.checkout.worktree_state_dir().join("looked")
+}
+
+/// Other limits would make another checkpoint of the same files.
+fn under_limits(workspace: &Workspace, id: Id) -> Id {
+    Id::of(&to_cbor(&(id, workspace.settings().limits)))
+}
+
+/// Whether the stamps alone show that the newest checkpoint holds what `look` found.
+pub(super) fn is_kept_already(workspace: &Workspace, look: &Look) -> Result<bool> {
+    let last = cache::read::<(Id, Id)>(&last_look_file(workspace));
+    let Some((_, fingerprint)) = last.filter(|(stamp, _)| Some(*stamp) == look.stamp) else {
+        return Ok(false);
+    };
     let _no_gc = Lock::shared(&workspace.store_lock())?;
     let objects = Objects::from(LocalStore::Private.open(workspace)?);
     let newest = List::of(workspace).entries(&objects).next().transpose()?;
-    Ok(newest.is_some_and(|newest| newest.scan == fingerprint))
+    Ok(newest.is_some_and(|newest| newest.scan == under_limits(workspace, fingerprint)))
 }
 
 /// `None` if the newest checkpoint holds all that this one would.
@@ -85,7 +102,11 @@ pub(super) fn keep(
         draft: Draft::default(),
     };
 
-    let fingerprint = scan.fingerprint(workspace.settings().limits);
+    let fingerprint = scan.fingerprint();
+    if let Some(stamp) = scan.stamp {
+        cache::write(&last_look_file(workspace), &(stamp, fingerprint));
+    }
+    let fingerprint = under_limits(workspace, fingerprint);
     let mut added = None;
     if newest
         .as_ref()
@@ -148,20 +169,37 @@ impl Keeper<'_> {
         previous: Option<&Node<Checkpoint>>,
     ) -> Result<Option<Added>> {
         let workspace = self.workspace;
-        let earlier = previous
-            .map(|previous| previous.work(self.objects))
-            .transpose()?;
         let rules = Rules::of(workspace, &[]);
         let capture = Capture {
             rules: &rules,
             unpushed: None,
             not_restored: &BTreeMap::new(),
-            earlier: earlier.as_ref(),
         };
-        let work = capture.take(scan, &mut self.writer, &mut self.draft)?;
-        let pages = draft_pages(&mut self.draft, scan, &work.files);
+        let mut selection = capture.select(scan, &mut self.writer, &mut self.draft)?;
+        let previous_pages = previous.map_or(&[][..], |previous| &previous.pages);
+        let paging = Paging::new(
+            scan,
+            &self.objects.store,
+            previous_pages,
+            &mut selection.changes,
+        );
+        // Both this and `work` lack the files on the pages that they share.
+        let earlier = match previous {
+            Some(previous) => Some(
+                previous
+                    .load_part(self.objects, &paging.replaced(previous_pages))?
+                    .work,
+            ),
+            None => None,
+        };
+        let work = selection.carry(scan, &mut self.writer, earlier.as_ref())?;
+        let Paged {
+            pages,
+            files,
+            bytes,
+        } = paging.finish(&mut self.draft, &work.files);
         if let Some(earlier) = &earlier
-            && previous.is_some_and(|previous| previous.pages == pages)
+            && previous_pages == pages
             && (earlier.head, &earlier.branch, &earlier.skipped)
                 == (work.head, &work.branch, &work.skipped)
         {
@@ -172,7 +210,7 @@ impl Keeper<'_> {
             skipped: work.skipped.clone(),
             ignored: ignored_near_root(scan)?,
         };
-        let on_disk = work.files.iter().filter_map(|file| file.disk.as_ref());
+
         let checkpoint = Checkpoint {
             author: workspace.author(),
             cause: occasion.cause,
@@ -182,8 +220,8 @@ impl Keeper<'_> {
             digest: work.tree.digest,
             commits: self.commits(scan, &rules, earlier.as_ref())?,
             pages,
-            files: work.files.len(),
-            bytes: on_disk.map(|version| version.size()).sum(),
+            files,
+            bytes,
             lfs: work.lfs.clone(),
             left_out: self.draft.node(&[], &left_out),
         };

@@ -5,6 +5,7 @@ mod ignored;
 mod keep;
 mod list;
 mod loss;
+mod pages;
 mod reach;
 mod read_only;
 mod rewind;
@@ -24,7 +25,6 @@ pub use self::rewind::{RewindOptions, Rewound};
 pub use self::stored::Cause;
 pub(crate) use self::stored::Checkpoint;
 pub(crate) use self::thinning::thin;
-use crate::cache;
 use crate::clock::Time;
 use crate::disk::Lock;
 use crate::error::Result;
@@ -82,25 +82,11 @@ impl<'a> Checkpoints<'a> {
 
     /// Keeps the files and the index as they are. `None` if the newest checkpoint holds just that.
     pub fn keep(&self, cause: Cause, label: &str) -> Result<Option<Id>> {
-        let checkout = &self.workspace.checkout;
-        let limits = self.workspace.settings().limits;
-        let look = Look::at(checkout)?;
-        // The stamp of the last look, with the fingerprint of the scan that followed it.
-        let file = checkout.worktree_state_dir().join("looked");
-        let stamp = look.stamp(limits);
-        if let Some((_, fingerprint)) =
-            cache::read::<(Id, Id)>(&file).filter(|(last, _)| Some(*last) == stamp)
-            && keep::is_newest(self.workspace, fingerprint)?
-        {
+        let look = Look::at(&self.workspace.checkout)?;
+        if keep::is_kept_already(self.workspace, &look)? {
             return Ok(None);
         }
-        let mut scan = Scan::after(look)?;
-        let looked = stamp.map(|stamp| (stamp, scan.fingerprint(limits)));
-        let kept = self.keep_scan(&mut scan, &Occasion::new(cause, label))?;
-        if let Some(looked) = looked {
-            cache::write(&file, &looked);
-        }
-        Ok(kept)
+        self.keep_scan(&mut Scan::after(look)?, &Occasion::new(cause, label))
     }
 
     /// Unless `line` only reads, keeps a checkpoint here and in each other worktree that it names.

@@ -6,14 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::object::{
-    Author, Commits, Content, FileChange, Id, Kind, Node, Oid, Ref, RepoPath, Skipped, TextId,
+    Author, Commits, Content, FileChange, Kind, Node, Oid, Ref, RepoPath, Skipped, TextId,
     TreeState, Work,
 };
-use crate::store::{Draft, Objects};
-use crate::work::{Kept, Scan};
-
-/// How many files a page holds on average.
-const PAGE_FILES: u8 = 16;
+use crate::store::Objects;
+use crate::work::Kept;
 
 /// Why a checkpoint was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,11 +44,11 @@ pub(crate) struct Checkpoint {
     pub(super) left_out: Ref<LeftOut>,
 }
 
-/// Some of a checkpoint's files. An edit changes one page, and the others are shared.
-#[derive(Default, Serialize, Deserialize)]
+/// Some of a checkpoint's files.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Page {
     pub files: Vec<FileChange>,
-    permissions: BTreeMap<RepoPath, u32>,
+    pub permissions: BTreeMap<RepoPath, u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,30 +69,6 @@ impl Kind for LeftOut {
     const NAME: &'static str = "left-out";
 }
 
-/// A page ends where a path's hash says, so that a new file does not shift the pages after it.
-pub(super) fn draft_pages(draft: &mut Draft, scan: &Scan, files: &[FileChange]) -> Vec<Ref<Page>> {
-    let ends_page =
-        |file: &FileChange| Id::of(file.path.as_bytes()).0[0].is_multiple_of(PAGE_FILES);
-    let mut pages = Vec::new();
-    for files in files.split_inclusive(ends_page) {
-        let mut page = Page {
-            files: files.to_vec(),
-            ..Page::default()
-        };
-        for file in files {
-            if let Some(bits) = scan
-                .changes
-                .get(&file.path)
-                .and_then(|change| change.permissions)
-            {
-                page.permissions.insert(file.path.clone(), bits);
-            }
-        }
-        pages.push(draft.node(&[], &page));
-    }
-    pages
-}
-
 impl Node<Checkpoint> {
     pub(crate) fn work(&self, objects: &Objects) -> Result<Work> {
         Ok(self.load(objects)?.work)
@@ -103,9 +76,14 @@ impl Node<Checkpoint> {
 
     /// All that a restore needs of it.
     pub(crate) fn load(&self, objects: &Objects) -> Result<Kept> {
-        let mut files = Vec::with_capacity(self.pages.len());
+        self.load_part(objects, &self.pages)
+    }
+
+    /// With only the files on `pages`.
+    pub(super) fn load_part(&self, objects: &Objects, pages: &[Ref<Page>]) -> Result<Kept> {
+        let mut files = Vec::new();
         let mut permissions = BTreeMap::new();
-        for page in &self.pages {
+        for page in pages {
             let page = objects.get(*page)?.body;
             files.extend(page.files);
             permissions.extend(page.permissions);

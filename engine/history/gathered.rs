@@ -97,9 +97,9 @@ impl Gathered {
             rules: &rules,
             unpushed: unpushed.as_ref(),
             not_restored: &lineage.standing.mark.unknown,
-            earlier: previous.filter(|_| is_own),
         };
-        let mut work = capture.take(&mut scan, writer, &mut objects.draft)?;
+        let selection = capture.select(&mut scan, writer, &mut objects.draft)?;
+        let mut work = selection.carry(&mut scan, writer, previous.filter(|_| is_own))?;
         work.with_commits = unpushed.is_some() && (was_asked || options.with_commits);
         let tips = finish.default.tips_for(&lineage.standing.line);
         let travels = work.commits.is_some() || finish.default.on_origin.is_some();

@@ -1,5 +1,6 @@
 //! Deterministic CBOR, and the envelope around every structured object.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 
@@ -158,7 +159,7 @@ fn canonical(value: Value, links: &mut BTreeSet<Link>) -> Value {
             let mut fields: Vec<_> = present
                 .map(|(k, v)| (canonical(k, links), canonical(v, links)))
                 .collect();
-            fields.sort_by_cached_key(|(key, _)| bytes_of(key));
+            fields.sort_by(|(a, _), (b, _)| by_encoding(a, b));
             Value::Map(fields)
         }
         Value::Tag(tag, inner) => {
@@ -170,6 +171,15 @@ fn canonical(value: Value, links: &mut BTreeSet<Link>) -> Value {
             Value::Tag(tag, inner)
         }
         other => other,
+    }
+}
+
+/// A string's encoding begins with its length, so two of one type need not be encoded.
+fn by_encoding(a: &Value, b: &Value) -> Ordering {
+    match (a, b) {
+        (Value::Text(a), Value::Text(b)) => (a.len(), a).cmp(&(b.len(), b)),
+        (Value::Bytes(a), Value::Bytes(b)) => (a.len(), a).cmp(&(b.len(), b)),
+        _ => bytes_of(a).cmp(&bytes_of(b)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bstr::ByteSlice as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -113,17 +114,17 @@ impl Mode {
 
 /// A `/`-separated path from the root of a checkout. It need not be UTF-8.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RepoPath(Vec<u8>);
+pub struct RepoPath(Arc<[u8]>);
 
 impl RepoPath {
     /// Takes the bytes as they are. Whatever writes to a path checks it first.
-    pub fn new(bytes: impl Into<Vec<u8>>) -> Self {
-        Self(bytes.into())
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        Self(bytes.as_ref().into())
     }
 
     pub(crate) fn from_relative(path: &Path) -> Self {
         let parts: Vec<_> = path.iter().map(|part| part.as_encoded_bytes()).collect();
-        Self(parts.join(&b'/'))
+        Self::new(parts.join(&b'/'))
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {
@@ -160,6 +161,9 @@ impl RepoPath {
         // Some file systems take backslashes as separators, and ignore case, trailing dots,
         // stream names and zero-width characters.
         let reserved = |part: &[u8]| {
+            if part.is_ascii() && !part.starts_with(b".") && !part.contains(&b'~') {
+                return false;
+            }
             let ignorable = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{206f}' | '\u{feff}');
             let name: String = part
                 .chars()
@@ -200,7 +204,7 @@ impl Serialize for RepoPath {
 
 impl<'de> Deserialize<'de> for RepoPath {
     fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        Ok(Self(ByteBuf::deserialize(d)?.into_vec()))
+        Ok(Self::new(ByteBuf::deserialize(d)?))
     }
 }
 

@@ -42,6 +42,7 @@ pub(crate) use writer::Writer;
 pub use writer::chunks_of;
 
 use crate::error::{Error, ErrorKind, Result, damaged};
+use crate::object::ChunkId;
 use crate::object::{Id, Lineage, Root, from_cbor};
 
 /// How much of a transfer is worth a head of its own, so that a retry can go on from there.
@@ -220,6 +221,13 @@ impl Store {
 
     pub(crate) fn is_purged(&self, id: Id) -> bool {
         self.root.purged.contains(&id)
+    }
+
+    /// Whether all of `chunks` are here and none was purged, so that new work may name them again.
+    pub(crate) fn can_reuse<'a>(&self, chunks: impl IntoIterator<Item = &'a ChunkId>) -> bool {
+        chunks
+            .into_iter()
+            .all(|chunk| self.contains(chunk.0) && !self.is_purged(chunk.0))
     }
 
     /// Whether it still holds something that was purged.

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read as _};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
 use crate::object::{GitKind, Oid};
@@ -82,7 +81,7 @@ impl Algorithm {
 }
 
 /// The id of a file's bytes as they are.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Hashed {
     pub oid: Oid,
     /// Without a carriage return, no line-end setting can change the id.

@@ -29,5 +29,5 @@ pub(crate) use paths::Touched;
 pub(crate) use restore::Undo;
 pub(crate) use restore::{Attempt, Kept, Planned, forget_old_restores, write_content};
 pub use restore::{OwnConfig, RestoreOptions, Restored, Restorer, Source, Undone};
-pub(crate) use scan::{Look, Scan};
+pub(crate) use scan::{Change, Look, Scan, key_of_changes};
 pub(crate) use set_up::set_up_among;

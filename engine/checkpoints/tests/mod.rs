@@ -1,6 +1,7 @@
 //! Keeping checkpoints and rewinding, with git and the disk as the judges.
 
 mod keeping;
+mod pages;
 mod random;
 mod rewinding;
 mod thinning;

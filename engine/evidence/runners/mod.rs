@@ -45,7 +45,7 @@ pub(super) struct Runner {
     /// The words that call it, on one line of the file. Flags may stand between them. A row with
     /// none is only there to be copied.
     pub commands: Vec<String>,
-    /// Other names for it in a claim.
+    /// Other names for it in a claim, on one line.
     pub called: Vec<String>,
     /// Text that its summary always has, by which it is known under an unknown wrapper.
     pub marker: String,
@@ -122,8 +122,8 @@ pub(super) fn has(list: &str, word: &str) -> bool {
 struct File {
     text: &'static str,
     runners: OnceLock<Vec<Runner>>,
-    /// The first word of each string in it.
-    programs: OnceLock<HashSet<&'static str>>,
+    /// The first word of each of its names and commands, in lower case.
+    first_words: OnceLock<HashSet<String>>,
 }
 
 impl File {
@@ -131,27 +131,43 @@ impl File {
         Self {
             text,
             runners: OnceLock::new(),
-            programs: OnceLock::new(),
+            first_words: OnceLock::new(),
         }
     }
 
-    /// Spares a hook from parsing any file for `ls` or `git`.
-    fn mentions(&self, program: &str) -> bool {
-        let lists = self
+    fn first_words(&self) -> &HashSet<String> {
+        let keys = ["name = ", "called = ", "commands = "];
+        let lines = self
             .text
             .lines()
-            .filter_map(|line| line.strip_prefix("commands = "));
-        let strings = lists.flat_map(|list| list.split('"'));
-        let programs = self
-            .programs
-            .get_or_init(|| strings.filter_map(|text| text.split(' ').next()).collect());
-        programs.contains(program)
+            .filter(|line| keys.iter().any(|key| line.starts_with(key)));
+        let strings = lines.flat_map(|line| line.split('"').skip(1).step_by(2));
+        self.first_words
+            .get_or_init(|| strings.map(first_word).collect())
     }
 
     fn runners(&self) -> &[Runner] {
         self.runners
             .get_or_init(|| parse(self.text).expect("a test parses every file of runners"))
     }
+}
+
+fn first_word(phrase: &str) -> String {
+    phrase
+        .split(' ')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+}
+
+/// The runners that `phrase` may name or call. No file is parsed for `ls`, `git` or a word of prose.
+fn candidates(phrase: &str) -> impl Iterator<Item = &'static Runner> {
+    let word = first_word(phrase);
+    FILES
+        .iter()
+        .filter(move |file| file.first_words().contains(&word))
+        .flat_map(File::runners)
+        .filter(|runner| !runner.commands.is_empty())
 }
 
 fn parse(text: &str) -> Result<Vec<Runner>, toml::de::Error> {
@@ -187,7 +203,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static Runner> {
 /// The runner that a phrase of a claim names, such as `cargo clippy` for "clippy".
 pub(super) fn called(phrase: &str) -> Option<&'static str> {
     let is_it = |name: &String| name.eq_ignore_ascii_case(phrase);
-    all()
+    candidates(phrase)
         .find(|runner| is_it(&runner.name) || runner.called.iter().any(is_it))
         .map(|runner| runner.name.as_str())
 }
@@ -196,11 +212,7 @@ pub(super) fn called(phrase: &str) -> Option<&'static str> {
 pub(super) fn recognise(words: &[String]) -> Option<(&'static Runner, Vec<String>)> {
     let (program, rest) = words.split_first()?;
     let program = program.rsplit('/').next()?;
-    FILES
-        .iter()
-        .filter(|file| file.mentions(program))
-        .flat_map(File::runners)
-        .find_map(|runner| Some((runner, runner.arguments(program, rest)?)))
+    candidates(program).find_map(|runner| Some((runner, runner.arguments(program, rest)?)))
 }
 
 impl Runner {

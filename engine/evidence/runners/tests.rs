@@ -101,8 +101,19 @@ fn each_pattern_compiles_and_reads_any_output_within_bounds() {
 fn an_ordinary_program_is_in_no_file() {
     for program in ["ls", "git", "grep", "cat", "sed", "echo", "test", "find"] {
         assert!(
-            !FILES.iter().any(|file| file.mentions(program)),
+            !FILES
+                .iter()
+                .any(|file| file.first_words().contains(&first_word(program))),
             "{program}"
         );
+    }
+}
+
+#[test]
+fn each_name_finds_a_runner() {
+    for runner in all() {
+        for name in runner.called.iter().chain([&runner.name]) {
+            assert!(super::called(&name.to_uppercase()).is_some(), "{name}");
+        }
     }
 }

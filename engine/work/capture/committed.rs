@@ -209,11 +209,8 @@ impl Carrier<'_, '_> {
         let is_same =
             versions.map(|version| version.as_ref().map(Version::entry)) == [edit.old, edit.new];
         let is_stored = |version: &Version| {
-            let mut chunks = version.content.iter().flat_map(|content| &content.chunks);
-            version.content.is_some()
-                && chunks.all(|chunk| {
-                    self.writer.store.contains(chunk.0) && !self.writer.store.is_purged(chunk.0)
-                })
+            let content = version.content.as_ref();
+            content.is_some_and(|content| self.writer.store.can_reuse(&content.chunks))
         };
         let size: u64 = versions.into_iter().flatten().map(Version::size).sum();
         let reuses = is_same

@@ -7,48 +7,48 @@ use super::rules::Rules;
 use super::unpushed::lfs_content;
 use super::withheld::{Screen, in_git};
 use crate::error::{ErrorKind, Result};
-use crate::object::{Content, FileChange, GitKind, Mode, RepoPath, Version};
+use crate::object::{ChunkId, Content, FileChange, GitKind, Mode, RepoPath, Version};
 use crate::secrets::is_secret_file;
-use crate::store::{Store, Writer};
+use crate::store::Writer;
 use crate::text::size;
 use crate::work::convert::{Conversion, as_stored};
 use crate::work::scan::{Change, Scan};
 use crate::work::trees::TreeEntry;
 use bstr::ByteSlice as _;
 
-/// Whether carrying `change` would give `earlier` again, so that nothing need be read.
-pub(super) fn is_as_earlier(
-    scan: &Scan,
-    store: &Store,
-    change: &Change,
-    earlier: &FileChange,
-) -> bool {
-    let versions = [&earlier.base, &earlier.staged, &earlier.disk];
-    let is_same = versions.map(|version| version.as_ref().map(Version::entry))
-        == [change.base, change.staged, change.disk]
-        && earlier.intended == change.intended
-        && earlier
-            .disk
-            .as_ref()
-            .is_none_or(|disk| disk.raw && disk.size() == change.size);
-    // Only the version on disk is known to pass today's rules.
-    let has_no_other_version = change.staged.is_none()
-        || change.staged == change.base
-        || (change.staged == change.disk && change.conversion == Conversion::None);
-    let is_clean = !earlier.committed_secret
-        && change.conversion != Conversion::Filter
-        && change
-            .disk
-            .is_none_or(|disk| scan.clean.contains(&(earlier.path.clone(), disk.oid)));
-    let contents = versions
-        .into_iter()
-        .flatten()
-        .filter_map(|version| version.content.as_ref());
-    let mut chunks = contents.flat_map(|content| &content.chunks);
-    is_same
-        && has_no_other_version
-        && is_clean
-        && chunks.all(|chunk| store.contains(chunk.0) && !store.is_purged(chunk.0))
+impl Change {
+    /// Whether all that carrying it would read is known to pass today's rules.
+    pub(crate) fn is_cleared(&self, scan: &Scan, path: &RepoPath) -> bool {
+        // Only the version on disk has been searched.
+        let has_no_other_version = self.staged.is_none()
+            || self.staged == self.base
+            || (self.staged == self.disk && self.conversion == Conversion::None);
+        has_no_other_version
+            && self.conversion != Conversion::Filter
+            && self.disk.is_none_or(|disk| scan.is_clean(path, disk.oid))
+    }
+
+    /// Whether `file` holds just this, so that it can stand for it wherever this is cleared.
+    pub(crate) fn is_held_by(&self, file: &FileChange) -> bool {
+        [&file.base, &file.staged, &file.disk].map(|version| version.as_ref().map(Version::entry))
+            == [self.base, self.staged, self.disk]
+            && file.intended == self.intended
+            && file
+                .disk
+                .as_ref()
+                .is_none_or(|disk| disk.raw && disk.size() == self.size)
+            && !file.committed_secret
+    }
+}
+
+impl FileChange {
+    /// Those of all its versions.
+    pub(crate) fn all_chunks(&self) -> impl Iterator<Item = &ChunkId> {
+        let versions = [&self.base, &self.staged, &self.disk].into_iter().flatten();
+        versions
+            .flat_map(|version| &version.content)
+            .flat_map(|content| &content.chunks)
+    }
 }
 
 /// The inner error is the reason for leaving the file out.

@@ -34,16 +34,19 @@ fn can_reserve(bytes: u64) -> bool {
     is_reserved
 }
 
-/// Drops files over the limit, then the largest untracked folders, then the largest other files.
+/// Takes out and returns files over the limit, then the largest untracked folders, then the largest other files.
 pub(super) fn keep_within_limits(
     scan: &mut Scan,
     changes: &mut BTreeMap<RepoPath, Change>,
     skipped: &mut BTreeMap<RepoPath, String>,
     limits: Limits,
-) -> Result<()> {
-    for (path, change) in changes.extract_if(.., |_, change| change.size > limits.file_bytes) {
+) -> Result<BTreeMap<RepoPath, Change>> {
+    let mut dropped: BTreeMap<_, _> = changes
+        .extract_if(.., |_, change| change.size > limits.file_bytes)
+        .collect();
+    for (path, change) in &dropped {
         skipped.insert(
-            path,
+            path.clone(),
             format!(
                 "{} is over the limit of {} for one file",
                 size(change.size),
@@ -55,7 +58,7 @@ pub(super) fn keep_within_limits(
     let mut files = changes.len();
     let fits = |bytes, files| bytes <= limits.work_bytes && files <= limits.work_files;
     if fits(bytes, files) {
-        return Ok(());
+        return Ok(dropped);
     }
     let mut groups = BTreeMap::<(bool, RepoPath), (u64, Vec<RepoPath>)>::new();
     for (path, change) in changes.iter() {
@@ -98,9 +101,7 @@ pub(super) fn keep_within_limits(
                 limits.work_files
             ),
         );
-        for path in &members {
-            changes.remove(path);
-        }
+        dropped.extend(members.iter().filter_map(|path| changes.remove_entry(path)));
     }
-    Ok(())
+    Ok(dropped)
 }

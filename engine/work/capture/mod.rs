@@ -12,7 +12,7 @@ mod withheld;
 use std::collections::BTreeMap;
 
 pub(crate) use self::committed::{Branch, BranchChanges};
-use self::file::{carry_file, is_as_earlier};
+use self::file::carry_file;
 use self::limits::keep_within_limits;
 pub(crate) use self::released::{note_allowed, note_restored};
 pub(crate) use self::rules::Rules;
@@ -39,18 +39,27 @@ pub(crate) struct Capture<'a> {
     pub unpushed: Option<&'a Unpushed>,
     /// The paths that a restore left out, with what each held here at the time.
     pub not_restored: &'a BTreeMap<RepoPath, Option<Oid>>,
-    /// Work that this machine put in the same store. What has not changed since is not read again.
-    pub earlier: Option<&'a Work>,
 }
 
-impl Capture<'_> {
-    /// Hands the content that is carried to `writer`.
-    pub(crate) fn take(
+/// The changes that are to be carried, before any of them is read.
+pub(crate) struct Selection<'a> {
+    pub changes: Changes,
+    rules: &'a Rules,
+    screen: Screen<'a>,
+    /// Without its files yet.
+    work: Work,
+    skipped: Reasons,
+    not_carried: Changes,
+}
+
+impl<'a> Capture<'a> {
+    /// Hands the commits that are carried to `writer`, and chooses the files.
+    pub(crate) fn select(
         &self,
         scan: &mut Scan,
         writer: &mut Writer,
         draft: &mut Draft,
-    ) -> Result<Work> {
+    ) -> Result<Selection<'a>> {
         let rules = self.rules;
         let mut work = Work {
             branch: scan.branch.clone(),
@@ -82,29 +91,16 @@ impl Capture<'_> {
         }
 
         let mut skipped = self.leave_out_what_cannot_be_carried(scan, &mut changes)?;
-        let mut screen = Screen::new(rules, &changes);
-        let mut left_out = changes.clone();
-        left_out.retain(|_, change| change.base.is_none());
-        keep_within_limits(scan, &mut changes, &mut skipped, rules.limits)?;
-        changes.retain(|path, change| {
-            let earlier = self.earlier.and_then(|earlier| earlier.file(path));
-            match earlier.filter(|earlier| is_as_earlier(scan, writer.store, change, earlier)) {
-                Some(earlier) => {
-                    work.files.push(earlier.clone());
-                    false
-                }
-                None => true,
-            }
-        });
-        self.carry_files(scan, writer, &mut screen, changes, &mut work, &mut skipped)?;
-        work.files.sort_by(|a, b| a.path.cmp(&b.path));
-        left_out.retain(|path, _| work.file(path).is_none());
-        hold_renamed(scan, &left_out, &mut work.files, &mut skipped)?;
-        work.skipped = skipped
-            .into_iter()
-            .map(|(path, reason)| Skipped { path, reason })
-            .collect();
-        Ok(work)
+        let screen = Screen::new(rules, &changes);
+        let not_carried = keep_within_limits(scan, &mut changes, &mut skipped, rules.limits)?;
+        Ok(Selection {
+            changes,
+            rules,
+            screen,
+            work,
+            skipped,
+            not_carried,
+        })
     }
 
     fn leave_out_what_cannot_be_carried(
@@ -173,17 +169,54 @@ impl Capture<'_> {
         });
         Ok(skipped)
     }
+}
 
-    fn carry_files(
-        &self,
+impl Selection<'_> {
+    /// Hands the content to `writer`. `earlier` is work that this machine put in the same store: what has
+    /// not changed since is not read again.
+    pub(crate) fn carry(
+        mut self,
         scan: &mut Scan,
         writer: &mut Writer,
-        screen: &mut Screen,
-        changes: Changes,
-        work: &mut Work,
-        skipped: &mut Reasons,
+        earlier: Option<&Work>,
+    ) -> Result<Work> {
+        let mut unread = Vec::new();
+        for (path, change) in std::mem::take(&mut self.changes) {
+            match earlier.and_then(|earlier| earlier.file(&path)) {
+                Some(file)
+                    if change.is_held_by(file)
+                        && change.is_cleared(scan, &path)
+                        && writer.store.can_reuse(file.all_chunks()) =>
+                {
+                    self.work.files.push(file.clone());
+                }
+                _ => unread.push((path, change)),
+            }
+        }
+        self.read(scan, writer, &unread)?;
+        let Self {
+            mut work,
+            mut skipped,
+            mut not_carried,
+            ..
+        } = self;
+        work.files.sort_by(|a, b| a.path.cmp(&b.path));
+        not_carried.retain(|_, change| change.base.is_none());
+        hold_renamed(scan, &not_carried, &mut work.files, &mut skipped)?;
+        work.skipped = skipped
+            .into_iter()
+            .map(|(path, reason)| Skipped { path, reason })
+            .collect();
+        Ok(work)
+    }
+
+    fn read(
+        &mut self,
+        scan: &mut Scan,
+        writer: &mut Writer,
+        changes: &[(RepoPath, Change)],
     ) -> Result<()> {
-        let changes: Vec<_> = changes.into_iter().collect();
+        let work = &mut self.work;
         let mut has_moved = false;
         let mut unsaved = 0;
         for group in changes.chunks(AT_ONCE) {
@@ -196,14 +229,15 @@ impl Capture<'_> {
                     scan,
                     writer,
                     self.rules,
-                    screen,
+                    &mut self.screen,
                     path,
                     change,
                     &mut work.lfs,
                 )? {
                     Ok(file) => file,
                     Err(reason) => {
-                        skipped.insert(path.clone(), reason);
+                        self.skipped.insert(path.clone(), reason);
+                        self.not_carried.insert(path.clone(), change.clone());
                         continue;
                     }
                 };

@@ -2,7 +2,7 @@
 //! guess at a file that stays here: its digest leaves such a file out, and a hash that is keyed on
 //! this clone shows when the file changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -26,21 +26,33 @@ use crate::workspace::Workspace;
 const WORTH_REMEMBERING: u64 = 256 << 10;
 
 /// What has been searched and holds no secret, so that a scan reads only what is new.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Clean {
     /// Of the rules and settings that found it so.
     rules: Option<Id>,
-    files: BTreeSet<(RepoPath, Oid)>,
+    /// The key of each version.
+    files: HashSet<Id>,
     /// Large untracked files that do hold one, with the reason that says so.
     withheld: BTreeMap<RepoPath, (Oid, String)>,
     /// Neither it nor an unpushed commit before it adds a secret.
     head: Option<Oid>,
+    #[serde(skip)]
+    has_learned: bool,
+}
+
+fn key_of_version(path: &RepoPath, oid: Oid) -> Id {
+    Id::of(&[oid.as_bytes(), path.as_bytes()].concat())
 }
 
 impl Scan {
     /// The tree as a receiver will have it, with what stays here named in `hidden`.
     pub(crate) fn state(&mut self, workspace: &Workspace) -> Result<TreeState> {
         self.state_under(&Rules::of(workspace, &[]))
+    }
+
+    /// Whether [`Self::state`] found no secret in this version.
+    pub(super) fn is_clean(&self, path: &RepoPath, oid: Oid) -> bool {
+        self.clean.contains(&key_of_version(path, oid))
     }
 
     /// [`Self::state`], for a thread that has no workspace.
@@ -56,8 +68,9 @@ impl Scan {
             git_settings.as_ref().and_then(Stamp::of),
             &rules.salt,
         )));
-        let before = cache::read::<Clean>(&file).filter(|clean| clean.rules == Some(version));
-        let mut clean = before.clone().unwrap_or_default();
+        let mut clean = cache::read::<Clean>(&file)
+            .filter(|clean| clean.rules == Some(version))
+            .unwrap_or_default();
         clean.rules = Some(version);
 
         let mut head = self.head;
@@ -77,7 +90,7 @@ impl Scan {
                 hidden.entry(path).or_default().push_str(&disk.label());
             }
         }
-        if before.as_ref() != Some(&clean) {
+        if clean.has_learned {
             cache::write(&file, &clean);
         }
         self.clean = clean.files;
@@ -121,6 +134,7 @@ fn commits_with_secret(
         }
     }
     clean.head = scan.head;
+    clean.has_learned = true;
     Ok(None)
 }
 
@@ -132,7 +146,7 @@ fn withheld(
     changes: &BTreeMap<RepoPath, Change>,
     clean: &mut Clean,
 ) -> Result<Vec<RepoPath>> {
-    let was_clean = std::mem::take(&mut clean.files);
+    let was_clean = std::mem::replace(&mut clean.files, HashSet::with_capacity(changes.len()));
     let mut was_withheld = std::mem::take(&mut clean.withheld);
     let mut paths = Vec::new();
     let mut unsearched = Vec::new();
@@ -143,7 +157,7 @@ fn withheld(
         else {
             continue;
         };
-        let version = (path.clone(), disk.oid);
+        let version = key_of_version(path, disk.oid);
         if was_clean.contains(&version) {
             clean.files.insert(version);
         } else if released.contains(&disk.oid) {
@@ -175,7 +189,8 @@ fn withheld(
     let mut screen = Screen::new(rules, changes);
     for ((path, change, disk), is_clean) in unsearched.into_iter().zip(results) {
         if is_clean {
-            clean.files.insert((path.clone(), disk.oid));
+            clean.files.insert(key_of_version(path, disk.oid));
+            clean.has_learned = true;
         } else if screen.by_name(scan, path, change)?.is_some() || !fits_in_memory(change.size) {
             paths.push(path.clone());
         } else if change.size <= rules.limits.file_bytes
@@ -185,6 +200,7 @@ fn withheld(
             if let Some(reason) = screen.by_content(scan, path, &committed, &content)? {
                 if change.base.is_none() && change.size > WORTH_REMEMBERING {
                     clean.withheld.insert(path.clone(), (disk.oid, reason));
+                    clean.has_learned = true;
                 }
                 paths.push(path.clone());
             }

@@ -129,15 +129,8 @@ impl Unpushed {
                 .iter()
                 .filter(move |object| !may_point(object))
         });
-        let is_here = |object: &&GitObject| {
-            object
-                .content
-                .chunks
-                .iter()
-                .all(|chunk| store.contains(chunk.0) && !store.is_purged(chunk.0))
-        };
         objects
-            .filter(is_here)
+            .filter(|object| store.can_reuse(&object.content.chunks))
             .map(|object| (object.oid, object))
             .collect()
     }

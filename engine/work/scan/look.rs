@@ -1,13 +1,13 @@
 //! The first half of a scan: which paths may differ, and their stamps. No content is read.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::fs::{self, FileType, Metadata};
 
 use rayon::prelude::*;
 
+use super::change::describe;
 use super::status::{OnDisk, Reported, Status};
 use crate::cache::Stamp;
-use crate::config::Limits;
 use crate::disk;
 use crate::error::Result;
 use crate::git::{Checkout, GitSettings, PendingSettings, Running, nul_terminated};
@@ -21,20 +21,54 @@ pub(crate) struct Look {
     pub(super) trees: Trees,
     pub(super) status: Status,
     /// One for each of the status's paths.
-    pub(super) metas: Vec<Option<Metadata>>,
+    pub(super) stats: Vec<Option<Stat>>,
+    /// Equal for two looks between which nothing was staged or written. `None` where stamps cannot
+    /// tell: for a file written just now, a nested repository, or what git overlooks.
+    pub stamp: Option<Id>,
     pub(super) attributes: Attributes,
+}
+
+/// What lies at a path.
+#[derive(Clone, Copy)]
+pub(super) struct Stat {
+    pub kind: FileType,
+    pub size: u64,
+    pub is_executable: bool,
+    pub permissions: Option<u32>,
+    /// Of its path and stamp. `None` if it was written only just now.
+    pub key: Option<Id>,
+}
+
+impl Stat {
+    pub(super) fn new(path: &RepoPath, meta: &Metadata) -> Self {
+        Self {
+            kind: meta.file_type(),
+            size: meta.len(),
+            is_executable: disk::is_executable(meta),
+            permissions: disk::permission_bits(meta),
+            key: Stamp::settled(meta).map(|stamp| stamp.key(path)),
+        }
+    }
 }
 
 /// Git, started and waiting to be asked.
 pub(super) struct Attributes(Running);
 
 impl Attributes {
-    pub(super) fn of(self, status: &Status) -> Result<BTreeMap<RepoPath, Conversion>> {
+    /// Git answers while the caller goes on. The result waits for that.
+    pub(super) fn ask(
+        self,
+        status: &Status,
+    ) -> impl FnOnce() -> Result<BTreeMap<RepoPath, Conversion>> + use<> {
         let asked = nul_terminated(status.paths.keys().chain(status.overlooked.keys()));
-        if asked.is_empty() {
-            return Ok(BTreeMap::new());
+        let answer = (!asked.is_empty())
+            .then(|| std::thread::spawn(move || Ok(conversions(&self.0.finish(&asked)?))));
+        || match answer {
+            Some(answer) => answer
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            None => Ok(BTreeMap::new()),
         }
-        Ok(conversions(&self.0.finish(&asked)?))
     }
 }
 
@@ -47,20 +81,19 @@ impl Look {
         let mut trees = Trees::of(checkout)?;
         let settings = settings.finish()?;
         let mut status = Status::of(checkout, &settings, &mut trees)?;
-        let meta = |(path, reported): (&RepoPath, &Reported)| {
-            let place = path.under(&checkout.root);
-            match reported.disk {
-                OnDisk::Gone => Ok(None),
-                _ => disk::optional(fs::symlink_metadata(&place)),
-            }
+        let stat = |(path, reported): (&RepoPath, &Reported)| match reported.disk {
+            OnDisk::Gone => Ok(None),
+            _ => disk::optional(
+                fs::symlink_metadata(path.under(&checkout.root)).map(|meta| Stat::new(path, &meta)),
+            ),
         };
         let looked: Vec<_> = match status.paths.len() > 500 {
-            true => status.paths.par_iter().map(meta).collect(),
-            false => status.paths.iter().map(meta).collect(),
+            true => status.paths.par_iter().map(stat).collect(),
+            false => status.paths.iter().map(stat).collect(),
         };
-        let mut metas = Vec::new();
-        for ((path, reported), meta) in status.paths.iter_mut().zip(looked) {
-            if meta.is_err() {
+        let mut stats = Vec::new();
+        for ((path, reported), stat) in status.paths.iter_mut().zip(looked) {
+            if stat.is_err() {
                 reported.disk = OnDisk::AsStaged;
                 if !status
                     .unreadable
@@ -72,40 +105,33 @@ impl Look {
                         .push(path.folders().next_back().unwrap_or_else(|| path.clone()));
                 }
             }
-            metas.push(meta.unwrap_or_default());
+            stats.push(stat.unwrap_or_default());
         }
         Ok(Self {
+            stamp: stamp_of(&status, &stats),
             checkout: checkout.clone(),
             settings,
             trees,
             status,
-            metas,
+            stats,
             attributes,
         })
     }
+}
 
-    /// Equal for two looks between which nothing was staged or written. `None` where stamps cannot
-    /// tell: for a file written just now, a nested repository, or what git overlooks.
-    pub(crate) fn stamp(&self, limits: Limits) -> Option<Id> {
-        let status = &self.status;
-        if !status.overlooked.is_empty() || !status.unreadable.is_empty() {
-            return None;
-        }
-        let mut bytes = to_cbor(&(status.head, &status.branch, limits));
-        for ((path, reported), meta) in status.paths.iter().zip(&self.metas) {
-            let stamp = match meta {
-                Some(meta) => Some(Stamp::settled(meta).filter(|_| !meta.is_dir())?),
-                None => None,
-            };
-            let state = (
-                path,
-                reported.staged,
-                reported.intended,
-                reported.unmerged,
-                stamp,
-            );
-            ciborium::into_writer(&state, &mut bytes).ok()?;
-        }
-        Some(Id::of(&bytes))
+fn stamp_of(status: &Status, stats: &[Option<Stat>]) -> Option<Id> {
+    if !status.overlooked.is_empty() || !status.unreadable.is_empty() {
+        return None;
     }
+    let mut bytes = to_cbor(&(status.head, &status.branch));
+    for ((path, reported), stat) in status.paths.iter().zip(stats) {
+        let key = match stat {
+            Some(stat) => stat.key.filter(|_| !stat.kind.is_dir())?,
+            None => Id::of(path.as_bytes()),
+        };
+        bytes.extend(key.0);
+        bytes.push(reported.unmerged.into());
+        describe(&mut bytes, reported.intended, [reported.staged]);
+    }
+    Some(Id::of(&bytes))
 }

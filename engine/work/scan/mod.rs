@@ -1,6 +1,7 @@
 //! One look at a checkout: what differs from HEAD, and which tree that makes. It writes nothing of
 //! git's and takes no lock.
 
+mod change;
 mod ids;
 mod look;
 mod porcelain;
@@ -8,36 +9,24 @@ mod status;
 #[cfg(unix)]
 mod sweep;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, Metadata};
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
 
-use self::ids::{FileOnDisk, ids_of};
+pub(crate) use self::change::{Change, key_of_changes};
+use self::ids::{FileOnDisk, Ids};
 pub(crate) use self::look::Look;
-use self::status::{OnDisk, Reported};
+use self::look::Stat;
+use self::status::OnDisk;
 use crate::cache::Stamp;
-use crate::config::{Limits, Settings};
-use crate::disk::{is_executable, permission_bits};
 use crate::error::{AtPath as _, ErrorKind, Result};
 use crate::git::Checkout;
 use crate::object::{
     FileChange, GitKind, Id, Mode, Oid, RepoPath, TreeState, Version, Work, to_cbor,
 };
-use crate::work::convert::Conversion;
 use crate::work::hashing::Algorithm;
 use crate::work::trees::{TreeEntry, Trees};
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Change {
-    pub base: Option<TreeEntry>,
-    pub staged: Option<TreeEntry>,
-    pub disk: Option<TreeEntry>,
-    /// The mode that `git add --intent-to-add` noted.
-    pub intended: Option<Mode>,
-    pub unmerged: bool,
-    pub size: u64,
-    pub permissions: Option<u32>,
-    pub(in crate::work) conversion: Conversion,
-}
+const OVERLOOKED: &str = "git is told to overlook its edits (assume-unchanged or skip-worktree)";
 
 pub(crate) struct Scan {
     pub checkout: Checkout,
@@ -46,8 +35,10 @@ pub(crate) struct Scan {
     pub changes: BTreeMap<RepoPath, Change>,
     /// Differences that the digest cannot show, each with why it is not carried and a hash of it.
     pub hidden: BTreeMap<RepoPath, (&'static str, String)>,
-    /// The versions in which [`Self::state`] found no secret.
-    pub(super) clean: BTreeSet<(RepoPath, Oid)>,
+    /// That of the [`Look`] that it began with.
+    pub stamp: Option<Id>,
+    /// The keys of the versions in which [`Self::state`] found no secret.
+    pub(super) clean: HashSet<Id>,
     /// Some in which it found one, with the reason.
     pub(super) withheld: BTreeMap<RepoPath, (Oid, String)>,
     /// It found one in an unpushed commit.
@@ -69,55 +60,46 @@ impl Scan {
             checkout,
             settings,
             mut trees,
-            status,
-            metas,
+            mut status,
+            stats,
+            stamp,
             attributes,
         } = look;
-        let checkout = &checkout;
-        let conversions = attributes.of(&status)?;
+        let conversions = attributes.ask(&status);
         trees.preload(status.head, status.paths.keys())?;
-
         let algorithm = match checkout.format.hash {
             gix_hash::Kind::Sha256 => Algorithm::Sha256,
             _ => Algorithm::Sha1,
         };
-        let overlooked = status.overlooked;
-        let mut doubtful = Vec::new();
-        let mut changes = Vec::new();
-        let mut looks = Vec::new();
-        for ((path, reported), meta) in status.paths.into_iter().zip(metas) {
-            let Reported {
-                staged,
-                intended,
-                unmerged,
-                disk,
-            } = reported;
-            let base = trees.file(status.head, &path)?;
-            let staged = if unmerged { base } else { staged };
-            let conversion = conversions.get(&path).copied().unwrap_or_default();
-            if let OnDisk::Doubtful(_) = disk {
-                doubtful.push(path.clone());
+
+        let mut files = Vec::new();
+        for ((path, reported), stat) in status.paths.iter_mut().zip(&stats) {
+            if reported.unmerged {
+                reported.staged = trees.file(status.head, path)?;
             }
-            looks.push((path.clone(), disk, meta));
-            changes.push((
-                path,
-                Change {
-                    base,
-                    staged,
-                    intended,
-                    unmerged,
-                    conversion,
-                    ..Change::default()
-                },
-            ));
+            if let Some(stat) =
+                stat.filter(|stat| stat.kind.is_file() && reported.disk.needs_look())
+            {
+                files.push(FileOnDisk::new(path, reported.staged, stat));
+            }
         }
+        for (path, staged) in &status.overlooked {
+            let place = path.under(&checkout.root);
+            let stat = Stat::new(path, &place.metadata().at(place)?);
+            files.push(FileOnDisk::new(path, Some(*staged), stat));
+        }
+        let ids = Ids::of(&checkout, algorithm, &files);
+        let conversions = conversions()?;
+        let mut ids = ids.converted(&conversions)?.into_iter();
+
         let mut scan = Self {
-            checkout: checkout.clone(),
+            checkout,
             head: status.head,
             branch: status.branch,
-            changes: changes.into_iter().collect(),
+            changes: BTreeMap::new(),
             hidden: BTreeMap::new(),
-            clean: BTreeSet::new(),
+            stamp,
+            clean: HashSet::new(),
             withheld: BTreeMap::new(),
             has_secret_commit: false,
             trees,
@@ -126,104 +108,88 @@ impl Scan {
         for folder in &status.unreadable {
             scan.leave_unread(folder, "the folder cannot be read");
         }
-        let mut files = scan.look_at_disk(looks, settings.is_on("core.filemode") != Some(false))?;
-        for (path, staged) in &overlooked {
-            let path_on_disk = path.under(&checkout.root);
-            files.push((
-                path.clone(),
-                Some(*staged),
-                path_on_disk.metadata().at(path_on_disk)?,
-            ));
-        }
-        scan.leave_out_huge(&mut files);
-        let ids = ids_of(checkout, algorithm, &files, &conversions)?;
-        for ((path, staged, _), oid) in files.iter().zip(ids) {
-            let is_overlooked = overlooked.contains_key(path);
-            match (
-                oid,
-                scan.changes
-                    .get_mut(path)
-                    .and_then(|change| change.disk.as_mut()),
-            ) {
-                (Some(oid), _) if is_overlooked && Some(oid) != staged.map(|entry| entry.oid) => {
-                    scan.hide(
-                        path,
-                        "git is told to overlook its edits (assume-unchanged or skip-worktree)",
-                        oid,
-                    );
+        let trusts_modes = settings.is_on("core.filemode") != Some(false);
+        let mut changes = Vec::with_capacity(stats.len());
+        for ((path, reported), stat) in status.paths.into_iter().zip(stats) {
+            let staged = reported.staged;
+            let file = stat.filter(|stat| stat.kind.is_file());
+            let disk = match stat.filter(|_| reported.disk.needs_look()) {
+                Some(stat) if stat.kind.is_file() => {
+                    match ids.next().expect("each file was hashed") {
+                        Ok(oid) => Some(TreeEntry {
+                            mode: reported.disk.mode().unwrap_or(
+                                match stat.is_executable && trusts_modes {
+                                    true => Mode::Executable,
+                                    false => Mode::File,
+                                },
+                            ),
+                            oid,
+                        }),
+                        Err(reason) => {
+                            scan.leave_unread(&path, reason);
+                            staged
+                        }
+                    }
                 }
-                (Some(oid), Some(entry)) if !is_overlooked => entry.oid = oid,
-                (Some(_), _) => {}
-                (None, _) => scan.leave_unread(path, "it cannot be read"),
+                Some(stat) => scan.look_at_other(&path, stat, staged)?,
+                None => staged.filter(|_| matches!(reported.disk, OnDisk::AsStaged)),
+            };
+            let base = scan.trees.file(scan.head, &path)?;
+            let was_only_doubtful = matches!(reported.disk, OnDisk::Doubtful(_))
+                && (disk, staged) == (base, base)
+                && !scan.hidden.contains_key(&path);
+            if !was_only_doubtful {
+                let change = Change {
+                    base,
+                    staged,
+                    disk,
+                    intended: reported.intended,
+                    unmerged: reported.unmerged,
+                    size: file.map_or(0, |file| file.size),
+                    permissions: file.and_then(|file| file.permissions),
+                    conversion: conversions.get(&path).copied().unwrap_or_default(),
+                };
+                changes.push((path, change));
             }
         }
-        for path in doubtful {
-            let is_same =
-                |change: &Change| change.disk == change.staged && change.staged == change.base;
-            if scan.changes.get(&path).is_some_and(is_same) && !scan.hidden.contains_key(&path) {
-                scan.changes.remove(&path);
+        scan.changes = changes.into_iter().collect();
+        for ((path, staged), oid) in status.overlooked.iter().zip(ids) {
+            match oid {
+                Ok(oid) if oid == staged.oid => {}
+                Ok(oid) => scan.hide(path, OVERLOOKED, oid),
+                Err(reason) => scan.leave_unread(path, reason),
             }
         }
         Ok(scan)
     }
 
-    /// Fills in what is on disk, and returns the regular files, which still need their ids.
-    fn look_at_disk(
+    /// What git would store for something other than a regular file.
+    fn look_at_other(
         &mut self,
-        looks: Vec<(RepoPath, OnDisk, Option<Metadata>)>,
-        trusts_modes: bool,
-    ) -> Result<Vec<FileOnDisk>> {
-        let mut files = Vec::new();
-
-        let unknown = self.algorithm.hash(GitKind::Blob, &[]);
-        for (path, look, meta) in looks {
-            let look = match look {
-                OnDisk::Doubtful(mode) => OnDisk::Look(Some(mode)),
-                look => look,
+        path: &RepoPath,
+        stat: Stat,
+        staged: Option<TreeEntry>,
+    ) -> Result<Option<TreeEntry>> {
+        if stat.kind.is_dir() {
+            return match self.look_into_repository(path) {
+                Err(error) if error.kind() != ErrorKind::Io => {
+                    self.leave_unread(path, "git refuses to read this nested repository");
+                    Ok(staged)
+                }
+                looked => looked,
             };
-            let staged = self.changes.get(&path).and_then(|change| change.staged);
-            let disk = match (look, &meta) {
-                (OnDisk::AsStaged, _) => staged,
-                (OnDisk::Look(_), Some(meta)) if meta.is_dir() => {
-                    match self.look_into_repository(&path) {
-                        Err(error) if error.kind() != ErrorKind::Io => {
-                            self.leave_unread(&path, "git refuses to read this nested repository");
-                            staged
-                        }
-                        looked => looked?,
-                    }
-                }
-                (OnDisk::Look(_), Some(meta)) if meta.is_symlink() => {
-                    let place = path.under(&self.checkout.root);
-                    let target = fs::read_link(&place).at(&place)?;
-                    Some(TreeEntry {
-                        mode: Mode::Symlink,
-                        oid: self
-                            .algorithm
-                            .hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()),
-                    })
-                }
-                (OnDisk::Look(mode), Some(meta)) if meta.is_file() => {
-                    let own_mode = if is_executable(meta) && trusts_modes {
-                        Mode::Executable
-                    } else {
-                        Mode::File
-                    };
-                    files.push((path.clone(), staged, meta.clone()));
-                    Some(TreeEntry {
-                        mode: mode.unwrap_or(own_mode),
-                        oid: unknown,
-                    })
-                }
-                _ => None,
-            };
-            let change = self.changes.entry(path).or_default();
-            change.disk = disk;
-            let meta = meta.filter(Metadata::is_file);
-            change.permissions = meta.as_ref().and_then(permission_bits);
-            change.size = meta.map_or(0, |meta| meta.len());
         }
-        Ok(files)
+        if !stat.kind.is_symlink() {
+            return Ok(None);
+        }
+        let place = path.under(&self.checkout.root);
+        let target = fs::read_link(&place).at(&place)?;
+        Ok(Some(TreeEntry {
+            mode: Mode::Symlink,
+            oid: self
+                .algorithm
+                .hash(GitKind::Blob, target.as_os_str().as_encoded_bytes()),
+        }))
     }
 
     /// Git's tree holds only the HEAD of a submodule or nested repository; edits in it are hidden.
@@ -257,20 +223,7 @@ impl Scan {
         self.hidden.insert(path.clone(), (reason, key.to_string()));
     }
 
-    /// A file that is too large to carry is known by its stamp. Hashing it could outlast any hook.
-    fn leave_out_huge(&mut self, files: &mut Vec<FileOnDisk>) {
-        let mut limit = Limits::default().file_bytes;
-        if files.iter().all(|(.., meta)| meta.len() <= limit) {
-            return;
-        }
-        if let Ok(Some(settings)) = Settings::read(&self.checkout) {
-            limit = limit.max(settings.limits.file_bytes);
-        }
-        for (path, ..) in files.extract_if(.., |(.., meta)| meta.len() > limit) {
-            self.leave_unread(&path, "it is over the limit for one file");
-        }
-    }
-
+    /// What is not read is known by its stamp.
     fn leave_unread(&mut self, path: &RepoPath, reason: &'static str) {
         let stamp = path
             .under(&self.checkout.root)
@@ -278,29 +231,16 @@ impl Scan {
             .ok()
             .and_then(|meta| Stamp::of(&meta));
         self.hide(path, reason, Id::of(&to_cbor(&stamp)));
-        if let Some(change) = self.changes.get_mut(path) {
-            change.disk = change.staged;
-        }
     }
 
     /// Equal for two scans that found the same HEAD, index and files.
-    pub(crate) fn fingerprint(&self, limits: Limits) -> Id {
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(&to_cbor(&(self.head, &self.branch, &self.hidden, limits)));
-        for (path, change) in &self.changes {
-            hasher.update(
-                format!(
-                    "{path:?}{}{:?}{:?}",
-                    change.size, change.permissions, change.intended
-                )
-                .as_bytes(),
-            );
-            for entry in [change.staged, change.disk] {
-                hasher.update(entry.map_or("none", |entry| entry.mode.octal()).as_bytes());
-                hasher.update(entry.as_ref().map_or(&[], |entry| entry.oid.as_bytes()));
-            }
-        }
-        Id(*hasher.finalize().as_bytes())
+    pub(crate) fn fingerprint(&self) -> Id {
+        Id::of(&to_cbor(&(
+            self.head,
+            &self.branch,
+            &self.hidden,
+            key_of_changes(&self.changes),
+        )))
     }
 
     /// What differs from HEAD, by kinds and ids alone.

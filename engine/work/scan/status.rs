@@ -18,8 +18,23 @@ pub(super) enum OnDisk {
     /// Changed or new. Only a tracked file has its mode here.
     Look(Option<Mode>),
     /// Its stamp is not the one in the index, but only its content can tell.
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only the sweep doubts"))]
     Doubtful(Mode),
     Gone,
+}
+
+impl OnDisk {
+    pub(super) fn needs_look(self) -> bool {
+        matches!(self, Self::Look(_) | Self::Doubtful(_))
+    }
+
+    pub(super) fn mode(self) -> Option<Mode> {
+        match self {
+            Self::Look(mode) => mode,
+            Self::Doubtful(mode) => Some(mode),
+            Self::AsStaged | Self::Gone => None,
+        }
+    }
 }
 
 pub(super) struct Reported {
