@@ -53,7 +53,11 @@ pub fn init(client: &Client, set_up: &SetUp) -> Result<Initialised> {
         .collect();
     let ignored = client.checkout.ignored(&paths).unwrap_or_default();
     if !ignored.is_empty() {
-        nest.warn(format!("git ignores {}, so other clones and worktrees will not have that. To set up all on this machine, add --user.", some_of(&ignored, 8)));
+        nest.warn(format!(
+            "git ignores {}, so other clones and worktrees will not have that. To \
+             set up all on this machine, add --user.",
+            some_of(&ignored, 8)
+        ));
     }
     let has_hooks =
         |harness| install::has_hooks(scope, harness) || install::has_hooks(Scope::User, harness);

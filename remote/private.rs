@@ -30,7 +30,7 @@ pub(crate) fn keep_for_owner(folder: &Path) -> Result<()> {
 
 /// Creates `folder` for its owner and, as far as the umask allows, its group.
 pub(crate) fn create_for_group(folder: &Path) -> Result<()> {
-    let mut builder = fs::DirBuilder::new();
+    let builder = &mut fs::DirBuilder::new();
     #[cfg(unix)]
     builder.mode(0o770);
     builder.create(folder).at(folder)

@@ -571,36 +571,3 @@ fn nests_alone_says_where_the_checkout_stands_and_help_leads_with_five_commands(
         .collect();
     assert_eq!(first, ["continue", "init", "snapshot", "share", "resume"]);
 }
-
-/// As `/tmp` is on macOS.
-#[test]
-fn a_checkout_behind_a_symlink_is_the_same_checkout() {
-    let world = World::new();
-    let a = world.clone("a");
-    a.sh(r#"nests init --claude; ln -s a ../link; cd ../link; echo edit >> README.md
-        printf '{"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "%s", "tool_name": "Edit",
-            "tool_input": {"file_path": "%s/README.md"}}' "$PWD" "$PWD" | nests hook claude
-        nests artifact add "$PWD/README.md"; nests -C "$PWD" snapshot -m Edited
-        git checkout -q README.md; nests restore -- "$PWD/README.md""#);
-    assert_eq!(a.items(&["events"])[0]["paths"][0], "README.md");
-    assert!(a.read("README.md").ends_with("edit\n"));
-}
-
-#[test]
-fn hooks_find_a_packaged_nests_that_is_not_on_the_path() {
-    let world = World::new();
-    let a = world.clone("a");
-    a.sh(r#"mkdir -p ../node_modules/bin; cp "$(command -v nests)" ../node_modules/bin
-        ../node_modules/bin/nests init --claude; mkdir ../tools; ln -s "$(command -v git)" ../tools"#);
-    let settings: serde_json::Value =
-        serde_json::from_str(&a.read(".claude/settings.json")).unwrap();
-    a.write(
-        "../line",
-        settings["hooks"]["PostToolUse"][0]["hooks"][0]["command"]
-            .as_str()
-            .unwrap(),
-    );
-    a.sh(r#"printf '{"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "%s", "tool_name": "Bash",
-        "tool_input": {"command": "make"}, "tool_response": {"stdout": ""}}' "$PWD" | PATH="$PWD/../tools" /bin/sh ../line"#);
-    assert_eq!(a.items(&["events"])[0]["command"], "make");
-}

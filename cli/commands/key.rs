@@ -106,7 +106,11 @@ fn default_name(file: &Path, keys: &[PublicKey]) -> String {
 
 fn show_members(ui: &Ui, members: &Members) -> Result<ExitCode> {
     if !members.dropped.is_empty() {
-        ui.warn(&format!("the addition of {} crossed a removal, and does not count. If they belong, add them again", some_of(&members.dropped, 10)));
+        ui.warn(&format!(
+            "the addition of {} crossed a removal, and does not count. If they \
+             belong, add them again",
+            some_of(&members.dropped, 10)
+        ));
     }
     ui.show(members, || {
         let line = |member: &MemberItem| {

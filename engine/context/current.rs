@@ -83,7 +83,10 @@ impl Context {
             context.add_finished(&open.finished, &finish.default.name);
             if !files.is_empty() && finish.has_files(objects, head, &tips, &files)? {
                 let default = &finish.default.name;
-                context.notices.push(format!("Every uncommitted change here is merged into {default} by now. To set them aside: git stash -u"));
+                context.notices.push(format!(
+                    "Every uncommitted change here is merged into {default} by now. To \
+                     set them aside: git stash -u"
+                ));
             }
         }
         if !judged_against_handoff {
@@ -159,7 +162,10 @@ impl Context {
         self.finished = finished.iter().map(|snapshot| snapshot.id).collect();
         if let Some(last) = finished.first() {
             let id = last.id.short();
-            self.notices.push(format!("The work of {id} is merged into {default}, and so is finished. What it was for: nests task --at {id}"));
+            self.notices.push(format!(
+                "The work of {id} is merged into {default}, and so is finished. What \
+                 it was for: nests task --at {id}"
+            ));
         }
     }
 }

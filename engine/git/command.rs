@@ -73,6 +73,7 @@ impl Git {
     }
 
     /// An environment variable as git gets it. One that is empty counts as unset.
+    #[cfg(unix)]
     pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
         let command = git_command(&self.folder);
         let own = command.get_envs().find(|(key, _)| *key == name);

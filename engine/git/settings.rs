@@ -1,5 +1,6 @@
 //! The settings that git goes by in a checkout. Only git knows all the files that they come from.
 
+#[cfg(unix)]
 use std::path::PathBuf;
 
 use bstr::{BStr, ByteSlice as _};
@@ -39,6 +40,7 @@ impl GitSettings {
     }
 
     /// The user's own file of patterns to ignore. `None` also if only git can expand its name.
+    #[cfg(unix)]
     pub(crate) fn excludes_file(&self, git: &Git) -> Option<PathBuf> {
         let Some(name) = self.get("core.excludesfile") else {
             return gix_path::env::xdg_config("ignore", &mut |name| git.variable(name));

@@ -133,7 +133,12 @@ impl Keyring {
                 .error("two changes of the members have crossed, and left no member")
                 .with_remedy(Remedy::StartEncryptedAnew);
         }
-        ErrorKind::Key.error("two changes of the members have crossed, and one who was a member before both has to start the new key").with_remedy(Remedy::SettleKeyring)
+        ErrorKind::Key
+            .error(
+                "two changes of the members have crossed, and one who was a member \
+                 before both has to start the new key",
+            )
+            .with_remedy(Remedy::SettleKeyring)
     }
 
     /// Whether a private key on this machine is a member's, as far as shows without a passphrase.

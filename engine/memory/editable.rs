@@ -120,7 +120,10 @@ impl Memory<'_> {
                 .filter(|given| given.text != *new && base.get(path) == Some(&given.text))
                 && let Some(older) = self.older_base(given, new)?
             {
-                self.owner.warnings.add(format!("memory file {path} was saved from an older copy, so what was written to it since is kept. Reload it in your editor"));
+                self.owner.warnings.add(format!(
+                    "memory file {path} was saved from an older copy, so what was written \
+                     to it since is kept. Reload it in your editor"
+                ));
                 base.insert(path.clone(), older.began_from.clone());
                 self.checked_out
                     .files

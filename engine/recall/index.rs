@@ -207,7 +207,12 @@ impl Index {
 
     /// Forgets everything, and leaves no trace of it in the file.
     pub(super) fn clear(&self) -> Result<()> {
-        self.0.execute_batch(&format!("BEGIN IMMEDIATE; DROP TABLE terms; DROP TABLE items; DROP TABLE sources; {SCHEMA} COMMIT; VACUUM")).map_err(failed)
+        self.0
+            .execute_batch(&format!(
+                "BEGIN IMMEDIATE; DROP TABLE terms; DROP TABLE items; \
+                 DROP TABLE sources; {SCHEMA} COMMIT; VACUUM"
+            ))
+            .map_err(failed)
     }
 
     pub(super) fn len(&self) -> Result<f64> {

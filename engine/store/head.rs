@@ -26,7 +26,12 @@ pub(crate) fn from_the_future(what: &str, version: u32) -> Error {
 }
 
 pub(crate) fn replaced_key() -> Error {
-    ErrorKind::Key.error("this Nest's key was replaced when a member was removed, and this machine does not have the new key").with_remedy(Remedy::ImportKey)
+    ErrorKind::Key
+        .error(
+            "this Nest's key was replaced when a member was removed, and this \
+             machine does not have the new key",
+        )
+        .with_remedy(Remedy::ImportKey)
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -239,7 +239,11 @@ impl Client {
         let heads = heads?;
         let mut notes = Vec::new();
         if is_exposed {
-            notes.push(format!("{} is public now, so anyone can read this Nest there. Nothing more is sent until you run: nests encrypt", entry.location));
+            notes.push(format!(
+                "{} is public now, so anyone can read this Nest there. Nothing more \
+                 is sent until you run: nests encrypt",
+                entry.location
+            ));
         }
         if let Some(origin) = git_remotes
             .first()
@@ -248,7 +252,11 @@ impl Client {
             let mut others = remote.of_repository(std::slice::from_ref(origin))?;
             others.retain(|other| other.id != config.nest);
             if !others.is_empty() {
-                notes.push(format!("This repository has another Nest there, so some work may not reach this one: {}", choices(&others)));
+                notes.push(format!(
+                    "This repository has another Nest there, so some work may not reach \
+                     this one: {}",
+                    choices(&others)
+                ));
             }
         }
         Ok((heads, notes))

@@ -249,11 +249,20 @@ pub(super) fn revoke_token(server: &Server, request: &Request, session: &Session
 
 pub(super) fn confirm_link(server: &Server, request: &Request, session: &Session) -> Answer {
     let answer = with_id(server.links_of(&session.token)?, request.capture("id")).map(|stored| {
-let link = stored.record;
-let question = format!("Revoke the link {}?", called(&link.id, link.name.as_ref()));
-let effect = "Its agent link and its human link stop working at once. What was read through them is not taken back.".into();
-confirmation(server, session, format!("links/{}/revoke", link.id), question, effect, "Revoke")
-});
+        let link = stored.record;
+        let question = format!("Revoke the link {}?", called(&link.id, link.name.as_ref()));
+        let effect = "Its agent link and its human link stop working at once. What was \
+             read through them is not taken back."
+            .into();
+        confirmation(
+            server,
+            session,
+            format!("links/{}/revoke", link.id),
+            question,
+            effect,
+            "Revoke",
+        )
+    });
     or_again(server, request, session, answer)
 }
 

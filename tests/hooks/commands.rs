@@ -328,3 +328,17 @@ fn an_ordinary_hook_starts_no_process_or_thread_and_reads_neither_the_store_nor_
         assert!(calls.is_empty(), "{calls:#?}");
     }
 }
+
+/// As `/tmp` is on macOS.
+#[test]
+fn a_checkout_behind_a_symlink_is_the_same_checkout() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh(r#"nests init --claude; ln -s a ../link; cd ../link; echo edit >> README.md
+        printf '{"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "%s", "tool_name": "Edit",
+            "tool_input": {"file_path": "%s/README.md"}}' "$PWD" "$PWD" | nests hook claude
+        nests artifact add "$PWD/README.md"; nests -C "$PWD" snapshot -m Edited
+        git checkout -q README.md; nests restore -- "$PWD/README.md""#);
+    assert_eq!(a.items(&["events"])[0]["paths"][0], "README.md");
+    assert!(a.read("README.md").ends_with("edit\n"));
+}

@@ -306,3 +306,21 @@ fn what_init_prints_for_the_next_machine_brings_the_work_there() {
     }
     assert_eq!(next.read("draft.txt"), "half\n");
 }
+
+#[test]
+fn hooks_find_a_packaged_nests_that_is_not_on_the_path() {
+    let world = World::new();
+    let a = world.clone("a");
+    a.sh(r#"mkdir -p ../node_modules/bin; cp "$(command -v nests)" ../node_modules/bin
+        ../node_modules/bin/nests init --claude; mkdir ../tools; ln -s "$(command -v git)" ../tools"#);
+    let settings = settings(&a, ".claude/settings.json");
+    a.write(
+        "../line",
+        settings["hooks"]["PostToolUse"][0]["hooks"][0]["command"]
+            .as_str()
+            .unwrap(),
+    );
+    a.sh(r#"printf '{"hook_event_name": "PostToolUse", "session_id": "s", "cwd": "%s", "tool_name": "Bash",
+        "tool_input": {"command": "make"}, "tool_response": {"stdout": ""}}' "$PWD" | PATH="$PWD/../tools" /bin/sh ../line"#);
+    assert_eq!(a.items(&["events"])[0]["command"], "make");
+}

@@ -86,7 +86,10 @@ pub(super) fn unreachable(output: &Output) -> Error {
         ));
         return error.with_hint("A push takes the right to write, also in a token's scopes. Get that, or keep the Nest elsewhere: nests init --remote git+URL");
     }
-    unknown(complaint(output)).with_hint("Check that `git ls-remote` reaches it without a prompt: load the SSH key into an agent, or set a credential helper.")
+    unknown(complaint(output)).with_hint(
+        "Check that `git ls-remote` reaches it without a prompt: load the SSH \
+         key into an agent, or set a credential helper.",
+    )
 }
 
 pub(super) fn lost_a_race(output: &Output) -> bool {
