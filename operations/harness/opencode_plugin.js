@@ -15,11 +15,12 @@ function hook(payload) {
   return new Promise((resolve, reject) => {
     // Detached, since a failed `opencode run` ends its process group at once.
     const child = spawn("nests", ["hook", "opencode"], {
-      detached: true,
+      detached: process.platform !== "win32",
       stdio: ["pipe", "pipe", "ignore"],
-      timeout: 60_000,
       windowsHide: true,
     });
+    const timer = setTimeout(() => child.kill(), 60_000).unref();
+    child.on("exit", () => clearTimeout(timer));
     let answer = "";
     child.stdout.setEncoding("utf8").on("data", (text) => (answer += text));
     child.on("close", () => resolve(answer)).on("error", reject);
