@@ -7,6 +7,7 @@ use bstr::{BStr, ByteSlice as _};
 
 use super::{Git, Running, nul_separated};
 use crate::error::Result;
+use crate::object::Id;
 
 pub(crate) struct GitSettings(Vec<u8>);
 
@@ -23,6 +24,11 @@ impl PendingSettings {
 }
 
 impl GitSettings {
+    /// Changes whenever a setting does.
+    pub(crate) fn key(&self) -> Id {
+        Id::of(&self.0)
+    }
+
     /// The value that counts. `name` is in lower case, and a name without a value means true.
     pub(crate) fn get(&self, name: &str) -> Option<&BStr> {
         let entries = nul_separated(&self.0)

@@ -157,6 +157,26 @@ pub(super) fn as_stored(git: &Git, path: &RepoPath, bytes: &[u8]) -> Result<Vec<
     git.run(&["cat-file", "blob", &oid.to_string()])
 }
 
+/// The id of `bytes` after the clean filter of `path`. `None` if that is not set up or fails, where git
+/// would usually pass them through in silence.
+pub(super) fn id_if_filtered(git: &Git, path: &RepoPath, bytes: &[u8]) -> Option<Oid> {
+    let answer = git
+        .feed(
+            &["check-attr", "-z", "--stdin", "filter"],
+            &nul_terminated([path]),
+        )
+        .ok()?;
+    let driver = nul_separated(&answer).nth(2)?.to_str().ok()?;
+    let required = format!("--config-env=filter.{driver}.required=NESTS_REQUIRED");
+    let name = path.under(Path::new(""));
+    let args = [&required, "hash-object", "--stdin", "--path"].map(OsStr::new);
+    let git = git.with("NESTS_REQUIRED", "true");
+    Oid::parse(
+        git.feed(&[&args[..], &[name.as_os_str()]].concat(), bytes)
+            .ok()?,
+    )
+}
+
 /// Where the object behind an LFS pointer is kept, below the git common directory.
 pub(super) fn lfs_object(pointer: &[u8]) -> Option<String> {
     let fields = pointer

@@ -9,7 +9,7 @@ use super::rules::Rules;
 use crate::error::Result;
 use crate::object::{FileChange, GitKind, Mode, Oid, RepoPath};
 use crate::secrets::is_secret_file;
-use crate::work::convert::Conversion;
+use crate::work::convert::{Conversion, id_if_filtered};
 use crate::work::scan::{Change, Scan};
 use crate::work::trees::TreeEntry;
 
@@ -129,17 +129,19 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// A filter that encrypts keeps the plain text at home. An attribute alone does not: git passes a file
-/// through unchanged where the filter is not set up.
+/// A filter that encrypts keeps the plain text at home, but only if it runs. Nobody knows whether it ran
+/// for another version that is staged.
 fn is_hidden_by_filter(scan: &Scan, path: &RepoPath, change: &Change) -> bool {
-    let is_stored_otherwise = |plain: Vec<u8>| {
-        let ids = [plain.replace("\r\n", "\n"), plain]
+    let is_changed_by_filter = |plain: Vec<u8>| {
+        let filtered = id_if_filtered(&scan.checkout.git(), path, &plain);
+        let unchanged = [plain.replace("\r\n", "\n"), plain]
             .map(|form| scan.algorithm.hash(GitKind::Blob, &form));
-        change.disk.is_some_and(|stored| !ids.contains(&stored.oid))
+        filtered.is_some_and(|filtered| !unchanged.contains(&filtered))
     };
     change.conversion == Conversion::Filter
+        && [None, change.base, change.disk].contains(&change.staged)
         && fits_in_memory(change.size)
-        && std::fs::read(path.under(&scan.checkout.root)).is_ok_and(is_stored_otherwise)
+        && std::fs::read(path.under(&scan.checkout.root)).is_ok_and(is_changed_by_filter)
 }
 
 /// The content of a version that git has, unless it is a submodule or too large.

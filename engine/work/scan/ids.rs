@@ -194,9 +194,7 @@ impl<'a> Ids<'a> {
             .iter()
             .map(|at| (files[*at].path, files[*at].staged))
             .collect();
-        if places.len() <= FILES_WORTH_REMEMBERING
-            && self.size_of(places) <= BYTES_WORTH_REMEMBERING
-        {
+        if self.size_of(places) <= BYTES_WORTH_REMEMBERING {
             return ids_as_added(&git, &asked);
         }
         let keys = conversion_keys(&git, &asked)?;

@@ -22,8 +22,8 @@ pub(crate) struct Look {
     pub(super) status: Status,
     /// One for each of the status's paths.
     pub(super) stats: Vec<Option<Stat>>,
-    /// Equal for two looks between which nothing was staged or written. `None` where stamps cannot
-    /// tell: for a file written just now, a nested repository, or what git overlooks.
+    /// Equal for two looks between which nothing was staged, written or configured. `None` where stamps
+    /// cannot tell: for a file written just now, a nested repository, or what git overlooks.
     pub stamp: Option<Id>,
     pub(super) attributes: Attributes,
 }
@@ -108,7 +108,7 @@ impl Look {
             stats.push(stat.unwrap_or_default());
         }
         Ok(Self {
-            stamp: stamp_of(&status, &stats),
+            stamp: stamp_of(&settings, &status, &stats),
             checkout: checkout.clone(),
             settings,
             trees,
@@ -119,11 +119,11 @@ impl Look {
     }
 }
 
-fn stamp_of(status: &Status, stats: &[Option<Stat>]) -> Option<Id> {
+fn stamp_of(settings: &GitSettings, status: &Status, stats: &[Option<Stat>]) -> Option<Id> {
     if !status.overlooked.is_empty() || !status.unreadable.is_empty() {
         return None;
     }
-    let mut bytes = to_cbor(&(status.head, &status.branch));
+    let mut bytes = to_cbor(&(settings.key(), status.head, &status.branch));
     for ((path, reported), stat) in status.paths.iter().zip(stats) {
         let key = match stat {
             Some(stat) => stat.key.filter(|_| !stat.kind.is_dir())?,

@@ -177,13 +177,27 @@ fn a_clean_filter_keeps_the_plain_text_out_of_the_store() {
 }
 
 #[test]
-fn a_secret_file_is_carried_for_its_filter_only_where_that_is_set_up() {
+fn a_secret_file_is_carried_for_its_filter_only_if_that_has_run() {
     let world = World::new();
-    push(&world, "echo '.env filter=rot text' > .gitattributes");
+    push(&world, "echo '.env filter=rot text ident' > .gitattributes");
     let a = world.clone("a");
-    a.write(".env", "GREETING=plainwords\r\n");
-    assert_eq!(skipped(&a.snapshot("Locked").details.work), [".env"]);
-    a.sh("git config filter.rot.clean 'tr a-z n-za-m'");
-    assert_eq!(carried(&a.snapshot("Unlocked").details.work), [".env"]);
+    let rot = "git config filter.rot.clean 'tr a-z n-za-m'";
+    let staged_plain =
+        format!("git config --unset filter.rot.clean; git add .env; {rot}; echo B=1 >> .env");
+    for set_up in [
+        r"printf 'A=plainwords\r\n' > .env",
+        "git config filter.rot.clean cat",
+        "git config filter.rot.clean false; echo '# $Id: 1 $' >> .env",
+        &staged_plain,
+    ] {
+        a.sh(set_up);
+        assert_eq!(
+            skipped(&a.snapshot("Plain").details.work),
+            [".env"],
+            "{set_up}"
+        );
+    }
+    a.sh("git add .env");
+    assert_eq!(carried(&a.snapshot("Filtered").details.work), [".env"]);
     assert!(!is_stored("plainwords", &a.root.join(".git/nests")));
 }

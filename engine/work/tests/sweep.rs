@@ -144,6 +144,8 @@ fn a_checkpoint_is_spared_only_while_no_stamp_has_changed() {
     assert!(keep());
     machine.sh("echo two > new; touch -r ../time new; sleep 2.1");
     assert!(keep());
+    machine.sh("echo 'new filter=upper' > .git/info/attributes; git config filter.upper.clean 'tr a-z A-Z'");
+    assert!(keep());
 }
 
 #[test]
