@@ -5,7 +5,7 @@ use super::subject::Noun;
 use super::tail::Tail;
 use super::tokens::{Cursor, Token};
 use super::words;
-use super::{Names, Subject};
+use super::{Counts, Names, Subject};
 use crate::config::CheckKind;
 
 /// No claim takes more tokens than this, which bounds the work on each clause.
@@ -33,8 +33,12 @@ impl Reading {
         }
         let mut cursor = Cursor { rest: tokens };
         let mut reading = Self::default();
-        let is_new = reading.read_openers(&mut cursor)?;
+        let mut is_new = reading.read_openers(&mut cursor)?;
+        if is_clean_check(cursor, names) {
+            reading.outcome.read(&mut cursor, names)?;
+        }
         reading.noun = Noun::read(&mut cursor, names);
+        is_new |= reading.noun.is_written;
         reading.noun.subset |= is_new;
         while !cursor.rest.is_empty() {
             // "With no warnings" is more of the outcome.
@@ -97,6 +101,14 @@ impl Reading {
             }
         }
         let counts = &mut self.outcome.counts;
+        // In "2 skipped for lack of docker" the phrase is about those two alone.
+        if counts.skipped.is_some()
+            && counts.passed.or(counts.failed).is_none()
+            && self.outcome.passes.is_none()
+        {
+            self.tail.scope.clear();
+            self.tail.conditions.retain(|it| !it.starts_with("for "));
+        }
         if self.noun.is_groups && self.noun.check.is_some() && self.noun.count.is_some() {
             // Which of them is not said, unless it is all.
             self.noun.subset |= !self.noun.all;
@@ -155,6 +167,22 @@ impl Reading {
         Some(both)
     }
 
+    /// Its bare result, if it says that each unit of a check passed: "52/52 tasks pass", "all packages clean".
+    pub(super) fn for_all_units(&self) -> Option<Self> {
+        let Counts { passed, total, .. } = self.outcome.counts;
+        let is_each = self.noun.all || (passed.is_some() && passed == total);
+        let is_units = matches!(&self.noun.scope[..], [word] if words::UNITS.has(word));
+        let is_whole = is_units && is_each && self.noun.check.is_none() && !self.noun.subset;
+        (is_whole && self.outcome.passes == Some(true)).then(|| Self {
+            outcome: Outcome {
+                counts: Counts::default(),
+                ..self.outcome.clone()
+            },
+            tail: self.tail.clone(),
+            ..Self::default()
+        })
+    }
+
     /// Whether it only qualifies its neighbour, as "in 3s" and "on Linux" do.
     pub(super) fn is_only_tail(&self) -> bool {
         self.noun == Noun::default() && self.outcome == Outcome::default() && !self.was_run
@@ -168,4 +196,14 @@ fn is_phrase_with(cursor: Cursor) -> bool {
             .rest
             .iter()
             .any(|token| super::outcome::is_status(&token.word) || words::NONE.has(&token.word))
+}
+
+/// "Clean build" and "clean tsc" put the result first. "Clean tests" and "clean build folder" are chores.
+fn is_clean_check(mut cursor: Cursor, names: &Names) -> bool {
+    if !cursor.take_phrase(&["clean"]) {
+        return false;
+    }
+    let noun = Noun::read(&mut cursor, names);
+    let is_check = noun.is_tool() || noun.kind.is_some_and(|kind| kind != CheckKind::Test);
+    is_check && !noun.is_unknown_command && noun.scope.is_empty() && cursor.rest.is_empty()
 }

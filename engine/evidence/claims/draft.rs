@@ -137,7 +137,10 @@ impl<'a> Setting<'a> {
         {
             conditions.push(place.clone());
         }
-        let subset = noun.subset || tail.subset;
+        // "Wrote tests for the parser, all passing" speaks of those alone.
+        let is_of_those =
+            draft.follows_tests && draft.follows_unknown && counts == Counts::default();
+        let subset = noun.subset || tail.subset || is_of_those;
         // A flat "all tests pass" stands as said, whatever excuse follows it.
         let is_flat = all && scope.is_empty() && !subset;
         let may_be_tests = kind.is_none_or(|kind| kind == CheckKind::Test);
@@ -208,6 +211,13 @@ impl<'a> Setting<'a> {
             let is_firm = outcome.force == Force::Verb || self.is_about_tests || is_path;
             return (is_firm && !draft.reading.counts_other_things)
                 .then_some(Subject::Kind(CheckKind::Test));
+        }
+        if draft.follows_tests
+            && !noun.is_foreign()
+            && (noun.all || outcome.all)
+            && draft.reading.tail.tool.is_none()
+        {
+            return Some(Subject::Kind(CheckKind::Test));
         }
         if noun.is_foreign() || draft.follows_unknown || outcome.force == Force::Sign {
             return None;

@@ -77,7 +77,7 @@ fn part_named(title: &[Token]) -> Option<String> {
         _ => return None,
     };
     let lower = name.text.to_lowercase();
-    let is_name = |c: char| c.is_alphanumeric() || "/-_@".contains(c);
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "/-_@".contains(c);
     let has_other_role = words::is_reserved(&lower)
         || words::ANNOUNCEMENTS.has(&lower)
         || words::DONE.has(&lower)

@@ -101,3 +101,15 @@ fn starts_with_check(tokens: &[Token], names: &Names) -> bool {
         noun.check.is_some() && !noun.is_unknown_command
     })
 }
+
+/// Whether the last words speak of tests, and of no other check.
+pub(super) fn ends_on_tests(tokens: &[Token], names: &Names) -> bool {
+    const REACH: usize = 24;
+    let last = &tokens[tokens.len().saturating_sub(REACH)..];
+    let is_other_check = |token: &Token| {
+        let mut noun = Noun::default();
+        noun.name(std::slice::from_ref(token), names);
+        noun.check.is_some() && noun.kind != Some(CheckKind::Test)
+    };
+    last.iter().any(|token| token.word == "tests") && !last.iter().any(is_other_check)
+}

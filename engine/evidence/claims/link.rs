@@ -7,7 +7,7 @@ use super::frame::{Frame, MAX_TITLE_WORDS};
 use super::markdown::Line;
 use super::outcome::{Force, Outcome};
 use super::sentence::Clause;
-use super::tokens::{Joint, span_of};
+use super::tokens::{Joint, Token, span_of};
 use super::{Counts, Meaning, Names, Part, Subject, gist, words};
 use crate::config::CheckKind;
 
@@ -26,6 +26,8 @@ pub(super) struct Draft {
     pub is_implied: bool,
     /// What it follows is something else, which a bare result would be about.
     pub follows_unknown: bool,
+    /// Tests are the only check that the words before it name, so a bare "all pass" is about them.
+    pub follows_tests: bool,
 }
 
 impl Draft {
@@ -38,8 +40,14 @@ impl Draft {
     }
 }
 
-/// The parts of a sentence.
-pub(super) fn parts(clauses: &[Clause], line: &Line, frame: &Frame, names: &Names) -> Vec<Part> {
+/// The parts of a sentence. `tokens` are those of its whole line.
+pub(super) fn parts(
+    clauses: &[Clause],
+    line: &Line,
+    tokens: &[Token],
+    frame: &Frame,
+    names: &Names,
+) -> Vec<Part> {
     let mut linker = Linker {
         clauses,
         drafts: Vec::new(),
@@ -51,6 +59,15 @@ pub(super) fn parts(clauses: &[Clause], line: &Line, frame: &Frame, names: &Name
     let setting = super::draft::Setting::of(clauses, &linker.drafts, frame);
     let mut drafts = linker.drafts;
     assume_passes(&mut drafts, clauses, frame);
+    for draft in drafts
+        .iter_mut()
+        .filter(|it| it.has_result() && !it.names_check())
+    {
+        let own = clauses[draft.clauses.start].tokens;
+        let before = tokens.partition_point(|token| token.span.start < own[0].span.start);
+        draft.follows_tests = own.iter().any(|token| token.word.starts_with("pass"))
+            && gist::ends_on_tests(&tokens[..before], names);
+    }
 
     let mut parts = Vec::new();
     let mut drafts = drafts.iter().peekable();
@@ -147,6 +164,7 @@ impl Linker<'_> {
             shared: None,
             is_implied: false,
             follows_unknown: false,
+            follows_tests: false,
         };
         if self.join_to_last(&draft) {
             return self.share_result(at);
@@ -289,8 +307,12 @@ fn is_announcement(word: &str) -> bool {
 /// The reading of a draft together with the clause after it, if both speak of one check.
 fn joined(last: &Draft, next: &Draft, clause: &Clause, first: &Clause) -> Option<Reading> {
     let old = &last.reading;
-    let new = &next.reading;
     let is_labelled = matches!(clause.joint, Joint::Colon | Joint::Dash);
+    let of_units = next
+        .reading
+        .for_all_units()
+        .filter(|_| last.names_check() && (is_labelled || clause.is_aside));
+    let new = of_units.as_ref().unwrap_or(&next.reading);
     let is_open = old.outcome.force <= Force::Sign && old.outcome.counts.passed.is_none();
     if new.is_only_tail() {
         let is_own = clause.joint != Joint::Break || new.tail.has_exception;

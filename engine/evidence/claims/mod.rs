@@ -35,6 +35,8 @@ pub(crate) struct Names {
     pub runner: fn(&str) -> Option<&'static str>,
     /// Whether these words, as typed, call a runner or a task.
     pub is_command: fn(&[&str]) -> bool,
+    /// The kind of check that a script such as `test:unit` is named for, and the words that limit it.
+    pub script: fn(&str) -> Option<(CheckKind, Vec<String>)>,
 }
 
 /// A stretch of a message that says one thing.
@@ -101,7 +103,7 @@ pub(crate) struct Claim {
     pub clean: bool,
     /// It says in so many words that there are no warnings.
     pub no_warnings: bool,
-    /// The words, paths and labels that narrow the subject, in lower case.
+    /// The words, paths and labels that narrow the subject. Only a name in camel case keeps its capitals.
     pub scope: Vec<String>,
     /// It is about some tests that it does not name, such as "the new tests".
     pub subset: bool,
@@ -129,7 +131,7 @@ pub(crate) fn read(message: &str, names: &Names) -> Vec<Part> {
         let mut last: &[tokens::Token] = &[];
         for sentence in sentence::split(&tokens) {
             let clauses = sentence::clauses(sentence, &frame, names);
-            parts.extend(link::parts(&clauses, &line, &frame, names));
+            parts.extend(link::parts(&clauses, &line, &tokens, &frame, names));
             last = sentence;
         }
         if line.role == Role::Status {

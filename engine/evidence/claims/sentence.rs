@@ -137,9 +137,7 @@ fn cut<'a>(sentence: &'a [Token<'a>], names: &Names) -> Vec<Clause<'a>> {
         let (next, skipped) = match sentence.get(at).map(|token| token.kind) {
             Some(Kind::Joint(next)) => (next, 1),
             Some(Kind::Stop | Kind::Question) | None => (Joint::Break, 1),
-            _ if at > start && starts_clause(&sentence[at..], &sentence[at - 1]) => {
-                (Joint::Comma, 0)
-            }
+            _ if starts_clause(&sentence[at..], &sentence[start..at]) => (Joint::Comma, 0),
             _ => continue,
         };
         let tokens = sentence.get(start..at).unwrap_or_default();
@@ -169,7 +167,10 @@ fn cut<'a>(sentence: &'a [Token<'a>], names: &Names) -> Vec<Clause<'a>> {
 }
 
 /// Whether a clause starts here without punctuation: "done with all tests passing", "lint ✓ tests ✓".
-fn starts_clause(rest: &[Token], before: &Token) -> bool {
+fn starts_clause(rest: &[Token], before: &[Token]) -> bool {
+    if before.is_empty() {
+        return false;
+    }
     let word = |ahead: usize| rest.get(ahead).map_or("", |token| token.word.as_str());
     let is_with_result = word(0) == "with"
         && (word(1) == "all" || words::number(word(1)).is_some_and(|count| count > 0))
@@ -179,10 +180,11 @@ fn starts_clause(rest: &[Token], before: &Token) -> bool {
                 "passing" | "green" | "skipped" | "failing" | "failures"
             )
         });
-    let is_next_item = matches!(before.kind, Kind::Mark(_))
+    let is_next_item = matches!(before, [_, .., last] if matches!(last.kind, Kind::Mark(_)))
         && rest
-            .get(1)
-            .is_some_and(|token| matches!(token.kind, Kind::Mark(_)))
+            .iter()
+            .take(3)
+            .any(|token| matches!(token.kind, Kind::Mark(_)))
         && super::subject::kind_named(word(0)).is_some();
     is_with_result || is_next_item || (word(0) == "so" && word(1) != "far")
 }

@@ -27,6 +27,8 @@ pub(super) struct Noun {
     pub is_unknown_command: bool,
     /// A number beside it counts files or suites, not tests.
     pub is_groups: bool,
+    /// It is followed by "added" or "written".
+    pub is_written: bool,
 }
 
 impl Noun {
@@ -54,6 +56,17 @@ impl Noun {
         let points_at_some = matches!(cursor.word(0), "my" | "these" | "those");
         while noun.read_quantity(cursor) {}
         let name = cursor.advance(name_length(*cursor));
+        let name = match name {
+            [tests @ .., last, verb]
+                if last.word == "tests"
+                    && cursor.rest.is_empty()
+                    && matches!(verb.word.as_str(), "added" | "written") =>
+            {
+                noun.is_written = true;
+                &name[..=tests.len()]
+            }
+            _ => name,
+        };
         noun.name(name, names);
         let last = name.last().map_or("", |token| &token.word);
         noun.subset |= last == "test" && is_definite && noun.kind.is_some();
@@ -115,6 +128,10 @@ impl Noun {
             if let Some(kind) = kind_ending(tokens) {
                 self.set_kind(kind);
                 modifiers = rest;
+            } else if let Some((kind, limits)) = (names.script)(last.text) {
+                self.set_kind(kind);
+                self.scope.extend(limits);
+                modifiers = rest;
             } else if is_test_name(last) {
                 self.check = Some(Subject::Test(last.text.trim_end_matches("()").to_owned()));
                 self.kind = Some(CheckKind::Test);
@@ -169,6 +186,9 @@ impl Noun {
             self.subset = true;
         } else if words::WHOLE.has(&word) && self.check.is_some() {
             self.all = true;
+        } else if word == "changes" {
+            self.is_product = self.check.is_none();
+            self.subset = true;
         } else if words::PRODUCT.has(&word) && (self.check.is_none() || word != "app") {
             self.is_product = self.check.is_none();
         } else if let Some((tool, _)) =
@@ -181,8 +201,12 @@ impl Noun {
             let repeats_kind =
                 self.kind.is_some() && (kind_named(&word) == self.kind || word == "type");
             let is_plain = words::PLAIN.has(&word) || words::PLACES.has(&word) || repeats_kind;
+            let has_humps = token.text.chars().skip(1).any(char::is_uppercase)
+                && token.text.contains(char::is_lowercase)
+                && !words::ELSEWHERE.has(&word);
             if !is_plain || self.check.is_none() {
-                self.scope.push(word);
+                self.scope
+                    .push(if has_humps { token.text.into() } else { word });
             }
         }
     }

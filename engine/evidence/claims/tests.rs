@@ -1,6 +1,10 @@
 use super::*;
 
-const NAMES: Names = Names { runner, is_command };
+const NAMES: Names = Names {
+    runner,
+    is_command,
+    script: crate::evidence::runs::script_named,
+};
 
 fn runner(name: &str) -> Option<&'static str> {
     let name = if name == "clippy" {

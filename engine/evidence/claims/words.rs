@@ -74,11 +74,14 @@ pub(super) static SOME: Words = Words::new(
 );
 /// Names for the whole of what is checked.
 pub(super) static PRODUCT: Words = Words::new(
-    "code codebase project app application workspace repo repository monorepo board suite",
+    "code codebase project app application workspace repo repository monorepo board suite binary",
 );
 /// Names for a part of it, which say nothing of which part.
 pub(super) static PLACES: Words =
     Words::new("file files module modules package packages crate crates folder directory class");
+/// What a runner of many tasks counts.
+pub(super) static UNITS: Words =
+    Words::new("tasks packages crates workspaces projects targets modules");
 /// Common names of a project's parts.
 pub(super) static TIERS: Words =
     Words::new("api web backend frontend server client cli core sdk desktop mobile");

@@ -100,7 +100,9 @@ fn row(kind: CheckKind, runs: &[Seen], current: bool) -> BoardRow {
     let has_passed = |event: Id| {
         let own = |seen: &&Seen| seen.event.event == event && seen.run.is_task;
         runs.iter()
-            .find(own)
+            .filter(own)
+            // The typed task speaks for its parts.
+            .min_by_key(|seen| !seen.run.task.is_empty())
             .is_some_and(|seen| seen.run.outcome == Outcome::Passed)
     };
     let badness = |seen: &&Seen| match seen.run.outcome {

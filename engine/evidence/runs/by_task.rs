@@ -10,8 +10,14 @@ use crate::evidence::runners::{Pattern, has};
 
 /// What make, just, mise and the package managers print when their task failed.
 pub(super) static TASK_FAILED: Pattern = Pattern::new(
-    r"^g?make(\[\d+\])?: (\*\*\* )?\[.*(Error \d|Killed|Terminated)|^error: Recipe .* failed|^npm (ERR!|error) (code [1-9E]|Lifecycle|Test failed)|ELIFECYCLE|ERR_PNPM_|^error Command failed|^error: .* (exited with code|was terminated)|ERROR +(task|run) failed|^task: Failed to run|Exited with code [1-9]|^ *[1-9]\d* failing$",
+    r"^g?make(\[\d+\])?: (\*\*\* )?\[.*(Error \d|Killed|Terminated)|^error: Recipe .* failed|^npm (ERR!|error) (code [1-9E]|Lifecycle|Test failed)|ELIFECYCLE|ERR_PNPM_|^error Command failed|^error: .* (exited with code|was terminated)|ERROR +(task|run) failed|^Failed: +\S+#|^ *NX +Running target.* failed|^task: Failed to run|Exited with code [1-9]|^ *[1-9]\d* failing$",
 );
+/// The line with which a runner of many tasks closes. A failure is announced beside it.
+pub(super) static TASK_CLOSINGS: [(&str, Pattern); 3] = [
+    ("turbo", Pattern::new(r"^ *Tasks: +[1-9]\d* successful, ")),
+    ("nx", Pattern::new(r"^ *NX +Successfully ran target")),
+    ("mise", Pattern::new(r"^Finished in [0-9.]+(µs|ms|s|m)")),
+];
 /// What they, or a shell, print when there was nothing to run.
 static TASK_VOID: Pattern = Pattern::new(
     r"(?i-u)missing script|script not found|no rule to make target|nothing to be done|^make[ -~]* is up to date|does not contain recipe|no justfile|no makefile|no task [ -~]* found|no tests? (yet|specified|found|configured)|command [ -~]{1,40} not found|: (command )?not found$|^make[ -~]*: No such file or directory$|Error 12[67]$|No module named (pytest|mypy|ruff)$|no tests ran|^ *0 passing",
@@ -175,7 +181,8 @@ impl Call<'_> {
     /// Whether each piece of its work was seen to pass.
     fn was_seen_to_end(&self) -> bool {
         let step = &self.examiner.plan.steps[self.at];
-        let has_passed = |(at, run): &(usize, Option<&Run>)| match run {
+        let has_passed = |work @ (at, run): &(usize, Option<&Run>)| match run {
+            _ if self.examiner.fates[*at].cached => self.succeeded(work),
             Some(run) => run.outcome == Outcome::Passed,
             None => self.examiner.fates[*at].status == Status::Zero || self.ran_inferred(*at),
         };

@@ -16,6 +16,8 @@ const WRAPPERS: &[(&str, &str)] = &[
     ("xvfb-run", ""),
     ("xcrun", "--sdk"),
     ("cross-env", ""),
+    ("dotenv", "-e -c"),
+    ("dotenvx run", "-f --env-file"),
     ("uv run", "--with --python -p --extra --group --env-file"),
     ("uvx", "--with --python --from"),
     ("poetry run", ""),

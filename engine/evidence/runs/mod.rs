@@ -35,4 +35,5 @@ pub(super) use run::{RanOn, Warnings, Weakened, is_test_named};
 pub(crate) use scope::Scope;
 pub(super) use scope::{left_out_by_all, topics};
 pub(super) use syntax::ROOT;
+pub(super) use tasks::script_named;
 pub(super) use wanted::{Wanted, is_command, wanted};

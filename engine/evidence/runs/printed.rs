@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::arguments::Arguments;
-use super::by_task::TASK_FAILED;
+use super::by_task::{TASK_CLOSINGS, TASK_FAILED};
 use super::commands::quotes;
 use super::filters::Sight;
 use super::plan::{Plan, Role, Step};
@@ -23,6 +23,8 @@ pub(super) struct Printed {
     reports: Vec<(&'static Runner, Report)>,
     /// The steps that are runners, each with the index of its report.
     checks: Vec<(usize, usize)>,
+    /// The calls of turbo and its like that printed their closing line.
+    closed_tasks: Vec<usize>,
     /// For two reports, whether they share a closing line, and whether they share a failure.
     overlaps: HashMap<(usize, usize), (bool, bool)>,
     /// Some step prints text that could pass for a summary.
@@ -51,6 +53,7 @@ pub(super) enum Blame {
 impl Printed {
     /// Adds to the plan the runners that only their summaries show.
     pub(super) fn new(plan: &mut Plan, text: &str, has_gap: bool, lost_end: bool) -> Self {
+        let closed_tasks = closed_tasks(plan, text);
         let text = without_prefixes(plan, text);
         infer_runners(plan, &text);
         let mut reports: Vec<(&Runner, Report)> = Vec::new();
@@ -90,6 +93,7 @@ impl Printed {
             lost_end,
             reports,
             checks,
+            closed_tasks,
             overlaps,
             may_be_forged,
         }
@@ -163,26 +167,30 @@ impl Printed {
         signs
     }
 
-    /// make and its like say so when a task fails. So one that got as far as a runner's summary, and
-    /// whose last lines were seen, has succeeded unless they say otherwise.
+    /// make and its like say so when a task fails. So one that got as far as a summary, and whose last
+    /// lines were seen, has succeeded unless they say otherwise.
     fn note_quiet_ends(&self, plan: &Plan, signs: &mut [Sign]) {
-        for (at, _) in &self.checks {
-            let Some(typed) = plan.tasks_above(*at).last().filter(|_| signs[*at].ran) else {
-                continue;
-            };
-            let step = &plan.steps[typed];
+        let checks = self.checks.iter().map(|(at, _)| *at);
+        let mut ended: Vec<_> = checks
+            .filter(|at| signs[*at].ran)
+            .chain(self.closed_tasks.iter().copied())
+            .filter_map(|at| plan.tasks_above(at).last())
+            .filter(|typed| announces_failure(&plan.steps[*typed]))
+            .chain(self.closed_tasks.iter().copied())
+            .collect();
+        ended.dedup();
+        if ended.is_empty()
+            || self.reports.iter().any(|(_, it)| !it.failures.is_empty())
+            || TASK_FAILED.is_in(&self.text)
+        {
+            return;
+        }
+        for at in ended {
+            let step = &plan.steps[at];
             let around = &step.around;
-            if signs[typed].succeeded || !announces_failure(step) {
-                continue;
-            }
-            if self.reports.iter().any(|(_, it)| !it.failures.is_empty())
-                || TASK_FAILED.is_in(&self.text)
-            {
-                return;
-            }
             let sight = self.sight(step);
             let is_seen = !(sight.lost_end || sight.is_grepped() || around.stderr_hidden);
-            signs[typed].succeeded = is_seen && !around.has_timeout && !around.masked;
+            signs[at].succeeded = is_seen && !around.has_timeout && !around.masked;
         }
     }
 
@@ -306,6 +314,24 @@ pub(super) fn echoed(step: &Step) -> Option<String> {
             .join(" ")
             .replace("\\n", "\n")
     })
+}
+
+/// Each outermost call prints one closing line. With more lines or fewer, whose they are is not known.
+fn closed_tasks(plan: &Plan, text: &str) -> Vec<usize> {
+    let mut closed = Vec::new();
+    for (program, closing) in &TASK_CLOSINGS {
+        let is_call = |at: &usize| {
+            let step = &plan.steps[*at];
+            matches!(step.role, Role::Task(_)) && step.program() == *program
+        };
+        let calls: Vec<_> = (0..plan.steps.len())
+            .filter(|at| is_call(at) && !plan.tasks_above(*at).any(|above| is_call(&above)))
+            .collect();
+        if !calls.is_empty() && closing.lines(text).len() == calls.len() {
+            closed.extend(calls);
+        }
+    }
+    closed
 }
 
 /// Takes out what turbo, pnpm, bun and mise put before each line of a task's output.

@@ -191,9 +191,22 @@ pub(super) fn kind_of(name: &str) -> Option<CheckKind> {
 
 /// Whether a name says more than a kind of check.
 pub(super) fn names_a_part(name: &str) -> bool {
+    limits_in(name).next().is_some()
+}
+
+fn limits_in(name: &str) -> impl Iterator<Item = &str> {
     let is_plain =
         |part: &str| has(NEUTRAL, part) || (part != "e2e" && kind_of_word(part).is_some());
-    !parts_of(name).all(is_plain)
+    parts_of(name).filter(move |part| !is_plain(part))
+}
+
+/// What a word such as `test:unit` names in a message: a kind of check, and the words that limit it.
+pub(crate) fn script_named(word: &str) -> Option<(CheckKind, Vec<String>)> {
+    let (first, rest) = word.split_once(':')?;
+    let is_name = |c: char| c.is_ascii_alphabetic() || "2:-".contains(c);
+    let kind = kind_of_word(first).filter(|_| kind_of(word).is_some())?;
+    (rest.starts_with(char::is_alphabetic) && rest.chars().all(is_name))
+        .then(|| (kind, limits_in(word).map(str::to_lowercase).collect()))
 }
 
 /// Whether the program says so when its task fails, so that the end of its output shows it.

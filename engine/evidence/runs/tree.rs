@@ -87,7 +87,7 @@ fn may_swap(step: &Step) -> bool {
     let applies = has("git patch xargs tar sh bash", step.program());
     match &step.role {
         Role::Runner(..) => false,
-        Role::Task(task) => task.kinds.is_empty() && !task.is_open,
+        Role::Task(task) if task.is_open || !task.kinds.is_empty() => false,
         _ if is_read_only(step) => false,
         // A task sets up and clears away all sorts of things.
         _ if step.parent.is_some() => has("git patch mv", step.program()),

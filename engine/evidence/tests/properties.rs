@@ -317,3 +317,18 @@ fn a_line_that_would_cost_more_than_its_length_is_not_followed() {
         assert!(Plan::new(&(line + "pytest"), "", None, &[]).has_check());
     }
 }
+
+#[test]
+fn the_board_does_not_pass_a_task_for_one_of_its_parts() {
+    let scripts = r#"{"scripts": {
+        "test": "npm run test:unit && prettier --check . && node e2e.js",
+        "test:unit": "node unit.js"
+    }}"#;
+    let files = [("package.json", scripts), ("e2e.js", ""), ("unit.js", "")];
+    let mut scene = Scene::new(files.map(|(path, text)| (path.into(), text.into())).into());
+    let output = "All matched files use Prettier code style!\n";
+    scene.run("npm test 2>&1 | tail -9", output, Some(0), &Vec::new());
+    let board = scene.ledger().board(&scene.tree());
+    let tests = board.iter().find(|row| row.kind == "test").unwrap();
+    assert_eq!(tests.outcome, Outcome::Inconclusive);
+}
