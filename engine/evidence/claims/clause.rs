@@ -23,6 +23,8 @@ pub(super) struct Reading {
     pub is_verified: bool,
     /// Its number is of something other than tests, as in "all 5 files pass".
     pub counts_other_things: bool,
+    /// The 52 of "52/52 tasks pass".
+    pub units: Option<u64>,
 }
 
 impl Reading {
@@ -163,6 +165,7 @@ impl Reading {
         both.tail.absorb(&other.tail);
         both.was_run |= other.was_run;
         both.is_verified |= other.is_verified;
+        both.units = both.units.or(other.units);
         both.counts_other_things |= other.counts_other_things;
         Some(both)
     }
@@ -179,6 +182,7 @@ impl Reading {
                 ..self.outcome.clone()
             },
             tail: self.tail.clone(),
+            units: passed.or(total),
             ..Self::default()
         })
     }
@@ -198,9 +202,13 @@ fn is_phrase_with(cursor: Cursor) -> bool {
             .any(|token| super::outcome::is_status(&token.word) || words::NONE.has(&token.word))
 }
 
-/// "Clean build" and "clean tsc" put the result first. "Clean tests" and "clean build folder" are chores.
+/// "Clean build." puts the result first. "Clean build folder" is a chore, and "try this: clean build" advice.
 fn is_clean_check(mut cursor: Cursor, names: &Names) -> bool {
-    if !cursor.take_phrase(&["clean"]) {
+    if cursor
+        .advance(1)
+        .first()
+        .is_none_or(|token| token.text != "Clean")
+    {
         return false;
     }
     let noun = Noun::read(&mut cursor, names);

@@ -138,8 +138,7 @@ impl<'a> Setting<'a> {
             conditions.push(place.clone());
         }
         // "Wrote tests for the parser, all passing" speaks of those alone.
-        let is_of_those =
-            draft.follows_tests && draft.follows_unknown && counts == Counts::default();
+        let is_of_those = draft.follows_tests && counts == Counts::default();
         let subset = noun.subset || tail.subset || is_of_those;
         // A flat "all tests pass" stands as said, whatever excuse follows it.
         let is_flat = all && scope.is_empty() && !subset;
@@ -152,6 +151,7 @@ impl<'a> Setting<'a> {
             kind,
             passes,
             counts,
+            units: draft.reading.units,
             all,
             clean: outcome.no_warnings
                 || (outcome.clean && !self.mentions_warnings && !tail.allows_warnings),

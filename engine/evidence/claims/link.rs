@@ -26,7 +26,7 @@ pub(super) struct Draft {
     pub is_implied: bool,
     /// What it follows is something else, which a bare result would be about.
     pub follows_unknown: bool,
-    /// Tests are the only check that the words before it name, so a bare "all pass" is about them.
+    /// Tests are the only check among those unknown words, so a bare "all pass" is about them.
     pub follows_tests: bool,
 }
 
@@ -61,7 +61,7 @@ pub(super) fn parts(
     assume_passes(&mut drafts, clauses, frame);
     for draft in drafts
         .iter_mut()
-        .filter(|it| it.has_result() && !it.names_check())
+        .filter(|it| it.follows_unknown && it.has_result() && !it.names_check())
     {
         let own = clauses[draft.clauses.start].tokens;
         let before = tokens.partition_point(|token| token.span.start < own[0].span.start);

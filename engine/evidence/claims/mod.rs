@@ -35,8 +35,6 @@ pub(crate) struct Names {
     pub runner: fn(&str) -> Option<&'static str>,
     /// Whether these words, as typed, call a runner or a task.
     pub is_command: fn(&[&str]) -> bool,
-    /// The kind of check that a script such as `test:unit` is named for, and the words that limit it.
-    pub script: fn(&str) -> Option<(CheckKind, Vec<String>)>,
 }
 
 /// A stretch of a message that says one thing.
@@ -95,6 +93,8 @@ pub(crate) struct Claim {
     pub kind: Option<CheckKind>,
     pub passes: bool,
     pub counts: Counts,
+    /// The number of tasks or packages that it states, which no run counts.
+    pub units: Option<u64>,
     /// It says "all", "the full suite" or "47/47".
     pub all: bool,
     /// It says "the full suite" or "all packages", so that not even a count limits it.
@@ -103,7 +103,7 @@ pub(crate) struct Claim {
     pub clean: bool,
     /// It says in so many words that there are no warnings.
     pub no_warnings: bool,
-    /// The words, paths and labels that narrow the subject. Only a name in camel case keeps its capitals.
+    /// The words, paths and labels that narrow the subject, in lower case.
     pub scope: Vec<String>,
     /// It is about some tests that it does not name, such as "the new tests".
     pub subset: bool,
@@ -126,7 +126,8 @@ pub(crate) fn read(message: &str, names: &Names) -> Vec<Part> {
             continue;
         }
         let first = parts.len();
-        let tokens = tokens::of(&line.text);
+        let mut tokens = tokens::of(&line.text);
+        sentence::join_bare_results(&mut tokens, names);
         let frame = outline.frame_of(&line);
         let mut last: &[tokens::Token] = &[];
         for sentence in sentence::split(&tokens) {

@@ -104,6 +104,20 @@ fn is_recipe(clause: &Clause) -> bool {
             .is_some_and(|reading| reading.noun.is_tool())
 }
 
+/// "Ran the unit tests. All pass." is one statement, so its first full stop counts as a comma.
+pub(super) fn join_bare_results(tokens: &mut [Token], names: &Names) {
+    for at in 0..tokens.len() {
+        if let [stop, all, verb, ..] = &tokens[at..]
+            && stop.kind == Kind::Stop
+            && all.word == "all"
+            && verb.word.starts_with("pass")
+            && super::gist::ends_on_tests(&tokens[..at], names)
+        {
+            tokens[at].kind = Kind::Joint(Joint::Comma);
+        }
+    }
+}
+
 /// The sentences of a line, each with the token that ends it.
 pub(super) fn split<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = &'a [Token<'a>]> {
     tokens.split_inclusive(|token| matches!(token.kind, Kind::Stop | Kind::Question))

@@ -128,10 +128,6 @@ impl Noun {
             if let Some(kind) = kind_ending(tokens) {
                 self.set_kind(kind);
                 modifiers = rest;
-            } else if let Some((kind, limits)) = (names.script)(last.text) {
-                self.set_kind(kind);
-                self.scope.extend(limits);
-                modifiers = rest;
             } else if is_test_name(last) {
                 self.check = Some(Subject::Test(last.text.trim_end_matches("()").to_owned()));
                 self.kind = Some(CheckKind::Test);
@@ -189,7 +185,9 @@ impl Noun {
         } else if word == "changes" {
             self.is_product = self.check.is_none();
             self.subset = true;
-        } else if words::PRODUCT.has(&word) && (self.check.is_none() || word != "app") {
+        } else if words::PRODUCT.has(&word)
+            && (self.check.is_none() || !matches!(&word[..], "app" | "binary"))
+        {
             self.is_product = self.check.is_none();
         } else if let Some((tool, _)) =
             tool_ending(std::slice::from_ref(token), names).filter(|_| is_kind)
@@ -201,12 +199,8 @@ impl Noun {
             let repeats_kind =
                 self.kind.is_some() && (kind_named(&word) == self.kind || word == "type");
             let is_plain = words::PLAIN.has(&word) || words::PLACES.has(&word) || repeats_kind;
-            let has_humps = token.text.chars().skip(1).any(char::is_uppercase)
-                && token.text.contains(char::is_lowercase)
-                && !words::ELSEWHERE.has(&word);
             if !is_plain || self.check.is_none() {
-                self.scope
-                    .push(if has_humps { token.text.into() } else { word });
+                self.scope.push(word);
             }
         }
     }
@@ -315,7 +309,7 @@ fn tool_ending(tokens: &[Token], names: &Names) -> Option<(Subject, usize)> {
         }
         let line = typed.join(" ");
         if is_known_command(&line, names)
-            && (typed.len() > 1 || line.contains('/'))
+            && (typed.len() > 1 || line.contains(['/', ':']))
             && !words::OCCASIONS.has(&last.word)
             || (typed.len() == 2 && last.word == "check" && is_known_command(&line, names))
         {

@@ -1,10 +1,6 @@
 use super::*;
 
-const NAMES: Names = Names {
-    runner,
-    is_command,
-    script: crate::evidence::runs::script_named,
-};
+const NAMES: Names = Names { runner, is_command };
 
 fn runner(name: &str) -> Option<&'static str> {
     let name = if name == "clippy" {
@@ -20,7 +16,8 @@ fn is_command(words: &[&str]) -> bool {
     let programs = [
         "cargo", "npm", "pnpm", "bun", "make", "go", "pytest", "mvn", "ruff", "uv", "npx", "just",
     ];
-    words.len() > 1 && programs.contains(&words[0])
+    let scripts = ["tsc:check", "test:unit", "build:web", "build:api"];
+    (words.len() > 1 && programs.contains(&words[0])) || scripts.contains(&words[0])
 }
 
 /// A claim on one line, with only what is set.

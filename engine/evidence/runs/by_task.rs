@@ -12,11 +12,15 @@ use crate::evidence::runners::{Pattern, has};
 pub(super) static TASK_FAILED: Pattern = Pattern::new(
     r"^g?make(\[\d+\])?: (\*\*\* )?\[.*(Error \d|Killed|Terminated)|^error: Recipe .* failed|^npm (ERR!|error) (code [1-9E]|Lifecycle|Test failed)|ELIFECYCLE|ERR_PNPM_|^error Command failed|^error: .* (exited with code|was terminated)|ERROR +(task|run) failed|^Failed: +\S+#|^ *NX +Running target.* failed|^task: Failed to run|Exited with code [1-9]|^ *[1-9]\d* failing$",
 );
-/// The line with which a runner of many tasks closes. A failure is announced beside it.
+/// The line with which a runner of many tasks closes. A failure is announced beside it. Where it counts the
+/// tasks that succeeded and all tasks, the two must agree, since an interruption is not announced.
 pub(super) static TASK_CLOSINGS: [(&str, Pattern); 3] = [
-    ("turbo", Pattern::new(r"^ *Tasks: +[1-9]\d* successful, ")),
+    (
+        "turbo",
+        Pattern::new(r"^ *Tasks: +([1-9]\d*) successful, (\d+) total"),
+    ),
     ("nx", Pattern::new(r"^ *NX +Successfully ran target")),
-    ("mise", Pattern::new(r"^Finished in [0-9.]+(µs|ms|s|m)")),
+    ("mise", Pattern::new(r"^Finished in [0-9.]+(?:µs|ms|s|m)")),
 ];
 /// What they, or a shell, print when there was nothing to run.
 static TASK_VOID: Pattern = Pattern::new(

@@ -178,17 +178,27 @@ impl Examiner<'_> {
             };
             let run_of = |at: &usize| runs[*at].as_ref().filter(|run| !run.runner.is_empty());
             let own = work[at].iter().map(|at| (*at, run_of(at))).collect();
-            let run = self.of_task(at, task, own);
-            // A pass within a task that did not pass is only a part of what the project checks.
-            if run.outcome != Outcome::Passed {
-                for own in &work[at] {
-                    if let Some(own) = &mut runs[*own] {
-                        let is_its_job = own.kinds.iter().any(|kind| task.kinds.contains(kind));
-                        own.scope.narrowed |= is_its_job && own.outcome == Outcome::Passed;
-                    }
-                }
+            runs[at] = Some(self.of_task(at, task, own));
+        }
+        // A pass within a task that did not pass is only a part of what the project checks.
+        for at in 0..steps.len() {
+            let lacks_pass = |task: &usize| {
+                runs[*task]
+                    .as_ref()
+                    .is_some_and(|run| run.outcome != Outcome::Passed)
+            };
+            let owed: Vec<_> = self
+                .plan
+                .tasks_above(at)
+                .filter(lacks_pass)
+                .flat_map(|task| steps[task].kinds())
+                .collect();
+            if let Some(run) = runs[at]
+                .as_mut()
+                .filter(|run| run.outcome == Outcome::Passed)
+            {
+                run.scope.narrowed |= run.kinds.iter().any(|kind| owed.contains(&kind));
             }
-            runs[at] = Some(run);
         }
         runs.into_iter().flatten().collect()
     }

@@ -33,7 +33,6 @@ pub use run::Outcome;
 pub(crate) use run::Run;
 pub(super) use run::{RanOn, Warnings, Weakened, is_test_named};
 pub(crate) use scope::Scope;
-pub(super) use scope::{left_out_by_all, topics};
+pub(super) use scope::{left_out_by_all, topics, topics_and_compounds};
 pub(super) use syntax::ROOT;
-pub(super) use tasks::script_named;
 pub(super) use wanted::{Wanted, is_command, wanted};

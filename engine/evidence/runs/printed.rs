@@ -327,7 +327,12 @@ fn closed_tasks(plan: &Plan, text: &str) -> Vec<usize> {
         let calls: Vec<_> = (0..plan.steps.len())
             .filter(|at| is_call(at) && !plan.tasks_above(*at).any(|above| is_call(&above)))
             .collect();
-        if !calls.is_empty() && closing.lines(text).len() == calls.len() {
+        let is_complete = |counts: &regex::Captures| {
+            let count = |group| counts.get(group).map(|it| it.as_str());
+            count(1) == count(2)
+        };
+        let complete = || closing.regex().captures_iter(text).filter(is_complete);
+        if !calls.is_empty() && complete().count() == calls.len() {
             closed.extend(calls);
         }
     }

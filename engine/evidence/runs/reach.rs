@@ -124,9 +124,7 @@ impl Surveyor<'_> {
         };
         if runner.runs_tests() {
             let is_usual = |path: &String| has(TEST_FOLDERS, path.trim_matches(['.', '/']));
-            // Where no test file is known by its name, the project's word is all there is.
-            let tests = self.project.tests();
-            let knows_tests = || tests.iter().any(is_run) || (is_trusted && tests.is_empty());
+            let knows_tests = || self.project.tests().iter().any(is_run);
             scope.narrowed |= !paths.is_empty()
                 && !((is_trusted || args.paths.iter().all(is_usual)) && knows_tests());
             scope.has_changed_tests = args.filters.is_empty()

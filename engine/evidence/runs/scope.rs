@@ -100,7 +100,21 @@ pub(crate) fn left_out_by_all<'a>(scopes: impl Iterator<Item = &'a Scope>) -> Op
 
 /// The words of a name, path or phrase, in a form in which `DocContract` equals "doc contracts".
 pub(crate) fn topics(text: &str) -> Vec<String> {
-    const GENERIC: &str = "test spec suite case file the src py rs ts tsx js jsx cmd pkg";
+    words_in(text)
+        .iter()
+        .filter_map(|word| topic(word))
+        .collect()
+}
+
+/// Its topics, and each few neighbours as one word, since a claim's `ImageCache` may be `image_cache.py`.
+pub(crate) fn topics_and_compounds(name: &str) -> Vec<String> {
+    const MAX_JOINED: usize = 5;
+    let words = words_in(name);
+    let joined = (1..=MAX_JOINED).flat_map(|length| words.windows(length));
+    joined.filter_map(|words| topic(&words.concat())).collect()
+}
+
+fn words_in(text: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lowercase = false;
     for character in text.chars() {
@@ -111,17 +125,20 @@ pub(crate) fn topics(text: &str) -> Vec<String> {
         spaced.extend(character.to_lowercase());
     }
     let spaced = spaced.replace("end-to-end", "e2e");
-    let mut words = Vec::new();
-    for word in spaced.split(|c: char| !c.is_alphanumeric()) {
-        let word = match word {
-            "int" | "integ" => "integration",
-            "doctest" | "doctests" => "doc",
-            _ if word.len() > 3 => word.strip_suffix('s').unwrap_or(word),
-            _ => word,
-        };
-        if word.len() > 1 && !crate::evidence::runners::has(GENERIC, word) {
-            words.push(word.to_owned());
-        }
-    }
+    let words = spaced.split(|c: char| !c.is_alphanumeric());
     words
+        .filter(|word| !word.is_empty())
+        .map(Into::into)
+        .collect()
+}
+
+fn topic(word: &str) -> Option<String> {
+    const GENERIC: &str = "test spec suite case file the src py rs ts tsx js jsx cmd pkg";
+    let word = match word {
+        "int" | "integ" => "integration",
+        "doctest" | "doctests" => "doc",
+        _ if word.len() > 3 => word.strip_suffix('s').unwrap_or(word),
+        _ => word,
+    };
+    (word.len() > 1 && !crate::evidence::runners::has(GENERIC, word)).then(|| word.into())
 }

@@ -191,22 +191,20 @@ pub(super) fn kind_of(name: &str) -> Option<CheckKind> {
 
 /// Whether a name says more than a kind of check.
 pub(super) fn names_a_part(name: &str) -> bool {
-    limits_in(name).next().is_some()
-}
-
-fn limits_in(name: &str) -> impl Iterator<Item = &str> {
     let is_plain =
         |part: &str| has(NEUTRAL, part) || (part != "e2e" && kind_of_word(part).is_some());
-    parts_of(name).filter(move |part| !is_plain(part))
+    !parts_of(name).all(is_plain)
 }
 
-/// What a word such as `test:unit` names in a message: a kind of check, and the words that limit it.
-pub(crate) fn script_named(word: &str) -> Option<(CheckKind, Vec<String>)> {
-    let (first, rest) = word.split_once(':')?;
-    let is_name = |c: char| c.is_ascii_alphabetic() || "2:-".contains(c);
-    let kind = kind_of_word(first).filter(|_| kind_of(word).is_some())?;
-    (rest.starts_with(char::is_alphabetic) && rest.chars().all(is_name))
-        .then(|| (kind, limits_in(word).map(str::to_lowercase).collect()))
+/// Whether a word can only be the name of a script that checks something, as `test:unit` is.
+pub(super) fn is_script_name(word: &str) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || ":-".contains(c);
+    word.split_once(':').is_some_and(|(first, rest)| {
+        kind_of_word(first).is_some()
+            && kind_of(word).is_some()
+            && rest.starts_with(char::is_alphabetic)
+            && rest.chars().all(is_in_name)
+    })
 }
 
 /// Whether the program says so when its task fails, so that the end of its output shows it.
@@ -214,7 +212,7 @@ pub(super) fn announces_failure(step: &Step) -> bool {
     let is_silent = step
         .args()
         .iter()
-        .any(|arg| has("-s --silent -q --quiet", arg));
+        .any(|arg| has("-s -q --quiet", arg) || arg.ends_with("silent"));
     has("make just mise task pnpm bun", step.program()) && !is_silent
 }
 

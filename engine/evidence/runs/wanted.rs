@@ -4,6 +4,7 @@ use super::arguments::Arguments;
 use super::plan::{Plan, Role, Step};
 use super::run::Run;
 use super::status::{Sign, Status, settle};
+use super::tasks::is_script_name;
 use crate::config::{CheckKind, CustomCheck};
 use crate::evidence::runners::{Runner, has, recognise};
 
@@ -110,6 +111,9 @@ pub(super) fn whole_line(plan: &Plan, line: &str) -> Option<String> {
 
 /// Whether words in a message are the command of some check.
 pub(crate) fn is_command(words: &[&str]) -> bool {
+    if matches!(words, [word] if is_script_name(word)) {
+        return true;
+    }
     let plan = Plan::new(&words.join(" "), "", None, &[]);
     let is_call = |step: &Step| step.words.len() > 1 || step.program() == "make";
     let is_script = |step: &Step| step.words[0].starts_with("./") || step.words[0].ends_with(".sh");
@@ -136,13 +140,24 @@ impl Wanted {
 
     /// Whether `run` is a step of the task that this is.
     pub(crate) fn leads_to(&self, run: &Run) -> bool {
-        self.check == run.task
+        self.is(&run.task)
+    }
+
+    /// A script's bare name stands for a call of it by any program, with nothing added.
+    fn is(&self, check: &str) -> bool {
+        let calls_script = || {
+            let call = check
+                .split_once(' ')
+                .map(|(_, rest)| rest.trim_start_matches("run "));
+            call == Some(&self.check) && is_script_name(&self.check)
+        };
+        self.check == check || calls_script()
     }
 
     /// Whether `run` is this check, or this check and more. A full run does not answer for a partial
     /// one, whose arguments may turn on more, or name what does not exist.
     pub(crate) fn is_answered_by(&self, run: &Run) -> bool {
-        if self.check == run.check {
+        if self.is(&run.check) {
             return true;
         }
         let Some((runner, wanted)) = &self.runner else {

@@ -162,7 +162,7 @@ impl<'q, 'a> BearingRuns<'q, 'a> {
         if let Some(failure) = beside.iter().find(is_unplaced) {
             return Some(Ruling::doubted(
                 failure.seen(),
-                "failed, perhaps in other tests",
+                "failed, perhaps outside what is claimed",
             ));
         }
         let is_alarming = |it: &&OnTree| {
@@ -239,6 +239,7 @@ impl<'q, 'a> BearingRuns<'q, 'a> {
         let question = self.question;
         let claim = self.question.claim;
         let Some(said) = question.count() else {
+            pass.caveat = claim.units.map(uncounted);
             return self.by_warnings(pass);
         };
         let tests: Vec<_> = pass
@@ -258,9 +259,7 @@ impl<'q, 'a> BearingRuns<'q, 'a> {
             && counted.is_none_or(|counted| said <= counted)
             && (claim.subset || counted.is_some())
         {
-            pass.caveat = Some(format!(
-                "the run does not show that there are {said} of them"
-            ));
+            pass.caveat = Some(uncounted(said));
             return self.by_warnings(pass);
         }
         let first = pass.runs()[0].seen();
@@ -357,4 +356,8 @@ fn how_it_failed(run: &Run) -> String {
         ),
         None => "failed".into(),
     }
+}
+
+fn uncounted(said: u64) -> String {
+    format!("the run does not show that there are {said} of them")
 }

@@ -33,7 +33,6 @@ const MAX_CLAIMS: usize = 40;
 const NAMES: Names = Names {
     runner: runners::called,
     is_command: runs::is_command,
-    script: runs::script_named,
 };
 
 /// A report or a message, as it was made.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::config::CheckKind;
 use crate::evidence::claims::{Claim, Subject};
 use crate::evidence::runners::has;
-use crate::evidence::runs::{Outcome, Run, Wanted, topics};
+use crate::evidence::runs::{Outcome, Run, Wanted, topics, topics_and_compounds};
 
 /// Tests that a project usually keeps apart, so that a plain run may leave them out.
 const TIERS: &str = "e2e integration smoke acceptance browser ui live slow";
@@ -18,8 +18,6 @@ pub(super) struct Question<'c> {
     pub wanted: Vec<Wanted>,
     /// The words of its scope.
     pub topics: Vec<String>,
-    /// The same with each name whole, since "GraphQL" may be `graphql` in a path.
-    unsplit: Vec<String>,
     /// The folder in which it was made.
     pub folder: &'c str,
 }
@@ -37,14 +35,9 @@ pub(super) enum Fit {
 impl<'c> Question<'c> {
     pub(super) fn new(claim: &'c Claim, mut wanted: Vec<Wanted>, folder: &'c str) -> Self {
         let mut subject = claim.subject.clone();
-        let spelled = |spell: fn(&str) -> String| -> Vec<_> {
-            let words = claim.scope.iter().flat_map(|word| topics(&spell(word)));
-            // Any build that is not called something else is the one for production.
-            words
-                .filter(|word| !has("production prod", word) || claim.kind == Some(CheckKind::Test))
-                .collect()
-        };
-        let words = spelled(str::to_owned);
+        let mut words: Vec<_> = claim.scope.iter().flat_map(|word| topics(word)).collect();
+        // Any build that is not called something else is the one for production.
+        words.retain(|word| !has("production prod", word) || claim.kind == Some(CheckKind::Test));
         let is_limited = !words.is_empty() || claim.subset || claim.counts != Default::default();
         if let (Subject::Command(_), [only]) = (&subject, &wanted[..])
             && let Some(runner) = only.bare_runner().filter(|_| is_limited)
@@ -57,7 +50,6 @@ impl<'c> Question<'c> {
             subject,
             wanted,
             topics: words,
-            unsplit: spelled(str::to_lowercase),
             folder,
         }
     }
@@ -152,20 +144,12 @@ impl<'c> Question<'c> {
     }
 
     pub(super) fn fit(&self, run: &Run) -> Fit {
-        let excluded = words_of(&run.scope.exclusions);
-        let mut said = self.topics.iter().chain(&self.unsplit);
-        if self.topics.is_empty() || said.any(|word| excluded.contains(word)) {
+        let scope = &run.scope;
+        let excluded = words_of(&scope.exclusions);
+        let skipped = run.counts.map_or(0, |counts| counts.skipped);
+        if self.topics.is_empty() || self.topics.iter().any(|word| excluded.contains(word)) {
             return Fit::Unknown;
         }
-        match self.fit_of(&self.topics, run) {
-            Fit::Unknown if self.unsplit != self.topics => self.fit_of(&self.unsplit, run),
-            fit => fit,
-        }
-    }
-
-    fn fit_of(&self, said: &[String], run: &Run) -> Fit {
-        let scope = &run.scope;
-        let skipped = run.counts.map_or(0, |counts| counts.skipped);
         let focus = words_of(&scope.focus);
         let mut names = words_of(
             scope
@@ -183,18 +167,20 @@ impl<'c> Question<'c> {
         // Unit tests are what a runner runs when it is not asked for others.
         let is_plain = !scope.narrowed && (scope.folder.is_empty() || scope.is_whole());
         let has_units = is_plain && !names.iter().any(|name| has(TIERS, name));
-        let mut rest = said
+        let mut rest = self
+            .topics
             .iter()
             .filter(|word| !(has_units && *word == "unit"))
             .peekable();
-        let is_all_named = said
+        let is_all_named = self
+            .topics
             .iter()
             .all(|it| names.contains(it) || focus.contains(it));
         // A count says how many of them are meant.
         let is_complete = scope.exclusions.is_empty() || self.count().is_some();
         if is_all_named
             && is_complete
-            && (focus.is_empty() || said.iter().any(|it| focus.contains(it)))
+            && (focus.is_empty() || self.topics.iter().any(|it| focus.contains(it)))
         {
             return Fit::Same;
         }
@@ -205,7 +191,7 @@ impl<'c> Question<'c> {
             .filter(|word| !(focus.is_empty() && names.contains(*word)))
             .collect();
         let holds_all = |name: &String| {
-            let own = topics(name);
+            let own = topics_and_compounds(name);
             rest.iter().all(|word| own.contains(word))
         };
         let is_in_files = skipped == 0
@@ -235,15 +221,16 @@ impl<'c> Question<'c> {
                 .rsplit_once("::")
                 .or(test.split_once(" > "))
                 .unwrap_or_default();
-            let own = topics(place);
-            [&self.topics, &self.unsplit]
-                .iter()
-                .any(|said| said.iter().all(|word| own.contains(word)))
+            let own = topics_and_compounds(place);
+            self.topics.iter().all(|word| own.contains(word))
         };
         !self.topics.is_empty() && run.failing.iter().any(is_within)
     }
 }
 
 fn words_of<'a>(texts: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
-    texts.into_iter().flat_map(|text| topics(text)).collect()
+    texts
+        .into_iter()
+        .flat_map(|text| topics_and_compounds(text))
+        .collect()
 }
