@@ -57,15 +57,6 @@ impl LastCheck {
             .collect();
         let event = checks.last()?.event;
         checks.retain(|seen| seen.event.event == event.event);
-        let has = |outcome| checks.iter().any(|seen| seen.run.outcome == outcome);
-        let is_outdated = checks.iter().any(|seen| !seen.has_current_rules());
-        let outcome = if has(Outcome::Failed) {
-            Outcome::Failed
-        } else if has(Outcome::Inconclusive) || is_outdated {
-            Outcome::Inconclusive
-        } else {
-            Outcome::Passed
-        };
         let command = match event.line.find(&checks[0].run.command) {
             Some(start @ 1..) if event.line.len() > LONG_LINE => {
                 format!("… {}", &event.line[start..])
@@ -75,7 +66,7 @@ impl LastCheck {
         Some(Self {
             command,
             folder: event.folder.clone(),
-            outcome,
+            outcome: crate::evidence::worst_of(&checks),
             current: checks.iter().all(|seen| seen.ran_on(tree)),
             imported: event.reading.imported,
         })

@@ -20,7 +20,7 @@ mod tests;
 mod verdict;
 
 pub use ledger::BoardRow;
-pub(crate) use ledger::{Ledger, Observed, Reading};
+pub(crate) use ledger::{Ledger, Observed, Reading, worst_of};
 pub(crate) use project::Project;
 pub(crate) use runners::Counts;
 pub use runs::Outcome;

@@ -181,8 +181,8 @@ impl Objects {
         Ok(whole)
     }
 
-    /// Where an object was written: "here", "on laptop (a7k2)", or "on an unknown machine" if it is
-    /// unsigned. Signatures are verified on the way into a store, and by fsck.
+    /// Where an object was written: "here", "on laptop (a7k2)", or "on laptop (unsigned)" by its
+    /// own word. Signatures are verified on the way into a store, and by fsck.
     pub(crate) fn whereabouts(
         &self,
         id: Id,
@@ -201,7 +201,8 @@ impl Objects {
                     signature.machine.suffix()
                 ),
                 (Some(signature), None) => format!("on {}", signature.machine.suffix()),
-                (None, _) => "on an unknown machine".into(),
+                (None, Some(name)) => format!("on {} (unsigned)", one_line(name, MAX_MACHINE_NAME)),
+                (None, None) => "on an unknown machine".into(),
             },
         )
     }

@@ -130,7 +130,7 @@ impl TaskEntry {
         let clean = |text: String, max| recordable(secrets, &text, max);
         Some(match self {
             Self::Waiting => Self::Waiting,
-            Self::Prompt(text) => Self::Prompt(clean(text, MAX_PROMPT)?),
+            Self::Prompt(text) => Self::Prompt(clean(without_preamble(&text).into(), MAX_PROMPT)?),
             Self::Answer { question, answer } => Self::Answer {
                 answer: recordable_answer(secrets, &question, &answer)?,
                 question: clean(question, MAX_LINE).unwrap_or_default(),
@@ -158,6 +158,19 @@ impl TaskEntry {
             Self::Stopped(cause) => Self::Stopped(cause),
         })
     }
+}
+
+/// Apps that host an agent put their own instructions before what the user typed.
+fn without_preamble(mut prompt: &str) -> &str {
+    let after_block = |text, tag| {
+        let inside = str::trim_start(text).strip_prefix(&format!("<{tag}>"))?;
+        Some(inside.split_once(&format!("</{tag}>"))?.1)
+    };
+    let tags = ["system_instruction", "system-instruction"];
+    while let Some(rest) = tags.iter().find_map(|tag| after_block(prompt, tag)) {
+        prompt = rest;
+    }
+    prompt
 }
 
 /// A bare password is known for one only by the question that asked for it.

@@ -462,3 +462,16 @@ fn a_transcript_joins_what_the_hooks_heard() {
     assert_eq!(prompts(&now), ["Round the prices", "To cents"]);
     assert_eq!(now.steps.len(), 1);
 }
+
+#[test]
+fn the_instructions_of_a_hosting_app_are_no_part_of_a_prompt() {
+    let world = World::new();
+    let agent = session(&world.clone("a"), "one");
+    let preamble = "<system_instruction>Work here.</system_instruction>\n\n<system-instruction>Rename it.</system-instruction>";
+    ask(&agent, &format!("{preamble}\n\nFix the lint"));
+    ask(&agent, "<system_instruction> is never closed");
+    assert_eq!(
+        prompts(&task(&agent)),
+        ["Fix the lint", "<system_instruction> is never closed"]
+    );
+}

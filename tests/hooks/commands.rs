@@ -32,6 +32,9 @@ fn the_end_of_a_background_command_is_an_event_and_not_a_prompt() {
         (&json!("./job --all"), &json!(4))
     );
     assert!(!start(&machine, "codex").contains("last asked"));
+    machine.ok(&["snapshot", "-m", "work"]);
+    let events = machine.json(&["events"]).to_string();
+    assert!(events.contains(" (unsigned)"), "{events}");
 }
 
 #[test]

@@ -71,6 +71,15 @@ impl Ledger {
     }
 }
 
+/// The worst outcome that the board gives for the runs of one event.
+pub(crate) fn worst_of(runs: &[Seen]) -> Outcome {
+    let rows = rows_of(runs.iter().copied().rev(), true);
+    [Outcome::Failed, Outcome::Inconclusive]
+        .into_iter()
+        .find(|worse| rows.iter().any(|row| row.outcome == *worse))
+        .unwrap_or(Outcome::Passed)
+}
+
 fn key(seen: Seen<'_>) -> (&str, &str) {
     (&seen.run.command, &seen.run.folder)
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use board::BoardRow;
 pub(super) use board::OLD_RULES;
+pub(crate) use board::worst_of;
 
 use super::runs::{Outcome, RanOn, Run, Warnings, is_test_named};
 use crate::clock::Time;

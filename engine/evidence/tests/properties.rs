@@ -332,3 +332,24 @@ fn the_board_does_not_pass_a_task_for_one_of_its_parts() {
     let tests = board.iter().find(|row| row.kind == "test").unwrap();
     assert_eq!(tests.outcome, Outcome::Inconclusive);
 }
+
+#[test]
+fn a_command_passed_if_its_task_did_from_a_cache() {
+    let files = [
+        (
+            "package.json",
+            r#"{"workspaces": ["a"], "scripts": {"typecheck": "turbo run typecheck"}}"#,
+        ),
+        (
+            "a/package.json",
+            r#"{"name": "a", "scripts": {"typecheck": "tsc"}}"#,
+        ),
+        ("turbo.json", r#"{"tasks": {"typecheck": {}}}"#),
+    ];
+    let mut scene = Scene::new(files.map(|(path, text)| (path.into(), text.into())).into());
+    scene.run("npm run typecheck", "", Some(0), &Vec::new());
+    let ledger = scene.ledger();
+    let runs: Vec<_> = ledger.runs().collect();
+    assert!(runs.iter().any(|seen| !seen.run.is_conclusive()));
+    assert_eq!(crate::evidence::worst_of(&runs), Outcome::Passed);
+}

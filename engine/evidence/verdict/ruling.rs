@@ -153,9 +153,5 @@ fn said_of(Seen { event, run }: Seen, what: &str) -> String {
         folder => format!(" in {folder}/"),
     };
     let command = one_line(&run.command, 120);
-    // Only an event that names a tree is signed, so only its machine is known.
-    match event.trees {
-        Some(_) => format!("`{command}`{folder} {what} (observed {})", event.machine),
-        None => format!("`{command}`{folder} {what}"),
-    }
+    format!("`{command}`{folder} {what} (observed {})", event.machine)
 }
