@@ -12,6 +12,7 @@ use crate::evidence::runners::{Runner, has, recognise};
 const DISPENSABLE: &str = "-- -q --quiet -v -vv --verbose -s --silent -x -xvs --tb --color \
     --no-color --nocapture --no-fail-fast --reporter --run --watch --watchAll --all --check --noEmit \
     -B --output-on-failure";
+const TASK_RUNNERS: &str = "npm pnpm yarn bun make just mise task tox nox turbo nx deno";
 
 /// One check that a claim names.
 pub(crate) struct Wanted {
@@ -81,7 +82,6 @@ fn counts(step: &Step) -> bool {
 
 /// Whether it is a check whatever the project defines.
 fn is_check(step: &Step) -> bool {
-    const TASK_RUNNERS: &str = "npm pnpm yarn bun make just mise task tox nox turbo nx deno";
     step.runner().is_some() || has(TASK_RUNNERS, step.program())
 }
 
@@ -143,11 +143,12 @@ impl Wanted {
         self.is(&run.task)
     }
 
-    /// A script's bare name stands for a call of it by any program, with nothing added.
+    /// A script's bare name stands for a call of it by any task runner, with nothing added.
     fn is(&self, check: &str) -> bool {
         let calls_script = || {
             let call = check
                 .split_once(' ')
+                .filter(|(program, _)| has(TASK_RUNNERS, program))
                 .map(|(_, rest)| rest.trim_start_matches("run "));
             call == Some(&self.check) && is_script_name(&self.check)
         };
